@@ -1,0 +1,1 @@
+"""HTTP: one request in, one response or one reason out."""

@@ -1,0 +1,1 @@
+"""Parsers that take bytes and return values."""

@@ -1,0 +1,1 @@
+"""robots.txt: its rules, and how they are fetched and kept."""

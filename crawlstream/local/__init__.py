@@ -1,0 +1,1 @@
+"""Apache Kafka and workers as child processes on this machine."""

@@ -1,0 +1,1 @@
+"""What crosses a boundary: records, options, settings and URLs."""

@@ -1,0 +1,108 @@
+"""The records of the public topics. Every field is always written, as null when empty."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+SCHEMA: Literal[1] = 1
+
+
+@dataclass
+class Seed:
+    """A URL to start from. `seeds` also takes the bare URL."""
+
+    url: str
+    job: str | None = None
+    priority: int | None = None
+    meta: dict[str, Any] | None = None
+    refetch: bool | None = None
+
+
+@dataclass
+class UrlRecord:
+    """What pages, links and unfetched URLs have in common."""
+
+    schema: Literal[1]
+    id: str
+    job: str
+    url: str
+    seed: str
+    meta: dict[str, Any] | None
+    depth: int
+    parent: str | None
+
+
+@dataclass
+class Page(UrlRecord):
+    """One final HTTP response, whatever its status. Each redirect hop is a page."""
+
+    status: int
+    fetched_at: str
+    elapsed_ms: int
+    headers: dict[str, str] | None
+    content_type: str | None
+    encoding: str | None
+    title: str | None
+    text: str | None
+    body: str | None
+    body_base64: str | None
+    body_bytes: int
+    content_hash: str | None
+    truncated: list[str] | None
+    redirect_to: str | None
+    canonical: str | None
+    robots: list[str] | None
+    duplicate_of: str | None
+    changed: bool | None
+    fields: dict[str, Any] | None
+    errors: list[str] | None
+
+
+@dataclass
+class Link:
+    """One link of a page."""
+
+    url: str
+    text: str | None
+    rel: str | None
+
+
+@dataclass
+class Links(UrlRecord):
+    """The links of one page, in scope or not. It has the page's `id`."""
+
+    fetched_at: str
+    links: list[Link]
+
+
+@dataclass
+class Unfetched(UrlRecord):
+    """A seed or an in-scope URL that ended without a page."""
+
+    at: str
+    reason: str
+    detail: str | None
+    attempts: int
+
+
+@dataclass
+class OffsetRange:
+    """Where a job's records lie in one partition: from `start` up to, but not including, `end`."""
+
+    topic: str
+    partition: int
+    start: int
+    end: int
+
+
+@dataclass
+class Event:
+    """A change in a job's state. `finished` carries `offsets`."""
+
+    schema: Literal[1]
+    job: str
+    run: int
+    event: Literal["started", "paused", "resumed", "cancelled", "finished"]
+    at: str
+    pages: int
+    unfetched: int
+    offsets: list[OffsetRange] | None

@@ -1,0 +1,1 @@
+"""Kafka and Faust: topics, tables, transactions and ownership. Knows nothing of crawling."""
