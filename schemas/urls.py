@@ -1,0 +1,151 @@
+"""The canonical URL: what a browser would request (WHATWG URL), with no fragment and no credentials."""
+
+import re
+from functools import lru_cache
+
+from can_ada import parse
+
+from crawlstream.schemas.query_encoding import encode_query
+
+MAX_URL_LENGTH = 16_384
+
+_C0_AND_SPACE = "".join(map(chr, range(0x21)))
+_TAB_AND_NEWLINE = dict.fromkeys(b"\t\n\r")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+# Every link of a page has the same base.
+_parse_base = lru_cache(maxsize=16)(parse)
+
+
+def canonical(url: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+    """The absolute URL, or None if it is invalid or not http(s). Its length is for the caller to judge.
+
+    `encoding` is the WHATWG name or label of the encoding of the document that holds the link.
+    """
+    if encoding != "utf-8" and "?" in url and not url.isascii():
+        url = _with_encoded_query(url, encoding)
+    try:
+        href = (parse(url) if base is None else _parse_base(base) + url).href
+    except ValueError:
+        return None
+    except TypeError:  # how can_ada refuses a lone surrogate
+        if not _SURROGATE.search(url + (base or "")):
+            raise
+        return canonical(_scalars(url), base and _scalars(base))
+    if not href.startswith(("https://", "http://")):
+        return None
+    if "#" in href:
+        href = href[: href.index("#")]
+    if "@" in href:
+        at = href.find("@", 0, href.index("/", 8))
+        if at >= 0:
+            href = href[: href.index("/") + 2] + href[at + 1 :]
+    if "^" in href:  # the standard escapes it in a path; can_ada 3.0 does not
+        path, mark, query = href.partition("?")
+        href = path.replace("^", "%5E") + mark + query
+    return href
+
+
+def _scalars(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _with_encoded_query(url: str, encoding: str) -> str:
+    url, hash_mark, _ = _scalars(url).strip(_C0_AND_SPACE).translate(_TAB_AND_NEWLINE).partition("#")
+    head, mark, query = url.partition("?")
+    # The "#" stays, so that a space before it does not become a trailing one.
+    return head + mark + encode_query(query, encoding) + hash_mark
+
+
+def origin_of(url: str) -> str:
+    """`https://a.example:8443`, from a canonical URL."""
+    return url[: url.index("/", 8)]
+
+
+def host_of(url: str) -> str:
+    """`a.example:8443`, from a canonical URL or an origin."""
+    return url.split("/", 3)[2]
+
+
+def hostname_of(url: str) -> str:
+    """`a.example` or `[::1]`, from a canonical URL or an origin."""
+    host = url.split("/", 3)[2]
+    return host[: host.rindex(":")] if ":" in host and host[-1] != "]" else host
+
+
+def target_of(url: str) -> str:
+    """`/path?query`, from a canonical URL."""
+    return url[url.index("/", 8) :]
+
+
+_SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):(?!\d+(?:[/?#]|$))", re.ASCII | re.IGNORECASE)
+_AUTHORITY = re.compile(r"[/\\]*([^/\\?#]*)")
+_PORT = re.compile(r":(\d+)$", re.ASCII)
+_IPV4 = re.compile(r"\d+\.\d+\.\d+\.\d+")
+_NAME = re.compile(r"(?:[a-z0-9_-]+\.)*[a-z0-9_-]+\.?")
+_BLANK_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f]")
+_INVISIBLE = _C0_AND_SPACE + "\xa0\u200b\u200e\u200f\u2060\u3000\ufeff"
+
+
+def seed_url(text: str) -> str:
+    """The canonical URL of what a person typed. Raises ValueError with a short cause that does not quote the text."""
+    text = text.strip(_INVISIBLE)
+    if not text:
+        raise ValueError("empty")
+    if len(text) > MAX_URL_LENGTH:
+        raise ValueError(f"longer than {MAX_URL_LENGTH} characters")
+    if "\n" in text or "\r" in text or "\t" in text or "\0" in text:
+        raise ValueError("not a URL: it holds a line break, a tab or a NUL")
+    scheme = _SCHEME.match(text)
+    rest = text[scheme.end() :] if scheme else text
+    match = _AUTHORITY.match(rest)
+    authority = match[1] if match else ""
+    if scheme and scheme[1].lower() not in ("http", "https"):
+        if "@" in authority and not rest.startswith("/") and scheme[1].lower() != "mailto":
+            raise ValueError("credentials in a URL are not accepted")
+        if "." in scheme[1] or rest.startswith(" "):
+            raise ValueError("not a URL")
+        raise ValueError("only http and https URLs can be crawled")
+    if _BLANK_OR_CONTROL.search(authority):
+        raise ValueError("not a URL")
+    if "@" in authority:
+        if scheme or ":" in authority or authority != text:
+            raise ValueError("credentials in a URL are not accepted")
+        raise ValueError("an e-mail address, not a URL")
+    url = canonical(text) if scheme else _with_scheme(text, authority)
+    if url is None:
+        raise ValueError("not a URL: invalid host or port" if scheme else "not a URL")
+    if len(url) > MAX_URL_LENGTH:
+        raise ValueError(f"longer than {MAX_URL_LENGTH} characters")
+    return url
+
+
+def _with_scheme(text: str, authority: str) -> str | None:
+    text = text.removeprefix("//")
+    url = canonical("https://" + text) if text.startswith(authority) and authority else None
+    if url is None:
+        return None
+    name = hostname_of(url)
+    port = _PORT.search(authority)
+    if _IPV4.fullmatch(name):
+        # The parser reads "42" and "3.14" as addresses. In a seed file they are numbers.
+        if not authority.startswith(name):
+            return None
+        local = True
+    elif name[0] == "[":
+        local = True
+    else:
+        labels = name.removesuffix(".").split(".")
+        local = labels[-1] == "localhost"
+        if not _NAME.fullmatch(name) or (len(labels) == 1 and not local and not port):
+            return None
+    secure = int(port[1][-5:]) == 443 if port else not local
+    return url if secure else canonical("http://" + text)
+
+
+_PASSWORD = re.compile(r"((?:^|[/\\\s])[^/\\\s:@?#]*:)[^/\\?#\s]*@")
+
+
+def without_password(text: str) -> str:
+    """The text, which need not be a valid URL, with any password replaced by `***`."""
+    return _PASSWORD.sub(r"\1***@", text) if "@" in text else text
