@@ -1,0 +1,187 @@
+"""Finds the entries among the tags of a sitemap, a sitemap index, or an RSS, RDF or Atom feed."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crawlstream.agents.parse.lenient_xml import (
+    CDATA,
+    END,
+    ENTITY_DECLARED,
+    START,
+    TEXT,
+    Tokenizer,
+    attributes_of,
+    unescape,
+)
+from crawlstream.agents.parse.sitemap_text import SitemapError
+from crawlstream.schemas.urls import MAX_URL_LENGTH, canonical
+
+# Longer than any URL that is fetched, so that the caller sees those that are too long and can report them.
+MAX_LOCATION_LENGTH = 4 * MAX_URL_LENGTH
+
+_ENTRY_NAMES = {
+    "urlset": ("url", "sitemap"),
+    "sitemapindex": ("url", "sitemap"),
+    "rss": ("item",),
+    "rdf": ("item",),
+    "feed": ("entry",),
+}
+_DATES = ("lastmod", "updated", "modified", "pubdate", "date", "published", "issued", "publication_date")  # best first
+_ALTERNATE = ("", "alternate", "http://www.iana.org/assignments/relation/alternate")
+_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[\w.:-]++;")
+_CHARACTERS_PER_STEP = 8
+ABSOLUTE = re.compile(r"https?://", re.ASCII | re.IGNORECASE)
+
+
+class Listed(NamedTuple):
+    """An entry as it is written."""
+
+    location: str
+    base: str
+    is_sitemap: bool = False
+    dates: tuple[str, ...] = ()
+
+
+class Effort:
+    """Bounds the work between two entries, because only at an entry can the caller do something else."""
+
+    MAX_STEPS = 200_000
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.overlong = 0  # locations that were skipped
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > self.MAX_STEPS:
+            raise SitemapError("too much content with no URL in it; the rest was not read")
+
+    def spend_on(self, text: str) -> None:
+        self.spend(1 + len(text) // _CHARACTERS_PER_STEP)
+
+
+@dataclass(slots=True)
+class _Entry:
+    tag: str
+    prefix: str  # children with another one, such as image:loc, belong to an extension
+    base: str
+    fields: dict[str, str] = field(default_factory=dict)
+    child: str = ""  # the open child element; what is nested in it is no field of the entry
+
+
+class XmlEntries:
+    """Goes by local names, since namespaces are often wrong or missing."""
+
+    def __init__(self, url: str, effort: Effort) -> None:
+        self.root = ""
+        self._base = url
+        self._effort = effort
+        self._tokenizer = Tokenizer()
+        self._has_entities = False
+        self._entry: _Entry | None = None
+        self._field = ""  # the field whose text is being collected
+        self._parts: list[tuple[int, str]] = []
+        self._length = 0
+
+    def feed(self, chunk: str, *, last: bool = False) -> Iterator[Listed]:
+        spend = self._effort.spend
+        for kind, value, attributes in self._tokenizer.feed(chunk, last=last):
+            spend(1)
+            entry = self._entry
+            if kind in (TEXT, CDATA):
+                if self._field:
+                    self._collect(kind, value)
+            elif kind == ENTITY_DECLARED:
+                self._has_entities = True
+            elif entry is None:
+                if kind == START:
+                    self._start_outside(value, attributes)
+            elif kind in (START, END):
+                if self._field:
+                    self._keep_field(entry)
+                if value == entry.tag and (kind == END or not entry.child):
+                    yield from self._finish(entry)
+                    if kind == START:  # the one before was never closed
+                        self._start_outside(value, attributes)
+                elif kind == START:
+                    self._start_inside(entry, value, attributes)
+                elif value == entry.child:
+                    entry.child = ""
+        if last and self._entry:
+            yield from self._finish(self._entry)  # without the field that was cut
+
+    def _start_outside(self, tag: str, attributes: str) -> None:
+        prefix, _, name = tag.rpartition(":")
+        if not self.root:
+            if name == "html":
+                raise SitemapError("an HTML page, not a sitemap")
+            if name in _ENTRY_NAMES:
+                self.root = name
+                self._base = self._rebased(self._base, attributes)
+        elif name in _ENTRY_NAMES[self.root] or (tag == "loc" and self.root in ("urlset", "sitemapindex")):
+            self._entry = entry = _Entry(tag, prefix, self._rebased(self._base, attributes))
+            if self.root == "rdf":
+                entry.fields["about"] = self._attributes(attributes).get("rdf:about", "")
+            self._field = "loc" if name == "loc" else "text"
+
+    def _start_inside(self, entry: _Entry, tag: str, attributes: str) -> None:
+        prefix, _, name = tag.rpartition(":")
+        if entry.child:
+            if name == "publication_date":  # of a news sitemap
+                self._field = name
+            return
+        entry.child = tag
+        if name in _DATES:
+            self._field = name
+        elif prefix != entry.prefix:
+            return
+        elif name == "link" and self.root == "feed":
+            found = self._attributes(attributes)
+            if found.get("rel", "").strip().lower() in _ALTERNATE and found.get("href") and "loc" not in entry.fields:
+                entry.fields["loc"] = found["href"].strip()
+                entry.base = self._rebased(entry.base, attributes)
+        elif name == ("link" if self.root in ("rss", "rdf") else "loc"):
+            self._field = "loc"
+        elif name == "guid" and self._attributes(attributes).get("ispermalink", "").lower() != "false":
+            self._field = name
+
+    def _attributes(self, attributes: str) -> dict[str, str]:
+        self._effort.spend(len(attributes) // 2)
+        return attributes_of(attributes)
+
+    def _rebased(self, base: str, attributes: str) -> str:
+        if "xml:base" not in attributes:
+            return base
+        url = canonical(self._attributes(attributes).get("xml:base", ""), base)
+        return url if url and len(url) <= MAX_URL_LENGTH else base
+
+    def _collect(self, kind: int, text: str) -> None:
+        if not self._parts:
+            text = text.lstrip()
+        self._length += len(text)
+        if not text or self._length > MAX_LOCATION_LENGTH:
+            return
+        if self._parts and self._parts[-1][0] == kind:  # a reference may lie across two chunks
+            text = self._parts.pop()[1] + text
+        self._parts.append((kind, text))
+
+    def _keep_field(self, entry: _Entry) -> None:
+        parts = self._parts
+        if self._length > MAX_LOCATION_LENGTH:
+            self._effort.overlong += self._field == "loc"
+        elif parts and not (self._has_entities and any(kind == TEXT and _ENTITY.search(s) for kind, s in parts)):
+            self._effort.spend(self._length // _CHARACTERS_PER_STEP)
+            text = "".join([unescape(part) if kind == TEXT else part for kind, part in parts])
+            entry.fields.setdefault(self._field, text.strip())
+        self._field, self._parts, self._length = "", [], 0
+
+    def _finish(self, entry: _Entry) -> Iterator[Listed]:
+        self._entry = None
+        fields = entry.fields
+        # A guid, or the entry's own text, is an address only if it looks like one.
+        others = (fields.get(name, "") for name in ("guid", "about", "text"))
+        if location := fields.get("loc") or next(filter(ABSOLUTE.match, others), None):
+            is_sitemap = self.root == "sitemapindex" or entry.tag.endswith("sitemap")
+            yield Listed(location, entry.base, is_sitemap, tuple([fields[name] for name in _DATES if name in fields]))

@@ -1,0 +1,174 @@
+"""Sitemaps and feeds, read as a stream: XML, index, gzip, text, RSS, RDF and Atom."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from itertools import chain
+from typing import NamedTuple
+
+from crawlstream.agents.parse.sitemap_text import (
+    MAX_SITEMAP_BYTES,
+    CutShortError,
+    SitemapError,
+    text_chunks,
+    text_start,
+)
+from crawlstream.agents.parse.sitemap_xml import ABSOLUTE, MAX_LOCATION_LENGTH, Effort, Listed, XmlEntries
+from crawlstream.schemas.urls import canonical
+
+__all__ = [
+    "MAX_SITEMAP_BYTES",
+    "MAX_SITEMAP_DEPTH",
+    "MAX_SITEMAP_URLS",
+    "SitemapEntry",
+    "SitemapError",
+    "looks_like_sitemap",
+    "read_sitemap",
+]
+
+MAX_SITEMAP_URLS = 500_000  # the protocol allows 50,000, and sites exceed that
+MAX_SITEMAP_DEPTH = 5  # indexes within indexes
+
+_SNIFFED_BYTES = 4096
+_ROOT = r"<(?:[\w.-]{1,40}:)?(urlset|sitemapindex|rss|rdf|feed)[\s/>]"
+_MARKUP = re.compile(rf"{_ROOT}|<html[\s>]|<\?xml\s", re.IGNORECASE)
+_ROOT_FIRST = re.compile(
+    rf"(?:[^<]++|<\?[^>]*+>|<!--.*?-->|<!(?!--|doctype\s+html)[^<>]*+)*+{_ROOT}", re.IGNORECASE | re.DOTALL
+)
+_MAY_BE_XML = re.compile(r"[\s\0]*+<")
+# Other vocabularies have elements of these names too.
+_NAMESPACES = {"rdf": ("purl.org/rss/1.0", "netscape.com/rdf/simple"), "feed": ("w3.org/2005/atom", "purl.org/atom")}
+_LIST_TYPES = ("", "text/plain", "text/uri-list", "application/octet-stream", "application/gzip", "application/x-gzip")
+_LINE = re.compile(r"\S[^\r\n]*")
+_YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
+_STRAY_BYTES = {0xDC00 + code: f"%{code:02X}" for code in range(0x80, 0x100)}
+
+
+class SitemapEntry(NamedTuple):
+    url: str  # canonical
+    is_sitemap: bool
+    modified: float | None  # seconds since the epoch
+
+
+def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
+    """The entries of the document at `url`, in order. Those that name no http(s) URL are left out.
+
+    Raises SitemapError, after the entries that could be read, at a limit or if this is not a sitemap.
+    """
+    effort = Effort()
+    count = 0
+    for location, base, is_sitemap, dates in _listed(body, url, effort):
+        found = canonical(location if location.isascii() else location.translate(_STRAY_BYTES), base)
+        if found is None:
+            effort.spend_on(location + base)
+            continue
+        if count == MAX_SITEMAP_URLS:
+            raise SitemapError(f"more than {MAX_SITEMAP_URLS:,} URLs; the rest was not read")
+        count += 1
+        effort.steps = 0
+        yield SitemapEntry(found, is_sitemap, _first_time(dates))
+    if effort.overlong:
+        raise SitemapError(f"URLs longer than {MAX_LOCATION_LENGTH:,} characters were skipped: {effort.overlong:,}")
+
+
+def looks_like_sitemap(body: bytes, content_type: str | None, *, allow_text: bool) -> bool:
+    """Judges by the first 4 KiB. XML counts under any Content-Type; a list of URLs only with `allow_text`."""
+    head = text_start(body, _SNIFFED_BYTES)
+    declaration = head.find("<?xml ")
+    if declaration >= 0 and _is_script_warning(head[:declaration]):
+        head = head[declaration:]
+    if _MAY_BE_XML.match(head):
+        root = _ROOT_FIRST.match(head)
+        if root is None:
+            return False
+        namespaces = _NAMESPACES.get(root[1].lower())
+        return namespaces is None or any(map(head.lower().__contains__, namespaces))
+    if not allow_text or (content_type or "").partition(";")[0].strip().lower() not in _LIST_TYPES:
+        return False
+    lines = [line for line in _LINE.findall(head) if line[0] != "#"]
+    if len(lines) > 1 and not head.endswith("\n"):
+        lines.pop()  # it may be cut
+    return bool(lines) and all(ABSOLUTE.match(line) and " " not in line.rstrip() for line in lines)
+
+
+def _is_script_warning(text: str) -> bool:
+    """PHP prints these before the document. Any other text there means a page that merely quotes a sitemap."""
+    return re.match(r"\s*+(?:<br ?/?>\s*+)?(?:<b>)?(?:PHP )?(?:Warning|Notice|Deprecated|Strict)", text) is not None
+
+
+def _listed(body: bytes, url: str, effort: Effort) -> Iterator[Listed]:
+    try:
+        chunks = text_chunks(body)
+        head = next((chunk for chunk in chunks if chunk.strip()), None)
+    except CutShortError:
+        head = None
+    if head is None:
+        raise SitemapError("empty, not a sitemap")
+    chunks = chain([head], chunks)
+    if _MAY_BE_XML.match(head) or (_MARKUP.search(head) and not ABSOLUTE.match(head.lstrip())):
+        return _from_xml(chunks, url, effort)
+    return _from_lines(chunks, url, effort)
+
+
+def _from_xml(chunks: Iterator[str], url: str, effort: Effort) -> Iterator[Listed]:
+    entries = XmlEntries(url, effort)
+    failure = None
+    while True:
+        try:
+            chunk = next(chunks)
+        except (StopIteration, CutShortError):
+            break
+        except SitemapError as error:
+            failure = error
+            break
+        yield from entries.feed(chunk)
+    yield from entries.feed("", last=True)
+    if failure:
+        raise failure
+    if not entries.root:
+        raise SitemapError("not a sitemap: no urlset, sitemapindex, rss, RDF or feed element")
+
+
+def _from_lines(chunks: Iterator[str], url: str, effort: Effort) -> Iterator[Listed]:
+    any_url = False
+    for line in _lines(chunks):
+        effort.spend(1)
+        if ABSOLUTE.match(line):
+            any_url = True
+            if len(line) > MAX_LOCATION_LENGTH:
+                effort.overlong += 1
+            else:
+                yield Listed(line.partition("\t")[0].rstrip(), url)
+    if not any_url:
+        raise SitemapError("not a sitemap: neither XML nor a list of URLs")
+
+
+def _lines(chunks: Iterator[str]) -> Iterator[str]:
+    """Those that are not blank. A line that is too long stays too long, but is not held whole."""
+    held = ""
+    try:
+        for chunk in chunks:
+            text = held + chunk
+            end = max(text.rfind("\n"), text.rfind("\r")) + 1
+            yield from _LINE.findall(text[:end].strip())
+            held = text[end:].lstrip()[: MAX_LOCATION_LENGTH + 1]
+    except CutShortError:
+        return  # half a URL is another URL
+    yield held
+
+
+def _first_time(dates: tuple[str, ...]) -> float | None:
+    """W3C and RFC 822 dates are each found in both sitemaps and feeds. With no zone, UTC."""
+    for date in dates:
+        if len(date) > 64:
+            continue
+        if len(date) < 8 and _YEAR_OR_MONTH.fullmatch(date):
+            date = f"{date}-01-01"[:10]
+        for read in (datetime.fromisoformat, parsedate_to_datetime):
+            try:
+                moment = read(date.upper())
+                return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            except (ValueError, OverflowError, IndexError):
+                continue
+    return None
