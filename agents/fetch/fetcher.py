@@ -1,0 +1,72 @@
+"""The one way to fetch a URL."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import httpx
+
+from crawlstream.agents.fetch.budget import BUDGET, Budget
+from crawlstream.agents.fetch.codings import ACCEPT_ENCODING
+from crawlstream.agents.fetch.cookies import CookieJar
+from crawlstream.agents.fetch.guard import Network
+from crawlstream.agents.fetch.transport import Transport, fetch_through
+from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.wire import Wire, field_value
+from crawlstream.schemas.urls import host_of, origin_of, target_of
+
+__all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetched", "Fetcher", "Gate"]
+
+_ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+
+
+class Fetcher:
+    """Fetches for one event loop. It connects only to public addresses and to `allow_networks`.
+
+    `wrap` is handed `transport` and returns the transport to use instead. Without it no httpx object is built.
+    """
+
+    def __init__(
+        self,
+        allow_networks: Sequence[Network],
+        *,
+        nameservers: Sequence[str] = (),
+        budget: int = BUDGET,
+        wrap: Callable[[httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] | None = None,
+    ) -> None:
+        self._budget = Budget(budget)
+        self._wire = Wire(allow_networks, nameservers, self._budget)
+        self.capacity = self._wire.capacity
+        self.transport = Transport(self._wire)
+        self._wrapped = None if wrap is None else wrap(self.transport)
+
+    @property
+    def bytes_in_flight(self) -> int:
+        """Body bytes that are held or reserved, and not yet released."""
+        return self._budget.used
+
+    async def fetch(self, url: str, options: FetchOptions, gate: Gate, cookie: str | None = None) -> Fetched:
+        """One GET of a canonical URL. The caller releases the result. Raises FetchError, or what `gate` raises."""
+        if not (url.isascii() and url.isprintable() and url.startswith(("http://", "https://"))) or " " in url:
+            raise FetchError("connect_error", "not a valid http or https URL", False)
+        request = f"GET {target_of(url)} HTTP/1.1\r\nHost: {host_of(url)}\r\n".encode() + _fields(options.user_agent)
+        if cookie:
+            request += b"Cookie: %b\r\n" % field_value(cookie.encode("latin-1", "replace"))
+        request += b"\r\n"
+        if self._wrapped is not None:
+            return await fetch_through(self._wrapped, url, request, options, gate)
+        return await self._wire.exchange(url, origin_of(url), request, options, gate)
+
+    async def aclose(self) -> None:
+        """Close the idle connections and the resolver. Cancel open fetches first."""
+        if self._wrapped is not None:
+            await self._wrapped.aclose()
+        await self._wire.aclose()
+
+
+@lru_cache(maxsize=256)
+def _fields(user_agent: str) -> bytes:
+    return b"Connection: keep-alive\r\nUser-Agent: %b\r\nAccept: %b\r\nAccept-Encoding: %b\r\n" % (
+        field_value(user_agent.encode(errors="replace")),
+        _ACCEPT,
+        ACCEPT_ENCODING.encode(),
+    )

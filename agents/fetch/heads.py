@@ -1,0 +1,142 @@
+"""The status line and headers of a response, read as leniently as browsers read them."""
+
+import re
+from dataclasses import dataclass
+
+from crawlstream.agents.fetch.types import FetchError
+
+MAX_HEAD = 256 << 10
+MAX_FIELDS = 2000
+
+# Blank lines, and up to four stray bytes such as a byte order mark, may come first.
+_START = re.compile(rb"[ \t\r\n]{0,64}+[^<]{0,4}?(?=HTTP)", re.IGNORECASE)
+_LONGEST_START = 64 + 4 + len("HTTP")
+_END = re.compile(rb"\n\r?\n")
+_STATUS = re.compile(r"HTTP[ \t]*(?:/[ \t]*(\d)(?:\.(\d))?)?[^ \t\r\n]*[ \t]*(\d{0,4})", re.IGNORECASE | re.ASCII)
+_FOLD = re.compile(r"\r?\n[ \t]+")
+_FIELD = re.compile(r"\n([-!#$%&'*+.^_`|~0-9A-Za-z]++)[ \t]*+:(.*)")
+
+
+@dataclass(slots=True)
+class Head:
+    """A final response's head. A body with no `length` that is not `chunked` ends when the connection does."""
+
+    status: int
+    headers: dict[str, str]
+    set_cookies: list[str]
+    length: int | None = None
+    chunked: bool = False
+    keep_alive: bool = False
+    headless: bool = False
+    note: str | None = None
+
+
+class HeadParser:
+    """Finds the head in the first bytes of a response. What follows it is left in `rest`."""
+
+    __slots__ = ("_buffer", "_room", "rest")
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._room = MAX_HEAD
+        self.rest = b""
+
+    def feed(self, data: bytes) -> Head | None:
+        """The head, once it is whole. Interim (1xx) responses are passed over."""
+        searched = len(self._buffer)
+        buffer: bytes | bytearray = data
+        if searched:
+            self._buffer += data
+            buffer = self._buffer
+        at = 0
+        while start := _START.match(buffer, at):
+            end = _END.search(buffer, max(start.end(), searched - 2))
+            if (end.end() if end else len(buffer)) > self._room:
+                raise FetchError("bad_response", f"the headers are over {MAX_HEAD >> 10} KiB", False)
+            if end is None:
+                break
+            head = _parse(buffer[start.end() : end.start()].decode("latin-1"))
+            at = end.end()
+            if head.status >= 200:
+                self.rest = bytes(buffer[at:])
+                return head
+        else:
+            if len(buffer) - at >= _LONGEST_START:
+                return self._headless(bytes(buffer[at:]))
+        if at or not searched:
+            self._buffer = bytearray(buffer[at:])
+            self._room -= at
+        return None
+
+    def finish(self) -> Head:
+        """The head of a response that the server closed before any blank line."""
+        buffer = bytes(self._buffer)
+        start = _START.match(buffer)
+        if start is None and not b"HTTP".startswith(buffer.strip()):
+            return self._headless(buffer)
+        if start and buffer.endswith(b"\n"):
+            head = _parse(buffer[start.end() :].decode("latin-1"))
+            if head.status >= 300:  # it says all that matters; a page that stops here has lost its body
+                head.note = "the headers have no end"
+                return head
+        raise FetchError("bad_response", "the connection closed in the headers", True)
+
+    def _headless(self, data: bytes) -> Head:
+        if not data[:_LONGEST_START].removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"<"):
+            raise FetchError("bad_response", f"the answer is not HTTP: it starts {repr(data[:24])[1:]}", False)
+        self.rest = data
+        return Head(200, {}, [], headless=True, note="the response has no status line or headers")
+
+
+def tokens(value: str) -> list[str]:
+    """The items of a header that is a list, in lower case."""
+    return [item.strip(" \t") for item in value.lower().replace("\n", ",").split(",")]
+
+
+def _parse(text: str) -> Head:
+    line = _STATUS.match(text)
+    assert line is not None  # everything after "HTTP" is optional
+    major, minor, code = line.groups("0")
+    status = int(code) if code else 200
+    if not 100 <= status <= 999:
+        raise FetchError("bad_response", f"{code} is not an HTTP status", False)
+    head = Head(status, {}, [], note=None if code else "the status line has no code")
+    _read_fields(text, head)
+    _read_framing(head, modern=(major, minor) >= ("1", "1"))
+    return head
+
+
+def _read_fields(text: str, head: Head) -> None:
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", " ")
+    if "\n " in text or "\n\t" in text:
+        # The status line cannot be continued.
+        text = "\n" + _FOLD.sub(" ", text.partition("\n")[2].lstrip(" \t"))
+    fields = _FIELD.findall(text)
+    if len(fields) > MAX_FIELDS:
+        raise FetchError("bad_response", f"there are over {MAX_FIELDS} headers", False)
+    headers = head.headers
+    for name, value in fields:
+        name, value = name.lower(), value.strip(" \t")
+        if name == "set-cookie":
+            head.set_cookies.append(value)
+        elif name in headers:
+            headers[name] += "\n" + value
+        else:
+            headers[name] = value
+
+
+def _read_framing(head: Head, modern: bool) -> None:
+    headers = head.headers
+    connection = headers.get("connection", "").lower()
+    head.keep_alive = "close" not in connection and (modern or "keep-alive" in connection)
+    if head.status < 200 or head.status in (204, 304):
+        head.length = 0
+    elif modern and "transfer-encoding" in headers and "chunked" in tokens(headers["transfer-encoding"]):
+        head.chunked = True
+    elif (length := headers.get("content-length")) is not None:
+        if not length.isdecimal():
+            length, *others = set(tokens(length))
+            if others:
+                raise FetchError("bad_response", "the Content-Length headers disagree", False)
+        if length.isdecimal() and len(length) < 20:
+            head.length = int(length)

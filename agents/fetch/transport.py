@@ -1,0 +1,128 @@
+"""The wire as an httpx transport, and the way back from httpx's response to ours."""
+
+import re
+from dataclasses import replace
+
+import httpx
+
+from crawlstream.agents.fetch.location import REDIRECTS, locate
+from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate, Reason
+from crawlstream.agents.fetch.wire import Wire, field_value
+
+_DEFAULTS = FetchOptions(user_agent="", timeout=60.0, max_body=10 << 20)
+_CALL = "crawlstream.call"
+_TOKEN = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_TARGET = re.compile(rb"/[!-~]*")
+# They describe the body as sent, and httpx would decode it a second time.
+_OF_CODED_BODY = ("content-encoding", "content-length", "transfer-encoding")
+
+
+class _OpenGate:
+    async def wait(self) -> None:
+        pass
+
+    def answered(self) -> None:
+        pass
+
+
+class _Call:
+    """What rides in a request's extensions from the fetcher, through its wrappers, to the transport and back."""
+
+    def __init__(self, url: str, parsed: httpx.URL, target: bytes, options: FetchOptions, gate: Gate) -> None:
+        self.url, self.parsed, self.target, self.options, self.gate = url, parsed, target, options, gate
+        self.fetched: Fetched | None = None
+
+
+class Transport(httpx.AsyncBaseTransport):
+    """GET through the guard, the pool and the limits. The response's `fetched` extension is its `Fetched`.
+
+    Errors are httpx's, each caused by its FetchError. Closing it does nothing: the fetcher owns the connections.
+    """
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url
+        call = request.extensions.get(_CALL)
+        if call is None:
+            timeout = request.extensions.get("timeout", {}).get("read") or _DEFAULTS.timeout
+            call = _Call(str(url), url, url.raw_path, replace(_DEFAULTS, timeout=timeout), _OpenGate())
+        text, target = (call.url, call.target) if url == call.parsed else (str(url), url.raw_path)
+        origin = f"{url.scheme}://{url.netloc.decode()}"
+        try:
+            fetched = await self._wire.exchange(text, origin, _encode(request, target), call.options, call.gate)
+        except FetchError as error:
+            kinds = {"timeout": httpx.ReadTimeout, "bad_response": httpx.RemoteProtocolError}
+            raise kinds.get(error.reason, httpx.ConnectError)(error.detail, request=request) from error
+        if call.fetched is not None:  # a wrapper asked twice
+            call.fetched.release()
+        call.fetched = fetched
+        if _CALL not in request.extensions:  # nobody else will
+            fetched.release()
+        return _response(fetched)
+
+
+def _encode(request: httpx.Request, target: bytes) -> bytes:
+    if request.method != "GET" or "content-length" in request.headers or "transfer-encoding" in request.headers:
+        raise httpx.LocalProtocolError("only GET with no body is supported", request=request)
+    if not _TARGET.fullmatch(target) or not all(_TOKEN.fullmatch(name) for name, _ in request.headers.raw):
+        raise httpx.LocalProtocolError("the target or a header's name is not valid", request=request)
+    fields = b"".join(b"%b: %b\r\n" % (name, field_value(value)) for name, value in request.headers.raw)
+    return b"GET %b HTTP/1.1\r\n%b\r\n" % (target, fields)
+
+
+def _response(fetched: Fetched) -> httpx.Response:
+    fields = [
+        (name.encode("latin-1"), value.encode("latin-1"))
+        for name, values in fetched.headers.items()
+        if name not in _OF_CODED_BODY
+        for value in values.split("\n")
+    ]
+    fields += [(b"set-cookie", cookie.encode("latin-1")) for cookie in fetched.set_cookies]
+    stream = httpx.ByteStream(fetched.body)
+    return httpx.Response(fetched.status, headers=fields, stream=stream, extensions={"fetched": fetched})
+
+
+async def fetch_through(
+    transport: httpx.AsyncBaseTransport, url: str, request: bytes, options: FetchOptions, gate: Gate
+) -> Fetched:
+    """Make the same request as an httpx one, for a transport that wraps or replaces ours."""
+    line, *lines = request.removesuffix(b"\r\n\r\n").split(b"\r\n")
+    fields = [(name, value) for name, _, value in (field.partition(b": ") for field in lines)]
+    try:
+        call = _Call(url, httpx.URL(url), line.split(b" ")[1], options, gate)
+    except (httpx.InvalidURL, UnicodeError) as error:
+        raise FetchError("connect_error", "httpx does not take this URL", False) from error
+    try:
+        response = await transport.handle_async_request(
+            httpx.Request("GET", call.parsed, headers=fields, extensions={_CALL: call})
+        )
+        await response.aread()
+        return _fetched(response, call)
+    except BaseException as error:
+        if call.fetched is not None:
+            call.fetched.release()
+        if not isinstance(error, httpx.RequestError):
+            raise
+        if isinstance(error.__cause__, FetchError):
+            raise error.__cause__ from None
+        reason: Reason = "timeout" if isinstance(error, httpx.TimeoutException) else "connect_error"
+        raise FetchError(reason, str(error) or type(error).__name__, True) from error
+
+
+def _fetched(response: httpx.Response, call: _Call) -> Fetched:
+    fetched = call.fetched or Fetched(response.status_code, {})
+    headers = {name: fetched.headers[name] for name in _OF_CODED_BODY if name in fetched.headers}
+    fields: dict[str, list[str]] = {}
+    for name, value in response.headers.raw:
+        fields.setdefault(name.decode("latin-1").lower(), []).append(value.decode("latin-1"))
+    fetched.set_cookies = fields.pop("set-cookie", [])
+    headers.update((name, "\n".join(values)) for name, values in fields.items())
+    if (response.status_code, headers.get("location")) != (fetched.status, fetched.headers.get("location")):
+        fetched.status, fetched.headers, fetched.location = response.status_code, headers, None
+        if fetched.status in REDIRECTS:
+            locate(fetched, call.url)
+    fetched.headers, fetched.body = headers, response.content[: call.options.max_body]
+    fetched.cut = fetched.cut or len(response.content) > call.options.max_body
+    return fetched

@@ -1,0 +1,169 @@
+"""HTTP/1.1: one request written and its response read. Every fetch goes through `Wire.exchange`."""
+
+import asyncio
+import logging
+import random
+import re
+import ssl
+from collections.abc import Sequence
+from time import monotonic
+
+from crawlstream.agents.fetch.body import Body
+from crawlstream.agents.fetch.budget import Budget, Claim
+from crawlstream.agents.fetch.clock import Clock
+from crawlstream.agents.fetch.connection import READ, Connection
+from crawlstream.agents.fetch.dialer import Dialer
+from crawlstream.agents.fetch.dns import Resolver
+from crawlstream.agents.fetch.guard import Network
+from crawlstream.agents.fetch.heads import Head, HeadParser
+from crawlstream.agents.fetch.location import REDIRECTS, locate
+from crawlstream.agents.fetch.pool import Key, Pool
+from crawlstream.agents.fetch.sockets import ShortageError, raise_file_limit
+from crawlstream.agents.fetch.tls import tls_failure
+from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate
+
+MAX_OPEN = 4096
+MAX_IDLE = 4096
+MAX_DIALS = 3
+
+_log = logging.getLogger(__name__)
+_CONTROLS = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def field_value(value: bytes) -> bytes:
+    """Make a header's value safe to send: nothing in it can end the line."""
+    return _CONTROLS.sub(b" ", value)
+
+
+class Wire:
+    """The connections, name cache and byte budget of one event loop."""
+
+    def __init__(self, allow_networks: Sequence[Network], nameservers: Sequence[str], budget: Budget) -> None:
+        files = raise_file_limit()
+        # Half of the files are left to RocksDB and Kafka.
+        self.capacity = max(1, min(files // 4, MAX_OPEN))
+        self._pool = Pool(min(files // 4, MAX_IDLE))
+        self._budget = budget
+        self._resolver = Resolver(nameservers)
+        self._dialer = Dialer(allow_networks, self._resolver)
+        self._next_warning = 0.0
+
+    async def aclose(self) -> None:
+        self._pool.close()
+        await self._resolver.aclose()
+        await asyncio.sleep(0)  # the sockets close on the loop's next turn
+
+    async def exchange(self, url: str, origin: str, request: bytes, options: FetchOptions, gate: Gate) -> Fetched:
+        """Send `request`, the whole GET of `url`, to `origin`."""
+        clock = Clock(options.timeout)
+        key = (origin, options.verify_tls)
+        connection = self._pool.take(key)
+        dials = 0
+        while True:
+            if connection is None:
+                if dials == MAX_DIALS:
+                    raise FetchError("connect_error", "the server closes connections before any request", True)
+                dials += 1
+                connection = await self._dial(key, clock)
+            try:
+                data = await self._ask(connection, request, gate, clock, kept=not dials)
+            except BaseException:
+                connection.close()
+                raise
+            if data:
+                return await self._read(url, key, connection, data, options, clock, kept=not dials)
+            connection.close()
+            connection = None
+
+    async def _dial(self, key: Key, clock: Clock) -> Connection:
+        while True:
+            try:
+                return await self._dialer.dial(*key, clock)
+            except ShortageError:
+                if monotonic() >= self._next_warning:
+                    self._next_warning = monotonic() + 60
+                    _log.warning("Out of file descriptors or local ports: fetches are waiting for some")
+                self._pool.shed(16)
+                await clock.excluding(asyncio.sleep(random.uniform(0.05, 0.25)))
+
+    async def _ask(self, connection: Connection, request: bytes, gate: Gate, clock: Clock, kept: bool) -> bytes:
+        """The first bytes of the response, or none if it must be asked for on a new connection."""
+        if connection.closed:
+            _raise_tls_error(connection)
+            return b""
+        await clock.excluding(gate.wait())
+        if connection.closed or (kept and connection.unread):
+            return b""
+        connection.write(request)
+        try:
+            data = await connection.read(READ, clock)
+        except TimeoutError:
+            raise FetchError("timeout", f"no response in {clock.timeout:g} s", True) from None
+        if data:
+            gate.answered()
+        elif not kept:
+            _raise_tls_error(connection)
+            raise FetchError("connect_error", "the server closed the connection without answering", True)
+        return data
+
+    async def _read(
+        self, url: str, key: Key, connection: Connection, data: bytes, options: FetchOptions, clock: Clock, kept: bool
+    ) -> Fetched:
+        claim = Claim(self._budget)
+        reusable = False
+        body = None
+        try:
+            try:
+                parser = HeadParser()
+                head = _feed(parser, data, kept) or await _rest_of_head(parser, connection, clock, kept)
+                fetched = Fetched(
+                    head.status, head.headers, head.set_cookies, note=head.note, address=connection.address, claim=claim
+                )
+                if head.status in REDIRECTS:
+                    locate(fetched, url)
+                if options.wants(head.headers.get("content-type")):
+                    body = Body(head, options.max_body, claim, clock)
+                    reading = body.receive(connection, parser.rest)
+                    del parser, data  # a wait for the budget must not keep these
+                    reusable = await reading and head.keep_alive
+                else:
+                    fetched.skipped, fetched.elapsed = True, clock.elapsed()
+                    reusable = head.keep_alive and head.length == len(parser.rest)
+            finally:
+                if reusable:
+                    self._pool.put(key, connection)
+                else:
+                    connection.close()
+            if body is not None:
+                await body.finish(fetched)
+        except BaseException:
+            claim.release()
+            raise
+        return fetched
+
+
+def _raise_tls_error(connection: Connection) -> None:
+    # In TLS 1.3 a server's refusal comes after our side of the handshake is done.
+    if isinstance(connection.error, ssl.SSLError):
+        raise tls_failure(connection.error)
+
+
+def _feed(parser: HeadParser, data: bytes, kept: bool) -> Head | None:
+    try:
+        head = parser.feed(data) if data else parser.finish()
+    except FetchError as error:
+        # On a kept connection it may be the overrun of the response before.
+        raise FetchError(error.reason, error.detail, error.retryable or kept) from None
+    if kept and head is not None and head.headless:
+        raise FetchError("bad_response", "the response before this one ran past its end", True)
+    return head
+
+
+async def _rest_of_head(parser: HeadParser, connection: Connection, clock: Clock, kept: bool) -> Head:
+    while True:
+        try:
+            data = await connection.read(READ, clock)
+        except TimeoutError:
+            raise FetchError("timeout", f"the headers did not end in {clock.timeout:g} s", True) from None
+        if head := _feed(parser, data, kept):
+            return head
