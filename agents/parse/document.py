@@ -1,0 +1,207 @@
+"""Reads one response as a browser would: its type, encoding, title, text, directives and links."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from selectolax.lexbor import LexborNode
+
+from crawlstream.agents.parse import charsets, mime
+from crawlstream.agents.parse.decoders import bom_encoding, decode, to_utf8
+from crawlstream.agents.parse.directives import (
+    MAX_DIRECTIVES,
+    header_directives,
+    header_links,
+    header_url,
+    refresh_target,
+)
+from crawlstream.agents.parse.links import Reference, char_limit, is_hyperlink, rel_words, resolve_links
+from crawlstream.agents.parse.outline import Outline, read_outline
+from crawlstream.agents.parse.text import MAX_TEXT_CHARS, MAX_TITLE_CHARS, collapse, lay_out, page_text
+from crawlstream.agents.parse.tree import parse_html
+from crawlstream.schemas.urls import MAX_URL_LENGTH, canonical
+
+# A body up to this size is cheap enough to read on the event loop, whatever it holds.
+INLINE_BYTES = 128 << 10
+MAX_HTML_BYTES = 32 << 20
+
+_XHTML_ROOT = re.compile(rb"(?s)(?:[^<]++|<!--.*?-->|<[?!][^>]*+>)*+<html\s[^>]*http://www\.w3\.org/1999/xhtml")
+_PLAIN = frozenset({"text/plain", "text/markdown"})
+# An HTML parser would take the rest of an XHTML page for the content of these.
+_SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|template|a)(\s[^<>]{0,4096}+(?<=/)|/)>")
+
+
+@dataclass(slots=True)
+class Document:
+    """What a response says. `truncated` names the fields that a limit cut."""
+
+    body: bytes = field(repr=False)
+    content_type: str | None = None
+    encoding: str | None = None
+    title: str | None = None
+    text: str | None = None
+    canonical: str | None = None
+    robots: list[str] = field(default_factory=list)
+    follow: list[str] = field(default_factory=list)
+    links: list[dict[str, str | None]] = field(default_factory=list)
+    truncated: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def utf8(self) -> str | None:
+        """The body exactly, with its BOM, if it is valid UTF-8. Each use decodes it again."""
+        try:
+            return self.body.decode()
+        except UnicodeDecodeError:
+            return None
+
+
+def read_document(
+    url: str,
+    headers: Mapping[str, str],
+    body: bytes,
+    *,
+    token: str,
+    want_text: bool,
+    want_link_text: bool,
+    cut: bool = False,
+) -> Document:
+    """Reads any response, from any thread, and never raises: what goes wrong is in `errors`.
+
+    `url` is canonical. `headers` has lower-case names and Latin-1 values, repeated ones joined with a newline. `token`
+    is our lower-case robots token. `cut` says that the body stops short, maybe inside a character.
+    """
+    document = Document(body)
+    try:
+        if "x-robots-tag" in headers:
+            document.robots = header_directives(headers["x-robots-tag"], token)
+        document.content_type, declared = mime.media_type(headers, body)
+        outline = _read_body(document, url, bom_encoding(body) or declared, token, want_text, want_link_text, cut)
+        _read_links(document, url, headers, outline, want_link_text)
+    except Exception as error:  # one page must not stop a worker
+        document.errors.append(f"the page could not be read: {type(error).__name__}")
+    if document.truncated:
+        document.truncated = list(dict.fromkeys(document.truncated))
+    return document
+
+
+def _read_body(
+    document: Document, url: str, encoding: str | None, token: str, want_text: bool, want_link_text: bool, cut: bool
+) -> Outline:
+    body, essence = document.body, document.content_type
+    if not body or essence is None or not mime.is_text(essence):
+        return Outline()
+    tentative = encoding is None and essence == "text/html"
+    encoding = document.encoding = encoding or _sniff_encoding(body, essence, url, cut)
+    if essence != "text/html" and not _is_xhtml(essence, body):
+        if want_text and essence in _PLAIN:
+            _set_text(document, _plain_text(body, encoding, cut))
+        return Outline()
+
+    root, problem, outline = _parse(body, essence, encoding, token, cut)
+    if tentative and outline.encoding not in (None, encoding) and not encoding.startswith("utf-16"):
+        # A browser starts again when it meets a declaration that the prescan missed.
+        document.encoding = outline.encoding
+        if not body.isascii() or not {encoding, outline.encoding}.isdisjoint(("iso-2022-jp", "replacement")):
+            del root, outline
+            root, problem, outline = _parse(body, essence, document.encoding or encoding, token, cut)
+    if problem:
+        document.errors.append(f"the page was read only in part: {problem}")
+        document.truncated += ("text", "links") if want_text else ("links",)
+    if outline.title is not None:
+        title = collapse(outline.title)
+        document.title = title[:MAX_TITLE_CHARS] or None
+        if len(title) > MAX_TITLE_CHARS:
+            document.truncated.append("title")
+    if want_text or want_link_text:
+        lay_out(root)
+    if want_text:
+        _set_text(document, page_text(root))
+    return outline
+
+
+def _is_xhtml(essence: str, body: bytes) -> bool:
+    if essence in ("text/xml", "application/xml"):
+        return bool(_XHTML_ROOT.match(body, 0, 4096))
+    return essence == "application/xhtml+xml"
+
+
+def _sniff_encoding(body: bytes, essence: str, url: str, cut: bool) -> str:
+    if essence == "text/html":
+        return charsets.prescan(body) or charsets.detect(body, url, cut=cut)
+    if mime.is_xml(essence):
+        return charsets.xml_encoding(body) or "utf-8"
+    return "utf-8" if mime.is_json(essence) else charsets.detect(body, url, cut=cut)
+
+
+def _parse(body: bytes, essence: str, encoding: str, token: str, cut: bool) -> tuple[LexborNode, str | None, Outline]:
+    html, whole = to_utf8(body, encoding, MAX_HTML_BYTES, cut=cut)
+    if essence != "text/html":
+        html = _SELF_CLOSED.sub(rb"<\1\2></\1>", html)
+    root, problem = parse_html(html)
+    if problem is None and not whole:
+        problem = f"it is longer than {MAX_HTML_BYTES >> 20} MiB"
+    return root, problem, read_outline(root, token)
+
+
+def _plain_text(body: bytes, encoding: str, cut: bool) -> str:
+    pieces, size = [], 0
+    for piece in decode(body, encoding, cut=cut):
+        pieces.append(piece)
+        size += len(piece)
+        if size > 2 * MAX_TEXT_CHARS:  # enough even if all of it is CR LF
+            break
+    return "".join(pieces).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+
+
+def _set_text(document: Document, text: str) -> None:
+    document.text = text[:MAX_TEXT_CHARS]
+    if len(text) > MAX_TEXT_CHARS:
+        document.truncated.append("text")
+
+
+def _read_links(document: Document, url: str, headers: Mapping[str, str], outline: Outline, describe: bool) -> None:
+    encoding = document.encoding or "utf-8"
+    base = url if outline.base is None else canonical(outline.base, url, encoding) or url
+    references, refresh = outline.references, outline.refresh
+    if outline.canonical:
+        document.canonical = canonical(outline.canonical, base, encoding)
+    if "refresh" in headers:
+        target = refresh_target(header_url(headers["refresh"].partition("\n")[0]))
+        if target is not None:
+            refresh = canonical(target, url)
+    if refresh:
+        references.insert(0, (refresh, "refresh", None))
+    if "link" in headers:
+        references[:0] = _header_references(document, url, headers["link"])
+    if document.canonical and len(document.canonical) > MAX_URL_LENGTH:
+        document.canonical = None
+        document.truncated.append("canonical")
+
+    if references:
+        room = char_limit(len(document.body))
+        document.follow, document.links, cuts = resolve_links(
+            references, url, base, encoding, describe=describe, room=room
+        )
+        document.truncated += cuts
+    if outline.links_cut:
+        document.truncated.append("links")
+    if outline.robots or document.robots:
+        robots = list(dict.fromkeys(document.robots + outline.robots))
+        if "nofollow" in robots or "none" in robots:
+            document.follow = []
+        document.robots = robots[:MAX_DIRECTIVES]
+        if len(robots) > MAX_DIRECTIVES:
+            document.truncated.append("robots")
+
+
+def _header_references(document: Document, url: str, header: str) -> list[Reference]:
+    """The `Link` header is about the response, so neither the page's base nor its encoding applies."""
+    references: list[Reference] = []
+    for href, parameters in header_links(header):
+        words = rel_words(parameters.get("rel"))
+        if is_hyperlink(words, parameters.get("type")) and (target := canonical(href, url)):
+            references.append((target, parameters["rel"], None))
+            if "canonical" in words and document.canonical is None:
+                document.canonical = target
+    return references

@@ -1,0 +1,55 @@
+"""Resolves the links of one page, remembering what the other pages of its directory resolved."""
+
+import re
+
+from crawlstream.schemas.urls import canonical
+
+_CACHE_BYTES = 8 << 20
+_ENTRY_BYTES = 160
+_MAX_CACHED_CHARS = 512
+
+# What resolves alike from every page of a directory. "", "?q" and "http:?q" do not, nor may their spellings with tabs.
+_SAME_IN_DIRECTORY = re.compile(r"[^\0- ?:][^:]*\Z|[a-z]+:[^\0- ?]|[./]")
+
+
+class _Cache:
+    """Shared by threads without a lock: a race can only lose an entry or miscount the size a little."""
+
+    def __init__(self) -> None:
+        self.directories: dict[tuple[str, str], dict[str, str]] = {}
+        self.size = 0
+
+    def add(self, size: int) -> None:
+        self.size += size + _ENTRY_BYTES
+        if self.size > _CACHE_BYTES:
+            self.directories, self.size = {}, 0
+
+
+_cache = _Cache()
+
+
+class Resolver:
+    """Look in `known` first, and call `resolve` for the rest. Both take an href with no fragment; "" is a dead link."""
+
+    __slots__ = ("_base", "_encoding", "_own", "known")
+
+    def __init__(self, base: str, encoding: str) -> None:
+        self._base, self._encoding = base, encoding
+        self._own: dict[str, str] = {}
+        key = base[: base.partition("?")[0].rindex("/")], encoding
+        known = _cache.directories.get(key)
+        if known is None:
+            known = _cache.directories[key] = {}
+            _cache.add(len(key[0]) + _ENTRY_BYTES)
+        self.known = known
+
+    def resolve(self, href: str) -> str:
+        url = self._own.get(href)
+        if url is None:
+            url = canonical(href, self._base, self._encoding) or ""
+            if len(url) + len(href) <= _MAX_CACHED_CHARS and _SAME_IN_DIRECTORY.match(href):
+                self.known[href] = url
+                _cache.add(len(url) + len(href))
+            else:
+                self._own[href] = url
+        return url
