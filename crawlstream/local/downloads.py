@@ -1,42 +1,75 @@
 """First-run downloads, by package name: jars from Maven Central and programs from conda-forge.
 
-jgo and rattler are slow to import, so only a download imports them.
+The libraries are slow to import, so only a download imports them.
 """
 
 import asyncio
 import contextlib
+import hashlib
 import shutil
 import sys
 import time
-import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from crawlstream.schemas.errors import CrawlstreamError
 
-_AT_RUN_TIME = (None, "compile", "runtime")
+if TYPE_CHECKING:
+    import httpx
+
+_RETRY_PAUSES = (0.5, 2.0)
 
 
 def download_jars(what: str, coordinates: Sequence[str], target: Path) -> None:
     """Put the jars of these Maven coordinates, and of all that they need at run time, in `target`."""
-    from jgo.maven import MavenContext, PythonResolver
+    import httpx
+    from jgo.maven import Artifact, MavenContext, PythonResolver
     from jgo.parse import Coordinate
 
-    # Not ~/.m2: jgo writes files in place, and would trust one that an interruption had cut short.
+    # jgo's own download makes a TLS context for each of some 400 requests, and only logs a wrong checksum.
+    class Resolver(PythonResolver):
+        def download(self, artifact: Artifact) -> Path:
+            (base,) = artifact.context.remote_repos.values()
+            name = f"{artifact.component.path_prefix.as_posix()}/{artifact.filename}"
+            _fetch(client, f"{base}/{name}", repository / name, progress)
+            return repository / name
+
     repository = target / "repository"
-    with _download(what, "Maven Central") as progress:
-        resolver = PythonResolver(progress_callback=lambda _name, _size: contextlib.nullcontext(progress.add))
-        maven = MavenContext(resolver=resolver, repo_cache=repository, timeout=30)
+    with _download(what, "Maven Central") as progress, httpx.Client(timeout=30, follow_redirects=True) as client:
+        maven = MavenContext(resolver=Resolver(), repo_cache=repository, local_repos=[])
         wanted = [maven.create_dependency(Coordinate.parse(coordinate)) for coordinate in coordinates]
-        direct, indirect = resolver.resolve(wanted)
-        needed = [dependency.artifact for dependency in direct + indirect if dependency.scope in _AT_RUN_TIME]
-        for artifact in needed:
-            jar = artifact.resolve()
-            with zipfile.ZipFile(jar) as archive:  # jgo only logs a checksum that does not match
-                if archive.testzip() is not None:
-                    raise ValueError(f"{jar.name} arrived damaged")
+        direct, indirect = maven.resolver.resolve(wanted)
+        for dependency in direct + [found for found in indirect if found.scope in ("compile", "runtime")]:
+            jar = dependency.artifact.resolve()
             jar.rename(target / jar.name)
     shutil.rmtree(repository)
+
+
+def _fetch(client: "httpx.Client", url: str, path: Path, progress: "_Progress") -> None:
+    """One file of a Maven repository, checked against the checksum beside it."""
+    import httpx
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for pause in (*_RETRY_PAUSES, None):
+        try:
+            content = bytearray()
+            with client.stream("GET", url) as response:
+                for chunk in response.raise_for_status().iter_bytes():
+                    content += chunk
+                    progress.add(len(chunk))
+            checksums = client.get(f"{url}.sha1").raise_for_status().text.lower()
+            if hashlib.sha1(content, usedforsecurity=False).hexdigest() in checksums:
+                path.write_bytes(content)
+                return
+            problem = f"{path.name} does not match its checksum"
+        except httpx.HTTPStatusError as error:
+            problem = f"HTTP {error.response.status_code} for {path.name}"
+        except httpx.RequestError as error:
+            problem = _root_cause(error)
+        if pause is not None:
+            time.sleep(pause)
+    raise ConnectionError(problem)
 
 
 def download_program(what: str, spec: str, target: Path) -> None:
@@ -66,7 +99,8 @@ def download_program(what: str, spec: str, target: Path) -> None:
             gateway=rattler.Gateway(cache_dir=packages / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
-        await rattler.install(records, target, cache_dir=packages, execute_link_scripts=False, reporter=Reporter())
+        reporter = Reporter()  # type: ignore[abstract]  # the other callbacks do nothing by default
+        await rattler.install(records, target, cache_dir=packages, execute_link_scripts=False, reporter=reporter)
 
     with _download(what, "conda-forge") as progress:
         asyncio.run(install(progress))

@@ -16,7 +16,8 @@ from crawlstream.schemas.errors import CrawlstreamError
 HOST = "127.0.0.1"
 
 _JVM_OPTIONS = (
-    "-Xms96m",
+    "-Xms192m",
+    "-Xmn96m",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-XX:+ExitOnOutOfMemoryError",
@@ -92,6 +93,10 @@ class KafkaNode:
         if self._process is not None:
             stop_process(self._process, grace)
 
+    @property
+    def exit_status(self) -> int | None:
+        return self._launched().poll()
+
     def kill(self) -> None:
         if self._process is not None:
             self._process.kill()
@@ -134,7 +139,7 @@ class KafkaNode:
         elif messages := _EXCEPTION.findall(output):
             cause = messages[-1]
         else:
-            cause = output.rpartition("\n")[2] or f"exit status {status}"
+            cause = "; ".join(output.splitlines()[-3:]) or f"exit status {status}"
         return CrawlstreamError(f"The local Kafka {what}: {cause.strip().rstrip('.')}. Its log is {self._log}.")
 
 

@@ -27,7 +27,6 @@ _WATCHED_EXEC = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 &
 _LOCK_PATIENCE = 2.0
 
 _Output = int | IO[Any] | None
-_Popen = Callable[..., "subprocess.Popen[bytes]"]
 
 
 def spawn(
@@ -40,15 +39,26 @@ def spawn(
     pass_fds: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
     """Start a child that Ctrl-C does not reach and that is killed when this process dies, however it dies."""
-    popen = functools.partial(
-        subprocess.Popen, env=env, stdout=stdout, stderr=stderr, cwd=cwd, pass_fds=pass_fds, start_new_session=True
-    )
+
+    def popen(command: Sequence[str | Path], stdin: int, setup: Callable[[], None] | None) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
+            env=env,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            cwd=cwd,
+            pass_fds=pass_fds,
+            start_new_session=True,
+            preexec_fn=setup,
+        )
+
     if _HAS_PDEATHSIG:
-        return _spawn_with_death_signal(popen, argv)
-    return popen(["/bin/sh", "-c", _WATCHED_EXEC, "sh", *argv], stdin=_lifeline())
+        return _spawn_with_death_signal(functools.partial(popen, argv, subprocess.DEVNULL))
+    return popen(["/bin/sh", "-c", _WATCHED_EXEC, "sh", *argv], _lifeline(), None)
 
 
-def _spawn_with_death_signal(popen: _Popen, argv: Sequence[str | Path]) -> subprocess.Popen[bytes]:
+def _spawn_with_death_signal(popen: Callable[[Callable[[], None]], subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
     prctl = ctypes.CDLL(None).prctl
     parent = os.getpid()
     started: Future[subprocess.Popen[bytes]] = Future()
@@ -61,7 +71,7 @@ def _spawn_with_death_signal(popen: _Popen, argv: Sequence[str | Path]) -> subpr
     # The signal fires when the forking *thread* ends, so each child gets a thread that lasts as long as it does.
     def foster() -> None:
         try:
-            process = popen(argv, stdin=subprocess.DEVNULL, preexec_fn=die_with_parent)
+            process = popen(die_with_parent)
         except Exception as error:
             started.set_exception(error)
             return

@@ -22,7 +22,11 @@ class Runtime:
     """A Java that can run Kafka, and Kafka's class path."""
 
     java: Path
-    classpath: str
+    jars: tuple[Path, ...]
+
+    @property
+    def classpath(self) -> str:
+        return os.pathsep.join(map(str, self.jars))
 
 
 def find_runtime() -> Runtime:
@@ -31,7 +35,7 @@ def find_runtime() -> Runtime:
         f"kafka-{KAFKA_VERSION}", lambda folder: download_jars(f"Apache Kafka {KAFKA_VERSION}", _JARS, folder)
     )
     java = installed_java() or _downloaded_java()
-    return Runtime(java, os.pathsep.join(sorted(map(str, jars.glob("*.jar")))))
+    return Runtime(java, tuple(sorted(jars.glob("*.jar"))))
 
 
 def installed_java() -> Path | None:
