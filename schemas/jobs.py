@@ -1,0 +1,106 @@
+"""A job's definition, the progress that partitions report, and the totals that it adds up to."""
+
+import hashlib
+
+import msgspec
+
+from crawlstream.schemas.codec import Codec
+from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.records import OffsetRange
+
+DEFAULT_JOB = "default"
+JOB_HEADER = "job-id"  # on every output record; tells a job from an earlier one of the same name
+_REMEMBERED_HOLDS = 32
+
+
+def check_job_name(name: object) -> str:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable() or {"/", "\\"} & set(name):
+        raise ValueError("must be printable text without slashes")
+    if len(name.encode()) > 200:
+        raise ValueError("must be at most 200 bytes long")
+    return name.strip()
+
+
+class JobSpec(msgspec.Struct, frozen=True):
+    name: str
+    options: JobOptions
+    generation: int = 1  # a crawl afresh takes the next one, and so a new id
+
+    @property
+    def id(self) -> bytes:
+        return hashlib.blake2b(f"{self.generation}/{self.name}".encode(), digest_size=8).digest()
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    """What one transaction did for one job."""
+
+    job: bytes
+    partition: int = -1  # -1 for `submit`
+    pending: int = 0  # created less settled
+    pages: int = 0
+    errors: int = 0  # pages with a status of 400 or more
+    left_scope: int = 0  # seeds that redirected to another domain
+    reasons: dict[str, int] = {}
+    starts: dict[str, int] = {}  # by output topic: no record of this transaction lies before this offset
+    permits_wanted: int = 0
+    permits_returned: int = 0
+    hold: str | None = None
+    cursor: int | None = None  # seeds written under the hold so far; None closes it
+
+
+class Totals(msgspec.Struct):
+    job: bytes
+    offset: int = 0  # the next record of `progress` that is not counted here
+    run: int = 0
+    running: bool = False
+    pending: int = 0
+    pages: int = 0
+    errors: int = 0
+    left_scope: int = 0
+    reasons: dict[str, int] = {}
+    holds: dict[str, int] = {}
+    closed_holds: list[str] = []
+    starts: dict[str, dict[int, int]] = {}
+    ranges: list[OffsetRange] = []  # as of the last finished run
+    permits_out: int = 0  # granted and not returned, whether used or not
+    permits_wanted: dict[int, int] = {}
+    spent: bool = False
+
+    @property
+    def unfetched(self) -> int:
+        return sum(self.reasons.values())
+
+    @property
+    def settled(self) -> bool:
+        return not self.pending and not self.holds
+
+    def begins_run(self, progress: Progress) -> bool:
+        return not self.running and bool(
+            progress.pending or progress.pages or progress.reasons or progress.cursor is not None
+        )
+
+    def add(self, progress: Progress, offset: int) -> None:
+        if self.begins_run(progress):
+            self.run, self.running = self.run + 1, True
+        self.offset = offset + 1
+        self.pending += progress.pending
+        self.pages += progress.pages
+        self.errors += progress.errors
+        self.left_scope += progress.left_scope
+        for reason, count in progress.reasons.items():
+            self.reasons[reason] = self.reasons.get(reason, 0) + count
+        for topic, start in progress.starts.items():
+            self.starts.setdefault(topic, {}).setdefault(progress.partition, start)
+        self.permits_out -= progress.permits_returned
+        if progress.permits_wanted:
+            self.permits_wanted[progress.partition] = progress.permits_wanted
+        if progress.hold is not None:
+            if progress.cursor is not None:
+                self.holds[progress.hold] = progress.cursor
+            elif self.holds.pop(progress.hold, None) is not None:
+                self.closed_holds = [*self.closed_holds, progress.hold][-_REMEMBERED_HOLDS:]
+
+
+SPEC: Codec[JobSpec] = Codec(JobSpec)
+PROGRESS: Codec[Progress] = Codec(Progress)
+TOTALS: Codec[Totals] = Codec(Totals)

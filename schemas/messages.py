@@ -1,0 +1,95 @@
+"""What travels on the `urls` topic, in batches. New fields go last, with a default."""
+
+from typing import Final
+
+import msgspec
+
+from crawlstream.schemas.codec import Codec, encode
+
+PAGE: Final = 0
+SITEMAP: Final = 1
+ROBOTS: Final = 2
+PROBE: Final = 3  # asks whether a host whose breaker is open is back
+
+# One record is admitted without a pause, and must fit a cluster that takes 1 MB.
+_BATCH_MESSAGES = 1000
+_BATCH_BYTES = 800_000
+
+
+class Task(msgspec.Struct, array_like=True, tag=1, gc=False):
+    """A URL to fetch and where it came from. It is also the frontier's row."""
+
+    job: bytes
+    url: str
+    kind: int = PAGE
+    depth: int = 0
+    parent: str | None = None
+    seed: str = ""
+    meta: bytes | None = None  # JSON
+    anchor: str = ""  # the host, domain or prefix that is in scope; empty when nothing is
+    priority: int = 0
+    born: float = 0.0  # when the seed arrived
+    attempts: int = 0
+    refetch: bool = False
+    chain: tuple[bytes, ...] = ()  # the redirects that led here
+    nesting: int = 0  # the sitemap indexes that led here
+    subject: str = ""  # the origin whose robots.txt this is
+
+    def child(self, url: str, depth: int, kind: int = PAGE) -> "Task":
+        return Task(self.job, url, kind, depth, self.url, self.seed, self.meta, self.anchor, self.priority, self.born)
+
+
+class RawSeed(msgspec.Struct, array_like=True, tag=2, gc=False):
+    """A seed that is not yet routed."""
+
+    job: bytes
+    url: str
+    priority: int = 0
+    meta: bytes | None = None
+    refetch: bool = False
+    problem: str | None = None  # why it is already known to be invalid
+
+
+class RobotsAnswer(msgspec.Struct, array_like=True, tag=3):
+    """The end of a robots.txt lookup, for the owner of its origin."""
+
+    job: bytes
+    origin: str
+    body: bytes = b""
+    reason: str | None = None  # set when it failed
+    detail: str | None = None
+
+
+class Permits(msgspec.Struct, array_like=True, tag=4):
+    """Leave to write so many pages of a job with --max-pages. None at all means that the budget is spent."""
+
+    job: bytes
+    count: int
+
+
+Message = Task | RawSeed | RobotsAnswer | Permits
+
+BATCH: Codec[list[Message]] = Codec(list[Message])
+_ENCODED_BATCH: Codec[list[msgspec.Raw]] = Codec(list[msgspec.Raw])
+
+
+class Batcher:
+    """Packs messages into records."""
+
+    def __init__(self) -> None:
+        self._messages: list[msgspec.Raw] = []
+        self._size = 0
+
+    def add(self, message: Message) -> bytes | None:
+        """Returns a full record when the message had to start the next one."""
+        encoded = encode(message)
+        full = len(self._messages) >= _BATCH_MESSAGES or self._size + len(encoded) > _BATCH_BYTES
+        record = self.finish() if full else None
+        self._messages.append(msgspec.Raw(encoded))
+        self._size += len(encoded)
+        return record
+
+    def finish(self) -> bytes | None:
+        record = _ENCODED_BATCH.to_record(self._messages) if self._messages else None
+        self._messages, self._size = [], 0
+        return record
