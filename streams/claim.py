@@ -1,0 +1,89 @@
+"""Taking a partition from whoever had it: the fence, the barriers, and stores that are fit to recover into."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import rocksdict
+
+from crawlstream.schemas.errors import CrawlstreamError
+from crawlstream.streams.clock import now
+from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.store import BARRIER_KEY, Store
+from crawlstream.streams.topics import TopicInfo, describe_topics
+from crawlstream.streams.writer import Changes, Record, TransactionalWriter, append
+
+log = logging.getLogger(__name__)
+
+
+class Claim:
+    """The resources of one partition, from the fence until it is let go."""
+
+    def __init__(self, cluster: Cluster, number: int, topics: dict[str, TopicInfo]) -> None:
+        self.number = number
+        self.topics = topics
+        self.fenced_at = 0.0
+        self.ends: dict[str, int] = {}  # of the inputs and outputs, after the fence
+        self.barriers: dict[str, int] = {}  # by table
+        self.stores: dict[str, Store] = {}
+        limit = max(info.record_limit for info in topics.values())
+        self._writer = TransactionalWriter(cluster, f"partition-{number}", limit)
+        self._thread = ThreadPoolExecutor(1, f"commit-{number}")
+
+    @property
+    def recovered(self) -> bool:
+        return all(store.offset >= self.barriers[table] for table, store in self.stores.items())
+
+    def resume_offset(self, topic: str, stored: tuple[str, int] | None) -> int:
+        if stored is None:
+            return 0
+        if stored[0] != self.topics[topic].id or stored[1] > self.ends[topic]:
+            log.warning("%s [%d] was recreated or lost records. Reading it from its start", topic, self.number)
+            return 0
+        return stored[1]
+
+    async def fence(self) -> None:
+        await asyncio.wrap_future(self._thread.submit(self._writer.fence, self.topics))
+        self.fenced_at = now()
+
+    async def commit(self, records: Sequence[Record], changes: Mapping[Place, Changes]) -> dict[Place, int]:
+        return await asyncio.wrap_future(self._thread.submit(self._writer.commit, records, changes))
+
+    def close(self) -> None:
+        self._thread.submit(self._writer.close)
+        self._thread.shutdown(wait=False)
+        for store in self.stores.values():
+            store.close()
+
+
+async def claim_partitions(
+    cluster: Cluster, numbers: Sequence[int], folder: Path, options: rocksdict.Options
+) -> list[Claim]:
+    names = cluster.names
+    needed = (*names.inputs, *names.outputs, names.events, names.status, *names.changelogs.values())
+    topics = await asyncio.to_thread(describe_topics, cluster, needed)
+    if missing := [topic for topic in needed if topic not in topics]:
+        raise CrawlstreamError(f"The topic {missing[0]} was deleted")
+    claims = [Claim(cluster, number, topics) for number in numbers]
+    try:
+        await asyncio.gather(*(claim.fence() for claim in claims))
+        # Faust's recovery waits for a record at the changelog's last offset, which a transaction marker never is.
+        records = [((topic, number), BARRIER_KEY, b"1") for topic in names.changelogs.values() for number in numbers]
+        barriers = await asyncio.to_thread(append, cluster, records)
+        places = [(topic, number) for topic in (*names.inputs, *names.outputs) for number in numbers]
+        ends = await asyncio.to_thread(cluster.end_offsets, places)
+        for claim in claims:
+            claim.ends = {topic: end for (topic, number), end in ends.items() if number == claim.number}
+            for table, topic in names.changelogs.items():
+                info, barrier = topics[topic], barriers[topic, claim.number]
+                max_age = int(info.config["delete.retention.ms"]) / 1000 / 2
+                claim.barriers[table] = barrier
+                claim.stores[table] = Store(folder / f"{table}-{claim.number}", options, info.id, barrier, max_age)
+                await asyncio.sleep(0)
+    except BaseException:
+        for claim in claims:
+            claim.close()
+        raise
+    return claims

@@ -1,0 +1,130 @@
+"""One Kafka cluster: the only place where librdkafka clients are made, so that each gets the same security settings."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+
+from crawlstream.schemas.errors import CrawlstreamError
+from crawlstream.streams.names import Names
+from crawlstream.streams.security import KafkaConfig
+
+Place = tuple[str, int]  # topic and partition
+
+REQUEST_SECONDS = 15.0
+_LOCAL_CLUSTER_PREFIX = "crawlstream"
+_REFUSED = (KafkaError._AUTHENTICATION, KafkaError._SSL)
+_FORBIDDEN = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+)
+
+
+def is_forbidden(error: KafkaException) -> bool:
+    return error.args[0].code() in _FORBIDDEN
+
+
+def describe_error(error: KafkaException) -> str:
+    hint = ". `crawlstream topics` lists the ACLs that are needed" if is_forbidden(error) else ""
+    return f"{error.args[0].str().rstrip('.')}{hint}"
+
+
+class Cluster:
+    def __init__(self, brokers: str, prefix: str, config: KafkaConfig | None = None) -> None:
+        self.brokers = brokers
+        self.names = Names(prefix)
+        self.config = config or KafkaConfig()
+        self.size = 0
+        self.is_local = False
+
+    def connect(self, patience: float = 4.0) -> None:
+        """Raises, with the cause, unless a broker answers."""
+        errors: list[KafkaError] = []
+        probe = AdminClient(self._settings({"error_cb": errors.append}))
+        started = time.monotonic()
+        while True:
+            try:
+                metadata = probe.list_topics(self.names.manifest, timeout=1)
+                break
+            except KafkaException:
+                probe.poll(0)
+            refusals = [error for error in errors if error.code() in _REFUSED]
+            causes = refusals or [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+            # Silence may be a slow network, so it gets longer than an outright failure.
+            if refusals or time.monotonic() - started > (patience if causes else patience + 6):
+                cause = causes[-1].str() if causes else "no answer"
+                raise CrawlstreamError(f"Cannot reach Kafka at {self.brokers}: {cause}")
+        self.size = len(metadata.brokers)
+        self.is_local = (metadata.cluster_id or "").startswith(_LOCAL_CLUSTER_PREFIX)
+
+    @cached_property
+    def admin(self) -> AdminClient:
+        return AdminClient(self._settings({}))
+
+    def producer(self, settings: Mapping[str, Any]) -> Producer:
+        return Producer(self._settings({"enable.idempotence": True, "compression.type": "lz4", **settings}))
+
+    def consumer(self) -> Consumer:
+        settings = {
+            "group.id": self.names.reader_group,
+            "isolation.level": "read_committed",
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "earliest",
+            "fetch.wait.max.ms": 250,
+            "fetch.queue.backoff.ms": 20,
+            "fetch.max.bytes": 8 * 2**20,
+            "queued.max.messages.kbytes": 16 * 1024,
+            "receive.message.max.bytes": 512 * 2**20,
+        }
+        return Consumer(self._settings(settings))
+
+    def end_offsets(self, places: Iterable[Place], *, stable: bool = False) -> dict[Place, int]:
+        """The next offset of each. With `stable`, the first one that an open transaction still hides."""
+        level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
+        return self._offsets(places, OffsetSpec.latest, level)
+
+    def first_offsets(self, places: Iterable[Place]) -> dict[Place, int]:
+        return self._offsets(places, OffsetSpec.earliest, IsolationLevel.READ_UNCOMMITTED)
+
+    def trim(self, offsets: Mapping[Place, int]) -> None:
+        """Deletes the records before these offsets."""
+        wanted = [TopicPartition(*place, offset) for place, offset in offsets.items()]
+        for future in self.admin.delete_records(wanted, request_timeout=REQUEST_SECONDS).values():
+            future.result()
+
+    def _offsets(self, places: Iterable[Place], spec: Callable[[], Any], level: IsolationLevel) -> dict[Place, int]:
+        wanted = {TopicPartition(*place): spec() for place in places}
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while wanted:
+            try:
+                futures = self.admin.list_offsets(wanted, isolation_level=level, request_timeout=REQUEST_SECONDS)
+                return {(tp.topic, tp.partition): future.result().offset for tp, future in futures.items()}
+            except KafkaException as error:
+                # A partition has no leader just after it is created, and while its broker is replaced.
+                if is_forbidden(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+        return {}
+
+    def _settings(self, own: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            "bootstrap.servers": self.brokers,
+            "client.id": "crawlstream",
+            "allow.auto.create.topics": False,
+            "socket.nagle.disable": True,
+            "retry.backoff.ms": 20,
+            "reconnect.backoff.max.ms": 1000,
+            "topic.metadata.refresh.fast.interval.ms": 20,
+            "enable.metrics.push": False,
+            # Failures reach us as exceptions. librdkafka's own lines would only repeat them, many times a second.
+            "log_level": 7 if logging.getLogger("librdkafka").isEnabledFor(logging.DEBUG) else 0,
+            **self.config.for_librdkafka(),
+            **own,
+        }

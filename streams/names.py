@@ -1,0 +1,29 @@
+"""Everything that a prefix names in Kafka."""
+
+SEEN, FRONTIER, HOSTS = TABLES = ("seen", "frontier", "hosts")
+
+
+class Names:
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.seeds = f"{prefix}.seeds"
+        self.pages = f"{prefix}.pages"
+        self.links = f"{prefix}.links"
+        self.unfetched = f"{prefix}.unfetched"
+        self.events = f"{prefix}.events"
+        self.urls = f"{prefix}.urls"
+        self.progress = f"{prefix}.progress"
+        self.status = f"{prefix}.status"
+        self.jobs = f"{prefix}.jobs"
+        self.manifest = f"{prefix}.manifest"
+        self.changelogs = {table: f"{prefix}.{table}-changelog" for table in TABLES}
+
+        self.outputs = (self.pages, self.links, self.unfetched)
+        self.internal_inputs = (self.urls, self.progress)
+        self.inputs = (self.seeds, *self.internal_inputs)
+
+        self.group = f"{prefix}.workers"
+        self.reader_group = f"{prefix}.readers"  # never joined, but librdkafka wants a name
+
+    def transactional_id(self, writer: str) -> str:
+        return f"{self.prefix}.{writer}"

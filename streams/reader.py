@@ -1,0 +1,69 @@
+"""Reads committed records from chosen offsets, outside any consumer group."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Self
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from crawlstream.schemas.errors import CrawlstreamError
+from crawlstream.streams.cluster import Cluster, Place, is_forbidden
+
+_STALL_SECONDS = 90.0  # an open transaction of a dead writer hides records for less than this
+_BATCH = 200
+
+
+class Reader:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._consumer = cluster.consumer()
+        self.positions: dict[Place, int] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def add(self, starts: Mapping[Place, int]) -> None:
+        """Starts on those that are not being read yet."""
+        if new := {place: start for place, start in starts.items() if place not in self.positions}:
+            self.positions |= new
+            self._consumer.incremental_assign([TopicPartition(*place, start) for place, start in new.items()])
+
+    def poll(self, timeout: float) -> list[Message]:
+        """Waits for the first record only."""
+        first = self._consumer.poll(timeout)
+        records = []
+        for record in [first, *self._consumer.consume(_BATCH, 0)] if first is not None else ():
+            if (error := record.error()) is None:
+                self.positions[place_of(record)] = offset_of(record) + 1
+                records.append(record)
+            elif error.code() == KafkaError._PARTITION_EOF:
+                # This steps over transaction markers and aborted records, which are never delivered.
+                self.positions[place_of(record)] = offset_of(record)
+            elif error.fatal() or is_forbidden(KafkaException(error)):
+                raise KafkaException(error)
+        return records
+
+    def read_to(self, ends: Mapping[Place, int]) -> Iterator[Message]:
+        """Every record up to these offsets. Some that lie beyond may come too."""
+        moved = time.monotonic()
+        while behind := [place for place, end in ends.items() if self.positions[place] < end]:
+            before = [self.positions[place] for place in behind]
+            yield from self.poll(0.25)
+            if before != [self.positions[place] for place in behind]:
+                moved = time.monotonic()
+            elif time.monotonic() - moved > _STALL_SECONDS:
+                raise CrawlstreamError(f"Kafka at {self._cluster.brokers} stopped delivering {behind[0][0]}")
+
+
+def place_of(record: Message) -> Place:
+    return record.topic() or "", record.partition() or 0
+
+
+def offset_of(record: Message) -> int:
+    return record.offset() or 0

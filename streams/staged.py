@@ -1,0 +1,55 @@
+"""A table as its owner sees it: writes that wait for their commit, over the store."""
+
+from collections.abc import Callable, Iterator
+
+from crawlstream.streams.store import Store
+
+# What a staged row costs in memory beyond its bytes, so that many small rows count too.
+ROW_OVERHEAD = 200
+
+
+class StagedTable:
+    def __init__(self, store: Store, on_change: Callable[[], None]) -> None:
+        self.store = store
+        self.size = 0
+        self._on_change = on_change
+        self._staged: dict[bytes, bytes | None] = {}
+        self._committing: dict[bytes, bytes | None] = {}
+
+    def get(self, key: bytes) -> bytes | None:
+        if key in self._staged:
+            return self._staged[key]
+        if key in self._committing:
+            return self._committing[key]
+        return self.store.get(key)
+
+    def put(self, key: bytes, value: bytes) -> None:
+        if not self._staged:
+            self._on_change()
+        self._staged[key] = value
+        self.size += len(key) + len(value) + ROW_OVERHEAD
+
+    def delete(self, key: bytes) -> None:
+        if not self._staged:
+            self._on_change()
+        self._staged[key] = None
+        self.size += len(key) + ROW_OVERHEAD
+
+    def scan(self, prefix: bytes, after: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        """Rows in key order, with their staged values. A key that was never committed is not among them."""
+        for key, stored in self.store.scan(after + b"\0" if after else prefix):
+            if not key.startswith(prefix):
+                return
+            value = self._staged.get(key, self._committing.get(key, stored))
+            if value is not None:
+                yield key, value
+
+    def freeze(self) -> dict[bytes, bytes | None]:
+        """The writes of the next transaction. Reads still see them."""
+        self._committing, self._staged, self.size = self._staged, {}, 0
+        return self._committing
+
+    def apply(self, offset: int) -> None:
+        """Moves the frozen writes into the store, once Kafka has them."""
+        self.store.write(self._committing.items(), offset, synced=True)
+        self._committing = {}

@@ -1,0 +1,166 @@
+"""The topics and ACLs that are needed; creating them, and checking those that exist."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType  # type: ignore[attr-defined]
+
+from crawlstream.schemas.errors import CrawlstreamError, InputError
+from crawlstream.schemas.settings import FOREVER, Settings
+from crawlstream.streams.cluster import REQUEST_SECONDS, Cluster, describe_error, is_forbidden
+from crawlstream.streams.names import Names
+
+DEFAULT_PARTITIONS = 16
+LEAST_RECORD_LIMIT = 1_000_000
+_LIMIT = "max.message.bytes"
+
+
+@dataclass(frozen=True)
+class TopicPlan:
+    name: str
+    partitions: int
+    replication: int
+    required: dict[str, str]  # a topic that exists with another value is refused
+    advised: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Acl:
+    resource: str
+    name: str
+    pattern: str
+    operations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TopicInfo:
+    id: str
+    partitions: int
+    replication: int
+    config: dict[str, str]
+
+    @property
+    def record_limit(self) -> int:
+        return int(self.config[_LIMIT])
+
+
+def plan_topics(names: Names, settings: Settings, *, brokers: int, local: bool) -> list[TopicPlan]:
+    partitions = settings.partitions or DEFAULT_PARTITIONS
+    replication = settings.replication or min(3, brokers)
+    retention = settings.retention or (FOREVER if local else 7 * 86400)
+
+    def topic(name: str, required: dict[str, str], advised: dict[str, str], count: int = partitions) -> TopicPlan:
+        advised = {_LIMIT: "1048588", "min.insync.replicas": str(min(2, max(1, replication - 1))), **advised}
+        return TopicPlan(name, count, replication, required, advised)
+
+    plain, compact = {"cleanup.policy": "delete"}, {"cleanup.policy": "compact"}
+    endless = {"retention.ms": "-1", "retention.bytes": "-1"}
+    kept = {"retention.ms": "-1" if retention == FOREVER else str(int(retention * 1000))}
+    bulky = kept | {_LIMIT: str((256 if local else 32) * 2**20)}
+    # Only closed segments are compacted or trimmed.
+    short = {"segment.bytes": str(64 * 2**20), "segment.ms": "3600000"}
+    return [
+        topic(names.seeds, plain, endless),
+        *(topic(name, plain, bulky) for name in (names.pages, names.links)),
+        *(topic(name, plain, kept) for name in (names.unfetched, names.events)),
+        *(topic(name, plain | endless, short) for name in names.internal_inputs),
+        *(topic(name, compact, short | {"delete.retention.ms": "86400000"}) for name in names.changelogs.values()),
+        topic(names.status, compact, short | {"segment.ms": "600000", "min.cleanable.dirty.ratio": "0.1"}),
+        topic(names.jobs, compact, {}, count=1),
+        topic(names.manifest, plain | endless, {}, count=1),
+    ]
+
+
+def plan_acls(names: Names, plans: Iterable[TopicPlan]) -> list[Acl]:
+    def operations(topic: str) -> tuple[str, ...]:
+        trims = ("DELETE",) if topic in names.internal_inputs else ()
+        return ("READ", "WRITE", "DESCRIBE", "DESCRIBE_CONFIGS", *trims)
+
+    return [
+        *(Acl("topic", plan.name, "literal", operations(plan.name)) for plan in plans),
+        Acl("group", names.prefix + ".", "prefixed", ("READ", "DESCRIBE")),
+        Acl("transactional-id", names.prefix + ".", "prefixed", ("WRITE", "DESCRIBE")),
+    ]
+
+
+def describe_topics(cluster: Cluster, topics: Iterable[str]) -> dict[str, TopicInfo]:
+    """Those of them that exist."""
+    topics = list(topics)
+    descriptions = cluster.admin.describe_topics(TopicCollection(topics), request_timeout=REQUEST_SECONDS)
+    resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
+    configs = cluster.admin.describe_configs(resources, request_timeout=REQUEST_SECONDS)
+    found = {}
+    for topic, resource in zip(topics, resources, strict=True):
+        try:
+            description, config = descriptions[topic].result(), configs[resource].result()
+        except KafkaException as error:
+            if is_forbidden(error):
+                raise CrawlstreamError(f"Cannot use the topic {topic}: {describe_error(error)}") from None
+            if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise
+        else:
+            values = {name: entry.value for name, entry in config.items()}
+            partitions = description.partitions
+            found[topic] = TopicInfo(str(description.topic_id), len(partitions), len(partitions[0].replicas), values)
+    return found
+
+
+def ensure_topics(cluster: Cluster, settings: Settings, *, create: bool = True) -> int:
+    """Creates what is missing, checks the rest, and returns the partition count."""
+    names = cluster.names
+    deadline = time.monotonic() + 2 * REQUEST_SECONDS
+    plans = plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
+    while True:
+        found = describe_topics(cluster, (plan.name for plan in plans))
+        # What exists decides the count, so that two processes that start together agree.
+        if leader := found.get(names.urls) or found.get(names.seeds):
+            settings = replace(settings, partitions=leader.partitions)
+            plans = plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
+        for plan in plans:
+            if plan.name in found:
+                _check(plan, found[plan.name])
+        missing = [plan for plan in plans if plan.name not in found]
+        if not missing:
+            return found[names.urls].partitions
+        if not create:
+            raise InputError(f"There is no crawl with the prefix {names.prefix} on {cluster.brokers}")
+        if time.monotonic() > deadline:
+            raise CrawlstreamError(f"The topic {missing[0].name} was created, but has not appeared")
+        _create(cluster, missing if leader else [plan for plan in missing if plan.name == names.urls])
+        time.sleep(0.02)
+
+
+def _check(plan: TopicPlan, info: TopicInfo) -> None:
+    def refuse(setting: str, actual: object, needed: object) -> None:
+        raise CrawlstreamError(
+            f"The topic {plan.name} has {setting} = {actual}, but needs {needed}. "
+            "Correct it (see `crawlstream topics`), or use another --prefix"
+        )
+
+    if info.partitions != plan.partitions:
+        refuse("partitions", info.partitions, plan.partitions)
+    for setting, needed in plan.required.items():
+        if info.config.get(setting) != needed:
+            refuse(setting, info.config.get(setting), needed)
+    if info.record_limit < LEAST_RECORD_LIMIT:
+        refuse(_LIMIT, info.record_limit, f"{LEAST_RECORD_LIMIT} or more")
+
+
+def _create(cluster: Cluster, plans: list[TopicPlan]) -> None:
+    wanted = [NewTopic(plan.name, plan.partitions, plan.replication, config=plan.required | plan.advised) for plan in plans]
+    futures = cluster.admin.create_topics(wanted, operation_timeout=REQUEST_SECONDS, request_timeout=2 * REQUEST_SECONDS)
+    for plan in plans:
+        try:
+            futures[plan.name].result()
+        except KafkaException as error:
+            code = error.args[0].code()
+            if code in (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG) and plan.advised:
+                # Hosted clusters forbid some settings. Their own values then apply, and are checked like any other.
+                _create(cluster, [replace(plan, advised={})])
+            elif code != KafkaError.TOPIC_ALREADY_EXISTS:
+                reason = error.args[0].str().rstrip(".")
+                raise CrawlstreamError(
+                    f"Cannot create the topic {plan.name}: {reason}. `crawlstream topics` lists what is needed"
+                ) from None

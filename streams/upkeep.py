@@ -1,0 +1,44 @@
+"""Chores that correctness does not rest on: offsets for lag tools, and trimming internal inputs."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from confluent_kafka import KafkaException
+
+from crawlstream.streams.clock import now
+from crawlstream.streams.cluster import Cluster, Place, describe_error
+from crawlstream.streams.ownership import Owner
+
+log = logging.getLogger(__name__)
+
+REPORT_SECONDS = 5.0
+TRIM_SECONDS = 60.0
+
+
+async def keep_up(owner: Owner[Any], cluster: Cluster, report: Callable[[Mapping[Place, int]], Awaitable[bool]]) -> None:
+    reported: dict[Place, int] = {}
+    trimmed: dict[Place, int] = {}
+    to_trim: dict[Place, int] = {}
+    trimmed_at = now()
+    while True:
+        await asyncio.sleep(REPORT_SECONDS)
+        positions = {
+            (topic, number): offset
+            for number, (partition, _) in owner.running.items()
+            for topic, offset in partition.committed_positions.items()
+        }
+        if owner.ready and positions != reported and await report(positions):
+            reported = positions
+        if now() - trimmed_at < TRIM_SECONDS:
+            continue
+        # It trims to where it stood a round ago, since `status` may still be reading what came after.
+        if due := {place: offset for place, offset in to_trim.items() if offset > trimmed.get(place, 0)}:
+            try:
+                await asyncio.to_thread(cluster.trim, due)
+                trimmed |= due
+            except KafkaException as error:
+                log.warning("Cannot trim the internal topics: %s", describe_error(error))
+        to_trim = {place: offset for place, offset in positions.items() if place[0] in cluster.names.internal_inputs}
+        trimmed_at = now()

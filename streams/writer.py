@@ -1,0 +1,91 @@
+"""Writing to Kafka: whole transactions, and single records outside them. Every call blocks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message
+
+from crawlstream.streams.cluster import REQUEST_SECONDS, Cluster, Place
+from crawlstream.streams.reader import offset_of, place_of
+
+Headers = list[tuple[str, Any]] | None
+Record = tuple[str, int, bytes | None, bytes | None, Headers]  # topic, partition, key, value, headers
+Changes = Mapping[bytes, bytes | None]
+
+TRANSACTION_SECONDS = 15
+
+
+class _Receipts:
+    def __init__(self) -> None:
+        self.offsets: dict[Place, int] = {}
+        self.error: KafkaError | None = None
+
+    def __call__(self, error: KafkaError | None, record: Message) -> None:
+        if error is None:
+            self.offsets[place_of(record)] = offset_of(record)
+        else:
+            self.error = error
+
+
+class TransactionalWriter:
+    def __init__(self, cluster: Cluster, name: str, record_limit: int = 1_000_000) -> None:
+        self._producer = cluster.producer(
+            {
+                "transactional.id": cluster.names.transactional_id(name),
+                "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
+                "message.max.bytes": min(record_limit, 10**9),
+                "batch.size": 900_000,
+                "linger.ms": 1000,  # the commit flushes
+                # The caller bounds a transaction, so the queue need not.
+                "queue.buffering.max.messages": 2**31 - 1,
+                "queue.buffering.max.kbytes": 2**31 - 1,
+            }
+        )
+
+    def fence(self, topics: Iterable[str] = ()) -> None:
+        """After this no earlier writer of the same name can commit, and its open transaction is aborted."""
+        self._producer.init_transactions(REQUEST_SECONDS)
+        for topic in topics:
+            # Left to itself, librdkafka may take a second to look up a topic that it first meets in a transaction.
+            self._producer.list_topics(topic, REQUEST_SECONDS)
+
+    def commit(
+        self, records: Sequence[Record], changes: Mapping[Place, Changes] | None = None
+    ) -> dict[Place, int]:
+        """All of it or none. Returns the offset of the last record in each place."""
+        receipts = _Receipts()
+        self._producer.begin_transaction()
+        self._send(records, changes or {}, receipts)
+        self._producer.commit_transaction(TRANSACTION_SECONDS)
+        return receipts.offsets
+
+    def close(self) -> None:
+        self._producer.purge(True, True, False)
+        del self._producer
+
+    def _send(self, records: Sequence[Record], changes: Mapping[Place, Changes], receipts: _Receipts) -> None:
+        produce = self._producer.produce
+        # A receipt costs a call into Python, so only the last record of each place asks for one.
+        last = {record[:2]: record for record in records}
+        for record in records:
+            topic, partition, key, value, headers = record
+            receipt = receipts if last[topic, partition] is record else None
+            produce(topic, value, key, partition, receipt, headers=headers)
+        for (topic, partition), rows in changes.items():
+            *others, (last_key, last_value) = rows.items()
+            for key, value in others:
+                produce(topic, value, key, partition)
+            produce(topic, last_value, last_key, partition, receipts)
+
+
+def append(cluster: Cluster, records: Iterable[tuple[Place, bytes, bytes]]) -> dict[Place, int]:
+    """Writes (place, key, value) outside any transaction. Returns the last offset in each place."""
+    producer = cluster.producer({"linger.ms": 0, "message.timeout.ms": int(REQUEST_SECONDS * 1000)})
+    receipts = _Receipts()
+    for (topic, partition), key, value in records:
+        producer.produce(topic, value, key, partition, receipts)
+    if producer.flush(REQUEST_SECONDS + 2):
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+    if receipts.error is not None:
+        raise KafkaException(receipts.error)
+    return receipts.offsets
