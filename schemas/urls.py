@@ -2,19 +2,20 @@
 
 import re
 from functools import lru_cache
+from urllib.parse import unquote
 
-from can_ada import parse
+from can_ada import URL, parse
 
 from crawlstream.schemas.query_encoding import encode_query
 
 MAX_URL_LENGTH = 16_384
+# DNS has no longer name, and converting one to punycode takes quadratic time: seconds for a single hostile link.
+MAX_HOST_LENGTH = 255
 
 _C0_AND_SPACE = "".join(map(chr, range(0x21)))
 _TAB_AND_NEWLINE = dict.fromkeys(b"\t\n\r")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-# Every link of a page has the same base.
-_parse_base = lru_cache(maxsize=16)(parse)
+_WRITTEN_AUTHORITY = re.compile(r"([a-z][a-z0-9+.-]*+:)?([/\\]*+)([^/\\?#]*)", re.ASCII | re.IGNORECASE)
 
 
 def canonical(url: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
@@ -24,6 +25,8 @@ def canonical(url: str, base: str | None = None, encoding: str = "utf-8") -> str
     """
     if encoding != "utf-8" and "?" in url and not url.isascii():
         url = _with_encoded_query(url, encoding)
+    if len(url) > MAX_HOST_LENGTH and _has_long_host(url, base):
+        return None
     try:
         href = (parse(url) if base is None else _parse_base(base) + url).href
     except ValueError:
@@ -43,7 +46,29 @@ def canonical(url: str, base: str | None = None, encoding: str = "utf-8") -> str
     if "^" in href:  # the standard escapes it in a path; can_ada 3.0 does not
         path, mark, query = href.partition("?")
         href = path.replace("^", "%5E") + mark + query
+    if len(href) > MAX_HOST_LENGTH and len(hostname_of(href)) > MAX_HOST_LENGTH:
+        return None
     return href
+
+
+@lru_cache(maxsize=16)  # every link of a page has the same base
+def _parse_base(base: str) -> URL:
+    if len(base) > MAX_HOST_LENGTH and _has_long_host(base, None):
+        raise ValueError("host too long")
+    return parse(base)
+
+
+def _has_long_host(url: str, base: str | None) -> bool:
+    if "\t" in url or "\n" in url or "\r" in url:
+        url = url.translate(_TAB_AND_NEWLINE)
+    match = _WRITTEN_AUTHORITY.match(url.strip(_C0_AND_SPACE))
+    if not match or len(match[3]) <= MAX_HOST_LENGTH:
+        return False
+    scheme, slashes, authority = match.groups("")
+    if len(slashes) < 2 and (base or "").lower().startswith(scheme.lower()):
+        return False  # a relative path
+    host = authority.rpartition("@")[2].partition(":")[0]
+    return len(host) > 12 * MAX_HOST_LENGTH or len(unquote(host)) > MAX_HOST_LENGTH  # 12: a character as escapes
 
 
 def _scalars(text: str) -> str:
@@ -82,7 +107,7 @@ _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):(?!\d+(?:[/?#]|$))", re.ASCII | re.IG
 _AUTHORITY = re.compile(r"[/\\]*([^/\\?#]*)")
 _PORT = re.compile(r":(\d+)$", re.ASCII)
 _IPV4 = re.compile(r"\d+\.\d+\.\d+\.\d+")
-_NAME = re.compile(r"(?:[a-z0-9_-]+\.)*[a-z0-9_-]+\.?")
+_HOST = re.compile(r"(?:[a-z0-9_-]+\.)*[a-z0-9_-]+\.?|\[.*")
 _BLANK_OR_CONTROL = re.compile(r"[\s\x00-\x1f\x7f]")
 _INVISIBLE = _C0_AND_SPACE + "\xa0\u200b\u200e\u200f\u2060\u3000\ufeff"
 
@@ -113,7 +138,8 @@ def seed_url(text: str) -> str:
             raise ValueError("credentials in a URL are not accepted")
         raise ValueError("an e-mail address, not a URL")
     url = canonical(text) if scheme else _with_scheme(text, authority)
-    if url is None:
+    # The parser takes hosts such as "a.example,b" and "*.example", and the "https" of "http://https://a.example".
+    if url is None or not _HOST.fullmatch(hostname_of(url)) or authority.lower() in ("http:", "https:"):
         raise ValueError("not a URL: invalid host or port" if scheme else "not a URL")
     if len(url) > MAX_URL_LENGTH:
         raise ValueError(f"longer than {MAX_URL_LENGTH} characters")
@@ -137,15 +163,24 @@ def _with_scheme(text: str, authority: str) -> str | None:
     else:
         labels = name.removesuffix(".").split(".")
         local = labels[-1] == "localhost"
-        if not _NAME.fullmatch(name) or (len(labels) == 1 and not local and not port):
+        if len(labels) == 1 and not local and not port:
             return None
     secure = int(port[1][-5:]) == 443 if port else not local
     return url if secure else canonical("http://" + text)
 
 
-_PASSWORD = re.compile(r"((?:^|[/\\\s])[^/\\\s:@?#]*:)[^/\\?#\s]*@")
+_PASSWORD = re.compile(
+    r"""( (?: :[/\\]++ | ^\s*+//  ) [^/\\?#:\[]*+ : ) ( [^/\\?#]*@ | (?! \d*+[/\\?#] ) \S*+ )
+      | ( ^\s*+ (?!mailto:) [^/\\?#:\[\s]*+ : ) ( [^/\\?#\s]*@ | (?! \d*+[/\\?#] ) [^\s:]*@ )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def without_password(text: str) -> str:
-    """The text, which need not be a valid URL, with any password replaced by `***`."""
-    return _PASSWORD.sub(r"\1***@", text) if "@" in text else text
+    """The text with any URL's password as `***`. That URL may be invalid, say for a bare "#" in the password."""
+    return _PASSWORD.sub(_masked, text) if "@" in text else text
+
+
+def _masked(match: re.Match[str]) -> str:
+    user, rest = match.group(1, 2) if match[1] else match.group(3, 4)
+    return f"{user}***{rest[rest.rindex('@') :]}" if "@" in rest else match[0]

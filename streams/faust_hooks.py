@@ -305,7 +305,9 @@ class _Tables(TableManager):
         await self._update_channels()
         await self.recovery.start()
 
-    async def on_rebalance(self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0) -> None:
+    async def on_rebalance(
+        self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
+    ) -> None:
         app, this_round = self.app, self.app.rebalancing_count
         numbers = {place.partition for place in assigned}
         topics = (*app.names.inputs, *app.names.changelogs.values())

@@ -174,7 +174,9 @@ class Owner(Generic[T]):
             positions = {(t, n): at for n, (p, _) in self.running.items() for t, at in p.positions.items()}
             await self._group.read_from(positions)
             self.ready = all(number in self.running for number in numbers)
-            log.info("Ready, with %s", f"partitions {sorted(self.running)}" if self.running else "no partition: a spare")
+            log.info(
+                "Ready, with %s", f"partitions {sorted(self.running)}" if self.running else "no partition: a spare"
+            )
         except Exception as error:
             self._on_fatal(error)
 
@@ -206,7 +208,9 @@ class Owner(Generic[T]):
     async def _run(self, number: int) -> None:
         partition = None
         try:
-            partition = Partition(self._claims[number], self._cluster.names, self._pacing, partial(self._failed, number))
+            partition = Partition(
+                self._claims[number], self._cluster.names, self._pacing, partial(self._failed, number)
+            )
             tenant = self._new_tenant(partition)
             await partition.start(tenant)
             self.running[number] = partition, tenant

@@ -149,8 +149,12 @@ def _check(plan: TopicPlan, info: TopicInfo) -> None:
 
 
 def _create(cluster: Cluster, plans: list[TopicPlan]) -> None:
-    wanted = [NewTopic(plan.name, plan.partitions, plan.replication, config=plan.required | plan.advised) for plan in plans]
-    futures = cluster.admin.create_topics(wanted, operation_timeout=REQUEST_SECONDS, request_timeout=2 * REQUEST_SECONDS)
+    wanted = [
+        NewTopic(plan.name, plan.partitions, plan.replication, config=plan.required | plan.advised) for plan in plans
+    ]
+    futures = cluster.admin.create_topics(
+        wanted, operation_timeout=REQUEST_SECONDS, request_timeout=2 * REQUEST_SECONDS
+    )
     for plan in plans:
         try:
             futures[plan.name].result()

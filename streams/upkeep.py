@@ -17,7 +17,9 @@ REPORT_SECONDS = 5.0
 TRIM_SECONDS = 60.0
 
 
-async def keep_up(owner: Owner[Any], cluster: Cluster, report: Callable[[Mapping[Place, int]], Awaitable[bool]]) -> None:
+async def keep_up(
+    owner: Owner[Any], cluster: Cluster, report: Callable[[Mapping[Place, int]], Awaitable[bool]]
+) -> None:
     reported: dict[Place, int] = {}
     trimmed: dict[Place, int] = {}
     to_trim: dict[Place, int] = {}

@@ -49,9 +49,7 @@ class TransactionalWriter:
             # Left to itself, librdkafka may take a second to look up a topic that it first meets in a transaction.
             self._producer.list_topics(topic, REQUEST_SECONDS)
 
-    def commit(
-        self, records: Sequence[Record], changes: Mapping[Place, Changes] | None = None
-    ) -> dict[Place, int]:
+    def commit(self, records: Sequence[Record], changes: Mapping[Place, Changes] | None = None) -> dict[Place, int]:
         """All of it or none. Returns the offset of the last record in each place."""
         receipts = _Receipts()
         self._producer.begin_transaction()

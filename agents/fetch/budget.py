@@ -101,9 +101,11 @@ class Claim:
 
     def settle(self, size: int) -> None:
         """The body will grow no more: give back all that is over `size`."""
+        spare = self._size - size
+        if spare <= 0:
+            return
+        self._size = size
         budget = self._budget
-        spare = max(self._size - size, 0)
-        self._size -= spare
         if self._lane is None:
             budget._shared -= spare
         else:
@@ -114,3 +116,5 @@ class Claim:
     def release(self) -> None:
         """Give everything back."""
         self.settle(0)
+        if self._budget._waiting:
+            self._budget._wake()  # its own cancelled wait may be at the head of a queue

@@ -7,20 +7,20 @@ from time import monotonic
 class Clock:
     """Runs down from `timeout`, except while the wait is of our own making."""
 
-    __slots__ = ("_start", "timeout")
+    __slots__ = ("deadline", "timeout")
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
-        self._start = monotonic()
+        self.deadline = monotonic() + timeout
 
     def elapsed(self) -> float:
-        return monotonic() - self._start
+        return monotonic() - self.deadline + self.timeout
 
     def left(self) -> float:
-        return self._start + self.timeout - monotonic()
+        return self.deadline - monotonic()
 
     async def excluding(self, wait: Awaitable[None]) -> None:
         """Await with the clock stopped."""
         stopped = monotonic()
         await wait
-        self._start += monotonic() - stopped
+        self.deadline += monotonic() - stopped

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
+from math import inf
+from time import monotonic
 from typing import cast
 
 from crawlstream.agents.fetch.clock import Clock
@@ -24,13 +26,15 @@ class Connection(asyncio.BufferedProtocol):
         self._scratch = scratch
         self._loop = asyncio.get_running_loop()
         self._tls: Session | None = None
-        self._waiter: asyncio.Future[bool] | None = None
+        self._waiter: asyncio.Future[None] | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_due = inf
         self._room = READ
         self._paused = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        # Otherwise uvloop holds a write until the end of the loop's turn, long after the gate let it pass.
+        # Otherwise older uvloops hold a write until the end of the loop's turn, well after the gate let it pass.
         self._transport.set_write_buffer_limits(0)
 
     def get_buffer(self, sizehint: int) -> memoryview:
@@ -51,7 +55,7 @@ class Connection(asyncio.BufferedProtocol):
         if self._room <= 0:
             self.pause()
         if self._waiter is not None:
-            self._wake(True)
+            self._wake()
         elif self.on_disturbed is not None and (data or self._paused):
             self.close()
 
@@ -67,7 +71,8 @@ class Connection(asyncio.BufferedProtocol):
             self.closed, self.error = True, error
             self._tls = None
             self._transport.abort()
-            self._wake(True)
+            self._set_timer(inf)
+            self._wake()
             if self.on_disturbed is not None:
                 self.on_disturbed(self)
 
@@ -115,19 +120,27 @@ class Connection(asyncio.BufferedProtocol):
         data, self.unread = self.unread, b""
         return data
 
-    async def _wait(self, clock: Clock) -> None:
-        left = clock.left()
-        if left <= 0:
+    def _wait(self, clock: Clock) -> asyncio.Future[None]:
+        deadline = clock.deadline
+        if deadline <= monotonic():
             raise TimeoutError
-        waiter = self._waiter = self._loop.create_future()
-        timer = self._loop.call_later(left, self._wake, False)
-        try:
-            if not await waiter:
-                raise TimeoutError
-        finally:
-            timer.cancel()
-            self._waiter = None
+        # One timer serves request after request: it is moved only when it would come too late.
+        if deadline < self._timer_due:
+            self._set_timer(deadline)
+        self._waiter = self._loop.create_future()
+        return self._waiter
 
-    def _wake(self, in_time: bool) -> None:
-        if self._waiter is not None and not self._waiter.done():
-            self._waiter.set_result(in_time)
+    def _wake(self) -> None:
+        waiter, self._waiter = self._waiter, None
+        if waiter is not None and not waiter.cancelled():
+            waiter.set_result(None)
+
+    def _set_timer(self, due: float) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer_due = due
+        self._timer = None if due == inf else self._loop.call_later(due - monotonic(), self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._set_timer(inf)
+        self._wake()  # its next `_wait` times out, or sets the timer again

@@ -68,7 +68,8 @@ class CookieJar:
             if len(pair) + 2 <= room:
                 room -= len(pair) + 2
                 kept.append((len(key.path), pair))
-        return "; ".join(pair for _, pair in sorted(kept[::-1], key=lambda item: -item[0])) or None
+        kept.sort(key=lambda item: item[0])
+        return "; ".join(pair for _, pair in reversed(kept)) or None  # longer paths first, then older cookies
 
     def update(self, url: str, set_cookies: list[str], now: float) -> bool:
         """Take the Set-Cookie values of a response from `url`. True if `dumps` has changed."""

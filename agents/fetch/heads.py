@@ -13,8 +13,10 @@ _START = re.compile(rb"[ \t\r\n]{0,64}+[^<]{0,4}?(?=HTTP)", re.IGNORECASE)
 _LONGEST_START = 64 + 4 + len("HTTP")
 _END = re.compile(rb"\n\r?\n")
 _STATUS = re.compile(r"HTTP[ \t]*(?:/[ \t]*(\d)(?:\.(\d))?)?[^ \t\r\n]*[ \t]*(\d{0,4})", re.IGNORECASE | re.ASCII)
-_FOLD = re.compile(r"\r?\n[ \t]+")
-_FIELD = re.compile(r"\n([-!#$%&'*+.^_`|~0-9A-Za-z]++)[ \t]*+:(.*)")
+_TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+
+# Names as sent, to the same in lower case: a look-up is cheaper than checking each.
+_NAMES: dict[str, str] = {}
 
 
 @dataclass(slots=True)
@@ -107,22 +109,44 @@ def _parse(text: str) -> Head:
 
 
 def _read_fields(text: str, head: Head) -> None:
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", " ")
-    if "\n " in text or "\n\t" in text:
-        # The status line cannot be continued.
-        text = "\n" + _FOLD.sub(" ", text.partition("\n")[2].lstrip(" \t"))
-    fields = _FIELD.findall(text)
-    if len(fields) > MAX_FIELDS:
-        raise FetchError("bad_response", f"there are over {MAX_FIELDS} headers", False)
-    headers = head.headers
-    for name, value in fields:
-        name, value = name.lower(), value.strip(" \t")
-        if name == "set-cookie":
-            head.set_cookies.append(value)
-        elif name in headers:
-            headers[name] += "\n" + value
-        else:
-            headers[name] = value
+    lines = list(filter(None, text.replace("\r", "\n").replace("\0", " ").split("\n")))
+    if len(lines) > MAX_FIELDS + 1:
+        raise FetchError("bad_response", f"there are over {MAX_FIELDS} header lines", False)
+    headers, cookies = head.headers, head.set_cookies
+    name = None
+    for line in lines[1:]:
+        sent, colon, value = line.partition(":")
+        if colon and (known := _NAMES.get(sent) or _learn(sent)):
+            name, value = known, value.strip(" \t")
+            if name == "set-cookie":
+                cookies.append(value)
+            elif name in headers:
+                headers[name] += "\n" + value
+            else:
+                headers[name] = value
+        elif line[0] not in " \t":
+            name = None
+        elif name == "set-cookie":
+            cookies[-1] = _unfolded(cookies[-1], line)
+        elif name is not None:
+            headers[name] = _unfolded(headers[name], line)
+
+
+def _unfolded(value: str, line: str) -> str:
+    line = line.strip(" \t")
+    return f"{value} {line}" if line and value[-1:] not in ("", "\n") else value + line
+
+
+def _learn(sent: str) -> str | None:
+    name = sent.rstrip(" \t")
+    if not _TOKEN.fullmatch(name):
+        return None
+    if len(sent) > 64:
+        return name.lower()
+    if len(_NAMES) >= 4096:
+        _NAMES.clear()
+    name = _NAMES[sent] = name.lower()
+    return name
 
 
 def _read_framing(head: Head, modern: bool) -> None:

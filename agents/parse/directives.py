@@ -6,6 +6,8 @@ from collections.abc import Iterator
 MAX_DIRECTIVES = 64
 MAX_DIRECTIVE_CHARS = 100
 
+NOFOLLOW = frozenset({"nofollow", "none"})
+
 _ROBOTS_CHARS = 4096
 _LINK_HEADER_CHARS = 1 << 16
 _WITH_VALUE = frozenset({"max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"})

@@ -10,6 +10,7 @@ from crawlstream.agents.parse import charsets, mime
 from crawlstream.agents.parse.decoders import bom_encoding, decode, to_utf8
 from crawlstream.agents.parse.directives import (
     MAX_DIRECTIVES,
+    NOFOLLOW,
     header_directives,
     header_links,
     header_url,
@@ -17,12 +18,13 @@ from crawlstream.agents.parse.directives import (
 )
 from crawlstream.agents.parse.links import Reference, char_limit, is_hyperlink, rel_words, resolve_links
 from crawlstream.agents.parse.outline import Outline, read_outline
-from crawlstream.agents.parse.text import MAX_TEXT_CHARS, MAX_TITLE_CHARS, collapse, lay_out, page_text
+from crawlstream.agents.parse.resolver import absolute
+from crawlstream.agents.parse.text import MAX_TEXT_CHARS, MAX_TITLE_CHARS, lay_out, page_text, title_text
 from crawlstream.agents.parse.tree import parse_html
-from crawlstream.schemas.urls import MAX_URL_LENGTH, canonical
+from crawlstream.schemas.urls import MAX_URL_LENGTH
 
 # A body up to this size is cheap enough to read on the event loop, whatever it holds.
-INLINE_BYTES = 128 << 10
+INLINE_BYTES = 64 << 10
 MAX_HTML_BYTES = 32 << 20
 
 _XHTML_ROOT = re.compile(rb"(?s)(?:[^<]++|<!--.*?-->|<[?!][^>]*+>)*+<html\s[^>]*http://www\.w3\.org/1999/xhtml")
@@ -109,7 +111,7 @@ def _read_body(
         document.errors.append(f"the page was read only in part: {problem}")
         document.truncated += ("text", "links") if want_text else ("links",)
     if outline.title is not None:
-        title = collapse(outline.title)
+        title = title_text(outline.title)
         document.title = title[:MAX_TITLE_CHARS] or None
         if len(title) > MAX_TITLE_CHARS:
             document.truncated.append("title")
@@ -141,7 +143,7 @@ def _parse(body: bytes, essence: str, encoding: str, token: str, cut: bool) -> t
     root, problem = parse_html(html)
     if problem is None and not whole:
         problem = f"it is longer than {MAX_HTML_BYTES >> 20} MiB"
-    return root, problem, read_outline(root, token)
+    return root, problem, read_outline(root, token, len(body))
 
 
 def _plain_text(body: bytes, encoding: str, cut: bool) -> str:
@@ -162,14 +164,14 @@ def _set_text(document: Document, text: str) -> None:
 
 def _read_links(document: Document, url: str, headers: Mapping[str, str], outline: Outline, describe: bool) -> None:
     encoding = document.encoding or "utf-8"
-    base = url if outline.base is None else canonical(outline.base, url, encoding) or url
+    base = url if outline.base is None else absolute(outline.base, url, encoding) or url
     references, refresh = outline.references, outline.refresh
     if outline.canonical:
-        document.canonical = canonical(outline.canonical, base, encoding)
+        document.canonical = absolute(outline.canonical, base, encoding)
     if "refresh" in headers:
         target = refresh_target(header_url(headers["refresh"].partition("\n")[0]))
         if target is not None:
-            refresh = canonical(target, url)
+            refresh = absolute(target, url)
     if refresh:
         references.insert(0, (refresh, "refresh", None))
     if "link" in headers:
@@ -187,8 +189,8 @@ def _read_links(document: Document, url: str, headers: Mapping[str, str], outlin
     if outline.links_cut:
         document.truncated.append("links")
     if outline.robots or document.robots:
-        robots = list(dict.fromkeys(document.robots + outline.robots))
-        if "nofollow" in robots or "none" in robots:
+        robots = list(dict.fromkeys((*document.robots, *outline.robots)))
+        if not NOFOLLOW.isdisjoint(robots):
             document.follow = []
         document.robots = robots[:MAX_DIRECTIVES]
         if len(robots) > MAX_DIRECTIVES:
@@ -200,7 +202,7 @@ def _header_references(document: Document, url: str, header: str) -> list[Refere
     references: list[Reference] = []
     for href, parameters in header_links(header):
         words = rel_words(parameters.get("rel"))
-        if is_hyperlink(words, parameters.get("type")) and (target := canonical(href, url)):
+        if is_hyperlink(words, parameters.get("type")) and (target := absolute(href, url)):
             references.append((target, parameters["rel"], None))
             if "canonical" in words and document.canonical is None:
                 document.canonical = target

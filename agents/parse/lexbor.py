@@ -5,12 +5,12 @@ Each structure names its leading fields, as far as the last one that we read.
 """
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ctypes import POINTER, Structure, c_char_p, c_size_t, c_uint, c_uint32, c_void_p
 from typing import Any
 
 import selectolax.lexbor
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 # PyDLL keeps the GIL. Every call is short, and winning the GIL back from a busy thread takes 5 ms.
 _library = ctypes.PyDLL(selectolax.lexbor.__file__)
@@ -37,6 +37,11 @@ _decode_finish = _function("lxb_encoding_decode_finish_noi", c_uint, c_void_p)
 _decoded = _function("lxb_encoding_decode_buf_used_noi", c_size_t, c_void_p)
 _set_decoded = _function("lxb_encoding_decode_buf_used_set_noi", None, c_void_p, c_size_t)
 _decoder_size = _function("lxb_encoding_decode_t_sizeof", c_size_t)()
+
+# Half of the cost of these methods is Cython choosing among their argument types.
+_Insert = Callable[[LexborNode, bytes], None]
+insert_before: _Insert = LexborNode.insert_before.__signatures__["bytes"]  # type: ignore[attr-defined]
+insert_after: _Insert = LexborNode.insert_after.__signatures__["bytes"]  # type: ignore[attr-defined]
 
 NODE_BYTES = 200  # an element or an attribute, roughly
 
@@ -152,6 +157,7 @@ def element_bytes(element: int) -> int:
 
 
 _REPLACEMENT = (c_uint32 * 1)(0xFFFD)
+_ESCAPES = (b"\x1b(B", b"\x1b(I", b"\x1b(J", b"\x1b$@", b"\x1b$B")
 _DECODE_SLICE = 1 << 16
 
 
@@ -165,6 +171,8 @@ def decode_slices(data: bytes, encoding: str, *, final: bool) -> Iterator[str]:
     state = ctypes.create_string_buffer(_decoder_size)
     _decode_init(state, table, points, len(points))
     _decode_replace(state, _REPLACEMENT, 1)
+    # Lexbor takes an escape sequence at the very end for an unfinished character.
+    final = final and not (encoding == "iso-2022-jp" and data.endswith(_ESCAPES))
     start = ctypes.cast(c_char_p(data), c_void_p).value or 0
     for offset in range(0, len(data), _DECODE_SLICE):
         stop = min(offset + _DECODE_SLICE, len(data))

@@ -64,18 +64,21 @@ def resolve_links(
     references: list[Reference], url: str, base: str, encoding: str, *, describe: bool, room: int
 ) -> tuple[list[str], list[dict[str, str | None]], list[str]]:
     """The URLs to follow, the distinct links if `describe`, and the names of what was cut."""
+    truncated = []
+    if len(references) * len(base) > room:  # resolving reads the whole base, even if the result is short
+        references = references[: room // len(base)]
+        truncated.append("links")
     resolver = Resolver(base, encoding)
     known, resolve = resolver.known.get, resolver.resolve
     texts = [link_text(node) if node else "" for _, _, node in reversed(references)] if describe else []
     follow: dict[str, None] = {}
     links: dict[tuple[str, str | None, str | None], None] = {}
-    truncated = []
     for href, rel, _ in references:
         text = texts.pop() if describe else ""
         if "#" in href:
             href = href[: href.index("#")]
-            if href[-1:] <= " " and href:  # blanks before a fragment are part of the URL
-                href += "#" if href.strip(_BLANKS) else ""
+            if href and href[-1] <= " ":  # blanks before a fragment are part of the URL, unless they are all of it
+                href = href + "#" if href.strip(_BLANKS) else ""
         if not href and base == url:
             continue
         target = known(href) or resolve(href)

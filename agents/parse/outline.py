@@ -5,12 +5,22 @@ from dataclasses import dataclass, field
 from selectolax.lexbor import LexborNode
 
 from crawlstream.agents.parse.charsets import meta_encoding
-from crawlstream.agents.parse.directives import refresh_target, robots_directives
+from crawlstream.agents.parse.directives import MAX_DIRECTIVES, NOFOLLOW, refresh_target, robots_directives
 from crawlstream.agents.parse.lexbor import tag_ids
-from crawlstream.agents.parse.links import MAX_LINKS, Reference, embeds_page, is_hyperlink, rel_words
+from crawlstream.agents.parse.links import (
+    MAX_LINKS,
+    MAX_REL_CHARS,
+    Reference,
+    char_limit,
+    embeds_page,
+    is_hyperlink,
+    rel_words,
+)
 
 _SELECTOR = "[href],[src],meta,title,object"
-(_A,) = tag_ids("a")
+_ANCHORS = tag_ids("a area")
+(_LINK,), (_META,), (_TITLE,) = map(tag_ids, ("link", "meta", "title"))
+_RARE = tag_ids("base frame iframe object embed")
 _FOREIGN = tag_ids("svg math")
 _TITLES_TRIED = 16  # telling a drawing's title from the page's walks up the tree
 
@@ -24,46 +34,52 @@ class Outline:
     canonical: str | None = None
     refresh: str | None = None
     encoding: str | None = None
-    robots: list[str] = field(default_factory=list)
+    robots: dict[str, None] = field(default_factory=dict)
     references: list[Reference] = field(default_factory=list)
     links_cut: bool = False
 
 
-def read_outline(root: LexborNode, token: str) -> Outline:
+def read_outline(root: LexborNode, token: str, page_bytes: int) -> Outline:
     outline = Outline()
     references = outline.references
     titles = []
+    room = char_limit(page_bytes)
+    # The parser copies a link that is left open into each later block, so there can be more links than tags.
+    most = min(MAX_LINKS, 1000 + page_bytes // len("<a href=x>"))
     for node in root.css(_SELECTOR):
-        if node.tag_id == _A:
-            attributes = node.attrs
-            if href := attributes.get("href") or attributes.get("xlink:href"):
-                references.append((href, attributes.get("rel"), node))
-            continue
-        match node.tag:
-            case "link":
-                _read_link(outline, node.attributes)
-            case "meta":
-                _read_meta(outline, node.attributes, token)
-            case "title":
-                titles.append(node)
-            case "base":
-                if outline.base is None and "href" in node.attrs:
-                    outline.base = node.attrs["href"] or ""
-            case "area":
-                if href := node.attrs.get("href"):
-                    references.append((href, node.attrs.get("rel"), node))
-            case "frame" | "iframe" as tag:
-                if (href := node.attrs.get("src")) and (tag == "frame" or "srcdoc" not in node.attrs):
-                    references.append((href, None, None))
-            case "object" | "embed" as tag:
-                href = node.attrs.get("data" if tag == "object" else "src")
-                if href and embeds_page(href, node.attributes):
-                    references.append((href, None, None))
-    if len(references) > MAX_LINKS:
-        outline.links_cut = True
-        del references[MAX_LINKS:]
+        tag = node.tag_id
+        if tag in _ANCHORS:
+            if room >= 0:
+                attributes = node.attributes
+                if href := attributes.get("href") or attributes.get("xlink:href"):
+                    rel = attributes.get("rel")
+                    references.append((href, rel and rel[:MAX_REL_CHARS], node))
+                    room -= len(href)
+        elif tag == _LINK:
+            _read_link(outline, node.attributes)
+        elif tag == _META:
+            _read_meta(outline, node.attributes, token)
+        elif tag == _TITLE:
+            titles.append(node)
+        elif tag in _RARE:
+            _read_rare(outline, node.tag, node.attributes)
+        if len(references) > most:
+            references.pop()
+            room = -1
+    outline.links_cut = room < 0
     outline.title = next((node.text_lexbor() for node in titles[:_TITLES_TRIED] if not _in_drawing(node)), None)
     return outline
+
+
+def _read_rare(outline: Outline, tag: str | None, attributes: dict[str, str | None]) -> None:
+    if tag == "base":
+        if outline.base is None and "href" in attributes:
+            outline.base = attributes["href"] or ""
+    elif href := attributes.get("data" if tag == "object" else "src"):
+        if tag == "iframe" and "srcdoc" in attributes:
+            return
+        if tag in ("frame", "iframe") or embeds_page(href, attributes):
+            outline.references.append((href, None, None))
 
 
 def _read_link(outline: Outline, attributes: dict[str, str | None]) -> None:
@@ -78,7 +94,9 @@ def _read_link(outline: Outline, attributes: dict[str, str | None]) -> None:
 def _read_meta(outline: Outline, attributes: dict[str, str | None], token: str) -> None:
     content = attributes.get("content") or ""
     if (name := attributes.get("name")) and name.strip().lower() in ("robots", token):
-        outline.robots += robots_directives(content)
+        for directive in robots_directives(content):
+            if len(outline.robots) <= MAX_DIRECTIVES or directive in NOFOLLOW:
+                outline.robots[directive] = None
     pragma = attributes.get("http-equiv")
     if outline.encoding is None and (pragma or "charset" in attributes):
         outline.encoding = meta_encoding(attributes)

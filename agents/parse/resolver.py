@@ -12,6 +12,21 @@ _MAX_CACHED_CHARS = 512
 _SAME_IN_DIRECTORY = re.compile(r"[^\0- ?:][^:]*\Z|[a-z]+:[^\0- ?]|[./]")
 
 
+# No name this long can be looked up, and Punycode takes quadratic time.
+MAX_AUTHORITY_CHARS = 300
+_LONG_HOST = re.compile(
+    r"[\0- ]*+(?:[a-zA-Z][a-zA-Z0-9+.\t\n\r-]*+:|[/\\][\t\n\r]*+[/\\])[/\\\t\n\r]*+"
+    rf"[^/\\?#]{{{MAX_AUTHORITY_CHARS}}}[\0- ]*+[^/\\?#]"
+)
+
+
+def absolute(href: str, base: str, encoding: str = "utf-8") -> str | None:
+    """The canonical URL of a link, or None if it is dead."""
+    if len(href) > MAX_AUTHORITY_CHARS and _LONG_HOST.match(href):
+        return None
+    return canonical(href, base, encoding)
+
+
 class _Cache:
     """Shared by threads without a lock: a race can only lose an entry or miscount the size a little."""
 
@@ -46,7 +61,7 @@ class Resolver:
     def resolve(self, href: str) -> str:
         url = self._own.get(href)
         if url is None:
-            url = canonical(href, self._base, self._encoding) or ""
+            url = absolute(href, self._base, self._encoding) or ""
             if len(url) + len(href) <= _MAX_CACHED_CHARS and _SAME_IN_DIRECTORY.match(href):
                 self.known[href] = url
                 _cache.add(len(url) + len(href))

@@ -47,7 +47,7 @@ class Listed(NamedTuple):
 class Effort:
     """Bounds the work between two entries, because only at an entry can the caller do something else."""
 
-    MAX_STEPS = 200_000
+    MAX_STEPS = 100_000
 
     def __init__(self) -> None:
         self.steps = 0
@@ -58,8 +58,8 @@ class Effort:
         if self.steps > self.MAX_STEPS:
             raise SitemapError("too much content with no URL in it; the rest was not read")
 
-    def spend_on(self, text: str) -> None:
-        self.spend(1 + len(text) // _CHARACTERS_PER_STEP)
+    def spend_on(self, url: str) -> None:
+        self.spend(1 + (len(url) // _CHARACTERS_PER_STEP if url.isascii() else len(url)))  # punycode is slow
 
 
 @dataclass(slots=True)
@@ -129,13 +129,13 @@ class XmlEntries:
     def _start_inside(self, entry: _Entry, tag: str, attributes: str) -> None:
         prefix, _, name = tag.rpartition(":")
         if entry.child:
-            if name == "publication_date":  # of a news sitemap
+            if name == "publication_date" and entry.child.endswith("news"):
                 self._field = name
             return
         entry.child = tag
         if name in _DATES:
             self._field = name
-        elif prefix != entry.prefix:
+        elif prefix and prefix != entry.prefix:
             return
         elif name == "link" and self.root == "feed":
             found = self._attributes(attributes)
@@ -154,7 +154,9 @@ class XmlEntries:
     def _rebased(self, base: str, attributes: str) -> str:
         if "xml:base" not in attributes:
             return base
-        url = canonical(self._attributes(attributes).get("xml:base", ""), base)
+        written = self._attributes(attributes).get("xml:base", "")
+        self._effort.spend_on(written + base)
+        url = canonical(written, base)
         return url if url and len(url) <= MAX_URL_LENGTH else base
 
     def _collect(self, kind: int, text: str) -> None:

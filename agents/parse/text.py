@@ -1,10 +1,11 @@
 """The visible text of a page and of its links."""
 
+import re
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from crawlstream.agents.parse.lexbor import tag_ids
+from crawlstream.agents.parse.lexbor import insert_after, insert_before, tag_ids
 
 MAX_TEXT_CHARS = 10 << 20
 MAX_TITLE_CHARS = 2048
@@ -32,6 +33,9 @@ _AROUND: dict[int, tuple[bytes, bytes]] = {
     ),
 }
 _IMAGES = tag_ids("img")
+_TO_SPACE = bytes.maketrans(b"\t\n\v\f\r", b"     ")
+_SPACES = re.compile(b"   *")  # a literal prefix is searched for faster than " {2,}"
+_VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
 
 
 def lay_out(root: LexborNode) -> None:
@@ -44,9 +48,9 @@ def lay_out(root: LexborNode) -> None:
             if not before:
                 unseen.append(node)
                 continue
-            node.insert_before(before)
+            insert_before(node, before)
             if after:
-                node.insert_after(after)
+                insert_after(node, after)
     for node in unseen:
         node.decompose(recursive=False)
 
@@ -66,33 +70,35 @@ def link_text(node: LexborNode) -> str:
     text = node.text_lexbor()
     if "\0" in text:
         text = text.replace(_BREAK, " ").replace(_PRE, " ").replace(_END_PRE, " ")
-    text = collapse(text) or collapse(_label(node))
+    text = " ".join(text.split(None, MAX_LINK_TEXT_CHARS)) or " ".join(_label(node).split(None, MAX_LINK_TEXT_CHARS))
     node.decompose(recursive=False)
     return text
 
 
-def collapse(text: str) -> str:
-    if len(text) <= _SLICE:
-        return " ".join(text.split())
-    pieces: list[str] = []
-    gap = False
-    for start in range(0, len(text), _SLICE):
-        piece = text[start : start + _SLICE]
-        if words := " ".join(piece.split()):
-            pieces.append(" " + words if pieces and (gap or piece[0].isspace()) else words)
-        gap = piece[-1].isspace()
-    return "".join(pieces)
+def title_text(text: str) -> str:
+    """As `document.title` has it: only ASCII white space is collapsed. Past the limit, nothing is."""
+    return b" ".join(text.encode().split(None, MAX_TITLE_CHARS)).decode()
 
 
 def _lines(flow: str) -> str:
-    return "\n".join(filter(None, map(str.strip, collapse(flow).split("\0"))))
+    pieces, start = [], 0
+    # Each slice ends with the visible character that the next one starts with, so no gap is split.
+    while start + _SLICE < len(flow) and (edge := _VISIBLE.search(flow, start + _SLICE)):
+        pieces.append(_tidy(flow[start : edge.end()])[:-1])
+        start = edge.start()
+    return "".join((*pieces, _tidy(flow[start:])))
+
+
+def _tidy(flow: str) -> str:
+    blocks = flow.replace("\xa0", " ").encode().translate(_TO_SPACE).split(b"\0")
+    return _SPACES.sub(b" ", b"\n".join(filter(None, map(bytes.strip, blocks)))).decode()
 
 
 def _label(link: LexborNode) -> str:
-    attributes = link.attrs
+    attributes = link.attributes
     if label := attributes.get("aria-label") or attributes.get("alt"):
         return label
     for node in islice(link.traverse(), 1, 16):
-        if node.tag_id in _IMAGES and (label := node.attrs.get("alt")):
+        if node.tag_id in _IMAGES and (label := node.attributes.get("alt")):
             return label
     return attributes.get("title") or ""

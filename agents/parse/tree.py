@@ -11,16 +11,20 @@ from selectolax.lexbor import LexborNode
 
 from crawlstream.agents.parse.lexbor import NODE_BYTES, SlicedParser, element_bytes
 
-MAX_DEPTH = 4096
+MAX_DEPTH = 2048
 MAX_ATTRIBUTES = 1024
 MAX_TREE_BYTES = 256 << 20
+MAX_SECONDS = 5.0
 
-_TREE_BYTES, _TREE_BYTES_PER_BYTE = 4 << 20, 100
-_SECONDS, _SECONDS_PER_BYTE = 0.02, 2e-7
+_TREE_BYTES, _TREE_BYTES_PER_BYTE = 2 << 20, 100
+_SECONDS, _SECONDS_PER_BYTE = 0.02, 4e-7
 _SLICE = 2048
-_LEAST_SLICE = 16
-_SLICE_COPIES = 24 << 20  # the most that one slice can make the parser copy
-_LEAST_TAG = 4  # "<p>x"
+_SLICE_COPIES = 16 << 20  # the most that one slice can make the parser copy
+_MOST_TAGS = _SLICE // len("<p>x")
+_STEP_BYTES = 32  # passing one open element takes as long as copying this much
+_TEXT_LOOK = 16 << 10
+_READING_SECONDS = 0.002  # the CPU clock costs a system call, and most pages end before the first reading
+_GROWTH = 3  # a NUL becomes U+FFFD
 _REUSE_BYTES = 1 << 20  # a parser that has held more keeps large buffers
 
 _local = threading.local()
@@ -63,20 +67,20 @@ def parse_html(html: bytes) -> tuple[LexborNode, str | None]:
 
 
 def _feed(parser: SlicedParser, html: bytes) -> str | None:
+    """One loop with its state in locals, as it runs for every slice of every page."""
     size = len(html)
     nodes, text, attributes = parser.nodes, parser.text, parser.attributes
     open_elements, formatting = parser.open_elements, parser.formatting
     memory_limit = min(_TREE_BYTES + _TREE_BYTES_PER_BYTE * size, MAX_TREE_BYTES)
-    weights = _Weights()
-    stopwatch = None
-    next_reading = perf_counter() + 0.002  # the CPU clock costs a system call, and most pages end before this
+    weights = stopwatch = None
+    next_reading = perf_counter() + _READING_SECONDS
+    next_attribute_count, next_text_look = MAX_ATTRIBUTES, _TEXT_LOOK
     node_blocks = text_blocks = 1
     full_text_bytes = largest_text = 0
-    # Where the unfinished token began at the earliest, in bytes and in attributes.
-    token_start = token_attributes = 0
-    next_attribute_count = MAX_ATTRIBUTES
-    start = attributes_before = 0
-    stop = _SLICE
+    # `fed` is the most memory that the tokens so far can take, once each. The others are its earlier values: before
+    # the last slice, before the unfinished token began, and before the oldest unclosed formatting element did.
+    fed_before = before_token = before_formatting = 0
+    start, stop = 0, _SLICE
     while True:
         parser.feed(html[start:stop])
         if stop >= size:
@@ -86,36 +90,41 @@ def _feed(parser: SlicedParser, html: bytes) -> str | None:
         if depth > MAX_DEPTH:
             return f"elements are nested more than {MAX_DEPTH} deep"
 
-        attributes_now = attributes.allocated
-        if attributes_now > next_attribute_count:
+        attribute_count = attributes.allocated
+        if attribute_count > next_attribute_count:
             pending = parser.pending_attributes()
             if pending > MAX_ATTRIBUTES:
                 return f"a tag has more than {MAX_ATTRIBUTES} attributes"
-            next_attribute_count = attributes_now + MAX_ATTRIBUTES - pending
+            next_attribute_count = attribute_count + MAX_ATTRIBUTES - pending
 
-        if nodes.blocks != node_blocks or text.blocks != text_blocks:
-            if nodes.blocks != node_blocks:
-                node_blocks, token_start, token_attributes = nodes.blocks, start, attributes_before
-            if text.blocks > 1 or stop > text.block_size:
-                sizes = parser.newest_text_blocks(text.blocks - text_blocks + 1)
-                text_blocks = text.blocks
-                full_text_bytes += sum(sizes) - sizes[0]
-                largest_text = max(largest_text, *sizes)
-            if node_blocks * nodes.block_size + full_text_bytes > memory_limit:
-                return f"the tree takes more than {memory_limit >> 20} MiB"
+        if text.blocks != text_blocks or stop > next_text_look:  # the last block can also grow where it is
+            sizes = parser.newest_text_blocks(text.blocks - text_blocks + 1)
+            text_blocks, next_text_look = text.blocks, stop + _TEXT_LOOK
+            full_text_bytes += sum(sizes) - sizes[0]
+            largest_text = max(largest_text, *sizes)
+        if nodes.blocks != node_blocks:
+            node_blocks, before_token = nodes.blocks, fed_before
+        if node_blocks * nodes.block_size + full_text_bytes > memory_limit:
+            return f"the tree takes more than {memory_limit >> 20} MiB"
 
         if perf_counter() > next_reading:
             stopwatch = stopwatch or _Stopwatch()
-            if stopwatch.read() > _SECONDS + _SECONDS_PER_BYTE * size:
+            if stopwatch.read() > min(_SECONDS + _SECONDS_PER_BYTE * size, MAX_SECONDS):
                 return "the markup takes too long to parse"
-            next_reading = perf_counter() + 0.002
+            next_reading = perf_counter() + _READING_SECONDS
 
         # Any tag can make the parser walk the open elements, move a text node to extend it, and copy every unclosed
-        # formatting element, of which the unfinished token may be one. The more that costs, the shorter the slice.
-        cost = 16 * depth + max(largest_text, stop - token_start) + NODE_BYTES * (attributes_now - token_attributes)
-        if unclosed := formatting.length:
-            cost += sum(map(weights.__getitem__, formatting.items[:unclosed]))
-        start, attributes_before = stop, attributes_now
-        stop += _SLICE
-        if cost > _LEAST_TAG * _SLICE_COPIES // _SLICE and (tag := html.find(b"<", start, stop)) >= 0:
-            stop = min(stop, tag + max(_LEAST_TAG * _SLICE_COPIES // cost, _LEAST_SLICE))
+        # formatting element, of which the unfinished token may be one. The more that costs, the fewer tags a slice.
+        fed = fed_before = _GROWTH * stop + NODE_BYTES * attribute_count
+        start, stop = stop, stop + _SLICE
+        unclosed = formatting.length
+        if not unclosed:
+            before_formatting = before_token
+        cost = _STEP_BYTES * depth + NODE_BYTES * unclosed + largest_text + fed
+        if cost - before_formatting > _SLICE_COPIES // _MOST_TAGS:
+            tags = html.count(b"<", start, stop)
+            if (cost - before_formatting) * tags > _SLICE_COPIES:
+                weights = weights or _Weights()
+                cost += sum(map(weights.__getitem__, formatting.items[:unclosed])) - before_token
+                if cost * tags > _SLICE_COPIES:
+                    stop = min(stop, size) - len(html[start:stop].split(b"<", _SLICE_COPIES // cost + 1)[-1])
