@@ -1,0 +1,192 @@
+"""Tells from a file's first lines whether it is a list or a table, and where its header and its URLs are."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import median_low
+from typing import NamedTuple
+
+from crawlstream.seedfiles.checks import is_comment, url_problem
+from crawlstream.seedfiles.headers import mentions_url, name_rank
+from crawlstream.seedfiles.lines import MAX_LINE, Line, UnreadableError
+from crawlstream.seedfiles.lists import bare_url
+from crawlstream.seedfiles.rows import read_rows
+
+_SAMPLE_LINES = 100
+_MAX_COLUMNS = 1000
+_DELIMITERS = "\t,;|"
+_EXCEL_SEP = re.compile(r'"?sep=([^\w"])"?[,;\t ]*', re.IGNORECASE)
+_OBJECT = re.compile(r"""\{\s*["']""")
+_ARRAY = re.compile(r"""\[\s*(?:["{]|\]?$)""")
+_MARKUP = re.compile(r"<(?:\?xml|!doctype|html|urlset|sitemapindex|rss|feed|opml)\b", re.IGNORECASE)
+# These would pass for hosts: a title such as "seeds.csv", and a column such as "page.url".
+_NO_HOST = re.compile(r"[\w.-]+\.(?:csv|tsv|txt|xlsx?|url)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A list has no delimiter. Seeds start after `header_line`."""
+
+    delimiter: str = ""
+    column: int = 0
+    header: list[str] = field(default_factory=list)
+    header_line: int = 0
+
+
+class _Row(NamedTuple):
+    number: int
+    text: str
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+class _Candidate(NamedTuple):
+    """One way to read the sample. `merit` orders these, and is equal where nothing but a guess could."""
+
+    layout: Layout
+    merit: tuple[int, ...]
+    urls: int
+    width: int
+
+
+def take_sample(lines: Iterator[Line]) -> list[Line]:
+    """The first lines, enough to judge by."""
+    sample: list[Line] = []
+    content = size = 0
+    for line in lines:
+        sample.append(line)
+        text = line[1].strip()
+        content += bool(text) and not is_comment(text)
+        size += len(line[1]) + 100
+        if content >= _SAMPLE_LINES or (size > 2 * MAX_LINE and content):
+            break
+        if size > 2 * MAX_LINE:  # nothing but comments so far
+            sample, size = [], 0
+    return sample
+
+
+def find_layout(sample: list[Line]) -> Layout:
+    content = [(number, text) for number, line in sample if (text := line.strip()) and not is_comment(text)]
+    if not content:
+        return Layout()
+    objects = sum(bool(_OBJECT.match(text)) for _, text in content)
+    _refuse_documents(content[0][1], objects)
+    if objects * 2 >= len(content):
+        return Layout()
+    delimiters, start = _DELIMITERS, 0
+    if declared := _EXCEL_SEP.fullmatch(dict(sample)[content[0][0]]):
+        delimiters, start = declared[1], content[0][0]
+        sample = [line for line in sample if line[0] > start]
+    tables = [table for delimiter in delimiters for table in _tables(sample, delimiter, bool(declared))]
+    tables.sort(key=lambda table: (table.merit, table.urls, table.width), reverse=True)
+    if tables and tables[0].layout.header:
+        _refuse_a_tie(tables)
+        return tables[0].layout
+    if heading := _list_heading(content):
+        return Layout(header_line=heading)
+    if tables:
+        return Layout(tables[0].layout.delimiter, tables[0].layout.column, header_line=start)
+    return Layout(header_line=start)
+
+
+def _refuse_documents(first: str, objects: int) -> None:
+    if _MARKUP.match(first):
+        raise UnreadableError("it is XML or HTML; to crawl a sitemap or a feed, give its URL as a seed")
+    if _ARRAY.match(first) or (first == "{" and not objects):
+        raise UnreadableError("it is one JSON document; write one seed a line, as `jq -c '.[]'` does with an array")
+
+
+def _refuse_a_tie(tables: list[_Candidate]) -> None:
+    best = tables[0].layout
+    for other in tables[1:]:
+        if other.merit == tables[0].merit and other.layout.delimiter == best.delimiter:
+            if other.layout.header_line != best.header_line or not other.urls:
+                continue
+            first, second = sorted((best.column + 1, other.layout.column + 1))
+            raise UnreadableError(
+                f"columns {first} and {second} both hold URLs; in line {best.header_line}, "
+                'name the one to crawl "url", and only that one'
+            )
+
+
+def _list_heading(content: list[Line]) -> int:
+    """The line of a heading such as "URL" above a single column, or 0."""
+    heading = 0
+    for number, text in content:
+        if _is_url(bare_url(text)):
+            break
+        if name_rank(bare_url(text)):
+            heading = number
+    return heading
+
+
+def _is_url(cell: str) -> bool:
+    return bool(cell) and not url_problem(cell) and not _NO_HOST.fullmatch(cell)
+
+
+def _tables(sample: list[Line], delimiter: str, declared: bool) -> Iterator[_Candidate]:
+    """A candidate for each column that could hold the URLs."""
+    if not any(delimiter in text for _, text in sample):
+        return
+    rows = [_Row(number, text, cells) for number, text, cells in read_rows(sample, delimiter) if cells and any(cells)]
+    data = [row for row in rows if not row.text.lstrip().startswith(("# ", "// "))]
+    for column in range(min(_MAX_COLUMNS, max((len(row.cells) for row in data), default=0))):
+        hits = [row for row in data if _is_url(row.cell(column))]
+        width = median_low(len(row.cells) for row in hits) if hits else 0
+        above = [row for row in rows if not hits or row.number < hits[0].number]
+        header = _header(above, column, width)
+        if header is None and not (width > 1 and (declared or _has_columns(hits, column, delimiter))):
+            continue
+        name = header.cell(column) if header else ""
+        # An empty "url" column is still the URL column, while an "address" with no URL in it is a street.
+        credible = bool(hits) or name.lower() == "url"
+        schemes = sum(row.cell(column).lower().startswith(("http:", "https:", "www.")) for row in hits)
+        merit = (
+            header is not None and credible,
+            credible,
+            name_rank(name),
+            mentions_url(name),
+            len(hits) * 4 >= len(data) - len(above),
+            schemes * 2 > len(hits),
+        )
+        layout = Layout(delimiter, column, _names(header), header.number) if header else Layout(delimiter, column)
+        if credible or not any(_is_url(cell) for row in data for cell in row.cells[:_MAX_COLUMNS]):
+            yield _Candidate(layout, merit, len(hits), width)
+
+
+def _header(above: list[_Row], column: int, width: int) -> _Row | None:
+    """Which of the rows above the first URL names the columns. The others above it are titles."""
+
+    def could_be(row: _Row) -> bool:
+        name = row.cell(column)
+        if is_comment(row.cells[0]) and row.cells[0] != "#":
+            return len(row.cells) == width > 1 and name_rank(name) > 0
+        if name_rank(name):
+            return len(row.cells) > 1
+        # Names in any language will do, but not a first row of data whose URL is bad.
+        wordy = not any(_NUMBER.fullmatch(cell) for cell in row.cells) and "/" not in name
+        return bool(name) and wordy and row.filled() > 1 and len(row.cells) >= width > 1
+
+    def merit(row: _Row) -> tuple[int, ...]:
+        named = name_rank(row.cell(column)) > 0
+        return not is_comment(row.cells[0]) or named, row.filled() > 1, named, row.filled(), row.number
+
+    return max(filter(could_be, above), key=merit, default=None)
+
+
+def _names(header: _Row) -> list[str]:
+    return [header.cells[0].removeprefix("# "), *header.cells[1:]]
+
+
+def _has_columns(hits: list[_Row], column: int, delimiter: str) -> bool:
+    """With no header to go by: whether the delimiter parts cells, since all but the tab also occur in URLs."""
+    if delimiter == "\t":
+        return sum(row.filled() > 1 for row in hits) * 2 > len(hits)
+    unlike_a_url = re.compile(rf'[\s"]|/[{delimiter}]|[{delimiter}]$')
+    return column > 0 or any(unlike_a_url.search(text := row.text.strip()) or url_problem(text) for row in hits)

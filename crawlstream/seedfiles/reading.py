@@ -1,0 +1,47 @@
+"""Opens a seed file and hands its lines to the reader for its layout."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.records import Seed
+from crawlstream.schemas.urls import without_password
+from crawlstream.seedfiles.checks import OnProblem
+from crawlstream.seedfiles.layout import find_layout, take_sample
+from crawlstream.seedfiles.lines import UnreadableError, read_lines
+from crawlstream.seedfiles.lists import read_list
+from crawlstream.seedfiles.tables import read_table
+
+
+def read_seeds(source: Path | BinaryIO, on_problem: OnProblem) -> Iterator[Seed]:
+    """Every seed of a file or a stream, with its URL as written. A stream is left open.
+
+    A bad line goes to `on_problem`, with its number and a cause that does not quote it. It is yielded too, as a seed
+    that will be answered with `invalid_seed`. InputError, for a file that cannot be read, is raised while iterating.
+    """
+    try:
+        with _open(source) if isinstance(source, Path) else nullcontext(source) as file:
+            lines = read_lines(file)
+            sample = take_sample(lines)
+            layout = find_layout(sample)
+            body = chain((line for line in sample if line[0] > layout.header_line), lines)
+            yield from read_table(body, layout, on_problem) if layout.delimiter else read_list(body, on_problem)
+    except UnreadableError as error:
+        raise InputError(f"Cannot read {_name_of(source)}: {error}.") from error
+
+
+def _open(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise UnreadableError(error.strerror) from error
+
+
+def _name_of(source: Path | BinaryIO) -> str:
+    name = source if isinstance(source, Path) else getattr(source, "name", None)
+    if name in ("<stdin>", 0):
+        return "standard input"
+    return without_password(str(name)) if isinstance(name, str | Path) else "the seeds"
