@@ -7,27 +7,21 @@ from functools import lru_cache
 from chardetng_py import EncodingDetector  # type: ignore[import-untyped, unused-ignore]
 
 from crawlstream.agents.parse.decoders import encoding_of, is_utf8
+from crawlstream.agents.parse.tags import REST_OF_TAG, written_attributes
 from crawlstream.schemas.urls import hostname_of
 
 PRESCAN_BYTES = 1024
 DETECT_BYTES = 16 << 10
 
-_ATTRIBUTE = r"""
-    [\t\n\f\r /]*+ ([^\t\n\f\r />][^\t\n\f\r />=]*+)
-    (?: [\t\n\f\r ]*+ = [\t\n\f\r ]*+ (?: "([^"]*+)" | '([^']*+)' | (?!["'])([^\t\n\f\r >]*+) ) | (?![\t\n\f\r ]*+=) )
-"""
-_ATTRIBUTES = re.compile(_ATTRIBUTE, re.VERBOSE)
-# The groups are dropped, as Python 3.11 mishandles them inside a possessive repeat.
-_ANY_ATTRIBUTES = "(?:" + re.sub(r"\((?!\?)", "(?:", _ATTRIBUTE) + r")*+ [\t\n\f\r /]*+ >"
 _NEXT_META = re.compile(
     rf"""
     (?: [^<]++
       | <!(?=--) .*? -->
-      | (?!<meta[\t\n\f\r /]) </?[a-z][^\t\n\f\r >]*+ {_ANY_ATTRIBUTES}
+      | (?!<meta[\t\n\f\r /]) </?[a-z][^\t\n\f\r >]*+ {REST_OF_TAG}
       | <(?: !(?!--) | /(?![a-z]) | \? ) [^>]*+ >
       | <(?![a-z!/?])
     )*+
-    <meta(?=[\t\n\f\r /]) ({_ANY_ATTRIBUTES})
+    <meta(?=[\t\n\f\r /]) ({REST_OF_TAG})
     """,
     re.VERBOSE | re.DOTALL | re.IGNORECASE | re.ASCII,
 )
@@ -42,7 +36,7 @@ _TLD = re.compile(r"[a-z][a-z0-9-]*")
 # A declaration that could be read as ASCII is not in UTF-16.
 _IN_MARKUP = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
 # chardetng-py answers with Python's names for these.
-_DETECTED = {"cp874": "windows-874"}
+_DETECTED = {"cp874": "windows-874", "gb18030": "gbk"}
 
 
 def prescan(body: bytes) -> str | None:
@@ -57,7 +51,7 @@ def prescan(body: bytes) -> str | None:
 
 @lru_cache(maxsize=256)
 def _prescanned_meta(source: str) -> str | None:
-    attributes = {name.lower(): "".join(value) for name, *value in reversed(_ATTRIBUTES.findall(source))}
+    attributes = written_attributes(source)
     if "charset" in attributes:  # here, unlike in the tree, a bad one also voids `content`
         attributes.pop("content", None)
     return meta_encoding(attributes)

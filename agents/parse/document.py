@@ -19,6 +19,7 @@ from crawlstream.agents.parse.directives import (
 from crawlstream.agents.parse.links import Reference, char_limit, is_hyperlink, rel_words, resolve_links
 from crawlstream.agents.parse.outline import Outline, read_outline
 from crawlstream.agents.parse.resolver import absolute
+from crawlstream.agents.parse.scan import scan_outline
 from crawlstream.agents.parse.text import MAX_TEXT_CHARS, MAX_TITLE_CHARS, lay_out, page_text, title_text
 from crawlstream.agents.parse.tree import parse_html
 from crawlstream.schemas.urls import MAX_URL_LENGTH
@@ -100,13 +101,14 @@ def _read_body(
             _set_text(document, _plain_text(body, encoding, cut))
         return Outline()
 
-    root, problem, outline = _parse(body, essence, encoding, token, cut)
+    want_tree = want_text or want_link_text
+    root, problem, outline = _parse(body, essence, encoding, token, cut, want_tree)
     if tentative and outline.encoding not in (None, encoding) and not encoding.startswith("utf-16"):
         # A browser starts again when it meets a declaration that the prescan missed.
         document.encoding = outline.encoding
         if not body.isascii() or not {encoding, outline.encoding}.isdisjoint(("iso-2022-jp", "replacement")):
             del root, outline
-            root, problem, outline = _parse(body, essence, document.encoding or encoding, token, cut)
+            root, problem, outline = _parse(body, essence, document.encoding or encoding, token, cut, want_tree)
     if problem:
         document.errors.append(f"the page was read only in part: {problem}")
         document.truncated += ("text", "links") if want_text else ("links",)
@@ -115,10 +117,10 @@ def _read_body(
         document.title = title[:MAX_TITLE_CHARS] or None
         if len(title) > MAX_TITLE_CHARS:
             document.truncated.append("title")
-    if want_text or want_link_text:
+    if want_tree and root is not None:
         lay_out(root)
-    if want_text:
-        _set_text(document, page_text(root))
+        if want_text:
+            _set_text(document, page_text(root))
     return outline
 
 
@@ -136,10 +138,14 @@ def _sniff_encoding(body: bytes, essence: str, url: str, cut: bool) -> str:
     return "utf-8" if mime.is_json(essence) else charsets.detect(body, url, cut=cut)
 
 
-def _parse(body: bytes, essence: str, encoding: str, token: str, cut: bool) -> tuple[LexborNode, str | None, Outline]:
+def _parse(
+    body: bytes, essence: str, encoding: str, token: str, cut: bool, want_tree: bool
+) -> tuple[LexborNode | None, str | None, Outline]:
     html, whole = to_utf8(body, encoding, MAX_HTML_BYTES, cut=cut)
     if essence != "text/html":
         html = _SELF_CLOSED.sub(rb"<\1\2></\1>", html)
+    if not want_tree and (outline := scan_outline(html, token)):
+        return None, None, outline
     root, problem = parse_html(html)
     if problem is None and not whole:
         problem = f"it is longer than {MAX_HTML_BYTES >> 20} MiB"

@@ -1,5 +1,6 @@
 """One pass over a page's tree for everything but its text: title, base, `meta` elements and links."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborNode
@@ -19,8 +20,8 @@ from crawlstream.agents.parse.links import (
 
 _SELECTOR = "[href],[src],meta,title,object"
 _ANCHORS = tag_ids("a area")
-(_LINK,), (_META,), (_TITLE,) = map(tag_ids, ("link", "meta", "title"))
-_RARE = tag_ids("base frame iframe object embed")
+(_TITLE,) = tag_ids("title")
+_OTHERS = tag_ids("link meta base frame iframe object embed")
 _FOREIGN = tag_ids("svg math")
 _TITLES_TRIED = 16  # telling a drawing's title from the page's walks up the tree
 
@@ -51,18 +52,15 @@ def read_outline(root: LexborNode, token: str, page_bytes: int) -> Outline:
         if tag in _ANCHORS:
             if room >= 0:
                 attributes = node.attributes
-                if href := attributes.get("href") or attributes.get("xlink:href"):
+                href = attributes.get("href", attributes.get("xlink:href")) or ""
+                if href or "href" in attributes:
                     rel = attributes.get("rel")
                     references.append((href, rel and rel[:MAX_REL_CHARS], node))
                     room -= len(href)
-        elif tag == _LINK:
-            _read_link(outline, node.attributes)
-        elif tag == _META:
-            _read_meta(outline, node.attributes, token)
         elif tag == _TITLE:
             titles.append(node)
-        elif tag in _RARE:
-            _read_rare(outline, node.tag, node.attributes)
+        elif tag in _OTHERS:
+            read_element(outline, node.tag, node.attributes, token)
         if len(references) > most:
             references.pop()
             room = -1
@@ -71,8 +69,16 @@ def read_outline(root: LexborNode, token: str, page_bytes: int) -> Outline:
     return outline
 
 
-def _read_rare(outline: Outline, tag: str | None, attributes: dict[str, str | None]) -> None:
-    if tag == "base":
+def read_element(outline: Outline, tag: str | None, attributes: Mapping[str, str | None], token: str) -> None:
+    """Adds what one element says by its attributes alone."""
+    if tag == "link":
+        _read_link(outline, attributes)
+    elif tag == "meta":
+        _read_meta(outline, attributes, token)
+    elif tag in ("a", "area"):
+        if "href" in attributes:
+            outline.references.append((attributes["href"] or "", attributes.get("rel"), None))
+    elif tag == "base":
         if outline.base is None and "href" in attributes:
             outline.base = attributes["href"] or ""
     elif href := attributes.get("data" if tag == "object" else "src"):
@@ -82,7 +88,7 @@ def _read_rare(outline: Outline, tag: str | None, attributes: dict[str, str | No
             outline.references.append((href, None, None))
 
 
-def _read_link(outline: Outline, attributes: dict[str, str | None]) -> None:
+def _read_link(outline: Outline, attributes: Mapping[str, str | None]) -> None:
     if href := attributes.get("href"):
         words = rel_words(attributes.get("rel"))
         if "canonical" in words and outline.canonical is None:
@@ -91,7 +97,7 @@ def _read_link(outline: Outline, attributes: dict[str, str | None]) -> None:
             outline.references.append((href, attributes["rel"], None))
 
 
-def _read_meta(outline: Outline, attributes: dict[str, str | None], token: str) -> None:
+def _read_meta(outline: Outline, attributes: Mapping[str, str | None], token: str) -> None:
     content = attributes.get("content") or ""
     if (name := attributes.get("name")) and name.strip().lower() in ("robots", token):
         for directive in robots_directives(content):

@@ -1,0 +1,114 @@
+"""A page's outline straight from its tags, at a fraction of the cost of building its tree.
+
+This is HTML's tokenizer as one pattern. It gives up wherever the tree decides what a tag means: in frames, templates,
+MathML, any but plain SVG, and scripts that write scripts.
+"""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from crawlstream.agents.parse.outline import Outline, read_element
+from crawlstream.agents.parse.tags import REST_OF_TAG, attribute_value, text_value, written_attributes
+
+# One search holds the GIL throughout. A page of this size also cannot reach the limit on links.
+MAX_SCAN_BYTES = 1 << 20
+
+_CACHED_BYTES = 256
+_READ = "a|area|base|embed|link|meta|object"
+_RAW = "noembed|noframes|style|textarea|xmp"
+_NAMES = f"{_READ}|{_RAW}|iframe|script|title|frame|frameset|math|plaintext|svg|template"
+_END_OF_NAME = r"(?=[\t\n\f\r />])"
+_NAME = r"[a-zA-Z][^\t\n\f\r />]*+"
+_QUOTED = r'[a-z-]++ = "[^"]*+"'
+_COMMENT = r"!-- (?: -?> | (?: [^-]*+ - (?! -!?> ) )*+ [^-]*+ --!?> )"
+
+
+def _named(names: str) -> str:
+    return f"(?i:{names}){_END_OF_NAME}"
+
+
+def _raw_text(name: str, stop: str = "") -> str:
+    """An element that holds no markup, from its name to just before its end tag."""
+    end = f"/{_named(name)}"
+    return f"{_named(name)} {REST_OF_TAG} (?: [^<]*+ < (?! {end} {stop} ) )*+ [^<]*+ (?= <{end} )"
+
+
+# The common spellings come first, as they are matched much faster than the general ones that also cover them.
+_SKIPPED = rf"""
+      /[a-z0-9]*+>
+    | (?: [cdghjkqruvwyz] | (?! (?:{_NAMES}) [^a-z0-9] ) [a-z] ) [a-z0-9]*+
+      (?: > | [ ]class="[^"]*+"> | (?: [ ]{_QUOTED} )*+ > )
+    | (?! a[ ] ) (?:
+          (?: / | (?! {_named(_NAMES)} ) ) {_NAME} {REST_OF_TAG}
+        | {_COMMENT} | (?: !(?!--) | /(?![a-zA-Z]) | \? ) [^>]*+ >
+        | (?![a-zA-Z!/?])
+        | {_raw_text("script", "| " + _named("script"))}
+        | {" | ".join(map(_raw_text, _RAW.split("|")))}
+    )
+"""
+# It means the same whether or not the parser takes it for SVG, and leaves no element open that could hold HTML.
+_DRAWING = rf"""
+    {_named("svg")} {REST_OF_TAG}
+    (?: [^<]*+ < (?:
+          /? (?! {_named(_NAMES + "|desc|foreignobject")} ) {_NAME} {REST_OF_TAG}
+        | {_COMMENT}
+        | {" | ".join(f"{name} {_END_OF_NAME} {REST_OF_TAG} [^<]*+ </{name}>" for name in ("title", "desc", "style"))}
+    ) )*+ [^<]*+ </svg>
+"""
+# The groups are the href of a plain link as far as its "#", any other element that matters, and an unreadable rest.
+_NEXT = re.compile(
+    rf"""
+    (?: [^<]*+ < (?: {_SKIPPED} ) )*+ [^<]*+
+    (?: <a (?: [ ](?!href=|rel=) {_QUOTED} )*+
+        (?: [ ]href=" ( [^"\#&]++ \#? | \# ) (?: (?<=\#) [^"]*+ )? " (?: [ ](?!rel=) {_QUOTED} )*+ )? >
+      | < ( {_named(_READ)} {REST_OF_TAG} | {_raw_text("title")} | {_raw_text("iframe")} | {_DRAWING} )
+      | (<) .*
+      | \Z
+    )
+    """.encode(),
+    re.VERBOSE | re.DOTALL,
+)
+_START_TAG = re.compile(rf"({_NAME}) ({REST_OF_TAG})", re.VERBOSE)
+
+
+def scan_outline(html: bytes, token: str) -> Outline | None:
+    """The outline of UTF-8 HTML with no elements in it, or None if the page needs its tree."""
+    if len(html) > MAX_SCAN_BYTES or b"\0" in html:
+        return None
+    found = _NEXT.findall(html)
+    if len(found) > 1 and found[-2][2]:  # the last match is the empty one at the end
+        return None
+    outline = Outline()
+    references = outline.references
+    for href, source, _ in dict.fromkeys(found):
+        if href:
+            references.append((href.decode("utf-8", "replace"), None, None))
+        elif source:
+            tag, attributes, content = (_cached_element if len(source) <= _CACHED_BYTES else _element)(source)
+            # A table can put the second title or base before the first, and a drawing's title may not be in it.
+            if tag == "title":
+                if outline.title is not None:
+                    return None
+                outline.title = text_value(content) if "&" in content else content
+            elif tag == "svg":
+                if outline.title is None and "<title" in content:
+                    return None
+            elif tag == "base" and outline.base is not None:
+                return None
+            else:
+                read_element(outline, tag, attributes, token)
+    return outline
+
+
+def _element(source: bytes) -> tuple[str, Mapping[str, str], str]:
+    text = source.decode("utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    start = _START_TAG.match(text)
+    assert start is not None
+    attributes = written_attributes(start[2])
+    if "&" in start[2]:
+        attributes = {name: attribute_value(value) for name, value in attributes.items()}
+    return start[1].lower(), attributes, text[start.end() :]
+
+
+_cached_element = lru_cache(maxsize=1024)(_element)  # the pages of a site share most of their heads

@@ -1,0 +1,43 @@
+"""The syntax of HTML's tags, attributes and character references, for readers that build no tree."""
+
+import re
+from html import unescape
+from html.entities import html5
+
+# Both patterns are verbose. The groups are a name and its value in each of three kinds of quoting.
+ATTRIBUTE = r"""
+    [\t\n\f\r /]*+ ([^\t\n\f\r />][^\t\n\f\r />=]*+)
+    (?: [\t\n\f\r ]*+ = [\t\n\f\r ]*+ (?: "([^"]*+)" | '([^']*+)' | (?!["'])([^\t\n\f\r >]*+) ) | (?![\t\n\f\r ]*+=) )
+"""
+# What follows a tag's name. The groups are dropped, as Python 3.11 mishandles them inside a possessive repeat.
+REST_OF_TAG = "(?:" + re.sub(r"\((?!\?)", "(?:", ATTRIBUTE) + r")*+ [\t\n\f\r /]*+ >"
+
+_ATTRIBUTES = re.compile(ATTRIBUTE, re.VERBOSE)
+_REFERENCE = re.compile(r"&(?:#([0-9]++);?|#[xX]([0-9a-fA-F]++);?|([a-zA-Z0-9]++[;=]?))")
+_ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+
+
+def written_attributes(rest_of_tag: str) -> dict[str, str]:
+    """By lower-case name, with their references unresolved. The first of a name counts."""
+    return {
+        name.lower() if name.isascii() else name.translate(_ASCII_LOWER): double or single or bare
+        for name, double, single, bare in reversed(_ATTRIBUTES.findall(rest_of_tag))
+    }
+
+
+def attribute_value(written: str) -> str:
+    """Unlike in text, a name with no ";" must stand alone, so `?a=1&copy=2&region=3` stays as it is."""
+    return _REFERENCE.sub(lambda match: html5.get(match[3], match[0]) if match[3] else _numbered(match), written)
+
+
+def text_value(written: str) -> str:
+    return _REFERENCE.sub(lambda match: unescape(match[0]) if match[3] else _numbered(match), written)
+
+
+def _numbered(reference: re.Match[str]) -> str:
+    """`html.unescape` drops control characters, which HTML keeps."""
+    digits = (reference[1] or reference[2]).lstrip("0")[:8] or "0"
+    code = int(digits, 10 if reference[1] else 16)
+    if 0x80 <= code <= 0x9F:
+        return bytes([code]).decode("cp1252", "ignore") or chr(code)
+    return chr(code) if 0 < code < 0xD800 or 0xDFFF < code <= 0x10FFFF else "\ufffd"
