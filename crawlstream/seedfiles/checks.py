@@ -17,13 +17,13 @@ SURELY_FITS = MAX_META_BYTES // 8
 
 # Most seeds match, and `seed_url`, which takes several times as long, accepts all that do.
 plain_url = re.compile(
-    r"(?:https?://)?+(?:(?![xX][nN]--)[a-zA-Z0-9-]{1,44}+\.){1,5}+[a-z]{2,24}+(?::[0-9]{1,4}+)?+(?:[/?][!-~]{0,4000}+)?+"
+    r"(?:https?://|)(?:(?![xX][nN]--)[a-zA-Z0-9-]{1,44}+\.){1,5}[a-z]{2,24}+(?::[0-9]{1,4}|)(?:[/?][!-~]{0,4000}+|)"
 ).fullmatch
 
 
 def is_comment(text: str) -> bool:
-    """For a stripped line. Without the space, `//` starts a URL."""
-    return text.startswith(("#", "// "))
+    """For a stripped line. Without the space, `//` starts a URL. Backticks come with a list pasted from Markdown."""
+    return text.startswith(("#", "// ", "```"))
 
 
 def url_problem(text: str) -> str | None:

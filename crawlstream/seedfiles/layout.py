@@ -21,6 +21,7 @@ _ARRAY = re.compile(r"""\[\s*(?:["{]|\]?$)""")
 _MARKUP = re.compile(r"<(?:\?xml|!doctype|html|urlset|sitemapindex|rss|feed|opml)\b", re.IGNORECASE)
 # These would pass for hosts: a title such as "seeds.csv", and a column such as "page.url".
 _NO_HOST = re.compile(r"[\w.-]+\.(?:csv|tsv|txt|xlsx?|url)", re.IGNORECASE)
+_CELL_BOUNDARY = re.compile(r'[\s"]|/[,;|]')
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 
 
@@ -136,14 +137,18 @@ def _tables(sample: list[Line], delimiter: str, declared: bool) -> Iterator[_Can
         return
     rows = [_Row(number, text, cells) for number, text, cells in read_rows(sample, delimiter) if cells and any(cells)]
     data = [row for row in rows if not row.text.lstrip().startswith(("# ", "// "))]
+    whole = {row.number: row for row in data if _is_one_url(row, delimiter)}
     for column in range(min(_MAX_COLUMNS, max((len(row.cells) for row in data), default=0))):
         hits = [row for row in data if _is_url(row.cell(column))]
         width = median_low(len(row.cells) for row in hits) if hits else 0
         above = [row for row in rows if not hits or row.number < hits[0].number]
         header = _header(above, column, width)
-        if header is None and not (width > 1 and (declared or _has_columns(hits, column, delimiter))):
+        if header is None and not (width > 1 and (declared or any(row.number not in whole for row in hits))):
             continue
         name = header.cell(column) if header else ""
+        fitting = {row.number for row in hits if len(row.cells) == width}
+        if len(whole.keys() - fitting) * 3 >= max(1, len(fitting)) and (column > 0 or not name_rank(name)):
+            continue  # a list, with the delimiter in some of its lines
         # An empty "url" column is still the URL column, while an "address" with no URL in it is a street.
         credible = bool(hits) or name.lower() == "url"
         schemes = sum(row.cell(column).lower().startswith(("http:", "https:", "www.")) for row in hits)
@@ -184,9 +189,7 @@ def _names(header: _Row) -> list[str]:
     return [header.cells[0].removeprefix("# "), *header.cells[1:]]
 
 
-def _has_columns(hits: list[_Row], column: int, delimiter: str) -> bool:
-    """With no header to go by: whether the delimiter parts cells, since all but the tab also occur in URLs."""
-    if delimiter == "\t":
-        return sum(row.filled() > 1 for row in hits) * 2 > len(hits)
-    unlike_a_url = re.compile(rf'[\s"]|/[{delimiter}]|[{delimiter}]$')
-    return column > 0 or any(unlike_a_url.search(text := row.text.strip()) or url_problem(text) for row in hits)
+def _is_one_url(row: _Row, delimiter: str) -> bool:
+    """Whether the whole line reads well as a URL, since every delimiter but the tab also occurs in URLs."""
+    text = bare_url(row.text.strip())
+    return _is_url(text) and not (delimiter in text and (_CELL_BOUNDARY.search(text) or text.endswith(delimiter)))

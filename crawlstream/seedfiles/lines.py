@@ -16,6 +16,8 @@ _CHUNK = 2**16
 _HEAD = 4096
 _GZIP = b"\x1f\x8b"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+# Two returns are what Python's csv module writes on Windows to a file opened as text.
+_LINE_END = re.compile(r"\r(?:\r?\n)?")
 _OTHER_FORMATS = (
     (rb"PK\x03\x04", "it is a workbook or a ZIP archive; save it as CSV, or unpack it"),
     (rb"\xd0\xcf\x11\xe0", "it is an Excel or Word file; save it as CSV or plain text"),
@@ -88,8 +90,7 @@ def _split(texts: Iterator[str]) -> Iterator[list[str]]:
         returns = "\r\r" if text.endswith("\r\r") else "\r" if text.endswith("\r") else ""
         text = text.removesuffix(returns)
         if "\r" in text:
-            # Two returns are what Python's csv module writes on Windows to a file opened as text.
-            text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+            text = _LINE_END.sub("\n", text)
         lines = text.split("\n")
         lines[0] = unfinished + lines[0]
         plain = text.isascii() and unfinished.isascii()

@@ -25,7 +25,7 @@ from crawlstream.seedfiles.lines import MAX_LINE, Line
 _decode = msgspec.json.Decoder().decode
 _END_COMMENT = re.compile(r"\s#(?:\s|$)|\s\s#|\t#")
 _SECOND_URL = re.compile(r"\shttps?://", re.IGNORECASE)
-_QUOTED = re.compile(r"""(?:"((?:[^"]|"")*+)"|'([^']*+)'),?""")
+_QUOTED = re.compile(r"""(?:"([^"]*(?:""[^"]*)*)"|'([^']*+)'),?""")
 
 
 def read_list(lines: Iterable[Line], on_problem: OnProblem) -> Iterator[Seed]:
