@@ -25,6 +25,7 @@ class JobSpec(msgspec.Struct, frozen=True):
     name: str
     options: JobOptions
     generation: int = 1  # a crawl afresh takes the next one, and so a new id
+    created: float = 0.0
 
     @property
     def id(self) -> bytes:

@@ -32,7 +32,7 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     concurrency: int = 4
     timeout: float = 60.0
     retries: int = 3
-    patience: float = 600.0
+    patience: float = 300.0
     max_body: int = 10 * 2**20
     content_types: tuple[str, ...] = ()
     user_agent: str = f"crawlstream/{__version__}"
@@ -100,7 +100,7 @@ def _scope(value: object) -> str:
 
 
 def _texts(value: object) -> tuple[str, ...]:
-    items = value if isinstance(value, list | tuple) else [value]
+    items: list[Any] = list(value) if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str) and _encodable(item) for item in items):
         raise ValueError("must be text, or a list of texts")
     return tuple(items)

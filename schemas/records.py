@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 SCHEMA: Literal[1] = 1
+EventName = Literal["started", "paused", "resumed", "cancelled", "finished"]
 
 
 @dataclass
@@ -101,7 +102,7 @@ class Event:
     schema: Literal[1]
     job: str
     run: int
-    event: Literal["started", "paused", "resumed", "cancelled", "finished"]
+    event: EventName
     at: str
     pages: int
     unfetched: int

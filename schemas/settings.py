@@ -30,6 +30,7 @@ class Settings:
     instance_id: str | None = None
     rack: str | None = None
     session_timeout: float | None = None
+    connect_timeout: float = 4.0
     watchdog: float = 60.0
     only_job: str | None = None
 
@@ -140,6 +141,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     "instance_id": _prefix,
     "rack": str,
     "session_timeout": _at_least(3),
+    "connect_timeout": _at_least(1),
     "watchdog": _at_least(2),
     "only_job": str,
 }

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Protocol, cast
 import aiokafka
 import faust
 from aiokafka.errors import IllegalStateError, KafkaError
-from faust.app.base import BootStrategy
+from faust.app import base
 from faust.stores import STORES
 from faust.stores.base import SerializedStore
 from faust.tables import TableManager
@@ -48,7 +48,7 @@ class App(faust.App):
     names: Names
     _recovering_round = -1
 
-    class BootStrategy(BootStrategy):
+    class BootStrategy(base.BootStrategy):
         enable_kafka_producer = False  # all writing is done in our transactions
         enable_web = False  # Faust's server binds every address and serves the tables
 
@@ -103,7 +103,7 @@ def batch_of(event: Any) -> Batch:
 
 
 class _Worker(faust.Worker):
-    """Faust's shutdown takes seconds and hands nothing over, and its SIGUSR2 opens a debugger. The host has the signals."""
+    """Faust's shutdown takes seconds and hands nothing over, and its SIGUSR2 opens a debugger."""
 
     def install_signal_handlers(self) -> None:
         pass
@@ -247,7 +247,7 @@ class _Consumer(driver.Consumer):
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Any]]:
         """One message for each partition and poll, since Faust spends four tasks on a message."""
         if not self.flow_active:
-            await self.wait(self.can_resume_flow)
+            await self.can_resume_flow.wait()
         for batch in await self._thread.poll():
             place = TP(batch.topic, batch.partition)
             self._read_offset.pop(place, None)  # or Faust drops what is read again after a seek

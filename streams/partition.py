@@ -38,6 +38,9 @@ class Tenant(Protocol):
         """Stage what is kept in memory: a commit begins."""
 
     def committed(self) -> None:
+        """What the last flush staged is in the tables."""
+
+    def resumed(self) -> None:
         """There may be room, or a lease, again."""
 
     def busy(self) -> bool:
@@ -91,8 +94,8 @@ class Partition:
 
     async def start(self, tenant: Tenant) -> None:
         self._mark_synced()
-        await tenant.start()
         self._tenant = tenant
+        await tenant.start()
         self.spawn(self._commit_when_due())
 
     def emit(self, topic: str, key: bytes | None, value: bytes, partition: int = -1, headers: Headers = None) -> None:
@@ -196,6 +199,7 @@ class Partition:
             self._lease.after_commit(started)
             self.committed_positions, self.commit_started = positions, None
             self.commits += 1
+            self._tenant.committed()
             self._notify()
 
     async def _commit_when_due(self) -> None:
@@ -229,7 +233,7 @@ class Partition:
         self._after_commit.set()
         self._after_commit = asyncio.Event()
         if self._tenant:
-            self._tenant.committed()
+            self._tenant.resumed()
 
     def _mark_synced(self) -> None:
         for table in () if self.closed else self.tables.values():

@@ -62,8 +62,9 @@ class Store:
         self._options = options
         self._damage_mark = path / "DAMAGED"
         self._unlogged = rocksdict.WriteOptions()
-        self._unlogged.disable_wal = True  # the changelog is the log
+        self._unlogged.disable_wal = True  # type: ignore[assignment,method-assign]  # the changelog is the log
         self._db: rocksdict.Rdict
+        self._stamp: _Stamp
         try:
             fault = self._open_existing(topic_id, barrier, max_age)
         except DamagedStoreError as error:

@@ -1,0 +1,107 @@
+"""The way into the frontier. A task is pending from here until it is settled."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from crawlstream.agents.admit.outbox import Outbox
+from crawlstream.agents.admit.scope import in_scope
+from crawlstream.agents.admit.seen import QUEUED, SEEN_ROW, UNFETCHED, Seen, seen_key
+from crawlstream.agents.fetch.redirects import returns
+from crawlstream.agents.frontier.frontier import Frontier
+from crawlstream.agents.jobs.accounts import Accounts
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.parse.outputs import Outputs
+from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.messages import PAGE, SITEMAP, Task
+from crawlstream.schemas.urls import MAX_URL_LENGTH, origin_of
+from crawlstream.streams.names import SEEN
+from crawlstream.streams.partition import Partition
+
+_RECENT_URLS = 400_000  # among all partitions
+_LONGEST_RECENT = 300
+
+
+class Admit:
+    def __init__(
+        self,
+        partition: Partition,
+        placement: Placement,
+        frontier: Frontier,
+        outbox: Outbox,
+        accounts: Accounts,
+        outputs: Outputs,
+    ) -> None:
+        self._number = partition.number
+        self._seen = partition.tables[SEEN]
+        self._placement = placement
+        self._frontier = frontier
+        self._outbox = outbox
+        self._accounts = accounts
+        self._outputs = outputs
+        self._recent: dict[bytes, dict[str, int]] = {}  # by job: links that were passed on, with their depth
+        self._recent_room = self._recent_limit = max(4096, _RECENT_URLS // placement.partitions)
+
+    def links(self, job: Job, source: Task, urls: Iterable[str], depth: int) -> None:
+        if job.options.max_depth is not None and depth > job.options.max_depth:
+            return
+        if self._recent_room <= 0:
+            self._recent, self._recent_room = {}, self._recent_limit
+        recent = self._recent.setdefault(job.id, {})
+        known, deeper = recent.get, depth + 1
+        for url in urls:
+            if known(url, deeper) > depth and in_scope(job, source.anchor, url, self._placement):
+                if len(url) <= _LONGEST_RECENT:
+                    recent[url] = depth
+                    self._recent_room -= 1
+                self.offer(job, source.child(url, depth))
+
+    def offer(self, job: Job, task: Task) -> None:
+        """Admits it here, or sends it to its owner."""
+        if len(task.url) > MAX_URL_LENGTH:
+            self._too_long(job, task)
+            return
+        origin = origin_of(task.url)
+        owner = self._placement.of(origin)[1]
+        if owner == self._number:
+            self._admit(job, origin, task)
+        else:
+            self._outbox.send(owner, task)
+            self._accounts.tally(job).pending += 1
+
+    def _admit(self, job: Job, origin: str, task: Task) -> None:
+        key = seen_key(job, task)
+        if not (task.chain and returns(job, task)):
+            row = self._seen.get(key)
+            if row and not self._again(job, origin, task, key, SEEN_ROW.from_row(row)):
+                return
+            # A page that turns out to be a sitemap is read as one.
+            if task.kind == SITEMAP and not task.refetch and self._seen.get(job.id + job.dedup.key(task.url)):
+                return
+        slot = self._frontier.push(origin, task)
+        self._seen.put(key, SEEN_ROW.to_row(Seen(QUEUED, task.depth, task.parent, slot)))
+        self._accounts.tally(job).pending += 1
+
+    def _again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> bool:
+        """Whether to queue a URL that was met before."""
+        nearer = seen.state == QUEUED and task.depth < seen.depth
+        if nearer and (old := self._frontier.withdraw(origin, task, seen.slot)):
+            self._accounts.tally(job).pending -= 1
+            task.priority = max(task.priority, old.priority)
+            task.chain = task.chain or old.chain
+            return True
+        if task.refetch:
+            return True
+        if nearer:  # it is being fetched, or waits for a retry
+            self._seen.put(key, SEEN_ROW.to_row(replace(seen, depth=task.depth, parent=task.parent)))
+        if task.kind == PAGE and not task.depth:
+            cause = "a seed redirects to it, and the job" if task.chain else "the job"
+            self._outputs.unfetched(job, task, "duplicate", f"{cause} has already seen this URL")
+        return False
+
+    def _too_long(self, job: Job, task: Task) -> None:
+        key, reason = seen_key(job, task), "url_too_long"
+        if not task.depth or not self._seen.get(key):
+            self._seen.put(key, SEEN_ROW.to_row(Seen(UNFETCHED, task.depth, task.parent, reason=reason)))
+            detail = f"{len(task.url):,} characters, cut here to the limit of {MAX_URL_LENGTH:,}"
+            self._outputs.unfetched(job, replace(task, url=task.url[:MAX_URL_LENGTH]), reason, detail)

@@ -1,0 +1,94 @@
+"""Takes one record of each input topic to its stage. Any wait comes before the first write."""
+
+import logging
+
+from crawlstream.agents.admit.admit import Admit
+from crawlstream.agents.jobs.accounts import Accounts
+from crawlstream.agents.jobs.job import Job, Jobs
+from crawlstream.agents.jobs.ledger import Ledger
+from crawlstream.agents.robots.lookup import Robots
+from crawlstream.agents.route.router import Router
+from crawlstream.schemas.codec import GarbageError
+from crawlstream.schemas.jobs import DEFAULT_JOB, PROGRESS
+from crawlstream.schemas.messages import BATCH, ROBOTS, Message, Permits, RawSeed, RobotsAnswer
+from crawlstream.schemas.records import Seed
+from crawlstream.schemas.seeds import raw_seed, read_seed_record
+from crawlstream.streams.ownership import InputRecord
+from crawlstream.streams.partition import Partition
+
+log = logging.getLogger(__name__)
+
+_QUOTED_BYTES = 1000
+
+
+class Inbox:
+    def __init__(
+        self,
+        partition: Partition,
+        jobs: Jobs,
+        router: Router,
+        admit: Admit,
+        robots: Robots,
+        accounts: Accounts,
+        ledger: Ledger,
+    ) -> None:
+        self._partition = partition
+        self._jobs = jobs
+        self._router = router
+        self._admit = admit
+        self._robots = robots
+        self._accounts = accounts
+        self._ledger = ledger
+
+    async def seed(self, record: InputRecord) -> None:
+        await self._route(*read_seed_record(record.value))
+
+    async def urls(self, record: InputRecord) -> None:
+        try:
+            messages = BATCH.from_record(record.value)
+            await self._require_jobs({message.job for message in messages})
+        except GarbageError as error:
+            await self._stray("urls", record, error)
+            return
+        for message in () if self._partition.closed else messages:
+            self._deliver(self._jobs.known[message.job], message)
+
+    async def progress(self, record: InputRecord) -> None:
+        try:
+            progress = PROGRESS.from_record(record.value)
+            await self._require_jobs({progress.job})
+        except GarbageError as error:
+            await self._stray("progress", record, error)
+            return
+        if not self._partition.closed:
+            self._ledger.add(self._jobs.known[progress.job], progress, record.offset)
+
+    def _deliver(self, job: Job, message: Message) -> None:
+        if isinstance(message, RawSeed):
+            self._accounts.tally(job).pending -= 1
+            self._router.seed(job, message)
+        elif isinstance(message, RobotsAnswer):
+            self._robots.answer(message)
+        elif isinstance(message, Permits):
+            self._accounts.receive(job, message.count)
+        elif message.kind == ROBOTS:
+            self._robots.request(message)
+        else:
+            self._accounts.tally(job).pending -= 1
+            self._admit.offer(job, message)
+
+    async def _route(self, name: str, seed: RawSeed) -> None:
+        job = await self._jobs.named(name)
+        if not self._partition.closed:
+            self._router.seed(job, seed)
+
+    async def _require_jobs(self, ids: set[bytes]) -> None:
+        await self._jobs.look_for(ids)
+        if not ids <= self._jobs.known.keys():
+            raise GarbageError("a record of a job that was never defined")
+
+    async def _stray(self, topic: str, record: InputRecord, error: GarbageError) -> None:
+        problem = f"{error}, at offset {record.offset} of partition {self._partition.number} of the {topic} topic"
+        log.warning("Skipping %s", problem)
+        text = (record.value or b"")[:_QUOTED_BYTES].decode(errors="replace")
+        await self._route(DEFAULT_JOB, raw_seed(b"", Seed(text), problem))

@@ -1,0 +1,140 @@
+"""One request for one task, and what follows from its outcome."""
+
+import logging
+
+from msgspec.structs import replace
+
+from crawlstream.agents.admit.settle import Entry, Settle
+from crawlstream.agents.fetch.breaker import DOWN_STATUSES
+from crawlstream.agents.fetch.fetcher import CookieJar, Fetched, Fetcher, FetchError
+from crawlstream.agents.fetch.redirects import endless, next_hop
+from crawlstream.agents.fetch.retry import PASSING_STATUSES, back_off, retry_after
+from crawlstream.agents.frontier.frontier import Frontier
+from crawlstream.agents.jobs.accounts import Accounts
+from crawlstream.agents.parse.harvest import Harvest
+from crawlstream.agents.robots import answers
+from crawlstream.agents.robots.lookup import Refusal, Robots
+from crawlstream.agents.schedule.hosts import Hosts, Line
+from crawlstream.agents.schedule.turn import PostponedError, Turn
+from crawlstream.schemas.messages import PAGE, PROBE, ROBOTS, RobotsAnswer
+from crawlstream.schemas.urls import MAX_URL_LENGTH
+from crawlstream.streams.clock import now
+
+log = logging.getLogger(__name__)
+
+
+class Visits:
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        hosts: Hosts,
+        frontier: Frontier,
+        accounts: Accounts,
+        robots: Robots,
+        harvest: Harvest,
+        settle: Settle,
+    ) -> None:
+        self._fetcher = fetcher
+        self._changed = hosts.changed
+        self._frontier = frontier
+        self._accounts = accounts
+        self._robots = robots
+        self._harvest = harvest
+        self._settle = settle
+
+    def refuse(self, entry: Entry, refusal: Refusal) -> None:
+        task = entry.task
+        if task.kind == ROBOTS:
+            self._frontier.remove(entry.queue, entry.key)
+            self._robots.answer(RobotsAnswer(task.job, task.subject, reason=refusal.reason, detail=refusal.detail))
+        else:
+            self._settle.unfetched(entry, *refusal)
+
+    async def visit(self, turn: Turn, entry: Entry) -> None:
+        line, task = turn.line, entry.task
+        url, kind = (line.origin.name + "/robots.txt", PROBE) if turn.probe else (task.url, task.kind)
+        cookie = line.stay.jar.header(url, now()) if line.stay.jar else None
+        fetched = error = None
+        try:
+            fetched = await self._fetcher.fetch(url, line.job.fetch_options[kind], turn, cookie)
+        except PostponedError:
+            self._frontier.put_back(entry.queue, entry.key, task)
+            return
+        except FetchError as failure:
+            fetched, error = failure.partial, failure
+        except Exception as failure:  # one server must not be able to stop a worker, and every one after it
+            log.exception("Fetching %s failed in a way that is not foreseen", url)
+            error = FetchError("bad_response", f"the response could not be read: {type(failure).__name__}", False)
+        try:
+            pause = self._note(turn, entry, url, fetched, error)
+            if turn.probe:
+                self._frontier.put_back(entry.queue, entry.key, task)
+                return
+            task.attempts += 1
+            if pause is not None and task.attempts <= line.job.options.retries:
+                self._frontier.remove(entry.queue, entry.key)
+                self._frontier.push_later(task, now() + pause)
+            elif kind == ROBOTS:
+                self._robots_outcome(entry, error or fetched, cookie)
+            elif fetched is None:
+                assert error is not None
+                self._settle.unfetched(entry, error.reason, error.detail)
+            elif kind == PAGE:
+                await self._harvest.page(entry, fetched, cookie, turn.written)
+                self._count_page(line)
+            else:
+                await self._harvest.sitemap(entry, fetched, cookie)
+        finally:
+            if fetched is not None:
+                fetched.release()
+
+    def _note(
+        self, turn: Turn, entry: Entry, url: str, fetched: Fetched | None, error: FetchError | None
+    ) -> float | None:
+        """Keeps what the outcome says about the host. Returns the pause before another try, if one could help."""
+        line, moment = turn.line, now()
+        domain, stay = line.domain, line.stay
+        status, asked, pause = fetched.status if fetched else 0, None, None
+        if status in PASSING_STATUSES or (error and error.retryable):
+            asked = retry_after(fetched.headers, moment) if fetched else None
+            pause = max(asked or 0.0, back_off(entry.task.attempts + 1))
+            if status == 429 or (asked and status == 503):
+                domain.held_until = max(domain.held_until, moment + (asked or pause))
+                self._changed.add(domain)
+
+        down = (status in DOWN_STATUSES and asked is None) if fetched else turn.probe or pause is not None
+        # Retries do not count against the host: a few broken pages would then stop all the others.
+        counts = turn.probe or (not entry.task.attempts and not line.queue.for_robots) if down else bool(fetched)
+        if counts and line.origin.breaker.report(moment, up=not down, probe=turn.probe):
+            self._changed.add(line.origin)
+            self._accounts.tally(line.job)  # a probe stages nothing else
+
+        if fetched and fetched.set_cookies:
+            stay.jar = stay.jar or CookieJar(domain.name)
+            if stay.jar.update(url, fetched.set_cookies, moment):
+                self._changed.add(stay)
+        return pause
+
+    def _count_page(self, line: Line) -> None:
+        line.stay.pages += 1
+        self._changed.add(line.stay)
+        if line.account.share:
+            line.account.share.spend()
+
+    def _robots_outcome(self, entry: Entry, outcome: Fetched | FetchError | None, cookie: str | None) -> None:
+        task, origin = entry.task, entry.queue.origin
+        self._frontier.remove(entry.queue, entry.key)
+        if not isinstance(outcome, Fetched):
+            assert outcome is not None
+            self._robots.answer(answers.from_error(task, outcome))
+            return
+        if outcome.location and len(outcome.location) <= MAX_URL_LENGTH:
+            hop = next_hop(entry.job, task, outcome.location, cookie)
+            if not endless(hop):
+                self._robots.request(replace(hop, parent=None))
+                return
+        answer = answers.from_response(task, outcome)
+        self._robots.answer(answer)
+        # The pages of a site that redirects its robots.txt mostly lead to the same place.
+        if answer.reason is None and origin != task.subject and task.url == origin + "/robots.txt":
+            self._robots.keep(origin, answer.body)

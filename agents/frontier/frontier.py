@@ -1,0 +1,152 @@
+"""One partition's waiting URLs: a queue for each origin and job, and an index of those that wait for a time."""
+
+import asyncio
+import contextlib
+import struct
+from collections.abc import Callable
+
+from crawlstream.agents.frontier.queue import SEQUENCE_BYTES, DiskQueue
+from crawlstream.schemas.codec import Codec
+from crawlstream.schemas.messages import ROBOTS, Task
+from crawlstream.streams.clock import now
+from crawlstream.streams.staged import StagedTable
+
+# A task's key: origin, 0, job id, lane, then its slot. The other keys start with a byte that no origin has.
+_SEQUENCE_KEY, _DUE, _SIZE = b"\0sequence", b"\1", b"\2"
+_ROBOTS_LANE, _PAGE_LANE = b"\0", b"\1"
+_SLOT = struct.Struct(">IBHBQ")  # priority, weight, depth, freshness, sequence: the least goes first
+_DUE_SLOT = struct.Struct(">QQ")  # milliseconds, sequence
+_BEGUN, _ORDINARY = 0, 128
+_LOADED_TASKS, _MOST_AHEAD = 8192, 256
+_NUMBER: Codec[int] = Codec(int)
+
+
+class HostQueue(DiskQueue):
+    __slots__ = ("for_robots", "job", "origin")
+
+    def __init__(self, table: StagedTable, prefix: bytes, size: int) -> None:
+        super().__init__(table, prefix, size)
+        self.origin = prefix[:-10].decode()
+        self.job = prefix[-9:-1]
+        self.for_robots = prefix.endswith(_ROBOTS_LANE)
+
+
+def _prefix(origin: str, task: Task) -> bytes:
+    return b"%b\0%b%b" % (origin.encode(), task.job, _ROBOTS_LANE if task.kind == ROBOTS else _PAGE_LANE)
+
+
+class Frontier:
+    """Set `on_waiting` and `on_gone` before `start`."""
+
+    on_waiting: Callable[[HostQueue], None]  # it had no waiting task, and now has
+    on_gone: Callable[[HostQueue], None]
+
+    def __init__(self, table: StagedTable) -> None:
+        self._table = table
+        self._queues: dict[bytes, HostQueue] = {}
+        self._resized: set[DiskQueue] = set()
+        self._grown: set[DiskQueue] = set()
+        self._sequence = self._stored(_SEQUENCE_KEY)
+        self._flushed = self._sequence
+        self._due = DiskQueue(table, _DUE, self._stored(_SIZE + _DUE))
+        self._due_changed = asyncio.Event()
+        self._ahead = _MOST_AHEAD
+
+    async def start(self) -> None:
+        for count, (key, row) in enumerate(self._table.scan(_SIZE + b"h"), 1):
+            queue = self._queues[key[1:]] = HostQueue(self._table, key[1:], _NUMBER.from_row(row))
+            self.on_waiting(queue)
+            if not count % 1000:
+                await asyncio.sleep(0)
+        self._share_memory()
+
+    def next_number(self) -> int:
+        """One that this partition never gave out in a transaction that committed."""
+        self._sequence += 1
+        return self._sequence
+
+    def push(self, origin: str, task: Task) -> bytes:
+        """Returns its slot."""
+        prefix = _prefix(origin, task)
+        queue = self._queues.get(prefix)
+        if queue is None:
+            queue = self._queues[prefix] = HostQueue(self._table, prefix, 0)
+        weight = _BEGUN if task.chain or task.attempts else _ORDINARY
+        slot = _SLOT.pack(2**31 - task.priority, weight, min(task.depth, 0xFFFF), _ORDINARY, self.next_number())
+        self._push(queue, prefix + slot, task)
+        if queue.waiting == 1:
+            self.on_waiting(queue)
+        return slot
+
+    def peek(self, queue: DiskQueue) -> tuple[bytes, Task]:
+        return queue.peek(self._ahead)
+
+    def put_back(self, queue: HostQueue, key: bytes, task: Task) -> None:
+        queue.put_back(key, task)
+        self.on_waiting(queue)
+
+    def remove(self, queue: DiskQueue, key: bytes) -> None:
+        queue.remove(key)
+        self._resized.add(queue)
+
+    def withdraw(self, origin: str, like: Task, slot: bytes) -> Task | None:
+        """Removes and returns the task in this slot, if it still waits there."""
+        queue = self._queues.get(_prefix(origin, like))
+        task = queue.find_waiting(queue.prefix + slot) if queue else None
+        if queue and task:
+            self.remove(queue, queue.prefix + slot)
+        return task
+
+    def push_later(self, task: Task, due: float) -> None:
+        self._push(self._due, _DUE + _DUE_SLOT.pack(int(due * 1000) + 1, self.next_number()), task)
+        self._due_changed.set()
+
+    async def next_due(self) -> tuple[bytes, Task]:
+        """Waits until a task's time has come. It stays in the index until `remove_due`."""
+        while True:
+            wait = None
+            if self._due.waiting:
+                key, task = self._due.peek(_MOST_AHEAD)
+                if (wait := _DUE_SLOT.unpack(key[1:])[0] / 1000 - now()) <= 0:
+                    return key, task
+            self._due_changed.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(wait and wait + 0.001):
+                    await self._due_changed.wait()
+
+    def remove_due(self, key: bytes) -> None:
+        self.remove(self._due, key)
+
+    def flush(self) -> None:
+        for queue in self._resized:
+            if queue.size:
+                self._table.put(_SIZE + queue.prefix, _NUMBER.to_row(queue.size))
+                continue
+            self._table.delete(_SIZE + queue.prefix)
+            if isinstance(queue, HostQueue):
+                del self._queues[queue.prefix]
+                self.on_gone(queue)
+        self._resized.clear()
+        if self._sequence != self._flushed:
+            self._table.put(_SEQUENCE_KEY, _NUMBER.to_row(self._sequence))
+            self._flushed = self._sequence
+
+    def committed(self) -> None:
+        """What the last flush staged is now on disk, and need not stay in memory."""
+        self._share_memory()
+        uncommitted = (self._flushed + 1).to_bytes(SEQUENCE_BYTES)
+        for queue in self._grown:
+            queue.trim(self._ahead, uncommitted)
+        self._grown = {queue for queue in self._grown if queue.loaded > self._ahead}
+
+    def _push(self, queue: DiskQueue, key: bytes, task: Task) -> None:
+        queue.push(key, task)
+        self._resized.add(queue)
+        self._grown.add(queue)
+
+    def _share_memory(self) -> None:
+        self._ahead = max(1, min(_MOST_AHEAD, _LOADED_TASKS // (len(self._queues) or 1)))
+
+    def _stored(self, key: bytes) -> int:
+        row = self._table.get(key)
+        return _NUMBER.from_row(row) if row else 0

@@ -1,0 +1,1 @@
+"""Jobs: their definitions, what each partition did for them, and their totals."""

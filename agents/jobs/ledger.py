@@ -1,0 +1,93 @@
+"""The totals of the jobs whose progress comes to this partition, and their events."""
+
+import asyncio
+from collections.abc import Callable
+
+import orjson
+
+from crawlstream.agents.jobs.job import Job, Jobs
+from crawlstream.agents.jobs.permits import grant
+from crawlstream.schemas.jobs import TOTALS, Progress, Totals
+from crawlstream.schemas.messages import Message, Permits
+from crawlstream.schemas.records import SCHEMA, Event, EventName, OffsetRange
+from crawlstream.schemas.units import rfc3339
+from crawlstream.streams.clock import now
+from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.names import HOSTS
+from crawlstream.streams.partition import Partition
+
+_TOTALS = b"t"
+
+
+class Ledger:
+    def __init__(
+        self, partition: Partition, cluster: Cluster, partitions: int, jobs: Jobs, send: Callable[[int, Message], None]
+    ) -> None:
+        self._partition = partition
+        self._table = partition.tables[HOSTS]
+        self._cluster = cluster
+        self._partitions = partitions
+        self._jobs = jobs
+        self._send = send
+        self._changed: dict[Job, Totals] = {}
+        self._finishing: set[Job] = set()
+
+    def start(self) -> None:
+        for key, row in self._table.scan(_TOTALS):
+            if job := self._jobs.known.get(key[1:]):
+                self._finish_if_settled(job, TOTALS.from_row(row))
+
+    def add(self, job: Job, progress: Progress, offset: int) -> None:
+        totals = self._changed[job] = self._totals(job)
+        if totals.begins_run(progress):
+            self._announce(job, "started", totals.run + 1, totals)
+        totals.add(progress, offset)
+        self._finish_if_settled(job, totals)
+
+    def flush(self) -> None:
+        for job, totals in self._changed.items():
+            if job.options.max_pages is not None:
+                for partition, count in grant(totals, job.options.max_pages, self._partitions).items():
+                    self._send(partition, Permits(job.id, count))
+            self._table.put(_TOTALS + job.id, TOTALS.to_row(totals))
+            self._partition.emit(self._cluster.names.status, job.id, TOTALS.to_record(totals))
+        self._changed = {}
+
+    def _totals(self, job: Job) -> Totals:
+        if job in self._changed:
+            return self._changed[job]
+        row = self._table.get(_TOTALS + job.id)
+        return TOTALS.from_row(row) if row else Totals(job.id)
+
+    def _finish_if_settled(self, job: Job, totals: Totals) -> None:
+        if totals.running and totals.settled and job not in self._finishing:
+            self._finishing.add(job)
+            self._partition.spawn(self._finish(job))
+
+    async def _finish(self, job: Job) -> None:
+        while (totals := self._totals(job)).settled:
+            counts = totals.pages, totals.unfetched
+            starts = {(topic, n): start for topic, found in totals.starts.items() for n, start in found.items()}
+            ends = await self._readable_ends(list(starts))
+            totals = self._totals(job)
+            if totals.settled and counts == (totals.pages, totals.unfetched):
+                totals.running = False
+                totals.ranges = [OffsetRange(*place, starts[place], ends[place]) for place in sorted(starts)]
+                self._changed[job] = totals
+                self._announce(job, "finished", totals.run, totals)
+                break
+        self._finishing.remove(job)
+
+    async def _readable_ends(self, places: list[Place]) -> dict[Place, int]:
+        """Waits, since a transaction that is still open can hide the job's last page."""
+        ends = await asyncio.to_thread(self._cluster.end_offsets, places)
+        while True:
+            stable = await asyncio.to_thread(self._cluster.end_offsets, places, stable=True)
+            if all(stable[place] >= end for place, end in ends.items()):
+                return ends
+            await asyncio.sleep(0.05)
+
+    def _announce(self, job: Job, name: EventName, run: int, totals: Totals) -> None:
+        ranges = (totals.ranges or None) if name == "finished" else None
+        event = Event(SCHEMA, job.name, run, name, rfc3339(now()), totals.pages, totals.unfetched, ranges)
+        self._partition.emit(self._cluster.names.events, job.name.encode(), orjson.dumps(event), headers=job.headers)

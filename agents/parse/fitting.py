@@ -1,0 +1,60 @@
+"""Makes an output record fit its topic. One that did not would fail its transaction on every restart."""
+
+from typing import Any
+
+import orjson
+
+_CUT_ORDER = ("body", "body_base64", "headers", "title", "text")
+_LONGEST_KEPT_HEADER = 1000
+
+
+def dumps(record: dict[str, Any]) -> bytes:
+    try:
+        return orjson.dumps(record)
+    except orjson.JSONEncodeError:
+        return orjson.dumps(_without_surrogates(record))
+
+
+def fit_page(page: dict[str, Any], limit: int) -> bytes:
+    """Cuts the body first and the text last, and names what it cut."""
+    data = dumps(page)
+    for field in _CUT_ORDER if len(data) > limit else ():
+        while len(data) > limit and page[field]:
+            name = field.removesuffix("_base64")
+            page["truncated"] = list(dict.fromkeys([*(page["truncated"] or ()), name]))
+            if field == "headers":
+                if (kept := _short_headers(page[field])) == page[field]:
+                    break
+                page[field] = kept
+            else:
+                page[field] = _shortened(page[field], len(data) - limit, 4 if field == "body_base64" else 1)
+            data = dumps(page)
+    return data
+
+
+def fit_links(record: dict[str, Any], limit: int) -> tuple[bytes, bool]:
+    """The record, and whether links were dropped from its end."""
+    data, count = dumps(record), len(record["links"])
+    while len(data) > limit and record["links"]:
+        record["links"] = record["links"][: len(record["links"]) * limit // len(data)]
+        data = dumps(record)
+    return data, len(record["links"]) < count
+
+
+def _shortened(text: str, excess: int, unit: int) -> str | None:
+    size = len(dumps({"": text}))
+    keep = max(0, len(text) * (size - excess - 64) // size)
+    return text[: keep - keep % unit] or None
+
+
+def _short_headers(headers: dict[str, str]) -> dict[str, str]:
+    short = [(name, value) for name, value in headers.items() if len(name) + len(value) <= _LONGEST_KEPT_HEADER]
+    return dict(short[:50])
+
+
+def _without_surrogates(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_surrogates(item) for item in value]
+    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if isinstance(value, str) else value

@@ -1,0 +1,154 @@
+"""Turns a response into its records and the tasks that it leads to.
+
+Links may be admitted over several commits, ahead of their page. After a crash the page is fetched again and they are
+already seen. The page, its redirect and the end of its task are always staged together.
+"""
+
+import asyncio
+from concurrent.futures import Executor
+from functools import partial
+
+from crawlstream.agents.admit.admit import Admit
+from crawlstream.agents.admit.scope import NOWHERE
+from crawlstream.agents.admit.settle import Entry, Settle
+from crawlstream.agents.fetch.redirects import endless, next_hop, rescope
+from crawlstream.agents.fetch.types import Fetched
+from crawlstream.agents.jobs.accounts import Accounts
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.parse.directives import NOFOLLOW
+from crawlstream.agents.parse.document import INLINE_BYTES, Document, read_document
+from crawlstream.agents.parse.mime import is_xml
+from crawlstream.agents.parse.outputs import Outputs
+from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_DEPTH, SitemapError, looks_like_sitemap, read_sitemap
+from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.messages import SITEMAP, Task
+from crawlstream.schemas.urls import MAX_URL_LENGTH
+from crawlstream.streams.clock import now
+from crawlstream.streams.partition import Partition
+
+_LINKS_PER_STEP = 100
+_STEP_SECONDS = 0.005
+
+
+class Harvest:
+    def __init__(
+        self,
+        partition: Partition,
+        placement: Placement,
+        parsers: Executor,
+        admit: Admit,
+        settle: Settle,
+        accounts: Accounts,
+        outputs: Outputs,
+    ) -> None:
+        self._partition = partition
+        self._placement = placement
+        self._parsers = parsers
+        self._admit = admit
+        self._settle = settle
+        self._accounts = accounts
+        self._outputs = outputs
+
+    async def page(self, entry: Entry, fetched: Fetched, cookie: str | None, fetched_at: float) -> None:
+        job, task, body, keep = entry.job, entry.task, fetched.body, entry.job.options.keep
+        read = partial(
+            read_document,
+            task.url,
+            fetched.headers,
+            body,
+            token=job.token,
+            want_text="text" in keep,
+            want_link_text="links" in keep,
+            cut=fetched.cut,
+        )
+        if len(body) > INLINE_BYTES:
+            document = await asyncio.get_running_loop().run_in_executor(self._parsers, read)
+        else:
+            document = read()
+        self._settle.refresh_depth(entry)
+        if 200 <= fetched.status < 300:
+            rested = now()
+            for start in range(0, len(document.follow), _LINKS_PER_STEP):
+                rested = await self._rest(rested) if start else rested
+                self._admit.links(job, task, document.follow[start : start + _LINKS_PER_STEP], task.depth + 1)
+            if not task.depth or document.content_type != "text/html":
+                await self._page_as_sitemap(job, task, fetched, document)
+        if self._partition.full():
+            await self._partition.room()
+
+        self._outputs.page(job, task, fetched, document, fetched_at)
+        self._settle.fetched(entry)
+        if fetched.location:
+            self._redirect(job, task, fetched.location, cookie)
+        elif not task.depth and task.anchor == NOWHERE:
+            self._accounts.tally(job).left_scope += 1
+
+    async def sitemap(self, entry: Entry, fetched: Fetched, cookie: str | None) -> None:
+        job, task, problem = entry.job, entry.task, None
+        if fetched.location:
+            self._settle.fetched(entry)
+            self._redirect(job, task, fetched.location, cookie)
+            return
+        if 200 <= fetched.status < 300:
+            problem = await self._expand(job, task, fetched.body, task.depth)
+            if fetched.cut:
+                problem = problem or fetched.note or "it was cut at the size limit"
+        else:
+            problem = f"it gave {fetched.status}"
+        if problem:
+            self._settle.unfetched(entry, "bad_sitemap", problem)
+        else:
+            self._settle.fetched(entry)
+
+    def _redirect(self, job: Job, task: Task, location: str, cookie: str | None) -> None:
+        hop = next_hop(job, task, location, cookie)
+        if not rescope(job, hop, self._placement):
+            return
+        if cause := endless(hop):
+            hop.url = hop.url[:MAX_URL_LENGTH]
+            self._outputs.unfetched(job, hop, "too_many_redirects", cause)
+        else:
+            self._admit.offer(job, hop)
+
+    async def _page_as_sitemap(self, job: Job, task: Task, fetched: Fetched, document: Document) -> None:
+        """A seed or a link may be a sitemap or a feed."""
+        depth, kind = task.depth + 1, document.content_type
+        if not NOFOLLOW.isdisjoint(document.robots) or (job.options.max_depth == task.depth):
+            return
+        if fetched.skipped:
+            listing = not task.depth and (bool(kind and is_xml(kind)) or task.url.endswith((".xml", ".xml.gz")))
+        else:
+            listing = looks_like_sitemap(fetched.body, kind, allow_text=not task.depth)
+        if listing and (fetched.skipped or fetched.cut):
+            # The job's limits are for pages. It is asked for again, under those for sitemaps.
+            whole = task.child(task.url, depth, SITEMAP)
+            whole.refetch = True
+            self._admit.offer(job, whole)
+        elif listing and (problem := await self._expand(job, task, fetched.body, depth)):
+            document.errors.append(f"the sitemap was read only in part: {problem}")
+
+    async def _expand(self, job: Job, task: Task, body: bytes, depth: int) -> str | None:
+        """Admits a sitemap's entries, and returns what was wrong with it."""
+        problem, rested = None, now()
+        try:
+            for listed in read_sitemap(body, task.url):
+                if not listed.is_sitemap:
+                    self._admit.links(job, task, (listed.url,), depth)
+                elif task.nesting >= MAX_SITEMAP_DEPTH:
+                    problem = f"sitemap indexes are nested more than {MAX_SITEMAP_DEPTH} deep"
+                elif task.anchor != NOWHERE:
+                    nested = task.child(listed.url, depth, SITEMAP)
+                    nested.nesting = task.nesting + 1
+                    self._admit.offer(job, nested)
+                rested = await self._rest(rested)
+        except SitemapError as error:
+            return str(error)
+        return problem
+
+    async def _rest(self, rested: float) -> float:
+        """Lets other hosts and the commit have their turn. Returns when it last did."""
+        if now() - rested < _STEP_SECONDS:
+            return rested
+        await asyncio.sleep(0)
+        await self._partition.room()
+        return now()

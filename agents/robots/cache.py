@@ -1,0 +1,31 @@
+"""Parsed robots.txt files, shared by a worker's partitions, within a bound on memory."""
+
+from collections import OrderedDict
+
+from crawlstream.agents.robots.rules import Rules, parse_robots
+
+_MOST_BYTES = 12 * 2**20  # of the files themselves
+_ENTRY_BYTES = 100
+
+
+class RulesCache:
+    def __init__(self) -> None:
+        self._entries: OrderedDict[tuple[bytes, str], tuple[Rules, int]] = OrderedDict()
+        self._size = 0
+
+    def get(self, digest: bytes, token: str) -> Rules | None:
+        entry = self._entries.get(key := (digest, token))
+        if entry is None:
+            return None
+        self._entries.move_to_end(key)
+        return entry[0]
+
+    def parse(self, digest: bytes, token: str, body: bytes) -> Rules:
+        rules = self.get(digest, token)
+        if rules is None:
+            rules, size = parse_robots(body, token), len(body) + _ENTRY_BYTES
+            self._entries[digest, token] = rules, size
+            self._size += size
+            while self._size > _MOST_BYTES:
+                self._size -= self._entries.popitem(last=False)[1][1]
+        return rules

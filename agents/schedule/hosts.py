@@ -1,0 +1,188 @@
+"""The domains and origins that have work, in memory, and their rows in the `hosts` table."""
+
+from collections import deque
+from collections.abc import Callable
+
+import msgspec
+
+from crawlstream.agents.fetch.breaker import Breaker
+from crawlstream.agents.fetch.cookies import CookieJar
+from crawlstream.agents.frontier.frontier import HostQueue
+from crawlstream.agents.jobs.accounts import Account
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.robots.lookup import Memo
+from crawlstream.agents.schedule.pace import Pace
+from crawlstream.agents.schedule.ready import Alarm
+from crawlstream.schemas.codec import Codec
+from crawlstream.schemas.manifest import Placement
+from crawlstream.streams.staged import StagedTable
+
+_DOMAIN, _ORIGIN, _STAY = b"d", b"o", b"s"
+
+
+class _DomainRow(msgspec.Struct, array_like=True):
+    last: float = 0.0
+    held_until: float = 0.0
+
+
+class _StayRow(msgspec.Struct, array_like=True):
+    pages: int = 0
+    cookies: bytes | None = None
+
+
+_DOMAIN_ROW: Codec[_DomainRow] = Codec(_DomainRow)
+_STAY_ROW: Codec[_StayRow] = Codec(_StayRow)
+_BREAKER_ROW: Codec[Breaker] = Codec(Breaker)
+
+
+class Domain:
+    __slots__ = ("alarm", "held_until", "lead", "lines", "name", "open", "pace", "stays")
+    alarm: Alarm
+
+    def __init__(self, name: str, last: float, held_until: float) -> None:
+        self.name = name
+        self.pace = Pace(last)
+        self.held_until = held_until  # by Retry-After
+        self.lead = 0.0  # how long its last fetch took to connect
+        self.open = 0
+        self.lines: deque[Line] = deque()  # those that may have something to fetch
+        self.stays: dict[Job, Stay] = {}
+
+    def limits(self) -> tuple[float, int]:
+        """The strictest delay and concurrency among the jobs that wait for it."""
+        delay, concurrency = 0.0, 2**31
+        for job in self.stays:
+            options = job.options
+            if options.delay > delay:
+                delay = options.delay
+            if options.concurrency < concurrency:
+                concurrency = options.concurrency
+        return delay, concurrency
+
+    def row(self) -> tuple[bytes, bytes | None]:
+        return _DOMAIN + self.name.encode(), _DOMAIN_ROW.to_row(_DomainRow(self.pace.last, self.held_until))
+
+
+class Origin:
+    __slots__ = ("breaker", "lines", "name", "open", "pace", "probing")
+
+    def __init__(self, name: str, breaker: Breaker, last: float) -> None:
+        self.name = name
+        self.breaker = breaker
+        self.pace = Pace(last)
+        self.probing = False
+        self.open = 0
+        self.lines: list[Line] = []
+
+    def row(self) -> tuple[bytes, bytes | None]:
+        return _ORIGIN + self.name.encode(), _BREAKER_ROW.to_row(self.breaker) if self.breaker.failures else None
+
+
+class Stay:
+    """One job's dealings with one domain."""
+
+    __slots__ = ("jar", "key", "lines", "open_pages", "pages", "parked")
+
+    def __init__(self, key: bytes, pages: int, jar: CookieJar | None) -> None:
+        self.key = key
+        self.pages = pages
+        self.jar = jar
+        self.open_pages = 0
+        self.lines = 0
+        self.parked: dict[Line, None] | None = None  # until it is known whether the open pages use up the budget
+
+    def row(self) -> tuple[bytes, bytes | None]:
+        return self.key, _STAY_ROW.to_row(_StayRow(self.pages, self.jar.dumps() if self.jar else None))
+
+
+class Line:
+    """A queue of the frontier, with all that decides when it is served."""
+
+    __slots__ = (
+        *("account", "alarm", "anchors", "crawl_delay", "domain", "job", "listed", "memo", "origin", "queue", "stay"),
+    )
+
+    def __init__(self, queue: HostQueue, account: Account, domain: Domain, origin: Origin, stay: Stay) -> None:
+        self.queue = queue
+        self.account = account
+        self.job = account.job
+        self.domain = domain
+        self.origin = origin
+        self.stay = stay
+        self.memo = Memo()
+        self.crawl_delay = 0.0
+        self.anchors: set[str] | None = None  # those for which the sitemaps were queued
+        self.listed = False
+        self.alarm: Alarm | None = None
+
+
+class Hosts:
+    def __init__(
+        self, table: StagedTable, placement: Placement, unsure_until: float, new_alarm: Callable[[Domain], Alarm]
+    ) -> None:
+        self.origins: dict[str, Origin] = {}
+        self.changed: set[Domain | Origin | Stay] = set()
+        self._table = table
+        self._placement = placement
+        self._unsure_until = unsure_until
+        self._new_alarm = new_alarm
+        self._domains: dict[str, Domain] = {}
+
+    def join(self, queue: HostQueue, account: Account) -> Line:
+        domain = self._domain(self._placement.of(queue.origin)[0])
+        line = Line(queue, account, domain, self._origin(queue.origin, domain), self._stay(account.job, domain))
+        line.origin.lines.append(line)
+        line.stay.lines += 1
+        account.queues += 1
+        return line
+
+    def leave(self, line: Line) -> None:
+        """Forgets what only this line used. `flush` must follow before any `join`."""
+        domain, origin = line.domain, line.origin
+        line.account.queues -= 1
+        origin.lines.remove(line)
+        if not origin.lines:
+            del self.origins[origin.name]
+        line.stay.lines -= 1
+        if not line.stay.lines:
+            del domain.stays[line.job]
+        if not domain.stays:
+            del self._domains[domain.name]
+
+    def flush(self) -> None:
+        for changed in self.changed:
+            key, row = changed.row()
+            if row is None:
+                self._table.delete(key)
+            else:
+                self._table.put(key, row)
+        self.changed.clear()
+
+    def _domain(self, name: str) -> Domain:
+        domain = self._domains.get(name)
+        if domain is None:
+            stored = self._table.get(_DOMAIN + name.encode())
+            row = _DOMAIN_ROW.from_row(stored) if stored else _DomainRow()
+            domain = self._domains[name] = Domain(name, max(row.last, self._unsure_until), row.held_until)
+            domain.alarm = self._new_alarm(domain)
+            domain.alarm.proven = stored is not None
+        return domain
+
+    def _origin(self, name: str, domain: Domain) -> Origin:
+        origin = self.origins.get(name)
+        if origin is None:
+            row = self._table.get(_ORIGIN + name.encode())
+            # Its own last request is not stored, but cannot be later than its domain's.
+            origin = Origin(name, _BREAKER_ROW.from_row(row) if row else Breaker(), domain.pace.last)
+            self.origins[name] = origin
+        return origin
+
+    def _stay(self, job: Job, domain: Domain) -> Stay:
+        stay = domain.stays.get(job)
+        if stay is None:
+            key = _STAY + job.id + domain.name.encode()
+            stored = self._table.get(key)
+            row = _STAY_ROW.from_row(stored) if stored else _StayRow()
+            jar = CookieJar(domain.name, row.cookies) if row.cookies else None
+            stay = domain.stays[job] = Stay(key, row.pages, jar)
+        return stay
