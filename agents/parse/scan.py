@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from crawlstream.agents.parse.outline import Outline, read_element
-from crawlstream.agents.parse.tags import REST_OF_TAG, attribute_value, text_value, written_attributes
+from crawlstream.agents.parse.tags import ANY_ATTRIBUTE, REST_OF_TAG, attribute_value, text_value, written_attributes
 
 # One search holds the GIL throughout. A page of this size also cannot reach the limit on links.
 MAX_SCAN_BYTES = 1 << 20
@@ -34,12 +34,20 @@ def _raw_text(name: str, stop: str = "") -> str:
     return f"{_named(name)} {REST_OF_TAG} (?: [^<]*+ < (?! {end} {stop} ) )*+ [^<]*+ (?= <{end} )"
 
 
+def _attribute(name: str) -> str:
+    """From a tag's name to the first attribute of this name. The group is its value, with any opening quote."""
+    start = rf"[\t\n\f\r /]*+ (?i:{name})"
+    value = r"""[\t\n\f\r ]*+ = [\t\n\f\r ]*+ ( "[^"]*+ | '[^']*+ | [^\t\n\f\r >]*+ )"""
+    return rf"(?: (?! {start} [\t\n\f\r />=] ) {ANY_ATTRIBUTE} )*+ {start} {value}"
+
+
 # The common spellings come first, as they are matched much faster than the general ones that also cover them.
 _SKIPPED = rf"""
       /[a-z0-9]*+>
-    | (?: [cdghjkqruvwyz] | (?! (?:{_NAMES}) [^a-z0-9] ) [a-z] ) [a-z0-9]*+
-      (?: > | [ ]class="[^"]*+"> | (?: [ ]{_QUOTED} )*+ > )
-    | (?! a[ ] ) (?:
+    | p>
+    | (?: [cdghjkqruvwyz] | sp | t[abdhr] | li(?!n) | p(?!l) | em(?!b) | im | br ) [a-z0-9]*+
+      (?: > | [ ]class="[^"]*+"> | (?: [ ]{_QUOTED} )*+ > | {_END_OF_NAME} {REST_OF_TAG} )
+    | (?! a[ ] | link[ ] | meta[ ] ) (?:
           (?: / | (?! {_named(_NAMES)} ) ) {_NAME} {REST_OF_TAG}
         | {_COMMENT} | (?: !(?!--) | /(?![a-zA-Z]) | \? ) [^>]*+ >
         | (?![a-zA-Z!/?])
@@ -61,7 +69,7 @@ _NEXT = re.compile(
     rf"""
     (?: [^<]*+ < (?: {_SKIPPED} ) )*+ [^<]*+
     (?: <a (?: [ ](?!href=|rel=) {_QUOTED} )*+
-        (?: [ ]href=" ( [^"\#&]++ \#? | \# ) (?: (?<=\#) [^"]*+ )? " (?: [ ](?!rel=) {_QUOTED} )*+ )? >
+        (?: [ ]href=" (?!") ( [^"\#]*+ (?: (?<=&) [^"]*+ | \#? ) ) [^"]*+ " (?: [ ](?!rel=) {_QUOTED} )*+ )? >
       | < ( {_named(_READ)} {REST_OF_TAG} | {_raw_text("title")} | {_raw_text("iframe")} | {_DRAWING} )
       | (<) .*
       | \Z
@@ -69,6 +77,7 @@ _NEXT = re.compile(
     """.encode(),
     re.VERBOSE | re.DOTALL,
 )
+_ANCHOR = re.compile(rf"[aA] {_END_OF_NAME} (?: (?= {_attribute('rel')} ) )? {_attribute('href')}".encode(), re.VERBOSE)
 _START_TAG = re.compile(rf"({_NAME}) ({REST_OF_TAG})", re.VERBOSE)
 
 
@@ -83,7 +92,10 @@ def scan_outline(html: bytes, token: str) -> Outline | None:
     references = outline.references
     for href, source, _ in dict.fromkeys(found):
         if href:
-            references.append((href.decode("utf-8", "replace"), None, None))
+            href = href.decode("utf-8", "replace")
+            references.append((attribute_value(href) if "&" in href else href, None, None))
+        elif anchor := _ANCHOR.match(source):
+            references.append((_value(anchor[2]), _value(anchor[1]) if anchor[1] else None, None))
         elif source:
             tag, attributes, content = (_cached_element if len(source) <= _CACHED_BYTES else _element)(source)
             # A table can put the second title or base before the first, and a drawing's title may not be in it.
@@ -99,6 +111,11 @@ def scan_outline(html: bytes, token: str) -> Outline | None:
             else:
                 read_element(outline, tag, attributes, token)
     return outline
+
+
+def _value(written: bytes) -> str:
+    value = (written[1:] if written[:1] in b"\"'" else written).decode("utf-8", "replace")
+    return attribute_value(value) if "&" in value else value
 
 
 def _element(source: bytes) -> tuple[str, Mapping[str, str], str]:

@@ -4,15 +4,16 @@ import re
 from html import unescape
 from html.entities import html5
 
-# Both patterns are verbose. The groups are a name and its value in each of three kinds of quoting.
-ATTRIBUTE = r"""
+# These patterns are verbose. The groups are a name and its value in each of three kinds of quoting.
+_ATTRIBUTE = r"""
     [\t\n\f\r /]*+ ([^\t\n\f\r />][^\t\n\f\r />=]*+)
     (?: [\t\n\f\r ]*+ = [\t\n\f\r ]*+ (?: "([^"]*+)" | '([^']*+)' | (?!["'])([^\t\n\f\r >]*+) ) | (?![\t\n\f\r ]*+=) )
 """
-# What follows a tag's name. The groups are dropped, as Python 3.11 mishandles them inside a possessive repeat.
-REST_OF_TAG = "(?:" + re.sub(r"\((?!\?)", "(?:", ATTRIBUTE) + r")*+ [\t\n\f\r /]*+ >"
+# Without the groups, as Python 3.11 mishandles them inside a possessive repeat.
+ANY_ATTRIBUTE = re.sub(r"\((?!\?)", "(?:", _ATTRIBUTE)
+REST_OF_TAG = rf"(?: {ANY_ATTRIBUTE} )*+ [\t\n\f\r /]*+ >"  # what follows its name
 
-_ATTRIBUTES = re.compile(ATTRIBUTE, re.VERBOSE)
+_ATTRIBUTES = re.compile(_ATTRIBUTE, re.VERBOSE)
 _REFERENCE = re.compile(r"&(?:#([0-9]++);?|#[xX]([0-9a-fA-F]++);?|([a-zA-Z0-9]++[;=]?))")
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 

@@ -6,18 +6,23 @@ from random import Random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
 
+from crawlstream.agents.parse.charsets import prescan
 from crawlstream.agents.parse.document import read_document
 from crawlstream.agents.parse.scan import scan_outline
+from crawlstream.agents.parse.tags import attribute_value, text_value, written_attributes
 from crawlstream.schemas.urls import canonical
 from tests.parse.pages import SEEDED, URL, read, soup
 
 # Each "@" becomes a number of its own, so that every link can be told from the others.
 LINKS = """<a href="@">|<a href=@>|<A HREF='@'>|<a class="x" href="@#y" id="z">|<a href="@" rel="nofollow">|<a href="">
 |<a href="@" href="x">|<a/href=@>|<area href=@>|<a href="#">|<link rel=next href=@>|<base href=/@/>|<iframe src=@>
+|<a href="@&#35;x#y">|<a href="@?a&amp;b#&#35;">|<a rel href=@ rel=nofollow>|<a REL = 'nofollow' href=@>|<a href rel=@>
+|<a hrefs=x title=' href=x'href = @ rel=n&#111;follow>|<a id="x">|<a href=@/>|<link href=@ rel=canonical>|<a |href=@
 |<embed src=@.html>|<object data=@.html>|<frame src=@>|<meta name=robots content=@>|<a href="@|<a href=@|<p id="""
 NAMES = """a b p div table tr td caption colgroup col select option script style title textarea xmp iframe noembed
-noframes noscript head body html svg g desc foreignObject form object button br image SCRIPT scripts"""
+noframes noscript head body html svg g desc foreignObject form object button br li em span image SCRIPT scripts"""
 RARE = "<math>|<mi>|<template>|</template>|<frameset>|<plaintext>|<![CDATA[|]]>|\0"
 SCRAPS = """<|>|</|/>|"|'|=| |\n|\r|\f|x|é|#|-|--|<!--|-->|--!>|<!|<?|<!doctype html>|&|&amp;|&amp|&notin|&#|&#x|65|;
 |<p class="|<p title='|<svg/>|<svg><g/></svg>|<title>@</title>|<script>@</script>|<script |</script |<desc>x</desc>"""
@@ -75,6 +80,31 @@ def test_any_body_gives_text_that_can_be_stored_and_canonical_links(html, noise,
         assert b"\0" not in (text or "").encode()
     assert set(page.follow) <= {link["url"] for link in page.links}
     assert all(canonical(link["url"]) == link["url"] for link in page.links)
+
+
+REFERENCES = ["&", "&#", "&#x", "&amp", "&not", "in", ";", "=", "0", "1", "9", "150", "D800", "110000", " "]
+
+
+@SEEDED
+@given(soup(REFERENCES))
+def test_references_agree_with_the_tree(written):
+    tree = LexborHTMLParser(f'<title>{written}</title><p id="{written}">')
+    assert text_value(written) == tree.css_first("title").text()
+    assert attribute_value(written) == (tree.css_first("p").attributes["id"] or "")
+
+
+@SEEDED
+@given(soup([*"aBÉ/= \n<", '="x y"', "='x/y'"]))
+def test_attributes_agree_with_the_tree(written):
+    element = LexborHTMLParser(f"<p {written}>").css_first("p")
+    assert written_attributes(written + ">") == {name: value or "" for name, value in element.attributes.items()}
+
+
+@SEEDED
+@given(soup(["<!-- <meta charset=gbk> -->", "<p id='<meta charset=gbk>'>", "<meta charset=x>", "<?a>", "< ", "é", ">"]))
+def test_prescan_passes_over_what_declares_nothing(before):
+    assert prescan(before.encode()) is None
+    assert prescan(before.encode() + b"<meta charset=big5><meta charset=gbk>") == "big5"
 
 
 WORDS = ["text/html", "charset", "gbk", "</a>", "rel", "next", "canonical", "url", "nofollow", "crawlstream"]

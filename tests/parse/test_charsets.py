@@ -1,4 +1,5 @@
 import codecs
+from urllib.parse import unquote_to_bytes
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,8 @@ from hypothesis import strategies as st
 from webencodings.labels import LABELS
 
 from crawlstream.agents.parse.decoders import decode
-from tests.parse.pages import SEEDED, followed, read
+from crawlstream.schemas.urls import canonical
+from tests.parse.pages import SEEDED, URL, followed, read
 
 ENCODINGS = sorted(set(LABELS.values()))
 PADDING = b"<!--" + b" " * 2000 + b"-->"
@@ -158,6 +160,14 @@ def test_cut_utf8_is_still_detected():
 
 def test_query_is_sent_in_the_encoding_of_the_page():
     assert followed("<meta charset=gbk><a href=/书?q=春天>".encode("gbk")) == ["/%E4%B9%A6?q=%B4%BA%CC%EC"]
+
+
+@pytest.mark.parametrize("encoding", sorted(set(ENCODINGS) - {"utf-16le", "utf-16be", "replacement"}))
+def test_query_reads_back_in_the_encoding_of_the_page(encoding):
+    letters = "".join(decode(bytes(range(0xC0, 0xE0)), encoding.replace("iso-2022-jp", "euc-jp")))
+    query = letters.replace("\ufffd", "") + "a"
+    sent = canonical("/?" + query, URL, encoding).partition("?")[2]
+    assert "".join(decode(unquote_to_bytes(sent), encoding)) == query
 
 
 @SEEDED

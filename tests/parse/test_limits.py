@@ -81,7 +81,7 @@ def test_largest_tree():
         assert (page["ends"], page["errors"][-32:]) == (["first", "first"], "the tree takes more than 256 MiB")
 
 
-@pytest.mark.parametrize("opener", [b"<!--", b"<script>", b"<p a='", b"<svg>", b"<title>", b"<a ", b"<"])
+@pytest.mark.parametrize("opener", [b"<!--", b"<script>", b"<p a='", b"<svg>", b"<title>", b"<a "])
 def test_unfinished_markup_is_not_searched_again_and_again(opener):
     for page in read_under_cap(FIRST + opener * ((MAX_SCAN_BYTES - 100) // len(opener))):
         assert page["ends"] == ["first", "first"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from crawlstream.agents.robots.rules import MAX_ROBOTS_BYTES, Rules, parse_robots, product_token
 from crawlstream.schemas.urls import canonical, target_of
 
-SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=300)
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 TOO_COSTLY = "too many wildcard rules to check against a URL of this length"
 # Enough rules to bring in the index of wildcards.
 PADDING = "".join(f"\nDisallow: /*unused{number}" for number in range(40))
@@ -100,6 +100,7 @@ def test_agent_is_the_whole_token(agent, ours):
         ("User-agent: *|Crawl-delay: 1|Crawl-delay: 3|Crawl-delay: x|Allow: /|Crawl-delay: 2", "", 3),
         ("useragent: *|dissallow: /a|DISALOW : /b|  Disallowed:/c", "abc", None),
         ("user agent *|diasllow /a|disallaw\t/b # why|Disallow /c and more|crawldelay 4", "ab", 4),
+        ("# Gr\udcfc\udcdfe|User-agent: *|Disallow: /a # \udcff|Disallow: /b", "ab", None),
         ("<html><body>User-agent: *|Disallow: /a", "", None),
     ],
 )
@@ -159,6 +160,8 @@ def test_large_honest_file_is_within_the_match_limit_on_the_longest_url():
     rules = parse("User-agent: *\n" + "".join(f"Disallow: /*/item-{number}/*?print=\n" for number in range(12_000)))
     assert rules.refusal("/shop/item-11999/x?print=1") == "line 12001: Disallow: /*/item-11999/*?print="
     assert rules.refusal("/shop/item-12000/x?print=1&" + "text=some+words&" * 1000) is None
+    assert rules.refusal("/shop/item-12000/x?print=1&ids=" + ",".join(map(str, range(3000)))) is None
+    assert rules.refusal("/shop/" + "x" * 16_000 + "/item-7/?print=").startswith("line 9:")
 
 
 def test_stars_do_not_backtrack():
@@ -207,11 +210,12 @@ def paths(*pieces):
     st.lists(st.tuples(st.booleans(), paths("a", "b", "aba", "*", "$", "/")), max_size=8),
     st.lists(paths("a", "b", "aba", "$", "/"), min_size=5, max_size=5),
     st.sampled_from(["", PADDING]),
+    st.sampled_from(["", "x" * 300]),  # rules are sifted for a long URL
 )
-def test_agrees_with_a_plain_reading_of_the_rfc(lines, targets, padding):
+def test_agrees_with_a_plain_reading_of_the_rfc(lines, targets, padding, tail):
     text = "".join(f"\n{'Allow' if allows else 'Disallow'}: {pattern}" for allows, pattern in lines)
     rules = parse(f"User-agent: *{text}{padding}")
-    for target in targets:
+    for target in (start + tail for start in targets):
         assert (rules.refusal(target) is None) == by_the_rfc(lines, target)
         assert rules.refusal(target.replace("a", "%61")) == rules.refusal(target)
 

@@ -61,7 +61,7 @@ def packed(start, filler, size, end=b""):
     ids=lambda value: ascii(value[-14:]),
 )
 def test_bomb_ends_with_its_cause_after_the_entries_before_it(start, filler, cause):
-    count, error = read_under_cap(packed(start, filler, MAX_SITEMAP_BYTES + MIB))
+    count, error = read_under_cap(packed(start, filler, MAX_SITEMAP_BYTES + MIB if "MiB" in cause else 4 * MIB))
     assert count == 1
     assert cause in error
 

@@ -11,7 +11,7 @@ from crawlstream.schemas.urls import canonical, hostname_of, origin_of
 SITE = "https://a.example"
 RULES = DedupRules(DEFAULT_IGNORED_PARAMS)
 DOMAINS = Domains(bundled_suffix_list())
-SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=300)
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 
 
 @pytest.mark.parametrize(

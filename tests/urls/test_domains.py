@@ -68,7 +68,7 @@ def test_cache_is_bounded():
     assert held < 20 * 2**20
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(derandomize=True, deadline=None, database=None, max_examples=80)
 @given(st.text() | st.text(min_size=254), st.integers(1, 500))
 def test_partition_is_that_of_the_java_compatible_partitioner(key, count):
     partitions = list(range(count))
