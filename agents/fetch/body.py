@@ -5,8 +5,9 @@ import asyncio
 from crawlstream.agents.fetch.budget import Claim
 from crawlstream.agents.fetch.chunks import Dechunker
 from crawlstream.agents.fetch.clock import Clock
-from crawlstream.agents.fetch.codings import STEP, decoder_for
+from crawlstream.agents.fetch.codings import decoder_for
 from crawlstream.agents.fetch.connection import READ, Connection
+from crawlstream.agents.fetch.decompressors import STEP
 from crawlstream.agents.fetch.heads import Head
 from crawlstream.agents.fetch.types import Fetched, FetchError
 

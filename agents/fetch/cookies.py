@@ -11,12 +11,14 @@ from crawlstream.schemas.urls import hostname_of, target_of
 MAX_COOKIES = 180
 MAX_COOKIE = 4096  # its name and value
 MAX_PATH = 1024
+MAX_ATTRIBUTES = 32
 MAX_JAR = 64 << 10
 MAX_HEADER = 8000  # servers commonly refuse a line over 8 KiB
 MAX_AGE = 400 * 86400
 
+_LONGEST_DATE = 100
 _CONTROL = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
-_SECONDS = re.compile(r"(-?)0*([0-9]+)")
+_SECONDS = re.compile(r"(-?)([0-9]+)")
 _DATE_TOKEN = re.compile(r"[^\t\x20-\x2f\x3b-\x40\x5b-\x60\x7b-\x7e]+")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE_PARTS = {
@@ -85,8 +87,11 @@ class CookieJar:
             if parsed is None:
                 continue
             key, cookie = parsed
-            if not secure and (cookie.secure or (key in cookies and cookies[key].secure)):
+            old = cookies.get(key)
+            if not secure and (cookie.secure or (old is not None and old.secure)):
                 continue
+            if old is not None and old.value != cookie.value:
+                del cookies[key]  # a new value makes it the newest, and so the last to be left out
             if cookie.is_live(now):
                 cookies[key] = cookie
             else:
@@ -114,39 +119,31 @@ class CookieJar:
     def _parse(self, line: str, host: str, request_path: str, now: float) -> tuple[_Key, _Cookie] | None:
         if _CONTROL.search(line):
             return None
-        pair, *rest = line.split(";")
+        pair, *rest = line.split(";", MAX_ATTRIBUTES + 1)[: MAX_ATTRIBUTES + 1]
         name, value = _split(pair) if "=" in pair else ("", pair.strip(" \t"))
         if not 0 < len(name) + len(value) <= MAX_COOKIE or (not name and "=" in value):
             return None
-        scope, path, secure = "", "", False
-        max_age = expires = None
-        for attribute, text in map(_split, rest):
-            if len(text) > MAX_PATH:
-                continue
-            match attribute.lower():
-                case "domain" if text:
-                    scope = "." + text.lower().removeprefix(".").removesuffix(".")
-                case "path":
-                    path = text if text.startswith("/") else ""
-                case "secure":
-                    secure = True
-                case "max-age" if seconds := _SECONDS.fullmatch(text):
-                    max_age = 0 if seconds[1] else int(seconds[2][:12])
-                case "expires" if (date := _parse_date(text)) is not None:
-                    expires = date
+        attributes = {key.lower(): text for key, text in map(_split, rest) if len(text) <= MAX_PATH}
+        domain, path, secure = attributes.get("domain", ""), attributes.get("path", ""), "secure" in attributes
+        scope = domain and "." + domain.lower().removeprefix(".").removesuffix(".")
         if scope and not (_covers(scope, host) and _covers("." + self._domain, scope[1:])):
             return None
         if name.lower().startswith(("__secure-", "__host-")) and not secure:
             return None
         if name.lower().startswith("__host-") and (scope or path != "/"):
             return None
-        path = path or request_path.rpartition("/")[0] or "/"
+        if not path.startswith("/"):
+            path = request_path.rpartition("/")[0] or "/"
         if len(path) > MAX_PATH:
             return None
-        if max_age is not None:
-            expires = int(now) + max_age
-        expiry = None if expires is None else min(expires, int(now) + MAX_AGE)
-        return _Key(name, scope or host, path), _Cookie(value, secure, expiry)
+        return _Key(name, scope or host, path), _Cookie(value, secure, _expiry(attributes, int(now)))
+
+
+def _expiry(attributes: dict[str, str], now: int) -> int | None:
+    if seconds := _SECONDS.fullmatch(attributes.get("max-age", "")):
+        return now if seconds[1] else now + min(int(seconds[2]), MAX_AGE)
+    date = _parse_date(attributes.get("expires", "")[:_LONGEST_DATE])
+    return None if date is None else min(date, now + MAX_AGE)
 
 
 def _parts(url: str) -> tuple[str, str, bool]:

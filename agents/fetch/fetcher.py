@@ -1,5 +1,6 @@
 """The one way to fetch a URL."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -12,10 +13,10 @@ from crawlstream.agents.fetch.guard import Network
 from crawlstream.agents.fetch.transport import Transport, fetch_through
 from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate
 from crawlstream.agents.fetch.wire import Wire, field_value
-from crawlstream.schemas.urls import host_of, origin_of, target_of
 
 __all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetched", "Fetcher", "Gate"]
 
+_URL = re.compile(r"(https?://([!-.0-~]+))(/[!-~]*)")
 _ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
@@ -46,15 +47,17 @@ class Fetcher:
 
     async def fetch(self, url: str, options: FetchOptions, gate: Gate, cookie: str | None = None) -> Fetched:
         """One GET of a canonical URL. The caller releases the result. Raises FetchError, or what `gate` raises."""
-        if not (url.isascii() and url.isprintable() and url.startswith(("http://", "https://"))) or " " in url:
+        parts = _URL.fullmatch(url)
+        if parts is None:
             raise FetchError("connect_error", "not a valid http or https URL", False)
-        request = f"GET {target_of(url)} HTTP/1.1\r\nHost: {host_of(url)}\r\n".encode() + _fields(options.user_agent)
+        origin, host, target = parts.groups()
+        request = f"GET {target} HTTP/1.1\r\nHost: {host}\r\n".encode() + _fields(options.user_agent)
         if cookie:
             request += b"Cookie: %b\r\n" % field_value(cookie.encode("latin-1", "replace"))
         request += b"\r\n"
         if self._wrapped is not None:
             return await fetch_through(self._wrapped, url, request, options, gate)
-        return await self._wire.exchange(url, origin_of(url), request, options, gate)
+        return await self._wire.exchange(url, origin, request, options, gate)
 
     async def aclose(self) -> None:
         """Close the idle connections and the resolver. Cancel open fetches first."""

@@ -12,7 +12,7 @@ MAX_FIELDS = 2000
 _START = re.compile(rb"[ \t\r\n]{0,64}+[^<]{0,4}?(?=HTTP)", re.IGNORECASE)
 _LONGEST_START = 64 + 4 + len("HTTP")
 _END = re.compile(rb"\n\r?\n")
-_STATUS = re.compile(r"HTTP[ \t]*(?:/[ \t]*(\d)(?:\.(\d))?)?[^ \t\r\n]*[ \t]*(\d{0,4})", re.IGNORECASE | re.ASCII)
+_STATUS = re.compile(r"HTTP(?:[ \t]*/[ \t]*(\d)(?:\.(\d))?)?[^ \t\r\n]*[ \t]*(\d{0,4})", re.IGNORECASE | re.ASCII)
 _TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 
 # Names as sent, to the same in lower case: a look-up is cheaper than checking each.

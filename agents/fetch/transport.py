@@ -1,20 +1,30 @@
 """The wire as an httpx transport, and the way back from httpx's response to ours."""
 
+import asyncio
 import re
-from dataclasses import replace
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 
 import httpx
 
+from crawlstream.agents.fetch.budget import Claim
 from crawlstream.agents.fetch.location import REDIRECTS, locate
 from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate, Reason
 from crawlstream.agents.fetch.wire import Wire, field_value
 
 _DEFAULTS = FetchOptions(user_agent="", timeout=60.0, max_body=10 << 20)
-_CALL = "crawlstream.call"
 _TOKEN = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _TARGET = re.compile(rb"/[!-~]*")
 # They describe the body as sent, and httpx would decode it a second time.
 _OF_CODED_BODY = ("content-encoding", "content-length", "transfer-encoding")
+# The first that matches gives the reason, and whether to try again.
+_FAILURES: tuple[tuple[type[httpx.RequestError], Reason, bool], ...] = (
+    (httpx.TimeoutException, "timeout", True),
+    (httpx.RemoteProtocolError, "bad_response", True),
+    (httpx.DecodingError, "bad_response", False),
+    (httpx.LocalProtocolError, "connect_error", False),
+    (httpx.RequestError, "connect_error", True),
+)
 
 
 class _OpenGate:
@@ -25,12 +35,27 @@ class _OpenGate:
         pass
 
 
+@dataclass(slots=True)
 class _Call:
-    """What rides in a request's extensions from the fetcher, through its wrappers, to the transport and back."""
+    """One fetch on its way through the wrappers."""
 
-    def __init__(self, url: str, parsed: httpx.URL, target: bytes, options: FetchOptions, gate: Gate) -> None:
-        self.url, self.parsed, self.target, self.options, self.gate = url, parsed, target, options, gate
-        self.fetched: Fetched | None = None
+    url: str
+    parsed: httpx.URL
+    target: bytes
+    options: FetchOptions
+    gate: Gate
+    open: bool = True  # the fetcher is waiting for it, and will take over the claim
+    last: Fetched | None = None
+    claim: Claim | None = None
+
+    def hold(self, claim: Claim | None) -> None:
+        if self.claim is not None:
+            self.claim.release()
+        self.claim = claim
+
+
+# Not in the request's extensions: a wrapper that built a request of its own would then slip past the gate.
+_CALL: ContextVar[_Call | None] = ContextVar("call", default=None)
 
 
 class Transport(httpx.AsyncBaseTransport):
@@ -44,10 +69,11 @@ class Transport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url = request.url
-        call = request.extensions.get(_CALL)
-        if call is None:
+        call = _CALL.get()
+        if call is None or not call.open:
             timeout = request.extensions.get("timeout", {}).get("read") or _DEFAULTS.timeout
-            call = _Call(str(url), url, url.raw_path, replace(_DEFAULTS, timeout=timeout), _OpenGate())
+            call = _Call(str(url), url, url.raw_path, replace(_DEFAULTS, timeout=timeout), _OpenGate(), open=False)
+        call.hold(None)  # or a wrapper that asks twice could wait for the bytes of its own first answer
         text, target = (call.url, call.target) if url == call.parsed else (str(url), url.raw_path)
         origin = f"{url.scheme}://{url.netloc.decode()}"
         try:
@@ -55,10 +81,10 @@ class Transport(httpx.AsyncBaseTransport):
         except FetchError as error:
             kinds = {"timeout": httpx.ReadTimeout, "bad_response": httpx.RemoteProtocolError}
             raise kinds.get(error.reason, httpx.ConnectError)(error.detail, request=request) from error
-        if call.fetched is not None:  # a wrapper asked twice
-            call.fetched.release()
-        call.fetched = fetched
-        if _CALL not in request.extensions:  # nobody else will
+        call.last = fetched
+        if call.open:
+            call.hold(fetched.claim)
+        else:
             fetched.release()
         return _response(fetched)
 
@@ -94,25 +120,47 @@ async def fetch_through(
         call = _Call(url, httpx.URL(url), line.split(b" ")[1], options, gate)
     except (httpx.InvalidURL, UnicodeError) as error:
         raise FetchError("connect_error", "httpx does not take this URL", False) from error
+    timeout = dict.fromkeys(("connect", "read", "write", "pool"), options.timeout)
+    token = _CALL.set(call)
     try:
         response = await transport.handle_async_request(
-            httpx.Request("GET", call.parsed, headers=fields, extensions={_CALL: call})
+            httpx.Request("GET", call.parsed, headers=fields, extensions={"timeout": timeout})
         )
-        await response.aread()
-        return _fetched(response, call)
-    except BaseException as error:
-        if call.fetched is not None:
-            call.fetched.release()
-        if not isinstance(error, httpx.RequestError):
-            raise
+        fetched = _fetched(response, await _body(response, options), call)
+        fetched.claim, call.claim = call.claim, None
+        return fetched
+    except httpx.RequestError as error:
         if isinstance(error.__cause__, FetchError):
             raise error.__cause__ from None
-        reason: Reason = "timeout" if isinstance(error, httpx.TimeoutException) else "connect_error"
-        raise FetchError(reason, str(error) or type(error).__name__, True) from error
+        reason, retryable = next(row[1:] for row in _FAILURES if isinstance(error, row[0]))
+        raise FetchError(reason, str(error) or type(error).__name__, retryable) from error
+    finally:
+        call.open = False
+        call.hold(None)
+        _CALL.reset(token)
 
 
-def _fetched(response: httpx.Response, call: _Call) -> Fetched:
-    fetched = call.fetched or Fetched(response.status_code, {})
+async def _body(response: httpx.Response, options: FetchOptions) -> bytes:
+    """Read no further than is needed to tell that it is too long."""
+    if isinstance(response.stream, httpx.ByteStream):
+        return await response.aread()
+    body = bytearray()
+    try:
+        async with asyncio.timeout(options.timeout):
+            async for piece in response.aiter_bytes():
+                body += piece
+                if len(body) > options.max_body:
+                    break
+    except TimeoutError:
+        raise FetchError("timeout", f"the body did not end in {options.timeout:g} s", True) from None
+    finally:
+        await response.aclose()
+    return bytes(body)
+
+
+def _fetched(response: httpx.Response, body: bytes, call: _Call) -> Fetched:
+    fetched: Fetched = response.extensions.get("fetched") or call.last or Fetched(response.status_code, {})
+    fetched = replace(fetched)  # a wrapper may keep the response, and answer with it again
     headers = {name: fetched.headers[name] for name in _OF_CODED_BODY if name in fetched.headers}
     fields: dict[str, list[str]] = {}
     for name, value in response.headers.raw:
@@ -123,6 +171,9 @@ def _fetched(response: httpx.Response, call: _Call) -> Fetched:
         fetched.status, fetched.headers, fetched.location = response.status_code, headers, None
         if fetched.status in REDIRECTS:
             locate(fetched, call.url)
-    fetched.headers, fetched.body = headers, response.content[: call.options.max_body]
-    fetched.cut = fetched.cut or len(response.content) > call.options.max_body
+    limit = call.options.max_body
+    fetched.headers, fetched.body = headers, body[:limit]
+    if len(body) > limit:
+        fetched.cut = True
+        fetched.remark(f"the body is over {limit} bytes")
     return fetched

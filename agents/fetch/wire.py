@@ -27,6 +27,8 @@ MAX_IDLE = 4096
 MAX_DIALS = 3
 
 _log = logging.getLogger(__name__)
+# A server's farewell to an idle connection, which crossed our request.
+_GAVE_UP = (b"HTTP/1.1 408", b"HTTP/1.0 408")
 _CONTROLS = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -99,6 +101,8 @@ class Wire:
             data = await connection.read(READ, clock)
         except TimeoutError:
             raise FetchError("timeout", f"no response in {clock.timeout:g} s", True) from None
+        if kept and data.startswith(_GAVE_UP):
+            return b""
         if data:
             gate.answered()
         elif not kept:

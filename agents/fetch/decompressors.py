@@ -1,0 +1,234 @@
+"""gzip, deflate, Brotli and Zstandard behind one interface, each unpacked in steps of bounded size."""
+
+import re
+import sys
+import zlib
+
+import brotli
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+STEP = 128 << 10
+SNIFF = 512
+MAX_MEMBERS = 10_000
+
+_MAX_GZIP_HEADER = 128 << 10
+_MAX_BROTLI_JUNK = 1024
+_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?[\t\n\r -~]*")
+_GZIP = b"\x1f\x8b\x08"
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_ZSTD_WINDOW_LOG = 23  # RFC 9659
+# The most that the decompressor for each label keeps.
+WINDOWS = {"gzip": 1 << 16, "x-gzip": 1 << 16, "deflate": 1 << 16, "br": 1 << 24, "zstd": 1 << _ZSTD_WINDOW_LOG}
+
+
+class _CorruptError(Exception):
+    pass
+
+
+ERRORS = (_CorruptError, zlib.error, brotli.error, zstd.ZstdError)
+
+
+class Plain:
+    """No coding, and the interface of the others: `step` turns some of `input` into about STEP bytes at most."""
+
+    def __init__(self, data: bytes) -> None:
+        self.input = data
+        self.hungry = False  # a step gives nothing without more input
+        self.ended = False  # the coding's own end has been seen
+
+    def step(self) -> bytes:
+        output, self.input = self.input[:STEP], self.input[STEP:]
+        self.hungry = not self.input
+        return output
+
+
+class _Deflate(Plain):
+    """Raw deflate. Checksums around it go unread, as in browsers."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+
+    def step(self) -> bytes:
+        if self.ended:
+            self.input, self.hungry = b"", True
+            return b""
+        inflater = self._inflater
+        output = inflater.decompress(self.input, STEP)
+        self.ended = inflater.eof
+        self.input = inflater.unused_data if self.ended else inflater.unconsumed_tail
+        self.hungry = self.ended or (len(output) < STEP and not self.input)
+        return output
+
+
+class _Gzip(_Deflate):
+    """Members one after another, up to whatever is not one."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._members = 0
+        self._inside = False
+        self._junk = False
+
+    def step(self) -> bytes:
+        if not self._inside and not self._enter():
+            self.hungry = True
+            return b""
+        output = super().step()
+        if self.ended:
+            self._inside = False
+            self.hungry = len(self.input) <= 8
+        return output
+
+    def _enter(self) -> bool:
+        data = self.input[8:] if self._members else self.input  # the trailer of the member before
+        if self._junk or not _GZIP.startswith(data[:3]):
+            self._junk, self.input = True, b""
+            return False
+        size = _gzip_header_size(data[:_MAX_GZIP_HEADER])
+        if size is None:
+            if len(data) >= _MAX_GZIP_HEADER:
+                raise _CorruptError
+            return False
+        if self._members == MAX_MEMBERS:
+            raise _CorruptError
+        if self._members:
+            self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        self._members += 1
+        self.input, self._inside, self.ended = data[size:], True, False
+        return True
+
+
+def _gzip_header_size(data: bytes) -> int | None:
+    if len(data) < 10:
+        return None
+    flags, size = data[3], 10
+    if flags & 4:  # extra field
+        size += 2 + int.from_bytes(data[10:12], "little")
+    for text in (8, 16):  # file name, comment
+        if flags & text:
+            size = data.find(b"\0", size) + 1
+            if not size:
+                return None
+    if flags & 2:  # checksum
+        size += 2
+    return size if size <= len(data) else None
+
+
+class _Brotli(Plain):
+    """The library fails on bytes after the end, and loses that step's output. So after a failure the data is read
+    again, its last bytes one at a time, if it came in one piece.
+    """
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._decoder = brotli.Decompressor()
+        self._whole = data
+        self._careful = False
+        self._drained = True
+        self._given = 0
+        self._decoded = 0
+
+    def step(self) -> bytes:
+        if self.ended:
+            self.input, self.hungry = b"", True
+            return b""
+        try:
+            output = self._process()
+        except brotli.error:
+            if self._careful or self.input or not self._whole:
+                raise
+            self._decoder, self.input = brotli.Decompressor(), self._whole
+            self._careful, self._drained, self._decoded = True, True, 0
+            return b""
+        repeated = self._given - self._decoded
+        self._decoded += len(output)
+        self._given = max(self._given, self._decoded)
+        if self.ended and self._careful and not self._given:  # several letters are each a whole, empty stream
+            raise _CorruptError
+        self.hungry = self.ended or (self._drained and not self.input)
+        return output[repeated:]
+
+    def _process(self) -> bytes:
+        decoder, data = self._decoder, b""
+        if self._drained:
+            size = max(len(self.input) - _MAX_BROTLI_JUNK, 1) if self._careful else len(self.input)
+            data, self.input = self.input[:size], self.input[size:]
+            if data is not self._whole:
+                self._whole = b""
+        # Its buffer doubles until it reaches the limit.
+        output: bytes = decoder.process(data, output_buffer_limit=STEP // 2)
+        self._drained = not output and decoder.can_accept_more_data()
+        self.ended = decoder.is_finished()
+        return output
+
+
+class _Zstd(Plain):
+    """Frames one after another, up to whatever is not one."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._decoder: zstd.ZstdDecompressor | None = None
+        self._frames = 0
+        self._junk = False
+
+    def step(self) -> bytes:
+        if self._decoder is None:
+            if self._junk or (len(self.input) >= 4 and not _is_zstd(self.input)):
+                self._junk, self.input = True, b""
+            if len(self.input) < 4:
+                self.hungry = True
+                return b""
+            if self._frames == MAX_MEMBERS:
+                raise _CorruptError
+            self._frames += 1
+            self._decoder = zstd.ZstdDecompressor(
+                options={zstd.DecompressionParameter.window_log_max: _ZSTD_WINDOW_LOG}
+            )
+        decoder, data = self._decoder, b""
+        if decoder.needs_input:
+            data, self.input = self.input, b""
+        output = decoder.decompress(data, STEP)
+        self.ended = decoder.eof
+        if self.ended:
+            self.input, self._decoder = decoder.unused_data + self.input, None
+        self.hungry = not self.input and (self.ended or decoder.needs_input)
+        return output
+
+
+def _is_zstd(data: bytes) -> bool:
+    return data.startswith(_ZSTD) or (data[1:4] == b"\x2a\x4d\x18" and data[0] >> 4 == 5)  # or a skippable frame
+
+
+def _decodes(coding: type[Plain], start: bytes, short: bool) -> bool:
+    """Whether a coding with no magic number accepts the start of a body, or all of a `short` one."""
+    trial, size = coding(start), 0
+    try:
+        while not trial.hungry and size < STEP // 2:
+            size += len(trial.step())
+    except ERRORS:
+        return False
+    if _TEXT.fullmatch(start, 0, 32):  # text can pass for the start of such data, though hardly for the whole
+        return trial.ended and not trial.input
+    return size > 0 or trial.ended or not short
+
+
+def choose(label: str, data: bytes) -> Plain:
+    """Go by the bytes, as servers mix up the labels and also label what they did not compress."""
+    if data.startswith(_GZIP):
+        return _Gzip(data)
+    if label == "zstd" and _is_zstd(data):  # under no other label, which would not have paid for its window
+        return _Zstd(data)
+    start, short = data[:SNIFF], len(data) < SNIFF
+    if label == "br" and _decodes(_Brotli, start, short):
+        return _Brotli(data)
+    wrapped = len(data) > 1 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    if wrapped and _decodes(_Deflate, start[2:], short):
+        return _Deflate(data[2:])
+    if label == "deflate" and _decodes(_Deflate, start, short):
+        return _Deflate(data)
+    return Plain(data)
