@@ -3,8 +3,7 @@
 import re
 import string
 from bisect import bisect_right
-from collections.abc import Container, Iterable
-from itertools import islice
+from collections.abc import Iterable
 from typing import NamedTuple
 
 # The most character comparisons that one URL may need, at worst. It bounds a hostile file times a long URL.
@@ -14,7 +13,8 @@ _STEPS_PER_SEARCH = 1_000  # the interpreter's share
 _INDEX_FROM = 32  # wildcard rules; fewer are quicker to try in turn
 _GRAM = 3
 _SIFT_FROM = 256  # characters of URL; a shorter one is quicker to search
-_SIFT_GRAMS = 32
+_SIFT_PIECES = 4
+_GRAMS = [slice(at, at + _GRAM) for at in range(16)]
 
 # Rules and URLs are brought to one spelling: escaped if a canonical URL always escapes the character, and plain if
 # the choice means nothing. The escape of a delimiter stays apart from the delimiter.
@@ -146,14 +146,17 @@ class Matcher:
             grams = dict.fromkeys([target[at : at + _GRAM] for at in range(len(target) - _GRAM + 1)] + [""])
             candidates = [wildcard for gram in grams if gram in index for wildcard in index[gram]]
             if len(target) >= _SIFT_FROM:
-                candidates = [wildcard for wildcard in candidates if _may_match(wildcard, grams)]
+                present = set(grams)
+                candidates = [wildcard for wildcard in candidates if _may_match(wildcard, present)]
         return _best_match(candidates, target, best) if candidates else best
 
 
-def _may_match(wildcard: _Wildcard, grams: Container[str]) -> bool:
+def _may_match(wildcard: _Wildcard, grams: set[str]) -> bool:
     """Spares a long URL a search for each rule that shares only three characters with it."""
-    needed = (piece[at : at + _GRAM] for piece in wildcard.middle for at in range(len(piece) - _GRAM + 1))
-    return all(gram in grams for gram in islice(needed, _SIFT_GRAMS))
+    for piece in wildcard.middle[:_SIFT_PIECES]:
+        if len(piece) >= _GRAM and not grams.issuperset(map(piece.__getitem__, _GRAMS[: len(piece) - _GRAM + 1])):
+            return False
+    return True
 
 
 def _best_match(candidates: list[_Wildcard], target: str, best: Rule | None) -> Rule | None:
