@@ -144,4 +144,4 @@ def _root_cause(error: BaseException) -> str:
     while (cause := error.__cause__ or error.__context__) is not None:
         error = cause
     lines = str(error).strip().splitlines()
-    return lines[-1].strip().rstrip(".") if lines else type(error).__name__
+    return lines[-1].strip().removeprefix("Caused by: ").rstrip(".") if lines else type(error).__name__

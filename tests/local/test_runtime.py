@@ -182,3 +182,4 @@ except downloads.CrawlstreamError as error:
     assert message.startswith("Could not download It from ")
     assert "Connection refused" in message
     assert "needs the network" in message
+    assert "Caused by" not in message
