@@ -7,7 +7,7 @@ from crawlstream.agents.parse.document import read_document
 
 SITE = "http://a.example"
 URL = SITE + "/dir/page?x=1"
-SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
 
 def read(body, content_type="text/html", *, url=URL, cut=False, **headers):

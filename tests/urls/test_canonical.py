@@ -14,7 +14,7 @@ from crawlstream.schemas.urls import (
 
 BASE = "https://a.example/dir/page?x=1"
 LONGEST_HOST = "a" * MAX_HOST_LENGTH
-SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=500)
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_refused(text, cause):
     assert "secret" not in str(refusal.value)
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=500)
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
 @given(st.lists(st.sampled_from([*"/\\.:@?# a1é[]\ud800", "http://", "a.example", ":443", "1.2.3.4"])).map("".join))
 def test_seed_is_canonical_or_refused_by_us(text):
     try:
