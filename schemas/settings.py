@@ -55,6 +55,20 @@ def read_settings(flags: Mapping[str, str | None] | None = None, environ: Mappin
     return Settings(**values)
 
 
+def as_variables(settings: Settings) -> dict[str, str]:
+    """The variables from which `read_settings` makes the same settings again."""
+    variables = {}
+    for name, value in vars(settings).items():
+        if name == "http":
+            value = f"[{value[0]}]:{value[1]}" if ":" in value[0] else f"{value[0]}:{value[1]}"
+        elif isinstance(value, tuple):
+            value = ",".join(map(str, value))
+        elif isinstance(value, float):
+            value = "forever" if value == FOREVER else f"{value:f}"
+        variables[variable_of(name)] = "" if value is None else str(value)
+    return variables
+
+
 def broker_list(text: str) -> str:
     """host:port,host:port from the ways in which people write it."""
     found = []

@@ -93,6 +93,19 @@ class Cluster:
     def first_offsets(self, places: Iterable[Place]) -> dict[Place, int]:
         return self._offsets(places, OffsetSpec.earliest, IsolationLevel.READ_UNCOMMITTED)
 
+    def group_members(self) -> list[str]:
+        """The workers' instance ids, or the member ids of those that have none."""
+        group = self.names.group
+        try:
+            members = (
+                self.admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group].result().members
+            )
+        except KafkaException as error:
+            if is_forbidden(error):
+                raise
+            return []  # a new cluster has no coordinator yet
+        return [member.group_instance_id or member.member_id for member in members]
+
     def trim(self, offsets: Mapping[Place, int]) -> None:
         """Deletes the records before these offsets."""
         wanted = [TopicPartition(*place, offset) for place, offset in offsets.items()]

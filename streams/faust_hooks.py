@@ -79,6 +79,10 @@ class App(faust.App):
         """Each event's value is a Batch. Faust keeps no offsets for it."""
         return self.topic(name, key_serializer="raw", value_serializer="raw", acks=False)
 
+    def run_worker(self) -> NoReturn:
+        self.finalize()
+        _Worker(self, loglevel=logging.WARNING, loop=self.loop).execute_from_commandline()
+
     @property
     def group(self) -> "GroupThread":
         return cast(GroupThread, cast(Any, self.consumer)._thread)

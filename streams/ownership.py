@@ -147,6 +147,10 @@ class Owner(Generic[T]):
             partition.close()
         return not self._lost_work
 
+    def positions(self) -> dict[Place, int]:
+        """How far the inputs are read, as committed."""
+        return {(t, n): at for n, (p, _) in self.running.items() for t, at in p.committed_positions.items()}
+
     def close(self) -> None:
         for number in list(self._claims):
             self._release(number)
@@ -173,6 +177,7 @@ class Owner(Generic[T]):
                 await self._run(number)
             positions = {(t, n): at for n, (p, _) in self.running.items() for t, at in p.positions.items()}
             await self._group.read_from(positions)
+            self.moved_at = now()
             self.ready = all(number in self.running for number in numbers)
             log.info(
                 "Ready, with %s", f"partitions {sorted(self.running)}" if self.running else "no partition: a spare"

@@ -26,11 +26,7 @@ async def keep_up(
     trimmed_at = now()
     while True:
         await asyncio.sleep(REPORT_SECONDS)
-        positions = {
-            (topic, number): offset
-            for number, (partition, _) in owner.running.items()
-            for topic, offset in partition.committed_positions.items()
-        }
+        positions = owner.positions()
         if owner.ready and positions != reported and await report(positions):
             reported = positions
         if now() - trimmed_at < TRIM_SECONDS:

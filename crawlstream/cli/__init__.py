@@ -1,0 +1,59 @@
+"""The `crawlstream` command."""
+
+import logging
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from crawlstream.cli import crawling, jobs, running
+from crawlstream.failures import explain, say
+from crawlstream.schemas.version import __version__
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="crawlstream")
+def cli() -> None:
+    """A web crawler built as a Kafka stream pipeline. Try `crawlstream demo`, then `crawlstream crawl URL`."""
+
+
+for _command in (
+    *(crawling.crawl, crawling.demo),
+    *(running.broker, running.worker, running.topics),
+    *(jobs.submit, jobs.status, jobs.export),
+):
+    cli.add_command(_command)
+
+
+def main() -> NoReturn:
+    logging.basicConfig(format="%(message)s")
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        status = cli.main(prog_name="crawlstream", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        status = INTERRUPTED
+    except Exception as error:
+        if (known := explain(error)) is None:
+            raise
+        say(f"Error: {known[0]}")
+        status = known[1]
+    _exit(status or 0)
+
+
+def _exit(status: int) -> NoReturn:
+    """Kafka clients whose broker has just been stopped would hold up an ordinary exit."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            say(f"Error: Cannot write to standard output: {error.strerror}")
+        status = status or 1
+    os._exit(status)

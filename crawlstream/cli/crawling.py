@@ -1,0 +1,45 @@
+"""`crawl` and `demo`."""
+
+from typing import Any
+
+import click
+
+from crawlstream.cli.flags import job_flags, job_of, kafka_flags, settings_of, topic_flags, worker_flags
+from crawlstream.crawl import run
+from crawlstream.crawl.demo import demo_site
+from crawlstream.failures import say
+from crawlstream.jobs.seeds import SeedInput, seed_input
+
+_output = click.option("-o", "--output", metavar="FILE", help="A .jsonl or .jsonl.gz file, or -. [JOB.jsonl]")
+
+
+@click.command()
+@click.argument("urls", metavar="[URL]...", nargs=-1)
+@_output
+@click.option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Worker processes. [1]")
+@job_flags
+@kafka_flags
+@topic_flags
+@worker_flags
+def crawl(urls: tuple[str, ...], output: str | None, workers: int, **flags: Any) -> int:
+    """Crawl from these seeds, with everything on this machine.
+
+    It starts Kafka, unless --brokers is given, and stops it at the end. The same command resumes a crawl that did not
+    finish.
+    """
+    settings, (name, options) = settings_of(flags), job_of(flags)
+    if not urls and not flags["seeds"]:
+        raise click.UsageError("Give a URL, or --seeds FILE.")
+    with seed_input(urls, flags["seeds"]) as seeds:
+        return run.crawl(settings, run.Order(seeds, name, options, output, workers))
+
+
+@click.command()
+@_output
+@kafka_flags
+def demo(output: str | None, **flags: Any) -> int:
+    """Crawl a small site that is served on loopback."""
+    settings = settings_of(flags)
+    with demo_site() as url:
+        say(f"Serving a small site at {url}")
+        return run.crawl(settings, run.Order(SeedInput([url], None), "demo", {"delay": 0.05}, output))

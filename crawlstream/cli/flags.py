@@ -1,0 +1,97 @@
+"""The flags that commands share, and reading them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from crawlstream.jobs.jobfile import read_job_file
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.jobs import check_job_name
+from crawlstream.schemas.options import JobOptions, check_options
+from crawlstream.schemas.settings import Settings, read_settings
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _flags(*rows: tuple[str, str, str]) -> Callable[[F], F]:
+    """Each row is a flag, what it takes and its help. `...` marks one that can be repeated."""
+
+    def decorate(command: F) -> F:
+        for flag, takes, text in reversed(rows):
+            repeats = takes.endswith("...")
+            option = click.option(flag, metavar=takes.rstrip(".") or None, multiple=repeats, default=None, help=text)
+            command = option(command)
+        return command
+
+    return decorate
+
+
+state_flag = _flags(("--state", "DIR", "Where local data is kept. [.crawlstream]"))
+kafka_flags = _flags(
+    ("--brokers", "HOST:PORT", "Kafka's addresses. [the state folder's own broker, else 127.0.0.1:9092]"),
+    ("--prefix", "NAME", "Starts the name of every topic and group. [crawl]"),
+    ("--state", "DIR", "Where local data is kept. [.crawlstream]"),
+    ("--kafka-config", "FILE", "SASL and TLS settings, as kcat reads them."),
+)
+topic_flags = _flags(
+    ("--partitions", "N", "For topics that are created. [16; 4 for crawl]"),
+    ("--replication", "N", "For topics that are created. [up to 3]"),
+    ("--retention", "TIME", "How long new output topics keep records. [7d; forever on the local broker]"),
+)
+worker_flags = _flags(
+    ("--http", "HOST:PORT", "Where /healthz and /readyz are served. [127.0.0.1:6066, or a free port]"),
+    ("--allow-networks", "CIDR,CIDR", "Networks that may be fetched although they are not public."),
+    ("--nameservers", "IP,IP", "DNS servers to use. [the system's]"),
+)
+member_flags = _flags(
+    ("--instance-id", "NAME", "Makes it a static member of the group."),
+    ("--rack", "NAME", "Lets it read from a replica in the same rack."),
+    ("--session-timeout", "TIME", "After this long in silence it loses its partitions. [10]"),
+    ("--connect-timeout", "TIME", "How long to wait for Kafka at the start. [4]"),
+    ("--watchdog", "TIME", "It ends itself when it is stuck for this long. [60]"),
+)
+job_flags = _flags(
+    ("--seeds", "FILE", "Seeds as text, CSV, TSV or JSON Lines, gzipped or not. - is standard input."),
+    ("--job", "NAME", "Dedup is per job. [derived from the seeds and options]"),
+    ("--config", "FILE", "Job options in TOML. Flags override it."),
+    ("--scope", "SCOPE", "Follow links within the seed's host, domain or prefix, or to any site. [host]"),
+    ("--include", "REGEX...", "Follow only URLs that match. Repeatable."),
+    ("--exclude", "REGEX...", "Never follow URLs that match. Repeatable."),
+    ("--ignore-params", "NAMES...", "Parameters that do not make a URL new; none, or default and more. [default]"),
+    ("--max-depth", "N", "0 fetches just the seeds."),
+    ("--max-pages", "N", "Exactly this many pages, if there are so many."),
+    ("--max-pages-per-domain", "N", "The same, for each domain."),
+    ("--delay", "TIME", "Least seconds between requests to one domain. [1]"),
+    ("--concurrency", "N", "Most open requests to one domain. [4]"),
+    ("--timeout", "TIME", "For a whole fetch. [60]"),
+    ("--retries", "N", "Further tries after a passing failure. [3]"),
+    ("--patience", "TIME", "How long to wait for a host that has gone down. [300]"),
+    ("--max-body", "SIZE", "After decompression. More is cut and marked. [10MiB]"),
+    ("--content-types", "TYPES...", "Read the bodies of these only, such as text/html,image/*. [any]"),
+    ("--user-agent", "TEXT", "Its first word is the robots.txt token. [crawlstream/VERSION]"),
+    ("--sitemaps/--no-sitemaps", "", "Follow the sitemaps that robots.txt names. [on]"),
+    ("--verify-tls/--no-verify-tls", "", "Check certificates. [on]"),
+    ("--keep", "PARTS", "Which bulky outputs are written, or none. [body,text,links]"),
+)
+
+
+def settings_of(flags: Mapping[str, Any]) -> Settings:
+    return read_settings({field.name: flags.get(field.name) for field in fields(Settings)})
+
+
+def job_of(flags: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """The job's name and those of its options that were given."""
+    name, options = read_job_file(Path(flags["config"]).expanduser()) if flags["config"] else (None, {})
+    given = {key: flags[key] for key in JobOptions.__struct_fields__ if flags[key] not in (None, ())}
+    options |= check_options(given, lambda key: "--" + key.replace("_", "-"))
+    return name if flags["job"] is None else job_name(flags["job"]), options
+
+
+def job_name(text: str) -> str:
+    try:
+        return check_job_name(text)
+    except ValueError as error:
+        raise InputError(f"A job's name {error}, not {text!r}") from None

@@ -1,0 +1,103 @@
+"""`broker`, `worker` and `topics`: the parts of a cluster."""
+
+import contextlib
+import os
+import signal
+import time
+from dataclasses import asdict, replace
+from typing import Any
+
+import click
+import orjson
+
+from crawlstream.cli.flags import kafka_flags, member_flags, settings_of, state_flag, topic_flags, worker_flags
+from crawlstream.connection import connect, connected, named_brokers
+from crawlstream.failures import say
+from crawlstream.local.broker import LocalBroker, running_address
+from crawlstream.schemas.errors import CrawlstreamError
+from crawlstream.schemas.settings import Settings, as_variables
+from crawlstream.streams.names import Names
+from crawlstream.streams.security import read_kafka_config
+from crawlstream.streams.setup import open_crawl
+from crawlstream.streams.topics import TopicPlan, describe_topics, plan_acls, plan_topics
+
+_ASSUMED_BROKERS = 3
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=9092, metavar="N", help="0 takes a free one. [9092]")
+@state_flag
+@click.option("--prefix", metavar="NAME", help="Create this prefix's topics, if they are missing, before it is ready.")
+@topic_flags
+def broker(port: int, **flags: Any) -> None:
+    """Run Apache Kafka on loopback, with its data in the state folder."""
+    settings = settings_of(flags)
+    with LocalBroker(settings.state, port) as kafka, contextlib.suppress(KeyboardInterrupt):
+        if flags["prefix"]:
+            open_crawl(connect(replace(settings, brokers=kafka.address, kafka_config=None)), settings)
+        click.echo(f"Kafka is ready at {kafka.address}")
+        while kafka.alive():
+            time.sleep(0.2)
+        raise CrawlstreamError(f"Kafka stopped by itself. Its log is {settings.state / 'logs' / 'kafka.log'}")
+
+
+@click.command()
+@kafka_flags
+@topic_flags
+@worker_flags
+@member_flags
+def worker(**flags: Any) -> None:
+    """Run one worker. `faust -A crawlstream.app worker` is the same."""
+    os.environ.update(as_variables(settings_of(flags)))
+    for number in (signal.SIGTERM, signal.SIGINT):  # it has nothing to hand over yet
+        signal.signal(number, lambda *_: os._exit(0))
+    from crawlstream.app import app  # it reads the variables
+
+    app.run_worker()
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--create", is_flag=True, help="Create the topics that are missing, and check the others.")
+@kafka_flags
+@topic_flags
+def topics(as_json: bool, create: bool, **flags: Any) -> None:
+    """List the topics, settings and ACLs that are needed."""
+    settings = settings_of(flags)
+    plans = _plans(settings, create)
+    acls = plan_acls(Names(settings.prefix), plans)
+    if as_json:
+        listed = [
+            {"name": p.name, "partitions": p.partitions, "replication": p.replication, "config": p.required | p.advised}
+            | {"required": sorted(p.required)}
+            for p in plans
+        ]
+        click.echo(orjson.dumps({"topics": listed, "acls": list(map(asdict, acls))}, option=orjson.OPT_INDENT_2))
+        return
+    click.echo("Topics. Partition counts and the settings marked * are required; the others are advised.")
+    for plan in plans:
+        config = [f"*{k}={v}" for k, v in plan.required.items()] + [f"{k}={v}" for k, v in plan.advised.items()]
+        click.echo(f"  {plan.name}: partitions={plan.partitions} replication={plan.replication} {' '.join(config)}")
+    click.echo("ACLs, for workers and commands alike.")
+    for acl in acls:
+        click.echo(f"  {acl.resource} {acl.name} ({acl.pattern}): {', '.join(acl.operations)}")
+
+
+def _plans(settings: Settings, create: bool) -> list[TopicPlan]:
+    names = Names(settings.prefix)
+    at_hand = named_brokers(settings, read_kafka_config(settings.kafka_config)) or running_address(settings.state)
+    if create or at_hand:
+        try:
+            with connected(settings) as cluster:
+                if create:
+                    open_crawl(cluster, settings)
+                    say(f"The topics of the prefix {settings.prefix} are in place on {cluster.brokers}.")
+                with contextlib.suppress(CrawlstreamError):  # the rights may be what the user is here to learn
+                    for info in describe_topics(cluster, [names.urls]).values():
+                        settings = replace(settings, partitions=info.partitions, replication=info.replication)
+                return plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
+        except CrawlstreamError as error:
+            if create:
+                raise
+            say(f"{error}. This list is for {_ASSUMED_BROKERS} brokers or more.")
+    return plan_topics(names, settings, brokers=_ASSUMED_BROKERS, local=False)

@@ -1,0 +1,117 @@
+"""The worker processes of a crawl. One that dies is started again."""
+
+import contextlib
+import hashlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from ipaddress import IPv4Address, IPv6Address, collapse_addresses
+from pathlib import Path
+from typing import Self
+
+from crawlstream.failures import say
+from crawlstream.local.process import spawn, stop_process
+from crawlstream.schemas.errors import CrawlstreamError, InputError
+from crawlstream.schemas.settings import Settings, as_variables
+
+_SESSION_SECONDS = 6.0  # the least that Kafka allows by default
+_STOP_SECONDS = 11.0
+_MOST_DEATHS = 4  # in a row, with no page or reason between them
+_LONGEST_VARIABLE = 120_000
+_LONGEST_LOG = 10 * 2**20
+
+
+def member_prefix(settings: Settings) -> str:
+    """Workers are static members, so that a crawl that was killed takes its own place back at once."""
+    return "crawl-" + hashlib.blake2b(os.fsencode(settings.state.resolve()), digest_size=4).hexdigest()
+
+
+def with_seed_addresses(settings: Settings, addresses: Iterable[IPv4Address | IPv6Address]) -> Settings:
+    """Whoever types an address as a seed means it to be fetched."""
+    given = settings.allow_networks
+    new = [address for address in addresses if not (address.is_global or any(address in net for net in given))]
+    networks = (
+        *collapse_addresses(address for address in new if isinstance(address, IPv4Address)),
+        *collapse_addresses(address for address in new if isinstance(address, IPv6Address)),
+    )
+    if sum(len(str(network)) + 1 for network in networks) > _LONGEST_VARIABLE:
+        raise InputError("The seeds hold too many private addresses to allow one by one. Give --allow-networks")
+    return replace(settings, allow_networks=(*given, *networks))
+
+
+class Workers:
+    def __init__(self, settings: Settings, count: int) -> None:
+        self._settings = settings
+        self._count = count
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._deaths = 0
+        self._work_at_death = -1
+
+    def __enter__(self) -> Self:
+        try:
+            for number in range(self._count):
+                self._start(number)
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def check(self, work_done: int) -> None:
+        for number, process in list(self._processes.items()):
+            if (status := process.poll()) is None:
+                continue
+            self._deaths = self._deaths + 1 if work_done == self._work_at_death else 1
+            self._work_at_death = work_done
+            cause = self._cause(number, status)
+            if self._deaths >= _MOST_DEATHS * self._count or status == InputError.exit_status:
+                raise CrawlstreamError(f"The workers cannot go on: {cause}. The log is {self._log(number)}")
+            say(f"Worker {number} died ({cause}). Starting it again.")
+            self._start(number)
+
+    def stop(self) -> None:
+        """A Ctrl-C meanwhile kills them."""
+        processes, self._processes = list(self._processes.values()), {}
+        deadline = time.monotonic() + _STOP_SECONDS
+        try:
+            for process in processes:
+                process.terminate()
+            for process in processes:
+                stop_process(process, max(0.0, deadline - time.monotonic()))
+        finally:
+            for process in processes:
+                process.kill()
+                process.wait()
+
+    def _start(self, number: int) -> None:
+        settings = self._settings
+        member, session = f"{member_prefix(settings)}-{number}", settings.session_timeout or _SESSION_SECONDS
+        variables = as_variables(replace(settings, instance_id=member, session_timeout=session, connect_timeout=300.0))
+        log = self._log(number)
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            if log.stat().st_size > _LONGEST_LOG:
+                log.replace(log.with_suffix(".log.1"))
+        with log.open("ab") as file:
+            # -P keeps a user's own `agents.py` or `json.py` in this folder from being imported.
+            command = [sys.executable, "-P", "-m", "crawlstream", "worker"]
+            self._processes[number] = spawn(command, env=os.environ | variables, stdout=file, stderr=file)
+
+    def _log(self, number: int) -> Path:
+        return self._settings.state / "logs" / f"worker-{number}.log"
+
+    def _cause(self, number: int, status: int) -> str:
+        if status < 0:
+            return signal.strsignal(-status) or f"signal {-status}"
+        with contextlib.suppress(OSError), self._log(number).open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - 4096))
+            last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+            if last.startswith("Error: "):
+                return last.removeprefix("Error: ")
+        return f"exit status {status}"

@@ -1,0 +1,1 @@
+"""Jobs from the outside: submitting, watching and reading them."""

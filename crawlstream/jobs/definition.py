@@ -1,0 +1,53 @@
+"""A job's name and options, from what the user gave."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from crawlstream.agents.jobs.catalog import Catalog
+from crawlstream.jobs.seeds import Survey
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions
+from crawlstream.schemas.urls import hostname_of
+from crawlstream.streams.clock import now
+
+
+def derived_name(survey: Survey, options: Mapping[str, Any]) -> str:
+    """Only the options that were given count, so that a release with other defaults resumes the same job."""
+    digest = hashlib.blake2b(ascii((survey.fingerprint, sorted(options.items()))).encode(), digest_size=4)
+    host = re.sub("[^a-z0-9.]+", "-", hostname_of(survey.first))[:60].strip("-.") if survey.first else ""
+    return f"{host or 'job'}-{digest.hexdigest()}"
+
+
+def create(catalog: Catalog, name: str, options: Mapping[str, Any]) -> JobSpec:
+    """A job that has seen nothing, in place of any earlier one of this name."""
+    earlier = catalog.current.get(name)
+    spec = JobSpec(name, JobOptions(**options), earlier.generation + 1 if earlier else 1, now())
+    catalog.define(spec)
+    return spec
+
+
+def amend(catalog: Catalog, spec: JobSpec, options: Mapping[str, Any], *, begun: bool) -> JobSpec:
+    """Changes the options that were given. Once a job has begun, some cannot change."""
+    changed = [name for name, value in options.items() if getattr(spec.options, name) != value]
+    if fixed := [name for name in changed if name in FIXED_OPTIONS and begun]:
+        raise InputError(
+            f"The job {spec.name} has begun with another --{fixed[0].replace('_', '-')}, which cannot be changed. "
+            "Give the same value, or another --job"
+        )
+    if changed:
+        spec = replace(spec, options=replace(spec.options, **options))
+        catalog.define(spec)
+    return spec
+
+
+def find(catalog: Catalog, name: str) -> JobSpec:
+    if name not in catalog.current:
+        names = sorted(catalog.current)
+        known = f". There are: {', '.join(names[:10])}{', ...' if len(names) > 10 else ''}" if names else ""
+        raise InputError(f"There is no job named {name}{known}")
+    return catalog.current[name]

@@ -1,0 +1,123 @@
+"""Shows a job's progress and its summary on standard error."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Mapping
+from itertools import islice
+from typing import Self
+
+import orjson
+
+from crawlstream.failures import say
+from crawlstream.jobs.records import read_records
+from crawlstream.schemas.jobs import JobSpec, Totals
+from crawlstream.schemas.units import counted
+from crawlstream.streams.cluster import Cluster
+
+_RATE_SECONDS = 5.0
+_REDRAW_SECONDS, _LINE_SECONDS = 0.1, 5.0
+_SEARCHED_FOR_EXAMPLES = 20_000
+_SCOPES = {
+    "host": "each seed's host",
+    "domain": "each seed's domain",
+    "prefix": "each seed's folder",
+    "any": "any site",
+}
+_ADVICE = {
+    "private_address": "Name its network in --allow-networks",
+    "tls_error": "If you trust the site, give --no-verify-tls",
+}
+
+
+class StatusLine:
+    """One line that is redrawn on a terminal. Elsewhere it is printed anew every few seconds."""
+
+    def __init__(self) -> None:
+        self._live = None
+        self._shown_at = time.monotonic()
+        if sys.stderr.isatty():
+            from rich.console import Console  # slow to import, and needed on a terminal only
+            from rich.status import Status
+
+            console = Console(stderr=True, markup=False, highlight=False)
+            self._live = Status("", console=console) if console.is_interactive else None
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def show(self, text: str) -> None:
+        if time.monotonic() - self._shown_at >= (_REDRAW_SECONDS if self._live else _LINE_SECONDS):
+            self._shown_at = time.monotonic()
+            if self._live:
+                self._live.update(text)
+            else:
+                say(text)
+
+
+class Meter:
+    """Words for a job's totals, with its recent rate."""
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[float, int]] = deque()
+
+    def describe(self, totals: Totals, now: float) -> str:
+        samples = self._samples
+        if not samples or now - samples[-1][0] > 0.2:
+            samples.append((now, totals.pages))
+        while len(samples) > 1 and now - samples[1][0] > _RATE_SECONDS:
+            samples.popleft()
+        rate = (totals.pages - samples[0][1]) / max(now - samples[0][0], 1.0)
+        return (
+            f"{counted(totals.pages, 'page')}, {rate:,.{0 if rate >= 10 else 1}f} a second, {totals.pending:,} queued, "
+            f"{counted(totals.errors, 'error')}, {totals.unfetched:,} unfetched"
+        )
+
+
+def describe_rules(spec: JobSpec) -> str:
+    options = spec.options
+    limits = {
+        "depth {:,}": options.max_depth,
+        "{:,} pages": options.max_pages,
+        "{:,} pages a domain": options.max_pages_per_domain,
+    }
+    most = ", ".join(form.format(value) for form, value in limits.items() if value is not None)
+    return (
+        f"Scope: {options.scope} (links within {_SCOPES[options.scope]}). "
+        f"Delay: {options.delay:g} s between requests to a domain." + (f" At most: {most}." if most else "")
+    )
+
+
+def examples_of(cluster: Cluster, partitions: int, totals: Totals) -> dict[str, str]:
+    """One URL and detail for each reason."""
+    found: dict[str, str] = {}
+    if totals.reasons:
+        records = read_records(cluster, partitions, cluster.names.unfetched, totals, lambda loss: None)
+        for record in map(orjson.loads, islice(records, _SEARCHED_FOR_EXAMPLES)):
+            advice = f". {_ADVICE[record['reason']]}" if record["reason"] in _ADVICE else ""
+            found.setdefault(record["reason"], f"{record['url'][:200]} ({(record['detail'] or '')[:300]}){advice}")
+            if len(found) == len(totals.reasons):
+                break
+    return found
+
+
+def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> None:
+    say(headline)
+    if totals.errors:
+        say(f"{counted(totals.errors, 'page')} had a status of 400 or more.")
+    if totals.left_scope:
+        say(
+            f"{counted(totals.left_scope, 'seed')} redirected to another domain, where only that one page was "
+            "fetched. To crawl it, give its URL as the seed."
+        )
+    if totals.reasons:
+        say(f"{counted(totals.unfetched, 'URL')} not fetched:")
+    for reason, count in sorted(totals.reasons.items(), key=lambda item: -item[1]):
+        example = f"{', such as' if count > 1 else ':'} {examples[reason]}" if reason in examples else ""
+        say(f"  {count:,} {reason}{example}")

@@ -1,0 +1,1 @@
+"""The process that a Faust app runs in."""

@@ -1,0 +1,157 @@
+"""A worker from its start to its end."""
+
+import asyncio
+import gc
+import itertools
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Coroutine
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from crawlstream.agents.fetch.fetcher import Fetcher
+from crawlstream.agents.jobs.job import Jobs
+from crawlstream.agents.schedule.dispatcher import Dispatcher
+from crawlstream.agents.services import Services
+from crawlstream.agents.shard import Shard
+from crawlstream.connection import connect
+from crawlstream.failures import explain, say
+from crawlstream.local.process import StateLock, is_locked
+from crawlstream.schemas.errors import CrawlstreamError
+from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.settings import Settings
+from crawlstream.streams.cluster import Cluster
+from crawlstream.streams.faust_hooks import App
+from crawlstream.streams.ownership import Owner
+from crawlstream.streams.setup import open_crawl
+from crawlstream.streams.upkeep import keep_up
+from crawlstream.worker.endpoints import serve_endpoints
+from crawlstream.worker.health import Health
+from crawlstream.worker.logs import set_up_logging
+
+log = logging.getLogger(__name__)
+
+SESSION_SECONDS = 10.0
+DRAIN_SECONDS = 8.0
+_EXIT_SECONDS = 9.5
+
+
+class WorkerHost:
+    owner: Owner[Shard]
+
+    def __init__(self, app: App, settings: Settings) -> None:
+        self._app = app
+        self._settings = settings
+        self._cluster: Cluster
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._prepared = False
+        self._stopping = False
+        self._committed = False
+
+    async def prepare(self) -> None:
+        set_up_logging()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
+        try:
+            await self._prepare()
+        except Exception as error:
+            self.die(error)
+
+    def consumer_settings(self) -> dict[str, Any]:
+        settings, config = self._settings, self._cluster.config
+        return {
+            "bootstrap_servers": self._cluster.brokers.split(","),
+            "group_instance_id": settings.instance_id or config.properties.get("group.instance.id"),
+            "client_rack": settings.rack or config.properties.get("client.rack"),
+            "session_timeout_ms": int(self._session_seconds() * 1000),
+            **config.for_aiokafka(),
+        }
+
+    def die(self, error: BaseException) -> NoReturn:
+        """At once and from any thread. What is not committed is done again by the next owner."""
+        if (known := explain(error)) is None:
+            log.critical("The worker failed", exc_info=error)
+        message, status = known or (f"The worker failed: {error!r}", 1)
+        try:
+            say(f"Error: {message}")
+        finally:
+            os._exit(status)
+
+    async def _prepare(self) -> None:
+        settings = self._settings
+        health = Health(settings.watchdog, self.die)
+        self._spawn(health.watch())
+        folder = _free_table_folder(settings)
+        cluster = self._cluster = await asyncio.to_thread(connect, settings)
+        manifest = await asyncio.to_thread(open_crawl, cluster, settings)
+        address = serve_endpoints(settings.http, health)
+        log.info("Joining %s on %s. Health checks are at %s", cluster.names.group, cluster.brokers, address)
+
+        jobs = Jobs(cluster)
+        jobs.catalog.follow(self.die)
+        fetcher = Fetcher(settings.allow_networks, nameservers=settings.nameservers)
+        dispatcher = Dispatcher(fetcher.capacity)
+        services = Services(cluster, Placement(manifest), jobs, fetcher, dispatcher, settings.only_job)
+        group = self._app.group
+        self.owner = Owner(cluster, folder, manifest.partitions, partial(Shard, services=services), group, self.die)
+        health.attach(self.owner, group, self._session_seconds())
+        self._spawn(keep_up(self.owner, cluster, group.report))
+        self._prepared = True
+        # Most objects here die by their reference count, and those made so far live for good.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 20)
+
+    def _session_seconds(self) -> float:
+        in_file = self._cluster.config.properties.get("session.timeout.ms")
+        return self._settings.session_timeout or (int(in_file) / 1000 if in_file else SESSION_SECONDS)
+
+    def _on_signal(self) -> None:
+        if not self._prepared:
+            os._exit(0)
+        if not self._stopping:
+            self._stopping = True
+            threading.Timer(_EXIT_SECONDS, self._exit).start()
+            self._spawn(self._stop())
+
+    async def _stop(self) -> None:
+        log.info("Stopping: waiting up to %g s for open requests", DRAIN_SECONDS)
+        self._committed = await self.owner.stop(DRAIN_SECONDS)
+        await self._app.group.report(self.owner.positions())
+        self.owner.close()
+        await self._app.group.leave()
+        self._exit()
+
+    def _exit(self) -> NoReturn:
+        if not self._committed:
+            self.die(CrawlstreamError("Stopped before Kafka took the last commit. The next owner repeats that work"))
+        log.info("Stopped")
+        sys.stdout.flush()
+        os._exit(0)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        async def run() -> None:
+            try:
+                await work
+            except Exception as error:
+                self.die(error)
+
+        self._tasks.add(asyncio.create_task(run()))
+
+
+def _free_table_folder(settings: Settings) -> Path:
+    """Workers may share a state folder. Each takes the first tables that no other has, for as long as it lives."""
+    tables = settings.state / "tables" / settings.prefix
+    for number in itertools.count():
+        lock = tables / str(number) / "lock"
+        try:
+            StateLock(lock, "a worker").acquire(patience=0)
+        except CrawlstreamError as error:
+            if isinstance(error.__cause__, OSError) and not is_locked(lock):
+                raise
+        else:
+            break
+    return lock.parent
