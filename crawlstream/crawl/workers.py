@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from ipaddress import IPv4Address, IPv6Address, collapse_addresses
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, collapse_addresses
 from pathlib import Path
 from typing import Self
 
@@ -34,9 +34,9 @@ def with_seed_addresses(settings: Settings, addresses: Iterable[IPv4Address | IP
     """Whoever types an address as a seed means it to be fetched."""
     given = settings.allow_networks
     new = [address for address in addresses if not (address.is_global or any(address in net for net in given))]
-    networks = (
-        *collapse_addresses(address for address in new if isinstance(address, IPv4Address)),
-        *collapse_addresses(address for address in new if isinstance(address, IPv6Address)),
+    networks: tuple[IPv4Network | IPv6Network, ...] = (
+        *collapse_addresses(IPv4Network(address) for address in new if address.version == 4),
+        *collapse_addresses(IPv6Network(address) for address in new if address.version == 6),
     )
     if sum(len(str(network)) + 1 for network in networks) > _LONGEST_VARIABLE:
         raise InputError("The seeds hold too many private addresses to allow one by one. Give --allow-networks")

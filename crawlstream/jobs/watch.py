@@ -58,7 +58,7 @@ def status_of(spec: JobSpec, totals: Totals) -> dict[str, Any]:
 
 
 class Watch:
-    """Follows one job. The caller polls `reader`, so that it can read other topics with it, and passes on the records."""
+    """Follows one job. The caller polls `reader`, which may read other topics too, and passes on the records."""
 
     def __init__(self, cluster: Cluster, partitions: int, spec: JobSpec, reader: Reader) -> None:
         self.totals = Totals(spec.id)

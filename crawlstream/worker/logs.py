@@ -10,6 +10,7 @@ def set_up_logging() -> None:
     """Faust has set up the root logger by now. Its `-l info` or `-l debug` lets the libraries speak too."""
     root = logging.getLogger()
     for handler in root.handlers:
+        handler.setLevel(logging.NOTSET)
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     if root.getEffectiveLevel() >= logging.WARNING:
         for name in _NOISY:
