@@ -84,6 +84,15 @@ class Claim:
         self._lane: _Lane | None = None
         self._size = 0
 
+    def take(self, size: int) -> bool:
+        """Hold the `size` bytes of a whole body, on a new claim, if that takes no wait."""
+        budget = self._budget
+        if budget._arrived.queue or budget._shared + size > budget._arrived.share:
+            return False
+        budget._shared += size
+        self._size = size
+        return True
+
     def grow(self, size: int, most: int, *, declared: int = 0, arrived: bool = False) -> asyncio.Future[None] | None:
         """Hold `size` bytes, of a body that will never need over `most`. Returns what to await, if it must wait."""
         if self._lane is not None or size <= self._size:

@@ -38,7 +38,7 @@ class Connection(asyncio.BufferedProtocol):
         self._transport.set_write_buffer_limits(0)
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return self._scratch[: max(self._room, 1)]
+        return self._scratch if self._room >= READ else self._scratch[: max(self._room, 1)]
 
     def buffer_updated(self, nbytes: int) -> None:
         tls = self._tls

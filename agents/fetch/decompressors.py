@@ -2,7 +2,8 @@
 
 import re
 import sys
-import zlib
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import brotli
 
@@ -10,6 +11,11 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+if TYPE_CHECKING or not find_spec("isal"):
+    import zlib
+else:
+    from isal import isal_zlib as zlib  # inflates far faster, but is not built for every processor
 
 STEP = 128 << 10
 SNIFF = 512

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from crawlstream.agents.fetch.types import FetchError
 
@@ -11,6 +12,7 @@ MAX_FIELDS = 2000
 # Blank lines, and up to four stray bytes such as a byte order mark, may come first.
 _START = re.compile(rb"[ \t\r\n]{0,64}+[^<]{0,4}?(?=HTTP)", re.IGNORECASE)
 _LONGEST_START = 64 + 4 + len("HTTP")
+_LONGEST_STATUS = 128  # up to its code
 _END = re.compile(rb"\n\r?\n")
 _STATUS = re.compile(r"HTTP(?:[ \t]*/[ \t]*(\d)(?:\.(\d))?)?[^ \t\r\n]*[ \t]*(\d{0,4})", re.IGNORECASE | re.ASCII)
 _TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -39,7 +41,7 @@ class HeadParser:
     __slots__ = ("_buffer", "_room", "rest")
 
     def __init__(self) -> None:
-        self._buffer = bytearray()
+        self._buffer: bytes | bytearray = b""
         self._room = MAX_HEAD
         self.rest = b""
 
@@ -52,12 +54,13 @@ class HeadParser:
             buffer = self._buffer
         at = 0
         while start := _START.match(buffer, at):
-            end = _END.search(buffer, max(start.end(), searched - 2))
+            begin = start.end()
+            end = _END.search(buffer, searched - 2 if searched - 2 > begin else begin)
             if (end.end() if end else len(buffer)) > self._room:
                 raise FetchError("bad_response", f"the headers are over {MAX_HEAD >> 10} KiB", False)
             if end is None:
                 break
-            head = _parse(buffer[start.end() : end.start()].decode("latin-1"))
+            head = _parse(buffer[begin : end.start()].decode("latin-1"))
             at = end.end()
             if head.status >= 200:
                 self.rest = bytes(buffer[at:])
@@ -96,25 +99,33 @@ def tokens(value: str) -> list[str]:
 
 
 def _parse(text: str) -> Head:
+    first, *lines = filter(None, text.replace("\r", "\n").replace("\0", " ").split("\n"))
+    status, modern, note = _read_status(first[:_LONGEST_STATUS])
+    head = Head(status, {}, [])
+    head.note = note
+    _read_fields(lines, head)
+    _read_framing(head, modern)
+    return head
+
+
+@lru_cache(maxsize=256)
+def _read_status(text: str) -> tuple[int, bool, str | None]:
+    """The code, whether the version is 1.1 or later, and a note."""
     line = _STATUS.match(text)
     assert line is not None  # everything after "HTTP" is optional
     major, minor, code = line.groups("0")
     status = int(code) if code else 200
     if not 100 <= status <= 999:
         raise FetchError("bad_response", f"{code} is not an HTTP status", False)
-    head = Head(status, {}, [], note=None if code else "the status line has no code")
-    _read_fields(text, head)
-    _read_framing(head, modern=(major, minor) >= ("1", "1"))
-    return head
+    return status, (major, minor) >= ("1", "1"), None if code else "the status line has no code"
 
 
-def _read_fields(text: str, head: Head) -> None:
-    lines = list(filter(None, text.replace("\r", "\n").replace("\0", " ").split("\n")))
-    if len(lines) > MAX_FIELDS + 1:
+def _read_fields(lines: list[str], head: Head) -> None:
+    if len(lines) > MAX_FIELDS:
         raise FetchError("bad_response", f"there are over {MAX_FIELDS} header lines", False)
     headers, cookies = head.headers, head.set_cookies
     name = None
-    for line in lines[1:]:
+    for line in lines:
         sent, colon, value = line.partition(":")
         if colon and (known := _NAMES.get(sent) or _learn(sent)):
             name, value = known, value.strip(" \t")

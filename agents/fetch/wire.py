@@ -120,19 +120,24 @@ class Wire:
             try:
                 parser = HeadParser()
                 head = _feed(parser, data, kept) or await _rest_of_head(parser, connection, clock, kept)
-                fetched = Fetched(
-                    head.status, head.headers, head.set_cookies, note=head.note, address=connection.address, claim=claim
-                )
+                headers, data = head.headers, parser.rest
+                fetched = Fetched(head.status, headers, head.set_cookies)
+                fetched.note, fetched.address, fetched.claim = head.note, connection.address, claim
                 if head.status in REDIRECTS:
                     locate(fetched, url)
-                if options.wants(head.headers.get("content-type")):
+                size = len(data)
+                whole = size == head.length
+                if options.content_types and not options.wants(headers.get("content-type")):
+                    fetched.skipped, fetched.elapsed = True, clock.elapsed()
+                    reusable = whole and head.keep_alive
+                elif whole and size <= options.max_body and "content-encoding" not in headers and claim.take(size):
+                    fetched.body, fetched.elapsed = data, clock.elapsed()
+                    reusable = head.keep_alive
+                else:
                     body = Body(head, options.max_body, claim, clock)
-                    reading = body.receive(connection, parser.rest)
+                    reading = body.receive(connection, data)
                     del parser, data  # a wait for the budget must not keep these
                     reusable = await reading and head.keep_alive
-                else:
-                    fetched.skipped, fetched.elapsed = True, clock.elapsed()
-                    reusable = head.keep_alive and head.length == len(parser.rest)
             finally:
                 if reusable:
                     self._pool.put(key, connection)

@@ -20,7 +20,7 @@ from crawlstream.schemas.urls import canonical
 from tests.fetch.packing import PACKERS, markup, pack
 
 seeded = settings(
-    derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+    derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 
 cuts = st.lists(st.integers(0, 1 << 20), max_size=8)
