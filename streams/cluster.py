@@ -16,7 +16,8 @@ from crawlstream.streams.security import KafkaConfig
 Place = tuple[str, int]  # topic and partition
 
 REQUEST_SECONDS = 15.0
-_LOCAL_CLUSTER_PREFIX = "crawlstream"
+_FIRST_TRY_SECONDS = 3.0
+LOCAL_CLUSTER_PREFIX = "crawlstream"  # starts the id of a local broker's cluster
 _REFUSED = (KafkaError._AUTHENTICATION, KafkaError._SSL)
 _FORBIDDEN = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -61,7 +62,7 @@ class Cluster:
                 cause = causes[-1].str() if causes else "no answer"
                 raise CrawlstreamError(f"Cannot reach Kafka at {self.brokers}: {cause}")
         self.size = len(metadata.brokers)
-        self.is_local = (metadata.cluster_id or "").startswith(_LOCAL_CLUSTER_PREFIX)
+        self.is_local = (metadata.cluster_id or "").startswith(LOCAL_CLUSTER_PREFIX)
 
     @cached_property
     def admin(self) -> AdminClient:
@@ -109,22 +110,38 @@ class Cluster:
     def trim(self, offsets: Mapping[Place, int]) -> None:
         """Deletes the records before these offsets."""
         wanted = [TopicPartition(*place, offset) for place, offset in offsets.items()]
-        for future in self.admin.delete_records(wanted, request_timeout=REQUEST_SECONDS).values():
-            future.result()
+
+        def ask(admin: AdminClient, timeout: float) -> dict[Place, int]:
+            futures = admin.delete_records(wanted, request_timeout=timeout, operation_timeout=timeout)
+            return {(tp.topic, tp.partition): future.result().low_watermark for tp, future in futures.items()}
+
+        self._ask_leaders(ask)
 
     def _offsets(self, places: Iterable[Place], spec: Callable[[], Any], level: IsolationLevel) -> dict[Place, int]:
         wanted = {TopicPartition(*place): spec() for place in places}
-        deadline = time.monotonic() + REQUEST_SECONDS
-        while wanted:
+
+        def ask(admin: AdminClient, timeout: float) -> dict[Place, int]:
+            futures = admin.list_offsets(wanted, isolation_level=level, request_timeout=timeout)
+            return {(tp.topic, tp.partition): future.result().offset for tp, future in futures.items()}
+
+        return self._ask_leaders(ask) if wanted else {}
+
+    def _ask_leaders(self, ask: Callable[[AdminClient, float], dict[Place, int]]) -> dict[Place, int]:
+        """A partition has no leader just after it is created, and while its broker is replaced."""
+        started = time.monotonic()
+        while True:
+            waited = time.monotonic() - started
             try:
-                futures = self.admin.list_offsets(wanted, isolation_level=level, request_timeout=REQUEST_SECONDS)
-                return {(tp.topic, tp.partition): future.result().offset for tp, future in futures.items()}
+                offsets = ask(self.admin, _FIRST_TRY_SECONDS + waited)
+                if min(offsets.values()) < 0:  # how librdkafka reports a leader that did not answer
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+                return offsets
             except KafkaException as error:
-                # A partition has no leader just after it is created, and while its broker is replaced.
-                if is_forbidden(error) or time.monotonic() > deadline:
+                # The client would go on asking the leader, and with the epoch, that it knew first.
+                vars(self).pop("admin", None)
+                if is_forbidden(error) or time.monotonic() - started > REQUEST_SECONDS:
                     raise
-                time.sleep(0.05)
-        return {}
+                time.sleep(0.05 + waited / 10)
 
     def _settings(self, own: Mapping[str, Any]) -> dict[str, Any]:
         return {

@@ -88,9 +88,10 @@ def plan_acls(names: Names, plans: Iterable[TopicPlan]) -> list[Acl]:
 def describe_topics(cluster: Cluster, topics: Iterable[str]) -> dict[str, TopicInfo]:
     """Those of them that exist."""
     topics = list(topics)
-    descriptions = cluster.admin.describe_topics(TopicCollection(topics), request_timeout=REQUEST_SECONDS)
+    admin = cluster.admin  # its requests end with it
+    descriptions = admin.describe_topics(TopicCollection(topics), request_timeout=REQUEST_SECONDS)
     resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
-    configs = cluster.admin.describe_configs(resources, request_timeout=REQUEST_SECONDS)
+    configs = admin.describe_configs(resources, request_timeout=REQUEST_SECONDS)
     found = {}
     for topic, resource in zip(topics, resources, strict=True):
         try:
@@ -152,9 +153,8 @@ def _create(cluster: Cluster, plans: list[TopicPlan]) -> None:
     wanted = [
         NewTopic(plan.name, plan.partitions, plan.replication, config=plan.required | plan.advised) for plan in plans
     ]
-    futures = cluster.admin.create_topics(
-        wanted, operation_timeout=REQUEST_SECONDS, request_timeout=2 * REQUEST_SECONDS
-    )
+    admin = cluster.admin
+    futures = admin.create_topics(wanted, operation_timeout=REQUEST_SECONDS, request_timeout=2 * REQUEST_SECONDS)
     for plan in plans:
         try:
             futures[plan.name].result()

@@ -14,8 +14,7 @@ from crawlstream.local.properties import single_node
 from crawlstream.local.quickstart import class_archive_options, create_storage, new_id
 from crawlstream.local.runtime import find_runtime
 from crawlstream.schemas.errors import CrawlstreamError, InputError
-
-LOCAL_CLUSTER_PREFIX = "crawlstream"
+from crawlstream.streams.cluster import LOCAL_CLUSTER_PREFIX
 
 _HEAP = "2g"  # a ceiling, for the largest records; the heap starts small and grows only when it must
 _START_TIMEOUT = 300.0  # after a kill, Kafka reads every unflushed segment before it is ready

@@ -1,0 +1,20 @@
+"""Every scenario, by name."""
+
+import inspect
+
+from tests.chaos import kafka_faults, worker_faults
+from tests.chaos.world import World
+
+SCENARIOS = {
+    name: function
+    for module in (worker_faults, kafka_faults)
+    for name, function in vars(module).items()
+    if inspect.isfunction(function) and function.__module__ == module.__name__ and not name.startswith("_")
+}
+
+
+def play(scenario, seed, folder, broker):
+    """Returns the violations, and the world that they happened in."""
+    with World(folder, seed, broker) as world:
+        scenario(world)
+        return world.verdict(), world

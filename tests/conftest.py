@@ -1,0 +1,20 @@
+import pytest
+
+from crawlstream.local.broker import LocalBroker
+from tests.support.sites import Site
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    """Shared by the tests that do it no harm. Each takes a prefix of its own."""
+    with LocalBroker(tmp_path_factory.mktemp("broker")) as running:
+        yield running
+
+
+@pytest.fixture
+def site():
+    """Makes sites, and stops them after the test."""
+    made = []
+    yield lambda *arguments, **more: made.append(Site(*arguments, **more)) or made[-1]
+    for each in made:
+        each.stop()

@@ -1,0 +1,38 @@
+"""Submits jobs as `submit` does, without the cost of a process for each."""
+
+import uuid
+
+from crawlstream.agents.jobs.catalog import Catalog
+from crawlstream.jobs import definition
+from crawlstream.jobs.submission import Submission
+from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.options import check_options
+from crawlstream.schemas.records import Seed
+from crawlstream.schemas.settings import Settings
+from crawlstream.streams.cluster import Cluster
+from crawlstream.streams.setup import open_crawl
+
+
+def new_name(start):
+    return f"{start}-{uuid.uuid4().hex[:8]}"
+
+
+class Submitter:
+    def __init__(self, brokers, prefix, partitions=4, config=None):
+        self.cluster = Cluster(brokers, prefix, config)
+        self.cluster.connect(60)
+        self.placement = Placement(open_crawl(self.cluster, Settings(partitions=partitions)))
+        self.catalog = Catalog(self.cluster)
+
+    def define(self, name, **options):
+        self.catalog.sync()
+        options = check_options(options)
+        if name in self.catalog.current:
+            return definition.amend(self.catalog, self.catalog.current[name], options, begun=True)
+        return definition.create(self.catalog, name, options)
+
+    def submit(self, name, seeds, **options):
+        spec = self.define(name, **options)
+        with Submission(self.cluster, self.placement, spec, new_name("input")) as submission:
+            list(submission.write(Seed(seed) if isinstance(seed, str) else seed for seed in seeds))
+        return spec
