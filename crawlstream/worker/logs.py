@@ -1,6 +1,7 @@
 """A worker's log, on standard error."""
 
 import logging
+import sys
 
 # They report each retry of what we ride out, or end on, with a message of our own.
 _NOISY = ("aiokafka", "faust", "mode")
@@ -8,6 +9,7 @@ _NOISY = ("aiokafka", "faust", "mode")
 
 def set_up_logging() -> None:
     """Faust has set up the root logger by now. Its `-l info` or `-l debug` lets the libraries speak too."""
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # the `faust` command turns them into loggers
     root = logging.getLogger()
     for handler in root.handlers:
         handler.setLevel(logging.NOTSET)

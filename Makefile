@@ -1,0 +1,40 @@
+# Each target sets up what it needs in .venv. Only Python 3.11 or later must be installed.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint chaos bench constraints
+
+demo: .venv/installed
+	$(BIN)/crawlstream demo
+
+test: lint
+	$(BIN)/python -c 'from crawlstream.local.runtime import find_runtime; find_runtime()'
+	$(BIN)/pytest -q --numprocesses 3 --dist worksteal $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+chaos: .venv/installed-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/installed-dev
+	$(BIN)/python -m bench $(ARGS)
+
+constraints: .venv/installed-dev
+	$(PIP) uv
+	{ head -n 1 constraints.txt; $(BIN)/uv pip compile --quiet pyproject.toml --extra dev --universal \
+		--python-version 3.11 --no-header --no-annotate; } > constraints.new && mv constraints.new constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(PIP) -e .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP) -e '.[dev]'
+	@touch $@

@@ -1,0 +1,92 @@
+"""Two real workers that all of these tests share. Each test has its own job and its own addresses."""
+
+import asyncio
+import contextlib
+import threading
+
+import pytest
+
+from tests.fetch.nameserver import NameServer
+from tests.support.jobs import Submitter, new_name
+from tests.support.processes import FAUST_WORKER, Worker, until
+from tests.support.topics import Tail
+
+
+class Pipeline:
+    def __init__(self, broker, folder, stack):
+        self.prefix, self.config = new_name("pipeline"), {"bootstrap.servers": broker.address}
+        self.dns = _serve_names()
+        self.submitter = Submitter(broker.address, self.prefix)
+        self.settings = {"brokers": broker.address, "prefix": self.prefix, "state": folder / "state"}
+        own = self.settings | {"nameservers": self.dns.address}
+        self.workers = [
+            stack.enter_context(Worker(folder / "a.log", **own)),
+            stack.enter_context(Worker(folder / "b.log", FAUST_WORKER, **own)),
+        ]
+        self.tail = stack.enter_context(Tail(self.config, self.prefix))
+        until(lambda: all(len(worker.partitions or ()) == 2 for worker in self.workers), self.logs)
+
+    def logs(self):
+        return "\n".join(worker.log[-3000:] for worker in self.workers)
+
+    def start(self, *seeds, job=None, **options):
+        job = job or new_name("job")
+        self.submitter.submit(job, seeds, **{"delay": 0} | options)
+        return job
+
+    def result(self, job, run=1):
+        assert self.tail.wait_for(job, run), self.logs()
+        result = self.tail.of(job)
+        result.check_schemas()
+        event = result.finished[run - 1]
+        assert (event["pages"], event["unfetched"]) == (len(result.pages), len(result.unfetched))
+        return result
+
+    def crawl(self, *seeds, **options):
+        return self.result(self.start(*seeds, **options))
+
+    def wait_until(self, condition):
+        return until(lambda: self.tail.poll() or condition(), self.logs)
+
+    def partition_of(self, site):
+        return self.submitter.placement.of(site.origin)[1]
+
+
+def _serve_names():
+    loop = asyncio.new_event_loop()
+    _, server = loop.run_until_complete(loop.create_datagram_endpoint(NameServer, ("127.0.0.1", 0)))
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return server
+
+
+@pytest.fixture(scope="package")
+def _running(broker, tmp_path_factory):
+    with contextlib.ExitStack() as stack:
+        yield Pipeline(broker, tmp_path_factory.mktemp("pipeline"), stack)
+
+
+@pytest.fixture
+def pipeline(_running):
+    yield _running
+    assert all(worker.alive and "Traceback" not in worker.log for worker in _running.workers), _running.logs()
+
+
+@pytest.fixture
+def named(pipeline, site):
+    """Makes a site with a host name. Names that end alike share a domain."""
+
+    def make(host, routes=None):
+        made = site(routes, host=host)
+        pipeline.dns.add(host, made.address)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def apart(pipeline, site):
+    """Two sites that belong to different partitions."""
+    first = site()
+    while pipeline.partition_of(second := site()) == pipeline.partition_of(first):
+        pass
+    return first, second
