@@ -31,8 +31,11 @@ class Reader:
     def add(self, starts: Mapping[Place, int]) -> None:
         """Starts on those that are not being read yet."""
         if new := {place: start for place, start in starts.items() if place not in self.positions}:
+            if self.positions:  # a client that is already reading takes over a second to start on more
+                self._consumer.close()
+                self._consumer = self._cluster.consumer()
             self.positions |= new
-            self._consumer.incremental_assign([TopicPartition(*place, start) for place, start in new.items()])
+            self._consumer.assign([TopicPartition(*place, start) for place, start in self.positions.items()])
 
     def poll(self, timeout: float) -> list[Message]:
         """Waits for the first record only."""

@@ -78,7 +78,10 @@ class TransactionalWriter:
 
 def append(cluster: Cluster, records: Iterable[tuple[Place, bytes, bytes]]) -> dict[Place, int]:
     """Writes (place, key, value) outside any transaction. Returns the last offset in each place."""
-    producer = cluster.producer({"linger.ms": 0, "message.timeout.ms": int(REQUEST_SECONDS * 1000)})
+    # A record may then be written twice, which does no harm here. Getting a producer id takes half a second.
+    producer = cluster.producer(
+        {"enable.idempotence": False, "linger.ms": 0, "message.timeout.ms": int(REQUEST_SECONDS * 1000)}
+    )
     receipts = _Receipts()
     for (topic, partition), key, value in records:
         producer.produce(topic, value, key, partition, receipts)

@@ -20,14 +20,13 @@ def fit_page(page: dict[str, Any], limit: int) -> bytes:
     data = dumps(page)
     for field in _CUT_ORDER if len(data) > limit else ():
         while len(data) > limit and page[field]:
-            name = field.removesuffix("_base64")
-            page["truncated"] = list(dict.fromkeys([*(page["truncated"] or ()), name]))
             if field == "headers":
                 if (kept := _short_headers(page[field])) == page[field]:
                     break
                 page[field] = kept
             else:
                 page[field] = _shortened(page[field], len(data) - limit, 4 if field == "body_base64" else 1)
+            page["truncated"] = list(dict.fromkeys([*(page["truncated"] or ()), field.removesuffix("_base64")]))
             data = dumps(page)
     return data
 

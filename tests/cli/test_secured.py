@@ -1,0 +1,85 @@
+"""A cluster as companies run it: credentials, TLS, no right but those that `topics` prints, and 1 MB records."""
+
+import json
+import os
+from functools import partial
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    NewTopic,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from tests.support.jobs import new_name
+from tests.support.kafka import SecuredBroker
+from tests.support.processes import Worker, run
+from tests.support.sites import Reply, page
+
+RESOURCES = {
+    "topic": ResourceType.TOPIC,
+    "group": ResourceType.GROUP,
+    "transactional-id": ResourceType.TRANSACTIONAL_ID,
+}
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("secured")
+    with SecuredBroker(folder) as broker:
+        plan = json.loads(run("topics", "--json", "--partitions", "2", "--replication", "1", cwd=folder).stdout)
+        admin = AdminClient(broker.client_config("admin"))
+        small = {"max.message.bytes": "1000000"}
+        topics = [
+            NewTopic(t["name"], t["partitions"], t["replication"], config=t["config"] | small) for t in plan["topics"]
+        ]
+        acls = [
+            AclBinding(
+                RESOURCES[acl["resource"]],
+                acl["name"],
+                ResourcePatternType[acl["pattern"].upper()],
+                "User:crawler",
+                "*",
+                AclOperation[operation],
+                AclPermissionType.ALLOW,
+            )
+            for acl in plan["acls"]
+            for operation in acl["operations"]
+        ]
+        assert not {acl.operation.name for acl in acls} & {"CREATE", "ALTER", "ALTER_CONFIGS", "ALL"}
+        for outcome in (*admin.create_topics(topics).values(), *admin.create_acls(acls).values()):
+            outcome.result()
+        yield broker
+
+
+@pytest.mark.parametrize(
+    "login", [("SASL_PLAINTEXT", "PLAIN"), ("SASL_SSL", "SCRAM-SHA-256"), ("SASL_SSL", "SCRAM-SHA-512"), ("SSL", None)]
+)
+def test_every_client_logs_in_and_needs_no_further_right(secured, login, site, tmp_path):
+    web = site({"/": page("/big"), "/big": Reply(os.urandom(2_000_000), headers={})})
+    settings = {"brokers": secured.address(login[0]), "kafka_config": secured.properties_file("crawler", *login)}
+    command, job = partial(run, cwd=tmp_path, **settings), new_name("job")
+    with Worker(tmp_path / "worker.log", rack="one", **settings) as worker:
+        worker.wait_ready()
+        submitted = command("submit", web / "", "--job", job, "--delay", "0", "--wait")
+        assert submitted.returncode == 0, submitted.stderr + worker.log
+        assert worker.terminate() == 0
+    exported = command("export", "--job", job, "-o", "-")
+    assert [json.loads(line)["truncated"] for line in exported.stdout.splitlines()] == [None, ["body"]]
+    assert "WARNING" not in worker.log
+    assert secured.password("crawler") not in worker.log + submitted.stderr + exported.stdout + exported.stderr
+
+
+@pytest.mark.parametrize("command", ["status", "worker"])
+def test_a_wrong_password_or_a_missing_right_is_one_message(secured, command, tmp_path):
+    right = secured.properties_file("crawler")
+    wrong = tmp_path / "wrong.properties"
+    wrong.write_text(right.read_text().replace("s3cret", "gu3ss"))
+    for file, prefix, words in (wrong, "crawl", "uthentication"), (right, "other", "lists the ACLs"):
+        done = run(command, cwd=tmp_path, brokers=secured.address(), kafka_config=file, prefix=prefix)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1) and words in done.stderr, done.stderr
+        assert "gu3ss" not in done.stderr and "s3cret" not in done.stderr

@@ -1,0 +1,44 @@
+"""An override whose original was renamed would silently do nothing. The fault harness tests what each one does."""
+
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+from crawlstream.streams import faust_hooks
+from crawlstream.streams.names import Names
+from tests.support.processes import environment
+
+OUR_OWN = {
+    "App": {"create", "raw_topic", "run_worker", "_hand_over"},
+    "GroupThread": {"read_from", "resume", "pause", "rejoin", "report", "leave", "poll"}
+    | {"_poll", "_seek_paused", "_assigned", "_soon", "_call"},
+    "_Store": {"_refuse"},
+}
+
+
+@pytest.mark.parametrize("name", ["App", "_Worker", "GroupThread", "_Consumer", "_Recovery", "_Tables", "_Store"])
+def test_each_override_still_overrides(name):
+    ours = getattr(faust_hooks, name)
+    methods = {key for key, value in vars(ours).items() if inspect.isfunction(value) or isinstance(value, classmethod)}
+    assert {key for key in methods if not hasattr(ours.__mro__[1], key)} == OUR_OWN.get(name, set())
+
+
+def test_a_table_cannot_be_read_around_the_transaction():
+    app = faust_hooks.App.create(Names("unit"))
+    assert set(app.tables) == {"seen", "frontier", "hosts"}
+    with pytest.raises(TypeError, match="transaction"):
+        app.tables["seen"].data[b"key"]
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "import crawlstream.app as a, threading; assert len(a.app.agents) == 3 and threading.active_count() == 1",
+        "import crawlstream.cli, sys; assert 'faust' not in sys.modules",
+    ],
+)
+def test_importing_starts_nothing_and_only_workers_load_faust(program, tmp_path):
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment(), check=True)
+    assert not list(tmp_path.iterdir())
