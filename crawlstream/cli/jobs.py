@@ -49,9 +49,10 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
         survey = seeds.survey(say)
         if not (name or survey.count):
             raise click.UsageError(f"Give a URL or --seeds FILE, or --job NAME to define a job such as {DEFAULT_JOB}.")
+        name = definition.choose_name(name, survey, options)
         cluster = connect(settings)
         placement = Placement(open_crawl(cluster, settings))
-        spec = _define(cluster, placement.partitions, name or definition.derived_name(survey, options), options)
+        spec = _define(cluster, placement.partitions, name, options)
         click.echo(spec.name)
         say(describe_rules(spec))
         with Submission(cluster, placement, spec, survey.fingerprint) as submission, StatusLine() as line:

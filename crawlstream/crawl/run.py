@@ -46,7 +46,7 @@ def crawl(settings: Settings, order: Order) -> int:
     """Returns the exit status."""
     started = time.monotonic()
     survey = order.seeds.survey(say)
-    name = order.name or definition.derived_name(survey, order.options)
+    name = definition.choose_name(order.name, survey, order.options)
     target = order.output or f"{name}.jsonl"
     check_target(target)
     config = read_kafka_config(settings.kafka_config)

@@ -16,8 +16,13 @@ from crawlstream.schemas.urls import hostname_of
 from crawlstream.streams.clock import now
 
 
-def derived_name(survey: Survey, options: Mapping[str, Any]) -> str:
-    """Only the options that were given count, so that a release with other defaults resumes the same job."""
+def choose_name(given: str | None, survey: Survey, options: Mapping[str, Any]) -> str:
+    """The name that was given, else the one that the seeds bear, else one derived from them and the options."""
+    if given is None and len(survey.jobs) > 1:
+        raise InputError("The seeds name several jobs. Split the file, or put them all into one with --job")
+    if name := given or next(iter(survey.jobs), None):
+        return name
+    # Only the options that were given count, so that a release with other defaults resumes the same job.
     digest = hashlib.blake2b(ascii((survey.fingerprint, sorted(options.items()))).encode(), digest_size=4)
     host = re.sub("[^a-z0-9.]+", "-", hostname_of(survey.first))[:60].strip("-.") if survey.first else ""
     return f"{host or 'job'}-{digest.hexdigest()}"

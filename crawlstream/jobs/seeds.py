@@ -28,6 +28,7 @@ class Survey:
     valid: int = 0
     first: str | None = None
     fingerprint: str = ""
+    jobs: set[str] = field(default_factory=set)  # up to two of those that the seeds name
     addresses: set[IPv4Address | IPv6Address] = field(default_factory=set)  # of seeds typed as an IP or localhost
 
 
@@ -57,6 +58,8 @@ class SeedInput:
 
         for seed in self.read(on_problem):
             survey.count += 1
+            if seed.job and len(survey.jobs) < 2:
+                survey.jobs.add(seed.job)
             extras = (seed.priority, seed.meta, seed.refetch)
             digest.update(f"{seed.url}\n{extras if any(extras) else ''}\n".encode(errors="replace"))
             try:

@@ -143,11 +143,11 @@ def test_modified(element, moment):
 @pytest.mark.parametrize(
     "body",
     [
-        gzip.compress(ONE.encode()),
-        gzip.compress(gzip.compress(ONE.encode())),
-        gzip.compress(ONE.encode()) + b"\0\0<!-- cached -->",
-        b"".join(gzip.compress(character.encode()) for character in ONE),
-        gzip.compress(f"{SITE}/1".encode("utf-16")),
+        gzip.compress(ONE.encode(), mtime=0),
+        gzip.compress(gzip.compress(ONE.encode(), mtime=0)),
+        gzip.compress(ONE.encode(), mtime=0) + b"\0\0<!-- cached -->",
+        b"".join(gzip.compress(character.encode(), mtime=0) for character in ONE),
+        gzip.compress(f"{SITE}/1".encode("utf-16"), mtime=0),
     ],
     ids=["once", "twice", "trailing bytes", "many members", "text"],
 )
@@ -156,7 +156,7 @@ def test_gzip(body):
 
 
 def test_damaged_gzip_gives_what_came_before():
-    entries = read_sitemap(gzip.compress(ONE.encode())[:-8] + bytes(8), HERE)
+    entries = read_sitemap(gzip.compress(ONE.encode(), mtime=0)[:-8] + bytes(8), HERE)
     assert next(entries).url == SITE + "/1"
     with pytest.raises(SitemapError, match="damaged gzip"):
         next(entries)
@@ -166,8 +166,8 @@ def test_damaged_gzip_gives_what_came_before():
     "body",
     [
         encoded("<urlset><url><loc>@/one</loc></url><url><loc><![CDATA[@/two]]></loc></url></urlset>"),
-        gzip.compress(encoded("<urlset><url><loc>@/one</loc></url><url><loc>@/two</loc></url></urlset>"), 0),
-        gzip.compress(encoded("@/one\n@/two\n"), 0),
+        gzip.compress(encoded("<urlset><url><loc>@/one</loc></url><url><loc>@/two</loc></url></urlset>"), 0, mtime=0),
+        gzip.compress(encoded("@/one\n@/two\n"), 0, mtime=0),
     ],
     ids=["xml", "gzip", "gzip text"],
 )
@@ -205,7 +205,7 @@ def test_empty_sitemap_is_no_error():
         (ONE, "text/html", "always"),
         ("\ufeff\n<?xml version='1.0'?><!-- <a> --><!DOCTYPE x [<!ENTITY a 'b'>]><s:sitemapindex>", None, "always"),
         (WARNING + ONE, "text/xml", "always"),
-        (gzip.compress(ONE.encode() * 9999), "application/gzip", "always"),
+        (gzip.compress(ONE.encode() * 9999, mtime=0), "application/gzip", "always"),
         ("<rss version='2.0'>", "application/rss+xml", "always"),
         (ATOM + ">", "text/plain", "always"),
         ("<rdf:RDF xmlns='http://purl.org/rss/1.0/'>", None, "always"),
@@ -242,7 +242,7 @@ def test_reads_back_what_was_written_in_chunks_of_any_size(rows, codec, packed, 
     body = f"<urlset>{''.join(f'<url><!-- - --><loc>{loc}</loc></url>' for loc in locations)}</urlset>".encode(codec)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sitemap_text, "_CHUNK", chunk)
-        entries = list(read_sitemap(gzip.compress(body) if packed else body, HERE))
+        entries = list(read_sitemap(gzip.compress(body, mtime=0) if packed else body, HERE))
     assert [entry.url for entry in entries] == [canonical(url) for url in urls]
 
 

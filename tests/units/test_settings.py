@@ -3,7 +3,9 @@
 import pytest
 
 from crawlstream.failures import printable
+from crawlstream.jobs.definition import choose_name
 from crawlstream.jobs.jobfile import read_job_file
+from crawlstream.jobs.seeds import SeedInput
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.options import JobOptions, check_options
 from crawlstream.schemas.settings import Settings, as_variables, read_settings
@@ -105,6 +107,17 @@ def test_a_wrong_kafka_file_is_explained_without_its_secrets(tmp_path, text, mes
     with pytest.raises(InputError, match=message) as raised:
         read_kafka_config(path)
     assert "s3cret" not in str(raised.value)
+
+
+def test_a_job_is_named_by_the_flag_else_by_its_seeds_else_after_them(tmp_path):
+    def name(given, *jobs, **options):
+        (path := tmp_path / "seeds").write_text("".join(f'{{"url": "a.test", "job": {job}}}\n' for job in jobs))
+        return choose_name(given, SeedInput([], path).survey(print), options)
+
+    assert (name("flag", '"one"', '"two"'), name(None, '"one"', "null")) == ("flag", "one")
+    assert name(None, "null") == "a.test-21c5d176" != name(None, "null", delay=2)
+    with pytest.raises(InputError, match="several jobs"):
+        name(None, '"one"', '"two"')
 
 
 def test_text_from_the_web_cannot_steer_a_terminal():

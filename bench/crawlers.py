@@ -1,0 +1,112 @@
+"""Runs crawlstream or a peer on some seeds, and measures it."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from bench.servers import NETWORK
+from crawlstream.local.process import spawn, stop_process
+from tests.support.jobs import new_name
+from tests.support.processes import CRAWLSTREAM, ROOT, environment
+
+PEERS = Path(__file__).with_name("peers")
+BUILT = ROOT / ".venv" / "peers"
+US = "crawlstream"
+
+
+class _Page(msgspec.Struct):
+    url: str
+    status: int
+
+
+@dataclass
+class Run:
+    pages: list[str]  # HTML with status 200
+    seconds: float
+    cpu: float  # of the command and its children
+    broker_cpu: float
+    peak_bytes: int  # of the largest of them
+
+
+def cpu_of(pid):
+    return sum(psutil.Process(pid).cpu_times()[:2])
+
+
+@cache
+def peer_command(name):
+    """None for Colly where there is no Go."""
+    if name == "bare":
+        return [sys.executable, "-P", PEERS / "bare.py"]
+    if name == "colly":
+        if not shutil.which("go"):
+            return None
+        folder = BUILT / "colly"
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(PEERS / "with_colly.go", folder)
+        (folder / "go.mod").write_text("module peer\ngo 1.24\nrequire github.com/gocolly/colly/v2 v2.3.0\n")
+        subprocess.run(["go", "build", "-mod=mod", "-o", "peer", "."], cwd=folder, check=True)
+        return [folder / "peer"]
+    python = BUILT / "python" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", BUILT / "python"], check=True)
+    install = [python, "-m", "pip", "install", "-q", "--disable-pip-version-check", "-r", PEERS / "requirements.txt"]
+    subprocess.run(install, check=True)
+    return [python, PEERS / f"with_{name}.py"]
+
+
+@contextlib.contextmanager
+def running(name, bench, seeds, *flags, delay=0, scope="host"):
+    """`flags` are for crawlstream. The pages go to `bench.folder`/pages.jsonl."""
+    seed_file, output = bench.folder / "seeds.txt", bench.folder / "pages.jsonl"
+    seed_file.write_text("\n".join(seeds))
+    output.unlink(missing_ok=True)
+    if name == US:
+        command = [
+            *CRAWLSTREAM,
+            "crawl",
+            "--seeds",
+            seed_file,
+            "-o",
+            output,
+            "--delay",
+            delay,
+            "--scope",
+            scope,
+            *flags,
+        ]
+    else:
+        command = [*peer_command(name), seed_file, output, delay, scope]
+    variables = environment(brokers=bench.broker.address, prefix=new_name("bench"), allow_networks=NETWORK)
+    if (authority := bench.folder / "ca.pem").exists():
+        variables["SSL_CERT_FILE"] = str(authority)
+    with (bench.folder / f"{name}.log").open("wb") as log:
+        process = spawn(list(map(str, command)), env=variables, stdout=log, stderr=log, cwd=bench.folder)
+    try:
+        yield process
+    finally:
+        if process.returncode is None:
+            stop_process(process, 0)
+
+
+def crawl(name, bench, seeds, *flags):
+    """To its end."""
+    broker_before, started = cpu_of(bench.broker.pid), time.monotonic()
+    with running(name, bench, seeds, *flags) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    seconds, broker_cpu = time.monotonic() - started, cpu_of(bench.broker.pid) - broker_before
+    if process.returncode:
+        sys.exit(f"{name} failed:\n{(bench.folder / f'{name}.log').read_text()[-3000:]}")
+    with (bench.folder / "pages.jsonl").open("rb") as file:
+        found = map(msgspec.json.Decoder(_Page).decode, file)
+        pages = sorted(page.url for page in found if page.status == 200 and page.url.endswith(".html"))
+    return Run(pages, seconds, usage.ru_utime + usage.ru_stime, broker_cpu * (name == US), usage.ru_maxrss * 1024)
