@@ -16,6 +16,8 @@ from crawlstream.streams.staged import ROW_OVERHEAD, StagedTable
 from crawlstream.streams.writer import Headers, Record
 
 _OWNER_KEY = b"\0owner"
+_LONGEST_INTERVAL, _RECHECK_SECONDS = 1.0, 0.1
+_MANY_RECORDS = 10
 
 
 class _OwnerRow(msgspec.Struct, array_like=True):
@@ -56,7 +58,7 @@ class Pacing:
         self.share(1)
 
     def share(self, partitions: int) -> None:
-        self.interval = min(1.0, max(0.25, partitions / 20))
+        self.interval = min(_LONGEST_INTERVAL, max(0.25, partitions / 20))
         self.staged_limit = max(2 * 2**20, min(8 * 2**20, 48 * 2**20 // max(1, partitions)))
 
 
@@ -220,7 +222,11 @@ class Partition:
         if self._lease.lacking(moment) or self.full():
             return 0
         if self._dirty or self._lease.needs_commit(moment):
-            return last + self._pacing.interval - moment
+            if moment < last + self._pacing.interval:
+                return last + self._pacing.interval - moment
+            # A transaction costs the broker as much as dozens of pages, and under load nobody waits for this one.
+            loaded = len(self._records) >= _MANY_RECORDS and self._tenant is not None and self._tenant.busy()
+            return min(_RECHECK_SECONDS, last + _LONGEST_INTERVAL - moment) if loaded else 0
         return 0.25 if self._lease.recorded else None
 
     def _staged_bytes(self) -> int:
