@@ -17,10 +17,10 @@ from crawlstream.agents.parse.directives import (
     refresh_target,
 )
 from crawlstream.agents.parse.links import Reference, char_limit, is_hyperlink, rel_words, resolve_links
-from crawlstream.agents.parse.outline import Outline, read_outline
+from crawlstream.agents.parse.outline import OUTLINE_TAGS, Outline, read_outline
 from crawlstream.agents.parse.resolver import absolute
 from crawlstream.agents.parse.scan import scan_outline
-from crawlstream.agents.parse.text import MAX_TEXT_CHARS, MAX_TITLE_CHARS, lay_out, page_text, title_text
+from crawlstream.agents.parse.text import MAX_TEXT_CHARS, MAX_TITLE_CHARS, lay_out, page_text, take_out, title_text
 from crawlstream.agents.parse.tree import parse_html
 from crawlstream.schemas.urls import MAX_URL_LENGTH
 
@@ -117,10 +117,8 @@ def _read_body(
         document.title = title[:MAX_TITLE_CHARS] or None
         if len(title) > MAX_TITLE_CHARS:
             document.truncated.append("title")
-    if want_tree and root is not None:
-        lay_out(root)
-        if want_text:
-            _set_text(document, page_text(root))
+    if want_text and root is not None:
+        _set_text(document, page_text(root))
     return outline
 
 
@@ -149,7 +147,10 @@ def _parse(
     root, problem = parse_html(html)
     if problem is None and not whole:
         problem = f"it is longer than {MAX_HTML_BYTES >> 20} MiB"
-    return root, problem, read_outline(root, token, len(body))
+    elements, unseen = lay_out(root, OUTLINE_TAGS)
+    outline = read_outline(elements, token, len(body))
+    take_out(unseen)
+    return root, problem, outline
 
 
 def _plain_text(body: bytes, encoding: str, cut: bool) -> str:

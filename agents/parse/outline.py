@@ -18,10 +18,10 @@ from crawlstream.agents.parse.links import (
     rel_words,
 )
 
-_SELECTOR = "[href],[src],meta,title,object"
 _ANCHORS = tag_ids("a area")
 (_TITLE,) = tag_ids("title")
 _OTHERS = tag_ids("link meta base frame iframe object embed")
+OUTLINE_TAGS = _ANCHORS | _OTHERS | {_TITLE}
 _FOREIGN = tag_ids("svg math")
 _TITLES_TRIED = 16  # telling a drawing's title from the page's walks up the tree
 
@@ -40,14 +40,15 @@ class Outline:
     links_cut: bool = False
 
 
-def read_outline(root: LexborNode, token: str, page_bytes: int) -> Outline:
+def read_outline(elements: list[LexborNode], token: str, page_bytes: int) -> Outline:
+    """`elements` are those with one of OUTLINE_TAGS, in the order of the page."""
     outline = Outline()
     references = outline.references
     titles = []
     room = char_limit(page_bytes)
     # The parser copies a link that is left open into each later block, so there can be more links than tags.
     most = min(MAX_LINKS, 1000 + page_bytes // len("<a href=x>"))
-    for node in root.css(_SELECTOR):
+    for node in elements:
         tag = node.tag_id
         if tag in _ANCHORS:
             if room >= 0:
@@ -59,7 +60,7 @@ def read_outline(root: LexborNode, token: str, page_bytes: int) -> Outline:
                     room -= len(href)
         elif tag == _TITLE:
             titles.append(node)
-        elif tag in _OTHERS:
+        else:
             read_element(outline, node.tag, node.attributes, token)
         if len(references) > most:
             references.pop()

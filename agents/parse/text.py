@@ -1,6 +1,7 @@
 """The visible text of a page and of its links."""
 
 import re
+from functools import cache
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
@@ -38,20 +39,30 @@ _SPACES = re.compile(b"   *")  # a literal prefix is searched for faster than " 
 _VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
 
 
-def lay_out(root: LexborNode) -> None:
-    """Takes out of the tree what a browser does not show, and marks where lines break. The readers below need this."""
-    unseen = []
-    around = _AROUND.get
+def lay_out(root: LexborNode, wanted: frozenset[int]) -> tuple[list[LexborNode], list[LexborNode]]:
+    """Marks where lines break, which the readers below need. To spare a second walk it also collects elements.
+
+    Returns those with a `wanted` tag, and those that a browser does not show, which must then go to `take_out`.
+    """
+    found, unseen = [], []
+    noted = _noted(wanted)
     for node in root.traverse():
-        if marks := around(node.tag_id):
-            before, after = marks
-            if not before:
-                unseen.append(node)
-                continue
-            insert_before(node, before)
-            if after:
-                insert_after(node, after)
-    for node in unseen:
+        if (tag := node.tag_id) in noted:
+            if tag in wanted:
+                found.append(node)
+            if marks := _AROUND.get(tag):
+                before, after = marks
+                if not before:
+                    unseen.append(node)
+                    continue
+                insert_before(node, before)
+                if after:
+                    insert_after(node, after)
+    return found, unseen
+
+
+def take_out(nodes: list[LexborNode]) -> None:
+    for node in nodes:
         node.decompose(recursive=False)
 
 
@@ -78,6 +89,11 @@ def link_text(node: LexborNode) -> str:
 def title_text(text: str) -> str:
     """As `document.title` has it: only ASCII white space is collapsed. Past the limit, nothing is."""
     return b" ".join(text.encode().split(None, MAX_TITLE_CHARS)).decode()
+
+
+@cache
+def _noted(wanted: frozenset[int]) -> frozenset[int]:
+    return wanted.union(_AROUND)
 
 
 def _lines(flow: str) -> str:
