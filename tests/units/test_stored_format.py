@@ -1,0 +1,85 @@
+"""Format 1, byte for byte. Users have stored these, so every later release must read them. Add rows; change none."""
+
+from pathlib import Path
+
+import pytest
+
+from crawlstream.agents.admit.seen import FETCHED, SEEN_ROW, Seen
+from crawlstream.agents.fetch.breaker import Breaker
+from crawlstream.agents.frontier.frontier import Frontier
+from crawlstream.agents.frontier.queue import TASK
+from crawlstream.agents.jobs.permits import PURSE, Purse
+from crawlstream.agents.robots import lookup
+from crawlstream.agents.schedule import hosts
+from crawlstream.schemas.dedup import DedupRules
+from crawlstream.schemas.jobs import PROGRESS, SPEC, TOTALS, JobSpec, Progress, Totals
+from crawlstream.schemas.messages import BATCH, Permits, RawSeed, RobotsAnswer, Task
+from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.records import OffsetRange
+from crawlstream.streams import partition, store
+from crawlstream.streams.staged import StagedTable
+
+JOB = b"12345678"
+A_TASK = Task(JOB, "http://a.test/", 1, 2, "parent", "seed", b"{}", "a.test", 3, 4.0, 5, True, (b"hop",), 6, "subject")
+ROWS = {
+    "seen": (SEEN_ROW, Seen(FETCHED, 2, "parent", b"slot", "reason")),
+    "task": (TASK, A_TASK),
+    "batch": (
+        BATCH,
+        [A_TASK, RawSeed(JOB, "a", 1, b"{}", True, "b"), RobotsAnswer(JOB, "o", b"b", "r", "d"), Permits(JOB, 7)],
+    ),
+    "spec": (SPEC, JobSpec("job", JobOptions(max_pages=5, ignore_params=("x",), user_agent="a"), 2, 3.0)),
+    "progress": (PROGRESS, Progress(JOB, 1, 2, 3, 4, 5, {"r": 6}, {"t": 7}, 8, 9, "hold", 10)),
+    "totals": (
+        TOTALS,
+        Totals(
+            JOB,
+            1,
+            2,
+            True,
+            3,
+            4,
+            5,
+            6,
+            {"r": 7},
+            {"h": 8},
+            ["c"],
+            {"t": {0: 9}},
+            [OffsetRange("t", 0, 1, 2)],
+            10,
+            {1: 11},
+            True,
+        ),
+    ),
+    "purse": (PURSE, Purse(3, True)),
+    "robots": (lookup._COPY_ROW, lookup._Copy(1.0, b"body")),
+    "lookup": (lookup._LOOKUP_ROW, lookup._Lookup(1.0, "reason", "detail")),
+    "domain": (hosts._DOMAIN_ROW, hosts._DomainRow(1.0, 2.0)),
+    "stay": (hosts._STAY_ROW, hosts._StayRow(1, b"[]")),
+    "breaker": (hosts._BREAKER_ROW, Breaker("open", 5, 1.0, 2.0, 3.0)),
+    "owner": (partition._OWNER, partition._OwnerRow(True, 1.0, {"topic": ("id", 2)})),
+    "stamp": (store._STAMP, store._Stamp("id", 1, 2.0)),
+}
+STORED = dict(line.split() for line in Path(__file__).with_name("format-1.txt").read_text().splitlines())
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_a_stored_row_is_read_whole(name):
+    codec, value = ROWS[name]
+    assert codec.from_row(bytes.fromhex(STORED[name])) == value
+
+
+def test_ids_and_dedup_keys_do_not_move():
+    assert JobSpec("job", JobOptions(), 2).id.hex() == STORED["job-id"]
+    assert DedupRules(["x"]).key("http://a.test/%7e?x=1&y=2").hex() == STORED["dedup-key"]
+
+
+def test_the_keys_of_the_frontier():
+    table = StagedTable(None, lambda: None)
+    table.get = lambda key: None
+    frontier = Frontier(table)
+    frontier.on_waiting = lambda queue: None
+    frontier.push("http://a.test", A_TASK)
+    frontier.push_later(A_TASK, 1.0)
+    frontier.flush()
+    assert ",".join(sorted(key.hex() for key in table.freeze())) == STORED["frontier-keys"]
