@@ -82,6 +82,9 @@ class Owner(Generic[T]):
 
     async def revoked(self) -> None:
         """Running partitions are only suspended, since most of them come straight back."""
+        if self._stopping:
+            # Joining again would cut the drain short, or leave a dead member for the others to wait out.
+            await asyncio.Event().wait()
         await self._suspend(_HANDOVER_SECONDS)
 
     def assigned(self, numbers: set[int], generation: int, recover: Callable[[], Coroutine[Any, Any, None]]) -> None:

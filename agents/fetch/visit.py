@@ -97,10 +97,13 @@ class Visits:
         status, asked, pause = fetched.status if fetched else 0, None, None
         if status in PASSING_STATUSES or (error and error.retryable):
             asked = retry_after(fetched.headers, moment) if fetched else None
-            pause = max(asked or 0.0, back_off(entry.task.attempts + 1))
+            pause = back_off(entry.task.attempts + 1)
             if status == 429 or (asked and status == 503):
+                # The task then waits in its queue, where a spent budget can end the wait.
                 domain.held_until = max(domain.held_until, moment + (asked or pause))
                 self._changed.add(domain)
+            else:
+                pause = max(pause, asked or 0.0)
 
         down = (status in DOWN_STATUSES and asked is None) if fetched else turn.probe or pause is not None
         # Retries do not count against the host: a few broken pages would then stop all the others.

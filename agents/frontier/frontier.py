@@ -54,11 +54,15 @@ class Frontier:
 
     async def start(self) -> None:
         for count, (key, row) in enumerate(self._table.scan(_SIZE + b"h"), 1):
-            queue = self._queues[key[1:]] = HostQueue(self._table, key[1:], _NUMBER.from_row(row))
-            self.on_waiting(queue)
+            self._queues[key[1:]] = HostQueue(self._table, key[1:], _NUMBER.from_row(row))
             if not count % 1000:
                 await asyncio.sleep(0)
         self._share_memory()
+        # Only now, since serving one queue can push to any other.
+        for count, queue in enumerate(list(self._queues.values()), 1):
+            self.on_waiting(queue)
+            if not count % 1000:
+                await asyncio.sleep(0)
 
     def next_number(self) -> int:
         """One that this partition never gave out in a transaction that committed."""

@@ -119,16 +119,18 @@ def sigterm_drains(world):
     worker = world.start("a")
     world.crawl_on()
     world.web.add(first / "hangs", page(after=release))
-    world.web.add(second / "slow", page(after=3))
+    world.web.add(second / "slow", page(after=6))
     until(lambda: "/hangs" in first.targets and "/slow" in second.targets, world.logs)
     worker.signal(signal.SIGTERM)
+    successor = world.start("b")  # its joining must not cut the drain short
     assert worker.wait(timeout=10) == 0, worker.log
     release.set()
     [hung] = [request for request in first.log if request.target == "/hangs"]
     world.faults.append((hung.at, hung.at))
-    assert not world.submitter.cluster.group_members()
-    world.start("b")
     world.crawl_on()
+    world.stop(successor)
+    assert not world.submitter.cluster.group_members()
+    world.start("a")
 
 
 def watchdog_ends_a_wedged_worker(world):

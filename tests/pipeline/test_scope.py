@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.jobs import new_name
-from tests.support.sites import page, redirect, text
+from tests.support.sites import Reply, page, redirect, text
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,14 @@ def test_failures_spend_no_permit_and_a_job_may_end_below_its_budget(pipeline, s
     dead.stop()
     assert len(pipeline.crawl(dead / "", web / "", max_pages=2, retries=0).pages) == 2
     assert len(pipeline.crawl(web / "", max_pages=50).pages) == 2
+
+
+def test_a_spent_budget_ends_the_longest_wait(pipeline, site):
+    refusing, web = site({"/": Reply("", 429, {"Retry-After": "3600"})}), site()
+    job = pipeline.start(refusing / "", max_pages=1)
+    pipeline.wait_until(lambda: "/" in refusing.targets)
+    pipeline.start(web / "", job=job)
+    assert pipeline.result(job).reasons == [(refusing / "", "over_budget")]
 
 
 def test_max_pages_per_domain_is_exact(pipeline, site):

@@ -84,3 +84,23 @@ def test_a_long_queue_is_on_disk_after_its_commit(table):
     table.apply(1)
     frontier.committed()
     assert (queues[ORIGINS[0]].waiting, queues[ORIGINS[0]].loaded) == (5000, 256)
+
+
+def test_a_push_while_it_starts_joins_the_stored_queue(table):
+    frontier = opened(table, {})
+    for origin in ORIGINS:
+        frontier.push(origin, Task(JOB, origin + "/stored"))
+    frontier.flush()
+    table.freeze()
+    table.apply(1)
+
+    frontier, queues = Frontier(table), []
+
+    def on_waiting(queue):
+        queues.append(queue)
+        if queue.origin == ORIGINS[0]:
+            frontier.push(ORIGINS[1], Task(JOB, ORIGINS[1] + "/new"))
+
+    frontier.on_waiting = on_waiting
+    asyncio.run(frontier.start())
+    assert [queue.waiting for queue in queues] == [1, 2]
