@@ -1,5 +1,6 @@
 """The `crawlstream` command."""
 
+import io
 import logging
 import os
 import signal
@@ -31,6 +32,8 @@ for _command in (
 
 def main() -> NoReturn:
     logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a job's name need not fit the locale
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:

@@ -38,6 +38,10 @@ def _hint(text: str, error: str) -> str:
     line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
     if re.search("[\u2018\u2019\u201c\u201d]", line):
         return ". Use straight quotes"
+    if "\xa0" in line:
+        return ". The line holds a no-break space"
+    if line.startswith("```"):
+        return ". Remove the Markdown fence"
     if "\\" in line:
         return ". Put a regular expression in single quotes"
     return ". Text needs quotes" if "Invalid value" in error or "Expected newline" in error else ""

@@ -73,6 +73,8 @@ def test_a_job_file_as_editors_save_it(tmp_path, encoding, line_end):
         ('include = "\\d"', "single quotes"),
         ("[job]\ndelay = 1", r"not under \[job\]"),
         ("max_pages = 1\nmax-pages = 2", "twice"),
+        ("delay =\xa01", "no-break space"),
+        ("```toml\ndelay = 1\n```", "Markdown fence"),
         ("job = 5", "job must be printable text"),
     ],
 )
