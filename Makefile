@@ -8,7 +8,9 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c const
 demo: .venv/installed
 	$(BIN)/crawlstream demo
 
+# Tests start hundreds of processes, which must not each compile the source where PYTHONDONTWRITEBYTECODE is set.
 test: lint
+	$(BIN)/python -m compileall -q agents crawlstream schemas streams
 	$(BIN)/python -c 'from crawlstream.local.runtime import find_runtime; find_runtime()'
 	$(BIN)/pytest -q --numprocesses 3 --dist worksteal $(ARGS)
 
