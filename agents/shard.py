@@ -1,6 +1,7 @@
 """The crawl on one partition. It only wires the stages together: each is handed just what it needs."""
 
 import asyncio
+from functools import partial
 
 from crawlstream.agents.admit.admit import Admit
 from crawlstream.agents.admit.inbox import Inbox
@@ -12,6 +13,7 @@ from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.ledger import Ledger
 from crawlstream.agents.parse.harvest import Harvest
 from crawlstream.agents.parse.outputs import Outputs
+from crawlstream.agents.robots.announce import announce_sitemaps
 from crawlstream.agents.robots.lookup import Robots
 from crawlstream.agents.route.router import Router
 from crawlstream.agents.schedule.scheduler import Scheduler
@@ -38,7 +40,8 @@ class Shard:
         robots = Robots(partition, placement, services.rules, frontier, outbox)
         harvest = Harvest(partition, placement, services.parsers, admit, settle, accounts, outputs)
         self._scheduler = scheduler = Scheduler(partition, services, frontier, accounts, Screen(robots, admit))
-        visits = Visits(services.fetcher, scheduler.hosts, frontier, accounts, robots, harvest, settle)
+        announce = partial(announce_sitemaps, admit)
+        visits = Visits(services.fetcher, scheduler.hosts, frontier, accounts, robots, harvest, settle, announce)
 
         frontier.on_waiting, frontier.on_gone = scheduler.waiting, scheduler.gone
         robots.on_answer, accounts.on_permits = scheduler.robots_changed, scheduler.permits_changed
@@ -50,6 +53,7 @@ class Shard:
         self._accounts.start()
         self._ledger.start()
         await self._frontier.start()
+        self._jobs.watchers.add(self._scheduler.job_changed)
         self._partition.spawn(self._requeue_when_due())
 
     def flush(self) -> None:
@@ -69,6 +73,7 @@ class Shard:
         return self._scheduler.busy()
 
     def close(self) -> None:
+        self._jobs.watchers.discard(self._scheduler.job_changed)
         self._scheduler.close()
 
     async def _requeue_when_due(self) -> None:

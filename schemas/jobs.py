@@ -47,6 +47,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     permits_returned: int = 0
     hold: str | None = None
     cursor: int | None = None  # seeds written under the hold so far; None closes it
+    abandoned: bool = False  # it is closed although its input was not all written
 
 
 class Totals(msgspec.Struct):
@@ -66,6 +67,7 @@ class Totals(msgspec.Struct):
     permits_out: int = 0  # granted and not returned, whether used or not
     permits_wanted: dict[int, int] = {}
     spent: bool = False
+    abandoned_holds: dict[str, int] = {}
 
     @property
     def unfetched(self) -> int:
@@ -96,10 +98,18 @@ class Totals(msgspec.Struct):
         if progress.permits_wanted:
             self.permits_wanted[progress.partition] = progress.permits_wanted
         if progress.hold is not None:
-            if progress.cursor is not None:
-                self.holds[progress.hold] = progress.cursor
-            elif self.holds.pop(progress.hold, None) is not None:
-                self.closed_holds = [*self.closed_holds, progress.hold][-_REMEMBERED_HOLDS:]
+            self._move_hold(progress.hold, progress)
+
+    def _move_hold(self, hold: str, progress: Progress) -> None:
+        if progress.cursor is not None:
+            self.holds[hold] = progress.cursor
+            self.abandoned_holds.pop(hold, None)
+        elif (cursor := self.holds.pop(hold, None)) is None:
+            return
+        elif progress.abandoned:
+            self.abandoned_holds = dict([*self.abandoned_holds.items(), (hold, cursor)][-_REMEMBERED_HOLDS:])
+        else:
+            self.closed_holds = [*self.closed_holds, hold][-_REMEMBERED_HOLDS:]
 
 
 SPEC: Codec[JobSpec] = Codec(JobSpec)

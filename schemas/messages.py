@@ -34,6 +34,11 @@ class Task(msgspec.Struct, array_like=True, tag=1, gc=False):
     chain: tuple[bytes, ...] = ()  # the redirects that led here
     nesting: int = 0  # the sitemap indexes that led here
     subject: str = ""  # the origin whose robots.txt this is
+    links_only: bool = False  # its page is already written, under a scope that followed nothing
+
+    @property
+    def gives_page(self) -> bool:
+        return self.kind == PAGE and not self.links_only
 
     def child(self, url: str, depth: int, kind: int = PAGE) -> "Task":
         return Task(self.job, url, kind, depth, self.url, self.seed, self.meta, self.anchor, self.priority, self.born)

@@ -52,6 +52,8 @@ def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = s
             checked[key] = _READERS[key](value)
         except ValueError as error:
             raise InputError(f"{name_of(key)} {error}, not {value!r}") from None
+        except OverflowError:
+            raise InputError(f"{name_of(key)} must be smaller") from None
     return checked
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from crawlstream.agents.admit.outbox import Outbox
-from crawlstream.agents.admit.scope import in_scope
+from crawlstream.agents.admit.scope import NOWHERE, in_scope
 from crawlstream.agents.admit.seen import QUEUED, SEEN_ROW, UNFETCHED, Seen, seen_key
 from crawlstream.agents.fetch.redirects import returns
 from crawlstream.agents.frontier.frontier import Frontier
@@ -13,7 +13,7 @@ from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.outputs import Outputs
 from crawlstream.schemas.manifest import Placement
-from crawlstream.schemas.messages import PAGE, SITEMAP, Task
+from crawlstream.schemas.messages import SITEMAP, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH, origin_of
 from crawlstream.streams.names import SEEN
 from crawlstream.streams.partition import Partition
@@ -78,13 +78,18 @@ class Admit:
             # A page that turns out to be a sitemap is read as one.
             if task.kind == SITEMAP and not task.refetch and self._seen.get(job.id + job.dedup.key(task.url)):
                 return
-        slot = self._frontier.push(origin, task)
-        self._seen.put(key, SEEN_ROW.to_row(Seen(QUEUED, task.depth, task.parent, slot)))
+            task.links_only = False
+        slot = self._push(job, origin, task)
+        if not task.links_only:
+            self._seen.put(key, SEEN_ROW.to_row(Seen(QUEUED, task.depth, task.parent, slot, None, not task.anchor)))
+
+    def _push(self, job: Job, origin: str, task: Task) -> bytes:
         self._accounts.tally(job).pending += 1
+        return self._frontier.push(origin, task)
 
     def _again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> bool:
-        """Whether to queue a URL that was met before."""
-        nearer = seen.state == QUEUED and task.depth < seen.depth
+        """Whether a URL that was met before is to give a page from this task."""
+        nearer = seen.state == QUEUED and task.depth < seen.depth and task.anchor != NOWHERE and not task.links_only
         if nearer and (old := self._frontier.withdraw(origin, task, seen.slot)):
             self._accounts.tally(job).pending -= 1
             task.priority = max(task.priority, old.priority)
@@ -94,7 +99,10 @@ class Admit:
             return True
         if nearer:  # it is being fetched, or waits for a retry
             self._seen.put(key, SEEN_ROW.to_row(replace(seen, depth=task.depth, parent=task.parent)))
-        if task.kind == PAGE and not task.depth:
+        elif seen.barren and task.anchor != NOWHERE:  # or one seed's redirect would cost another its whole site
+            self._seen.put(key, SEEN_ROW.to_row(replace(seen, barren=False)))
+            self._push(job, origin, replace(task, links_only=True))
+        if task.gives_page and not task.depth:
             cause = "a seed redirects to it, and the job" if task.chain else "the job"
             self._outputs.unfetched(job, task, "duplicate", f"{cause} has already seen this URL")
         return False

@@ -20,6 +20,7 @@ class Seen(msgspec.Struct, array_like=True, gc=False):
     parent: str | None
     slot: bytes = b""  # where it was queued
     reason: str | None = None
+    barren: bool = False  # a seed redirected to it from another domain, so its links are not followed
 
 
 SEEN_ROW: Codec[Seen] = Codec(Seen)

@@ -5,7 +5,7 @@ from crawlstream.agents.frontier.frontier import Frontier, HostQueue
 from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.outputs import Outputs
-from crawlstream.schemas.messages import PAGE, Task
+from crawlstream.schemas.messages import SITEMAP, Task
 from crawlstream.streams.staged import StagedTable
 
 
@@ -41,12 +41,16 @@ class Settle:
         self._end(entry, FETCHED, None)
 
     def unfetched(self, entry: Entry, reason: str, detail: str | None) -> None:
-        if entry.task.kind == PAGE or reason != "over_budget":  # a sitemap that is no longer needed is no loss
-            self._outputs.unfetched(entry.job, entry.task, reason, detail)
+        task = entry.task
+        # A sitemap that is no longer needed is no loss.
+        if task.gives_page or (task.kind == SITEMAP and reason != "over_budget"):
+            self._outputs.unfetched(entry.job, task, reason, detail)
         self._end(entry, UNFETCHED, reason)
 
     def _end(self, entry: Entry, state: int, reason: str | None) -> None:
         task = entry.task
         self._frontier.remove(entry.queue, entry.key)
-        self._seen.put(entry.seen_key, SEEN_ROW.to_row(Seen(state, task.depth, task.parent, b"", reason)))
+        if not task.links_only:
+            barren = state == FETCHED and not task.anchor
+            self._seen.put(entry.seen_key, SEEN_ROW.to_row(Seen(state, task.depth, task.parent, b"", reason, barren)))
         self._accounts.tally(entry.job).pending -= 1

@@ -1,6 +1,7 @@
 """One request for one task, and what follows from its outcome."""
 
 import logging
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from crawlstream.agents.robots import answers
 from crawlstream.agents.robots.lookup import Refusal, Robots
 from crawlstream.agents.schedule.hosts import Hosts, Line
 from crawlstream.agents.schedule.turn import PostponedError, Turn
-from crawlstream.schemas.messages import PAGE, PROBE, ROBOTS, RobotsAnswer
+from crawlstream.schemas.messages import PAGE, PROBE, ROBOTS, RobotsAnswer, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH
 from crawlstream.streams.clock import now
 
@@ -33,6 +34,7 @@ class Visits:
         robots: Robots,
         harvest: Harvest,
         settle: Settle,
+        announce: Callable[[Line, Task], None],
     ) -> None:
         self._fetcher = fetcher
         self._changed = hosts.changed
@@ -41,6 +43,7 @@ class Visits:
         self._robots = robots
         self._harvest = harvest
         self._settle = settle
+        self._announce = announce
 
     def refuse(self, entry: Entry, refusal: Refusal) -> None:
         task = entry.task
@@ -71,6 +74,8 @@ class Visits:
                 self._frontier.put_back(entry.queue, entry.key, task)
                 return
             task.attempts += 1
+            if not task.depth and not (fetched and fetched.location):
+                self._announce(line, task)
             if pause is not None and task.attempts <= line.job.options.retries:
                 self._frontier.remove(entry.queue, entry.key)
                 self._frontier.push_later(task, now() + pause)
@@ -81,7 +86,8 @@ class Visits:
                 self._settle.unfetched(entry, error.reason, error.detail)
             elif kind == PAGE:
                 await self._harvest.page(entry, fetched, cookie, turn.written)
-                self._count_page(line)
+                if turn.counted:
+                    self._count_page(line)
             else:
                 await self._harvest.sitemap(entry, fetched, cookie)
         finally:
@@ -98,12 +104,10 @@ class Visits:
         if status in PASSING_STATUSES or (error and error.retryable):
             asked = retry_after(fetched.headers, moment) if fetched else None
             pause = back_off(entry.task.attempts + 1)
-            if status == 429 or (asked and status == 503):
+            if status == 429 or asked:
                 # The task then waits in its queue, where a spent budget can end the wait.
                 domain.held_until = max(domain.held_until, moment + (asked or pause))
                 self._changed.add(domain)
-            else:
-                pause = max(pause, asked or 0.0)
 
         down = (status in DOWN_STATUSES and asked is None) if fetched else turn.probe or pause is not None
         # Retries do not count against the host: a few broken pages would then stop all the others.

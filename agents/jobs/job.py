@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from crawlstream.agents.fetch.types import FetchOptions
@@ -41,6 +42,8 @@ class Job:
 class Jobs:
     def __init__(self, cluster: Cluster) -> None:
         self.known: dict[bytes, Job] = {}
+        self.watchers: set[Callable[[Job], None]] = set()  # told on the event loop when options change
+        self._loop = asyncio.get_running_loop()
         self.catalog = Catalog(cluster, self._take)
 
     async def named(self, name: str) -> Job:
@@ -55,5 +58,10 @@ class Jobs:
     def _take(self, spec: JobSpec) -> None:
         if spec.id in self.known:
             self.known[spec.id].update(spec)
+            self._loop.call_soon_threadsafe(self._tell, self.known[spec.id])
         else:
             self.known[spec.id] = Job(spec)
+
+    def _tell(self, job: Job) -> None:
+        for watcher in list(self.watchers):
+            watcher(job)

@@ -76,7 +76,8 @@ class Harvest:
         if self._partition.full():
             await self._partition.room()
 
-        self._outputs.page(job, task, fetched, document, fetched_at)
+        if not task.links_only:
+            self._outputs.page(job, task, fetched, document, fetched_at)
         self._settle.fetched(entry)
         if fetched.location:
             self._redirect(job, task, fetched.location, cookie)
@@ -106,7 +107,8 @@ class Harvest:
             return
         if cause := endless(hop):
             hop.url = hop.url[:MAX_URL_LENGTH]
-            self._outputs.unfetched(job, hop, "too_many_redirects", cause)
+            if not hop.links_only:
+                self._outputs.unfetched(job, hop, "too_many_redirects", cause)
         else:
             self._admit.offer(job, hop)
 

@@ -49,11 +49,13 @@ class Refusal(NamedTuple):
 class Memo:
     """Which rules a queue had last, so that the table is not read for every URL."""
 
-    __slots__ = ("digest", "until")
+    __slots__ = ("digest", "owed", "until")
 
     def __init__(self) -> None:
         self.digest = b""
         self.until = 0.0
+        # A new copy serves one request, however late. Else a domain whose turns are a day apart would get no page.
+        self.owed = False
 
 
 class Robots:
@@ -77,7 +79,7 @@ class Robots:
         copy = _COPY_ROW.from_row(row) if row else None
         if copy and copy.fetched_at < job.since:  # whoever starts a job expects today's rules
             copy = None
-        if copy and moment < copy.fetched_at + KEPT_SECONDS:
+        if copy and (memo.owed or moment < copy.fetched_at + KEPT_SECONDS):
             return self._parse(job, copy, memo, copy.fetched_at + KEPT_SECONDS)
 
         key = _LOOKUP + job.id + origin.encode()

@@ -1,7 +1,7 @@
 """The domains and origins that have work, in memory, and their rows in the `hosts` table."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -100,6 +100,7 @@ class Line:
 
     __slots__ = (
         *("account", "alarm", "anchors", "crawl_delay", "domain", "job", "listed", "memo", "origin", "queue", "stay"),
+        "sitemaps",
     )
 
     def __init__(self, queue: HostQueue, account: Account, domain: Domain, origin: Origin, stay: Stay) -> None:
@@ -111,7 +112,8 @@ class Line:
         self.stay = stay
         self.memo = Memo()
         self.crawl_delay = 0.0
-        self.anchors: set[str] | None = None  # those for which the sitemaps were queued
+        self.sitemaps: Sequence[str] = ()
+        self.anchors: tuple[str, ...] = ()  # those for which the sitemaps were queued
         self.listed = False
         self.alarm: Alarm | None = None
 

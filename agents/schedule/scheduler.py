@@ -8,13 +8,13 @@ from itertools import islice
 from crawlstream.agents.admit.settle import Entry
 from crawlstream.agents.frontier.frontier import Frontier, HostQueue
 from crawlstream.agents.jobs.accounts import Account, Accounts
+from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.robots.lookup import Refusal
 from crawlstream.agents.schedule.hosts import Domain, Hosts, Line
 from crawlstream.agents.schedule.ready import Alarm
 from crawlstream.agents.schedule.screen import Screen, Verdict
 from crawlstream.agents.schedule.turn import Turn
 from crawlstream.agents.services import Services
-from crawlstream.schemas.messages import PAGE
 from crawlstream.streams.names import HOSTS
 from crawlstream.streams.partition import Partition
 
@@ -59,14 +59,20 @@ class Scheduler:
 
     def robots_changed(self, origin: str) -> None:
         for line in self.hosts.origins[origin].lines if origin in self.hosts.origins else ():
-            line.memo.until = 0.0
+            line.memo.until, line.memo.owed = 0.0, True
             self._list(line)
 
     def permits_changed(self, account: Account) -> None:
-        lines = self._without_permit.pop(account, {})
-        # A spent budget ends every wait, however long it was to be.
-        for line in [line for line in self._lines.values() if line.account is account] if account.spent else lines:
+        for line in self._without_permit.pop(account, {}):
             self._list(line)
+        if account.spent:
+            self.job_changed(account.job)
+
+    def job_changed(self, job: Job) -> None:
+        """Whatever its lines wait for, and however long, they are judged again."""
+        for line in self._lines.values():
+            if line.job is job:
+                self._list(line)
 
     def resumed(self) -> None:
         stalled, self._stalled = self._stalled, {}
@@ -88,6 +94,9 @@ class Scheduler:
             if not line.listed:
                 line.listed = True
                 line.domain.lines.append(line)
+            if line.account.spent:  # it needs no turn, so it must not wait behind a line that does
+                line.domain.lines.remove(line)
+                line.domain.lines.appendleft(line)
             self._dispatcher.soon(line.domain.alarm)
 
     def _unlist(self, line: Line, until: float | None = None) -> None:
@@ -133,7 +142,7 @@ class Scheduler:
             self._dispatcher.at(domain.alarm, start - domain.lead)
             return False
         probe = verdict is Verdict.AWAIT_BREAKER
-        counted = task.kind == PAGE and not probe
+        counted = task.gives_page and not probe
         if counted and (share := line.account.share):
             self._accounts.ask(line.account)
             if not share.available:
@@ -168,6 +177,7 @@ class Scheduler:
         line = turn.line
         domain, origin = line.domain, line.origin
         line.queue.take(entry.key)  # a probe holds its task too, which keeps the line from being forgotten
+        line.memo.owed = False
         domain.pace.plan(start)
         origin.pace.plan(start)
         domain.open += 1

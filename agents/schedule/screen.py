@@ -3,12 +3,12 @@
 from enum import Enum, auto
 
 from crawlstream.agents.admit.admit import Admit
-from crawlstream.agents.admit.scope import NOWHERE
+from crawlstream.agents.robots.announce import announce_sitemaps
 from crawlstream.agents.robots.lookup import Refusal, Robots
 from crawlstream.agents.robots.rules import Rules
 from crawlstream.agents.schedule.hosts import Line
-from crawlstream.schemas.messages import PAGE, SITEMAP, Task
-from crawlstream.schemas.urls import canonical, target_of
+from crawlstream.schemas.messages import Task
+from crawlstream.schemas.urls import target_of
 
 MAX_CRAWL_DELAY = 86400.0
 
@@ -32,7 +32,7 @@ class Screen:
             return Refusal("over_budget", f"the job has its {options.max_pages:,} pages")
         if line.queue.for_robots:
             return Verdict.FETCH
-        most = options.max_pages_per_domain if task.kind == PAGE else None
+        most = options.max_pages_per_domain
         if most is not None and stay.pages >= most:
             return Refusal("over_budget", f"{line.domain.name} has its {most:,} pages")
 
@@ -40,28 +40,17 @@ class Screen:
         if not isinstance(rules, Rules):
             return rules or Verdict.AWAIT_ROBOTS
         line.crawl_delay = min(rules.crawl_delay, MAX_CRAWL_DELAY) if rules.crawl_delay else 0.0
-        if rules.sitemaps and options.sitemaps and task.kind == PAGE:
-            self._queue_sitemaps(line, task, rules)
-        if refusal := rules.refusal(target_of(task.url)):
+        line.sitemaps = rules.sitemaps
+        refusal = rules.refusal(target_of(task.url))
+        if rules.sitemaps and (task.depth or refusal):  # a seed's scope is known only once it has not redirected
+            announce_sitemaps(self._admit, line, task)
+        if refusal:
             return Refusal("robots_disallowed", refusal)
 
         if origin.breaker.open:
             if origin.breaker.gave_up(options.patience, task.born):
                 return Refusal("host_down", f"{origin.name} failed for {origin.breaker.down_for:.0f} s")
             return Verdict.AWAIT_BREAKER
-        if most is not None and stay.pages + stay.open_pages >= most:
+        if most is not None and task.gives_page and stay.pages + stay.open_pages >= most:
             return Verdict.AWAIT_OPEN_PAGES
         return Verdict.FETCH
-
-    def _queue_sitemaps(self, line: Line, task: Task, rules: Rules) -> None:
-        if line.anchors is None:
-            line.anchors = {NOWHERE}
-        if task.anchor in line.anchors or line.job.options.max_depth == 0:
-            return
-        line.anchors.add(task.anchor)
-        robots_url = line.origin.name + "/robots.txt"
-        for written in rules.sitemaps:
-            if url := canonical(written, robots_url):
-                sitemap = task.child(url, 1, SITEMAP)
-                sitemap.parent = robots_url
-                self._admit.offer(line.job, sitemap)

@@ -31,7 +31,7 @@ class Submission:
         self._writer = TransactionalWriter(cluster, f"submit-{spec.id.hex()}-{hold}")
         self._writer.fence([self._names.urls, self._names.progress])
         [self.totals] = read_totals(cluster, placement.partitions, [spec], exact=True)
-        self.skipped = self.totals.holds.get(hold, 0)
+        self.skipped = (self.totals.abandoned_holds | self.totals.holds).get(hold, 0)
         self.offset = self.totals.offset  # the job's progress before this offset includes all that was submitted
 
     def __enter__(self) -> Self:
@@ -42,7 +42,7 @@ class Submission:
 
     @property
     def done_before(self) -> bool:
-        return self._hold in self.totals.closed_holds and self._hold not in self.totals.holds
+        return self._hold in self.totals.closed_holds and not self.skipped
 
     def write(self, seeds: Iterable[Seed]) -> Iterator[int]:
         """Yields how many are written, after each transaction."""
@@ -56,7 +56,9 @@ class Submission:
 
     def close_other_holds(self) -> int:
         """Lets the job finish without the rest of those inputs. Returns how many there were."""
-        others = [Progress(self._spec.id, hold=hold) for hold in self.totals.holds if hold != self._hold]
+        others = [
+            Progress(self._spec.id, hold=hold, abandoned=True) for hold in self.totals.holds if hold != self._hold
+        ]
         if others:
             self._commit([], others)
         return len(others)

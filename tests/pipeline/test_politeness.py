@@ -47,13 +47,13 @@ def test_jobs_that_share_a_domain_get_the_strictest_delay(pipeline, site):
 
 def test_a_changed_delay_reaches_a_running_job(pipeline, site):
     web = site(lambda request: page())
-    job = pipeline.start(*(web / str(n) for n in range(200)), delay=2)
-    pipeline.wait_until(lambda: len(web.log) > 1)
+    job = pipeline.start(*(web / str(n) for n in range(200)), delay=3600)
+    pipeline.wait_until(lambda: web.log)
     pipeline.submitter.define(job, delay=0)
     assert len(pipeline.result(job).pages) == 200
 
 
-@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("status", [429, 500, 503])
 def test_retry_after_holds_the_whole_domain(pipeline, site, status):
     web = site({"/0": in_turn(Reply("", status, {"Retry-After": "2"}), page()), "/1": page()})
     result = pipeline.crawl(web / "0", web / "1", concurrency=1)

@@ -42,6 +42,19 @@ def test_a_seeds_redirect_moves_its_scope_within_the_domain_only(pipeline, named
     assert result.page(www / "away")["redirect_to"] == abroad / "not"
 
 
+def test_a_redirect_from_abroad_does_not_cost_a_seed_its_site(pipeline, named):
+    domain = new_name("d") + ".test"
+    www = named(f"www.{domain}", {"/": page("/more"), "/more": page()})
+    bare = named(domain, {"/": redirect(www / "")})
+    old = named(new_name("d") + ".test", {"/": redirect(bare / "")})
+    job = pipeline.start(old / "")
+    assert pipeline.result(job).urls == sorted([old / "", bare / "", www / ""])
+    pipeline.start(bare / "", job=job)
+    result = pipeline.result(job, 2)
+    assert result.urls == sorted([old / "", bare / "", www / "", www / "more"])
+    assert result.reasons == [(bare / "", "duplicate")]
+
+
 def test_tracking_parameters_are_sent_but_make_no_url_new(pipeline, site):
     web = site(lambda request: page("/a?utm_source=1", "/a?utm_source=2", "/b?ref=1", "/b?ref=2"))
     assert pipeline.crawl(web / "").urls == [web / path for path in ("", "a?utm_source=1", "b?ref=1", "b?ref=2")]
@@ -110,3 +123,26 @@ def test_sitemap_indexes_nest_only_so_deep(pipeline, site):
     web = site(lambda request: urlset(web / f"{request.serial}", root="sitemapindex", item="sitemap"))
     result = pipeline.crawl(web / "")
     assert ["nested more than 5 deep" in record["detail"] for record in result.unfetched] == [True]
+
+
+def test_sitemaps_are_read_for_the_scope_that_a_seed_ends_in_and_not_before(pipeline, named):
+    domain = new_name("d") + ".test"
+    www = named(f"www.{domain}", {"/": page()})
+    www.routes |= {"/robots.txt": text(f"Sitemap: {www / 'map'}"), "/map": urlset(www / "listed")}
+    bare = named(domain, lambda request: redirect(www.origin + request.target))
+    assert www / "listed" in pipeline.crawl(bare / "").urls
+    assert sorted(www.targets) == ["/", "/listed", "/map", "/robots.txt"]
+
+
+def test_sitemaps_do_not_lift_a_depth_limit_on_any_site(pipeline, site):
+    sites = [site({"/robots.txt": text("Sitemap: /map")}) for _ in range(3)]
+    for web, following in zip(sites, sites[1:] + sites[:1], strict=True):
+        web.routes |= {"/map": urlset(web / "listed"), "/listed": page(following / "linked")}
+    result = pipeline.crawl(sites[0] / "", scope="any", max_depth=2)
+    assert result.urls == sorted([sites[0] / "", sites[0] / "listed", sites[1] / "linked"])
+
+
+def test_a_domain_that_has_its_pages_is_asked_for_no_more_sitemaps(pipeline, site):
+    web = site({"/": page(), "/robots.txt": text("".join(f"Sitemap: /map{n}\n" for n in range(20)))})
+    result = pipeline.crawl(web / "", max_pages_per_domain=1, concurrency=1)
+    assert web.targets == ["/robots.txt", "/"] and not result.unfetched

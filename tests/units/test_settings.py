@@ -34,6 +34,8 @@ def test_the_defaults():
         *(("delay", value) for value in ("nan", float("inf"), True, "1,5", "")),
         *(("max_pages", value) for value in (0, 1.5, True, "1e3", "-1")),
         ("scope", "site"),
+        ("delay", 10**400),
+        ("max_body", "9" * 400),
         ("timeout", 0),
         ("max_body", "1TB"),
         ("user_agent", "a\r\nCookie: b"),
