@@ -3,7 +3,7 @@ name: crawlstream
 
 services:
   kafka:
-    image: apache/kafka:4.3.1
+    image: apache/kafka:4.1.2 # docs/clusters.md says why it is not a later one
     restart: unless-stopped
     stop_grace_period: 30s
     ports:

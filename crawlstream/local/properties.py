@@ -28,8 +28,6 @@ _PROPERTIES = {
     "transaction.state.log.replication.factor": "1",
     "transaction.state.log.min.isr": "1",
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
-    # It guards against writers that abort and go on, which ours never do, at an extra request for each write.
-    "transaction.partition.verification.enable": "false",
     "share.coordinator.state.topic.replication.factor": "1",
     "share.coordinator.state.topic.min.isr": "1",
 }

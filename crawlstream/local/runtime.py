@@ -11,7 +11,8 @@ from crawlstream.local.cache import cached
 from crawlstream.local.downloads import download_jars, download_program
 from crawlstream.schemas.errors import CrawlstreamError
 
-KAFKA_VERSION = "4.3.2"
+# Not 4.3.2 or 4.4.0: restarted after a kill, they can leave a commit half written for good (KAFKA-20734).
+KAFKA_VERSION = "4.1.2"
 _JARS = (f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", "org.slf4j:slf4j-simple:1.7.36")
 _LEAST_JAVA = 17
 _DOWNLOADED_JAVA = 21

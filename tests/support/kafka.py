@@ -11,12 +11,7 @@ from crawlstream.local.quickstart import class_archive_options, create_storage, 
 from crawlstream.local.runtime import find_runtime
 
 _START_TIMEOUT = 120
-_AS_ON_ANY_CLUSTER = (
-    "message.max.bytes",
-    "socket.request.max.bytes",
-    "log.retention.ms",
-    "transaction.partition.verification.enable",
-)
+_AS_ON_ANY_CLUSTER = ("message.max.bytes", "socket.request.max.bytes", "log.retention.ms")
 
 
 def _properties(port, controller_port):
