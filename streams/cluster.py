@@ -96,15 +96,15 @@ class Cluster:
 
     def group_members(self) -> list[str]:
         """The workers' instance ids, or the member ids of those that have none."""
-        group = self.names.group
+        group, admin = self.names.group, self.admin
         try:
             members = (
-                self.admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group].result().members
+                admin.describe_consumer_groups([group], request_timeout=_FIRST_TRY_SECONDS)[group].result().members
             )
         except KafkaException as error:
             if is_forbidden(error):
                 raise
-            return []  # a new cluster has no coordinator yet
+            return []  # a new cluster has no coordinator yet, which shows as silence
         return [member.group_instance_id or member.member_id for member in members]
 
     def trim(self, offsets: Mapping[Place, int]) -> None:
