@@ -95,7 +95,10 @@ def takeover(bench):
 def quiet(bench):
     """A worker with 16 partitions: its CPU when idle, and the time from producing a seed to reading its page."""
     submitter, delays = _submitter(bench, 16), []
-    names, producer = submitter.cluster.names, Producer({"bootstrap.servers": bench.broker.address, "linger.ms": 0})
+    names, producer = (
+        submitter.cluster.names,
+        Producer({"bootstrap.servers": bench.broker.address, "linger.ms": 0, "log_level": 0}),
+    )
     submitter.define("default", max_depth=0)
     with servers.Synthetic(bench.folder, 41) as web, _worker(bench, submitter) as worker:
         submitter.define("default", delay=0)
@@ -110,6 +113,7 @@ def quiet(bench):
                         sys.exit("a page did not come")
                 delays.append(time.monotonic() - started)
                 time.sleep(0.3)
+        producer.flush()
         time.sleep(5)
         before = cpu_of(worker.popen.pid)
         time.sleep(30)
