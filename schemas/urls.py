@@ -9,6 +9,8 @@ from can_ada import URL, parse
 from crawlstream.schemas.query_encoding import encode_query
 
 MAX_URL_LENGTH = 16_384
+# Bytes that are not UTF-8, as `surrogateescape` marks them, to their escapes.
+STRAY_BYTES = {0xDC00 + code: f"%{code:02X}" for code in range(0x80, 0x100)}
 # DNS has no longer name, and converting one to punycode takes quadratic time: seconds for a single hostile link.
 MAX_HOST_LENGTH = 255
 

@@ -15,7 +15,7 @@ from crawlstream.agents.parse.sitemap_text import (
     text_start,
 )
 from crawlstream.agents.parse.sitemap_xml import ABSOLUTE, MAX_LOCATION_LENGTH, Effort, Listed, XmlEntries
-from crawlstream.schemas.urls import canonical
+from crawlstream.schemas.urls import STRAY_BYTES, canonical
 
 __all__ = [
     "MAX_SITEMAP_BYTES",
@@ -42,7 +42,6 @@ _NAMESPACES = {"rdf": ("purl.org/rss/1.0", "netscape.com/rdf/simple"), "feed": (
 _LIST_TYPES = ("", "text/plain", "text/uri-list", "application/octet-stream", "application/gzip", "application/x-gzip")
 _LINE = re.compile(r"\S[^\r\n]*")
 _YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
-_STRAY_BYTES = {0xDC00 + code: f"%{code:02X}" for code in range(0x80, 0x100)}
 
 
 class SitemapEntry(NamedTuple):
@@ -59,7 +58,7 @@ def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
     effort = Effort()
     count = 0
     for location, base, is_sitemap, dates in _listed(body, url, effort):
-        found = canonical(location if location.isascii() else location.translate(_STRAY_BYTES), base)
+        found = canonical(location if location.isascii() else location.translate(STRAY_BYTES), base)
         if found is None:
             effort.spend_on(location + base)
             continue

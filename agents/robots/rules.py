@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crawlstream.agents.robots.matching import Matcher, TooCostlyError
+from crawlstream.schemas.urls import STRAY_BYTES
 
 MAX_ROBOTS_BYTES = 512_000
 
@@ -23,7 +24,6 @@ _RECORD = re.compile(
 )
 _SECONDS = re.compile(r"\+?(\d++(?:[.,]\d*+)?|[.,]\d++)\s*+(?:s|secs?|seconds?)?;?", re.ASCII | re.IGNORECASE)
 _UTF8_MARKS = re.compile(rb"(?:\xef\xbb\xbf)*+(?:\xef\xbb?)?")  # a part of one too, as Google's parser does
-_STRAY_BYTES = {0xDC00 + code: f"%{code:02X}" for code in range(0x80, 0x100)}
 
 
 @dataclass(slots=True)
@@ -135,4 +135,4 @@ def _readable(value: str) -> str:
     """UTF-8 as text, and other bytes as escapes."""
     if value.isascii():
         return value
-    return value.encode("latin-1").decode(errors="surrogateescape").translate(_STRAY_BYTES)
+    return value.encode("latin-1").decode(errors="surrogateescape").translate(STRAY_BYTES)

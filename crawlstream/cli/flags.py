@@ -29,11 +29,12 @@ def _flags(*rows: tuple[str, str, str]) -> Callable[[F], F]:
     return decorate
 
 
-state_flag = _flags(("--state", "DIR", "Where local data is kept. [.crawlstream]"))
+_STATE = ("--state", "DIR", "Where local data is kept. [.crawlstream]")
+state_flag = _flags(_STATE)
 kafka_flags = _flags(
     ("--brokers", "HOST:PORT", "Kafka's addresses. [the state folder's own broker, else 127.0.0.1:9092]"),
     ("--prefix", "NAME", "Starts the name of every topic and group. [crawl]"),
-    ("--state", "DIR", "Where local data is kept. [.crawlstream]"),
+    _STATE,
     ("--kafka-config", "FILE", "SASL and TLS settings, as kcat reads them."),
 )
 topic_flags = _flags(
