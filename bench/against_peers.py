@@ -26,6 +26,8 @@ def python(bench):
 def broad(bench):
     """5,000 hosts, 50 links a page, replies after 100 ms, a delay of 1 s."""
     rates = {name: [] for name in bench.crawlers if name in (US, "scrapy")}
+    if "scrapy" in rates:
+        rates["scrapy-fifo"] = []
     with servers.Synthetic(bench.folder, 5000) as web:
         seeds = [origin + "/broad/0" for origin in web.origins]
         for name in list(rates) * bench.runs:
@@ -59,10 +61,13 @@ def _per_cpu_second(bench, origins):
     for name in names * bench.runs:
         start = crawl(name, bench, [origins[0] + "/absent"], "--keep", "body")
         run = crawl(name, bench, seeds, "--keep", "body")
-        expected = expected or run.pages
-        if run.pages != expected:
-            odd = sorted(set(run.pages) ^ set(expected))[:5]
-            sys.exit(f"{name} got {len(run.pages)} pages and {names[0]} {len(expected)}; for example {odd}")
+        pages = set(run.pages)
+        expected = expected or pages
+        if pages != expected:
+            odd = sorted(pages ^ expected)[:5]
+            sys.exit(f"{name} got {len(pages)} pages and {names[0]} {len(expected)}; for example {odd}")
+        if doubled := len(run.pages) - len(pages):  # Colly does it now and then
+            (sys.exit if name == US else print)(f"  {name} wrote {doubled} pages twice")
         costs[name].append([cpu / len(expected) for cpu in (run.cpu - start.cpu, run.broker_cpu - start.broker_cpu)])
     print(f"  each got the same {len(expected):,} pages")
     if US in costs:

@@ -46,6 +46,8 @@ def peer_command(name):
     """None for Colly where there is no Go."""
     if name == "bare":
         return [sys.executable, "-P", PEERS / "bare.py"]
+    if name == "scrapy-fifo":
+        return ["env", "SCRAPY_FIFO=1", *peer_command("scrapy")]
     if name == "colly":
         if not shutil.which("go"):
             return None

@@ -2,13 +2,16 @@
 
 import asyncio
 import gc
-from statistics import quantiles
+import heapq
+import itertools
+import math
+from statistics import median, quantiles
 
 import uvloop
 
 from crawlstream.agents.schedule.dispatcher import Dispatcher
 from crawlstream.agents.schedule.pace import Pace
-from crawlstream.agents.schedule.ready import Alarm
+from crawlstream.agents.schedule.ready import Alarm, ReadyQueue
 from crawlstream.streams.clock import now
 
 HOSTS, EACH = 100_000, 10
@@ -16,13 +19,35 @@ HOSTS, EACH = 100_000, 10
 
 def scheduler(bench):
     """A million delayed URLs on 100,000 hosts, falling due at a steady rate."""
-    for offered in 135_000, 1_000_000:
-        rate, late = uvloop.run(_dispatch(offered))
-        print(f"  {offered:,} due a second: {rate:,.0f} dispatched a second, 99% within {late * 1000:.0f} ms")
+    for name, timers in ("wheel", ReadyQueue), ("heap", _Heap):
+        for offered in 140_000, 1_000_000:
+            runs = [uvloop.run(_dispatch(timers(), offered)) for _ in range(bench.runs)]
+            rate, late = map(median, zip(*runs, strict=True))
+            print(f"  {name}, {offered:,} due a second: {rate:,.0f} dispatched, 99% within {late * 1000:.0f} ms")
 
 
-async def _dispatch(offered):
+class _Heap(ReadyQueue):
+    """The alternative: one heap entry for each timer."""
+
+    def __init__(self):
+        super().__init__()
+        self.timers, self.order = [], itertools.count()
+
+    def at(self, alarm, due):
+        heapq.heappush(self.timers, (due, next(self.order), alarm))
+
+    def next_time(self):
+        return min(super().next_time(), self.timers[0][0] if self.timers else math.inf)
+
+    def pop(self, now):
+        while self.timers and self.timers[0][0] <= now:
+            self.soon(heapq.heappop(self.timers)[2])
+        return ReadyQueue.pop(self, now)
+
+
+async def _dispatch(timers, offered):
     dispatcher, done, lateness = Dispatcher(4096), asyncio.Event(), []
+    dispatcher._queue = timers
     delay, start = HOSTS / offered, now() + 2
 
     class Host:
@@ -43,5 +68,6 @@ async def _dispatch(offered):
         Host(start + number / offered)
     gc.collect()
     gc.set_threshold(50_000, 20, 20)  # as in a worker
+    await asyncio.sleep(0)  # libuv would count its first wait from before this set-up
     await done.wait()
     return HOSTS * EACH / (now() - start), quantiles(lateness, n=100)[-1]

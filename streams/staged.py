@@ -23,11 +23,25 @@ class StagedTable:
             return self._committing[key]
         return self.store.get(key)
 
+    def absent(self, keys: list[bytes]) -> set[bytes]:
+        """Those that have no row, in one read."""
+        missing = {key for key, row in zip(keys, self.store.get_all(keys), strict=True) if row is None}
+        for layer in self._committing, self._staged:
+            for key in layer.keys() & keys:
+                (missing.add if layer[key] is None else missing.discard)(key)
+        return missing
+
     def put(self, key: bytes, value: bytes) -> None:
         if not self._staged:
             self._on_change()
         self._staged[key] = value
         self.size += len(key) + len(value) + ROW_OVERHEAD
+
+    def put_all(self, rows: dict[bytes, bytes]) -> None:
+        if not self._staged:
+            self._on_change()
+        self._staged.update(rows)
+        self.size += sum(map(len, rows)) + sum(map(len, rows.values())) + len(rows) * ROW_OVERHEAD
 
     def delete(self, key: bytes) -> None:
         if not self._staged:
@@ -51,5 +65,6 @@ class StagedTable:
 
     def apply(self, offset: int) -> None:
         """Moves the frozen writes into the store, once Kafka has them."""
-        self.store.write(self._committing.items(), offset, synced=True)
+        rows, keys = self._committing, sorted(self._committing)  # RocksDB takes them faster in order
+        self.store.write(zip(keys, map(rows.get, keys), strict=True), offset, synced=True)
         self._committing = {}

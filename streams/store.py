@@ -5,6 +5,7 @@ import logging
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, cast
 
 import msgspec
 import rocksdict
@@ -47,6 +48,8 @@ def store_options(stores: int) -> rocksdict.Options:
     options.create_if_missing(True)
     options.set_block_based_table_factory(table)
     options.set_write_buffer_size(max(2 * 2**20, min(16 * 2**20, _WRITE_BUFFER_BYTES // stores)))
+    options.set_memtable_prefix_bloom_ratio(0.02)  # a Bloom filter for what is not flushed yet
+    options.set_memtable_whole_key_filtering(True)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
     options.set_max_open_files(64)
     options.set_keep_log_file_num(2)
@@ -88,6 +91,12 @@ class Store:
         except Exception as error:
             raise self._failure(error) from None
         return value
+
+    def get_all(self, keys: list[bytes]) -> list[bytes | None]:
+        try:
+            return cast("list[bytes | None]", self._db.get(cast(Any, keys)))
+        except Exception as error:
+            raise self._failure(error) from None
 
     def scan(self, start: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Rows from this key on. It moves only when asked, so it never walks over deleted rows for nothing."""

@@ -1,6 +1,7 @@
 """The way into the frontier. A task is pending from here until it is settled."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -49,12 +50,44 @@ class Admit:
             self._recent, self._recent_room = {}, self._recent_limit
         recent = self._recent.setdefault(job.id, {})
         known, deeper = recent.get, depth + 1
+        tasks = []
         for url in urls:
             if known(url, deeper) > depth and in_scope(job, source.anchor, url, self._placement):
                 if len(url) <= _LONGEST_RECENT:
                     recent[url] = depth
                     self._recent_room -= 1
-                self.offer(job, source.child(url, depth))
+                tasks.append(source.child(url, depth))
+        if len(tasks) > 2:
+            self.offer_links(job, tasks)
+        else:
+            for task in tasks:
+                self.offer(job, task)
+
+    def offer_links(self, job: Job, tasks: Iterable[Task]) -> None:
+        """As `offer` for each, with one read. They are pages that no redirect led to."""
+        by_origin: defaultdict[str, list[Task]] = defaultdict(list)
+        for task in tasks:
+            if len(url := task.url) > MAX_URL_LENGTH:
+                self._too_long(job, task)
+            else:
+                by_origin[url[: url.index("/", 8)]].append(task)
+        for origin in list(by_origin):
+            if (owner := self._placement.of(origin)[1]) != self._number:
+                self._send(job, owner, by_origin.pop(origin))
+        job_id, key_of = job.id, job.dedup.key
+        keys = [job_id + key_of(task.url) for group in by_origin.values() for task in group]
+        new, rest = self._seen.absent(keys), iter(keys)
+        for origin, group in by_origin.items():
+            fresh, met = {}, []
+            for task, key in zip(group, rest, strict=False):
+                if key in new and key not in fresh:
+                    fresh[key] = task
+                else:
+                    met.append((key, task))
+            if fresh:
+                self._queue(job, origin, fresh)
+            for key, task in met:
+                self._admit(job, origin, task, key)
 
     def offer(self, job: Job, task: Task) -> None:
         """Admits it here, or sends it to its owner."""
@@ -64,13 +97,16 @@ class Admit:
         origin = origin_of(task.url)
         owner = self._placement.of(origin)[1]
         if owner == self._number:
-            self._admit(job, origin, task)
+            self._admit(job, origin, task, seen_key(job, task))
         else:
-            self._outbox.send(owner, task)
-            self._accounts.tally(job).pending += 1
+            self._send(job, owner, (task,))
 
-    def _admit(self, job: Job, origin: str, task: Task) -> None:
-        key = seen_key(job, task)
+    def _send(self, job: Job, owner: int, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            self._outbox.send(owner, task)
+        self._accounts.tally(job).pending += len(tasks)
+
+    def _admit(self, job: Job, origin: str, task: Task, key: bytes) -> None:
         if not (task.chain and returns(job, task)):
             row = self._seen.get(key)
             if row and not self._again(job, origin, task, key, SEEN_ROW.from_row(row)):
@@ -79,13 +115,24 @@ class Admit:
             if task.kind == SITEMAP and not task.refetch and self._seen.get(job.id + job.dedup.key(task.url)):
                 return
             task.links_only = False
-        slot = self._push(job, origin, task)
-        if not task.links_only:
-            self._seen.put(key, SEEN_ROW.to_row(Seen(QUEUED, task.depth, task.parent, slot, None, not task.anchor)))
+        if task.links_only:
+            self._push(job, origin, task)
+        else:
+            self._queue(job, origin, {key: task})
 
-    def _push(self, job: Job, origin: str, task: Task) -> bytes:
+    def _queue(self, job: Job, origin: str, tasks: dict[bytes, Task]) -> None:
+        self._accounts.tally(job).pending += len(tasks)
+        slots, to_row = self._frontier.push_all(origin, list(tasks.values())), SEEN_ROW.to_row
+        self._seen.put_all(
+            {
+                key: to_row(Seen(QUEUED, task.depth, task.parent, slot, None, not task.anchor))
+                for (key, task), slot in zip(tasks.items(), slots, strict=True)
+            }
+        )
+
+    def _push(self, job: Job, origin: str, task: Task) -> None:
         self._accounts.tally(job).pending += 1
-        return self._frontier.push(origin, task)
+        self._frontier.push(origin, task)
 
     def _again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> bool:
         """Whether a URL that was met before is to give a page from this task."""

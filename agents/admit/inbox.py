@@ -1,6 +1,8 @@
 """Takes one record of each input topic to its stage. Any wait comes before the first write."""
 
 import logging
+from itertools import groupby
+from operator import attrgetter
 
 from crawlstream.agents.admit.admit import Admit
 from crawlstream.agents.jobs.accounts import Accounts
@@ -10,7 +12,7 @@ from crawlstream.agents.robots.lookup import Robots
 from crawlstream.agents.route.router import Router
 from crawlstream.schemas.codec import GarbageError
 from crawlstream.schemas.jobs import DEFAULT_JOB, PROGRESS
-from crawlstream.schemas.messages import BATCH, ROBOTS, Message, Permits, RawSeed, RobotsAnswer
+from crawlstream.schemas.messages import BATCH, PAGE, ROBOTS, Message, Permits, RawSeed, RobotsAnswer, Task
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed, read_seed_record
 from crawlstream.streams.ownership import InputRecord
@@ -50,8 +52,16 @@ class Inbox:
         except GarbageError as error:
             await self._stray("urls", record, error)
             return
-        for message in () if self._partition.closed else messages:
-            self._deliver(self._jobs.known[message.job], message)
+        for job_id, group in groupby(() if self._partition.closed else messages, attrgetter("job")):
+            job, links = self._jobs.known[job_id], []
+            for message in group:
+                if type(message) is Task and message.kind == PAGE and not message.chain:
+                    links.append(message)
+                else:
+                    self._deliver(job, message)
+            if links:
+                self._accounts.tally(job).pending -= len(links)
+                self._admit.offer_links(job, links)
 
     async def progress(self, record: InputRecord) -> None:
         try:

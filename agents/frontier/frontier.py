@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from crawlstream.agents.frontier.queue import SEQUENCE_BYTES, DiskQueue
 from crawlstream.schemas.codec import Codec
@@ -14,9 +14,9 @@ from crawlstream.streams.staged import StagedTable
 # A task's key: origin, 0, job id, lane, then its slot. The other keys start with a byte that no origin has.
 _SEQUENCE_KEY, _DUE, _SIZE = b"\0sequence", b"\1", b"\2"
 _ROBOTS_LANE, _PAGE_LANE = b"\0", b"\1"
-_SLOT = struct.Struct(">IBHBQ")  # priority, weight, depth, freshness, sequence: the least goes first
+_pack_slot = struct.Struct(">IBHBQ").pack  # priority, weight, depth, freshness, sequence: the least goes first
 _DUE_SLOT = struct.Struct(">QQ")  # milliseconds, sequence
-_BEGUN, _ORDINARY = 0, 128
+_BEGUN, _ORDINARY, _DEEPEST = 0, 128, 0xFFFF
 _LOADED_TASKS, _MOST_AHEAD = 8192, 256
 _NUMBER: Codec[int] = Codec(int)
 
@@ -71,16 +71,26 @@ class Frontier:
 
     def push(self, origin: str, task: Task) -> bytes:
         """Returns its slot."""
-        prefix = _prefix(origin, task)
+        return self.push_all(origin, (task,))[0]
+
+    def push_all(self, origin: str, tasks: Sequence[Task]) -> list[bytes]:
+        """Tasks of one job and lane. Returns their slots."""
+        prefix = _prefix(origin, tasks[0])
         queue = self._queues.get(prefix)
         if queue is None:
             queue = self._queues[prefix] = HostQueue(self._table, prefix, 0)
-        weight = _BEGUN if task.chain or task.attempts else _ORDINARY
-        slot = _SLOT.pack(2**31 - task.priority, weight, min(task.depth, 0xFFFF), _ORDINARY, self.next_number())
-        self._push(queue, prefix + slot, task)
-        if queue.waiting == 1:
+        slots, push = [], queue.push
+        for number, task in enumerate(tasks, self._sequence + 1):
+            weight = _BEGUN if task.chain or task.attempts else _ORDINARY
+            depth = task.depth if task.depth < _DEEPEST else _DEEPEST
+            slots.append(slot := _pack_slot(2**31 - task.priority, weight, depth, _ORDINARY, number))
+            push(prefix + slot, task)
+        self._sequence += len(tasks)
+        self._resized.add(queue)
+        self._grown.add(queue)
+        if queue.waiting == len(tasks):
             self.on_waiting(queue)
-        return slot
+        return slots
 
     def peek(self, queue: DiskQueue) -> tuple[bytes, Task]:
         return queue.peek(self._ahead)
@@ -102,7 +112,9 @@ class Frontier:
         return task
 
     def push_later(self, task: Task, due: float) -> None:
-        self._push(self._due, _DUE + _DUE_SLOT.pack(int(due * 1000) + 1, self.next_number()), task)
+        self._due.push(_DUE + _DUE_SLOT.pack(int(due * 1000) + 1, self.next_number()), task)
+        self._resized.add(self._due)
+        self._grown.add(self._due)
         self._due_changed.set()
 
     async def next_due(self) -> tuple[bytes, Task]:
@@ -139,14 +151,7 @@ class Frontier:
         """What the last flush staged is now on disk, and need not stay in memory."""
         self._share_memory()
         uncommitted = (self._flushed + 1).to_bytes(SEQUENCE_BYTES)
-        for queue in self._grown:
-            queue.trim(self._ahead, uncommitted)
-        self._grown = {queue for queue in self._grown if queue.loaded > self._ahead}
-
-    def _push(self, queue: DiskQueue, key: bytes, task: Task) -> None:
-        queue.push(key, task)
-        self._resized.add(queue)
-        self._grown.add(queue)
+        self._grown = {queue for queue in self._grown if queue.trim(self._ahead, uncommitted)}
 
     def _share_memory(self) -> None:
         self._ahead = max(1, min(_MOST_AHEAD, _LOADED_TASKS // (len(self._queues) or 1)))

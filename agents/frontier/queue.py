@@ -1,6 +1,8 @@
 """Tasks in key order under one prefix of the table. Only the first few are in memory."""
 
 import heapq
+from bisect import bisect_left
+from operator import itemgetter
 
 from crawlstream.schemas.codec import Codec
 from crawlstream.schemas.messages import Task
@@ -9,15 +11,16 @@ from crawlstream.streams.staged import StagedTable
 TASK: Codec[Task] = Codec(Task)
 SEQUENCE_BYTES = 8  # every key ends with its sequence number
 _PAST_ALL = b"\xff" * 24
+_sequence_of = itemgetter(slice(-SEQUENCE_BYTES, None))
 
 
 class DiskQueue:
-    """Memory holds every waiting task up to `_edge`, and all that are not committed, which a scan would miss.
+    """Memory holds every waiting task up to `_edge`, and the keys of those not committed, which a scan would miss.
 
     The edge is also the cursor: a scan starts there, and so does not walk over the rows that were deleted.
     """
 
-    __slots__ = ("_edge", "_keys", "_table", "_taken", "_tasks", "prefix", "waiting")
+    __slots__ = ("_edge", "_keys", "_table", "_taken", "_tasks", "_unwritten", "prefix", "waiting")
 
     def __init__(self, table: StagedTable, prefix: bytes, size: int) -> None:
         self.prefix = prefix
@@ -27,6 +30,7 @@ class DiskQueue:
         self._keys: list[bytes] = []  # a heap; it may keep keys that `_tasks` has lost
         self._tasks: dict[bytes, Task] = {}
         self._taken: tuple[bytes, ...] = ()
+        self._unwritten: list[bytes] = []  # beyond the edge
 
     @property
     def size(self) -> int:
@@ -35,11 +39,14 @@ class DiskQueue:
 
     @property
     def loaded(self) -> int:
-        return len(self._tasks)
+        return len(self._tasks) + len(self._unwritten)
 
     def push(self, key: bytes, task: Task) -> None:
         self._table.put(key, TASK.to_row(task))
-        self._hold(key, task)
+        if key > self._edge:
+            self._unwritten.append(key)
+        else:
+            self._hold(key, task)
         self.waiting += 1
 
     def peek(self, ahead: int) -> tuple[bytes, Task]:
@@ -75,13 +82,16 @@ class DiskQueue:
             self._tasks.pop(key, None)
             self.waiting -= 1
 
-    def trim(self, keep: int, uncommitted: bytes) -> None:
-        """Forgets all but the first `keep`, and those whose sequence number is `uncommitted` or later."""
+    def trim(self, keep: int, uncommitted: bytes) -> bool:
+        """Forgets all but the first `keep`, and those numbered `uncommitted` or later. True if it must come again."""
+        if self._unwritten:  # they are in the order of their numbers
+            del self._unwritten[: bisect_left(self._unwritten, uncommitted, key=_sequence_of)]
         if len(self._tasks) > keep:
             keys = sorted(self._tasks)
             self._edge = min(self._edge, keys[keep - 1])
             self._keys = keys[:keep] + [key for key in keys[keep:] if key[-SEQUENCE_BYTES:] >= uncommitted]
             self._tasks = {key: self._tasks[key] for key in self._keys}
+        return len(self._tasks) > keep or bool(self._unwritten)
 
     def _hold(self, key: bytes, task: Task) -> None:
         self._tasks[key] = task
@@ -93,6 +103,10 @@ class DiskQueue:
 
     def _load(self, count: int) -> None:
         tasks = self._tasks
+        for key in self._unwritten:
+            if row := self._table.get(key):
+                self._hold(key, TASK.from_row(row))
+        self._unwritten.clear()
         if len(tasks) < self.waiting:
             for key, row in self._table.scan(self.prefix, self._edge):
                 if key not in tasks and key not in self._taken:

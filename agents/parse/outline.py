@@ -73,7 +73,8 @@ def read_outline(elements: list[LexborNode], token: str, page_bytes: int) -> Out
 def read_element(outline: Outline, tag: str | None, attributes: Mapping[str, str | None], token: str) -> None:
     """Adds what one element says by its attributes alone."""
     if tag == "link":
-        _read_link(outline, attributes)
+        if href := attributes.get("href"):
+            read_link(outline, href, attributes.get("rel"), attributes.get("type"))
     elif tag == "meta":
         _read_meta(outline, attributes, token)
     elif tag in ("a", "area"):
@@ -89,13 +90,12 @@ def read_element(outline: Outline, tag: str | None, attributes: Mapping[str, str
             outline.references.append((href, None, None))
 
 
-def _read_link(outline: Outline, attributes: Mapping[str, str | None]) -> None:
-    if href := attributes.get("href"):
-        words = rel_words(attributes.get("rel"))
-        if "canonical" in words and outline.canonical is None:
-            outline.canonical = href
-        if is_hyperlink(words, attributes.get("type")):
-            outline.references.append((href, attributes["rel"], None))
+def read_link(outline: Outline, href: str, rel: str | None, media_type: str | None) -> None:
+    words = rel_words(rel)
+    if "canonical" in words and outline.canonical is None:
+        outline.canonical = href
+    if is_hyperlink(words, media_type):
+        outline.references.append((href, rel, None))
 
 
 def _read_meta(outline: Outline, attributes: Mapping[str, str | None], token: str) -> None:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from crawlstream.agents.parse.outline import Outline, read_element
+from crawlstream.agents.parse.outline import Outline, read_element, read_link
 from crawlstream.agents.parse.tags import ANY_ATTRIBUTE, REST_OF_TAG, attribute_value, text_value, written_attributes
 
 # One search holds the GIL throughout. A page of this size also cannot reach the limit on links.
@@ -78,6 +78,7 @@ _NEXT = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ANCHOR = re.compile(rf"[aA] {_END_OF_NAME} (?: (?= {_attribute('rel')} ) )? {_attribute('href')}".encode(), re.VERBOSE)
+_PLAIN_LINK = re.compile(rb'link rel="([a-z ]++)" href="([!#-%(-~]++)"(?: title="[^"]*+")?(?: /)?>')
 _START_TAG = re.compile(rf"({_NAME}) ({REST_OF_TAG})", re.VERBOSE)
 
 
@@ -94,6 +95,8 @@ def scan_outline(html: bytes, token: str) -> Outline | None:
         if href:
             href = href.decode("utf-8", "replace")
             references.append((attribute_value(href) if "&" in href else href, None, None))
+        elif link := _PLAIN_LINK.fullmatch(source):
+            read_link(outline, link[2].decode(), link[1].decode(), None)
         elif anchor := _ANCHOR.match(source):
             references.append((_value(anchor[2]), _value(anchor[1]) if anchor[1] else None, None))
         elif source:

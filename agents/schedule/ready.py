@@ -1,10 +1,11 @@
 """What is due, and in which order. It is handed its clock."""
 
 import heapq
-import itertools
 import math
 from collections import deque
 from collections.abc import Callable
+
+_TICKS = 1000  # a second
 
 
 class Alarm:
@@ -13,16 +14,19 @@ class Alarm:
     def __init__(self, action: Callable[[float], None]) -> None:
         self.action = action
         self.proven = False  # its host has answered
-        self.due = math.inf
+        self.due = math.inf  # in ticks
         self.queued = False
 
 
 class ReadyQueue:
-    """Proven and unproven hosts take turns, so that a flood of new or dead ones does not starve the rest."""
+    """Proven and unproven hosts take turns, so that a flood of new or dead ones does not starve the rest.
+
+    The timers are a timing wheel with no rim: a slot for each tick that is in use, and a heap of those ticks.
+    """
 
     def __init__(self) -> None:
-        self._timers: list[tuple[float, int, Alarm]] = []  # an entry is void unless it has its alarm's time
-        self._order = itertools.count()
+        self._slots: dict[int, list[Alarm]] = {}  # an entry is void unless it has its alarm's tick
+        self._ticks: list[int] = []
         self._ready: tuple[deque[Alarm], deque[Alarm]] = deque(), deque()
         self._turn = False
 
@@ -33,23 +37,29 @@ class ReadyQueue:
 
     def at(self, alarm: Alarm, due: float) -> None:
         """An alarm keeps the earliest time that it was set for."""
-        if due < alarm.due:
-            alarm.due = due
-            heapq.heappush(self._timers, (due, next(self._order), alarm))
+        tick = math.ceil(due * _TICKS)
+        if tick < alarm.due:
+            alarm.due = tick
+            if slot := self._slots.get(tick):
+                slot.append(alarm)
+            else:
+                self._slots[tick] = [alarm]
+                heapq.heappush(self._ticks, tick)
 
     def next_time(self) -> float:
         """0 when something is ready."""
         if self._ready[0] or self._ready[1]:
             return 0.0
-        return self._timers[0][0] if self._timers else math.inf
+        return self._ticks[0] / _TICKS if self._ticks else math.inf
 
     def pop(self, now: float) -> Alarm | None:
-        timers = self._timers
-        while timers and timers[0][0] <= now:
-            due, _, alarm = heapq.heappop(timers)
-            if alarm.due == due:
-                alarm.due = math.inf
-                self.soon(alarm)
+        ticks = self._ticks
+        while ticks and ticks[0] <= now * _TICKS:
+            tick = heapq.heappop(ticks)
+            for alarm in self._slots.pop(tick):
+                if alarm.due == tick:
+                    alarm.due = math.inf
+                    self.soon(alarm)
         self._turn = turn = not self._turn
         ready = self._ready[turn] or self._ready[not turn]
         if not ready:

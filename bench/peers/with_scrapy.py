@@ -1,5 +1,10 @@
-"""with_scrapy.py SEEDS OUTPUT DELAY SCOPE, with the settings that Scrapy's guide to broad crawls advises."""
+"""with_scrapy.py SEEDS OUTPUT DELAY SCOPE, with the settings that Scrapy's guide to broad crawls advises.
 
+With SCRAPY_FIFO set it has the ordinary priority queue in breadth-first order and 1,000 requests at once, since the
+queue that the guide advises looks at every host for each request.
+"""
+
+import os
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -8,6 +13,12 @@ import scrapy
 from scrapy.crawler import CrawlerProcess
 
 seeds, output, delay, scope = sys.argv[1:]
+FIFO = {
+    "CONCURRENT_REQUESTS": 1000,
+    "DEPTH_PRIORITY": 1,
+    "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
+    "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
+}
 
 
 class Spider(scrapy.Spider):
@@ -49,6 +60,7 @@ crawler = CrawlerProcess(
         "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.DownloaderAwarePriorityQueue",
         "TELNETCONSOLE_ENABLED": False,
     }
+    | (FIFO if os.environ.get("SCRAPY_FIFO") else {})
 )
 crawler.crawl(Spider)
 crawler.start()

@@ -104,3 +104,17 @@ def test_a_push_while_it_starts_joins_the_stored_queue(table):
     frontier.on_waiting = on_waiting
     asyncio.run(frontier.start())
     assert [queue.waiting for queue in queues] == [1, 2]
+
+
+def test_absent_sees_the_store_and_both_layers_above_it(table):
+    table.put_all({b"stored": b"1", b"deleted": b"1", b"back": b"1"})
+    table.freeze()
+    table.apply(1)
+    table.delete(b"back")
+    table.put_all({b"committing": b"1", b"dropped": b"1"})
+    table.freeze()
+    table.put_all({b"staged": b"1", b"back": b"2"})
+    table.delete(b"deleted")
+    table.delete(b"dropped")
+    keys = [b"stored", b"deleted", b"back", b"committing", b"dropped", b"staged", b"never"]
+    assert table.absent(keys) == {b"deleted", b"dropped", b"never"} == {key for key in keys if not table.get(key)}
