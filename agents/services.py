@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 
 from crawlstream.agents.fetch.fetcher import Fetcher
 from crawlstream.agents.jobs.job import Jobs
+from crawlstream.agents.limits.limits import Limits
+from crawlstream.agents.limits.redis import SharedRedis
 from crawlstream.agents.robots.cache import RulesCache
 from crawlstream.agents.schedule.dispatcher import Dispatcher
+from crawlstream.agents.schedule.outage import Outage
 from crawlstream.schemas.manifest import Placement
 from crawlstream.streams.cluster import Cluster
 
@@ -21,3 +24,11 @@ class Services:
     only_job: str | None = None  # the other jobs stay still
     rules: RulesCache = field(default_factory=RulesCache)
     parsers: Executor = field(default_factory=lambda: ThreadPoolExecutor(2, "parse"))
+    redis: SharedRedis = field(default_factory=lambda: SharedRedis(None, ""))
+    outage: Outage = field(default_factory=Outage)
+    worker: str = ""  # its name in reports
+    limits: Limits = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.limits = Limits(self.redis)
+        self.jobs.watchers.add(lambda job: self.limits.rebook())

@@ -6,20 +6,28 @@ from functools import partial
 from crawlstream.agents.admit.admit import Admit
 from crawlstream.agents.admit.inbox import Inbox
 from crawlstream.agents.admit.outbox import Outbox
+from crawlstream.agents.admit.retries import Retries
 from crawlstream.agents.admit.settle import Settle
+from crawlstream.agents.control.cleanup import Cleanup
+from crawlstream.agents.control.explain import Explainer
+from crawlstream.agents.control.report import Reporter
+from crawlstream.agents.duplicates.duplicates import Duplicates
 from crawlstream.agents.fetch.visit import Visits
 from crawlstream.agents.frontier.frontier import Frontier
 from crawlstream.agents.jobs.accounts import Accounts
+from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.jobs.ledger import Ledger
 from crawlstream.agents.parse.harvest import Harvest
 from crawlstream.agents.parse.outputs import Outputs
 from crawlstream.agents.robots.announce import announce_sitemaps
 from crawlstream.agents.robots.lookup import Robots
 from crawlstream.agents.route.router import Router
+from crawlstream.agents.schedule.later import Later
+from crawlstream.agents.schedule.observe import Observer
 from crawlstream.agents.schedule.scheduler import Scheduler
 from crawlstream.agents.schedule.screen import Screen
 from crawlstream.agents.services import Services
-from crawlstream.schemas.urls import origin_of
+from crawlstream.agents.traps.traps import Traps
 from crawlstream.streams.names import FRONTIER, SEEN
 from crawlstream.streams.partition import Partition
 
@@ -38,27 +46,44 @@ class Shard:
         admit = Admit(partition, placement, frontier, outbox, accounts, outputs)
         settle = Settle(partition.tables[SEEN], frontier, accounts, outputs)
         robots = Robots(partition, placement, services.rules, frontier, outbox)
-        harvest = Harvest(partition, placement, services.parsers, admit, settle, accounts, outputs)
-        self._scheduler = scheduler = Scheduler(partition, services, frontier, accounts, Screen(robots, admit))
+        self._traps = traps = Traps(partition.tables[SEEN])
+        duplicates = Duplicates(partition.tables[SEEN], services.redis)
+        harvest = Harvest(partition, placement, services.parsers, admit, settle, accounts, outputs, traps, duplicates)
+        screen = Screen(robots, admit, jobs, traps)
+        self._scheduler = scheduler = Scheduler(partition, services, frontier, accounts, screen)
+        observer = Observer(scheduler.hosts, services.outage, partition.changed)
         announce = partial(announce_sitemaps, admit)
-        visits = Visits(services.fetcher, scheduler.hosts, frontier, accounts, robots, harvest, settle, announce)
+        visits = Visits(services.fetcher, scheduler.hosts, frontier, observer, robots, harvest, settle, announce)
+        self._later = Later(partition, jobs, frontier, accounts)
+        self._cleanup = Cleanup(partition, accounts, self._later)
+        self._explainer = Explainer(partition, services, frontier, scheduler.lines)
+        self._reporter = Reporter(partition, names.status, services.worker, scheduler.lines)
 
         frontier.on_waiting, frontier.on_gone = scheduler.waiting, scheduler.gone
         robots.on_answer, accounts.on_permits = scheduler.robots_changed, scheduler.permits_changed
         scheduler.visit, scheduler.refuse = visits.visit, visits.refuse
-        self.inbox = Inbox(partition, jobs, Router(placement, admit, outputs), admit, robots, accounts, ledger)
+        router, retries = Router(placement, admit, outputs), Retries(partition.tables[SEEN], placement, admit)
+        self.inbox = Inbox(partition, jobs, router, admit, retries, robots, accounts, ledger)
 
     async def start(self) -> None:
         await asyncio.to_thread(self._jobs.catalog.sync)  # the tables may name jobs that came a moment ago
         self._accounts.start()
         self._ledger.start()
-        await self._frontier.start()
-        self._jobs.watchers.add(self._scheduler.job_changed)
-        self._partition.spawn(self._requeue_when_due())
+        await self._frontier.load()
+        self._jobs.watchers.add(self._job_changed)
+        self._jobs.block_watchers.add(self._scheduler.blocks_changed)
+        self._jobs.answerers.add(self._explainer.hear)
+        await self._frontier.announce()
+        for job in list(self._jobs.known.values()):
+            self._ledger.job_changed(job)
+            self._cleanup.job_changed(job)
+        self._partition.spawn(self._later.run())
+        self._partition.spawn(self._reporter.run())
 
     def flush(self) -> None:
         self._frontier.flush()
         self._scheduler.hosts.flush()
+        self._traps.flush()
         self._ledger.flush()
         self._accounts.flush()
         self._outbox.flush()
@@ -73,14 +98,15 @@ class Shard:
         return self._scheduler.busy()
 
     def close(self) -> None:
-        self._jobs.watchers.discard(self._scheduler.job_changed)
+        self._jobs.watchers.discard(self._job_changed)
+        self._jobs.block_watchers.discard(self._scheduler.blocks_changed)
+        self._jobs.answerers.discard(self._explainer.hear)
         self._scheduler.close()
 
-    async def _requeue_when_due(self) -> None:
-        while True:
-            for _ in range(200):
-                key, task = await self._frontier.next_due()
-                self._frontier.remove_due(key)
-                self._frontier.push(origin_of(task.url), task)
-            await asyncio.sleep(0)
-            await self._partition.room()
+    def _job_changed(self, job: Job) -> None:
+        try:
+            self._scheduler.job_changed(job)
+            self._ledger.job_changed(job)
+            self._cleanup.job_changed(job)
+        except Exception as error:
+            self._partition.fail(error)

@@ -26,6 +26,7 @@ class JobSpec(msgspec.Struct, frozen=True):
     options: JobOptions
     generation: int = 1  # a crawl afresh takes the next one, and so a new id
     created: float = 0.0
+    scopes_noted: bool = False  # the tables hold its seeds' scopes, so `explain` can tell what lies outside them
 
     @property
     def id(self) -> bytes:
@@ -48,6 +49,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     hold: str | None = None
     cursor: int | None = None  # seeds written under the hold so far; None closes it
     abandoned: bool = False  # it is closed although its input was not all written
+    scheduled: int = 0  # revisits planned, less those that came due or were dropped
 
 
 class Totals(msgspec.Struct):
@@ -68,6 +70,8 @@ class Totals(msgspec.Struct):
     permits_wanted: dict[int, int] = {}
     spent: bool = False
     abandoned_holds: dict[str, int] = {}
+    scheduled: int = 0
+    state: str = "running"  # the operator's last order that has had its event
 
     @property
     def unfetched(self) -> int:
@@ -89,6 +93,7 @@ class Totals(msgspec.Struct):
         self.pending += progress.pending
         self.pages += progress.pages
         self.errors += progress.errors
+        self.scheduled += progress.scheduled
         self.left_scope += progress.left_scope
         for reason, count in progress.reasons.items():
             self.reasons[reason] = self.reasons.get(reason, 0) + count

@@ -10,13 +10,23 @@ PAGE: Final = 0
 SITEMAP: Final = 1
 ROBOTS: Final = 2
 PROBE: Final = 3  # asks whether a host whose breaker is open is back
+UNDATED: Final = 128
 
 # One record is admitted without a pause, and must fit a cluster that takes 1 MB.
 _BATCH_MESSAGES = 1000
 _BATCH_BYTES = 800_000
 
 
-class Task(msgspec.Struct, array_like=True, tag=1, gc=False):
+class History(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """What a URL gave the last time that it gave a real answer."""
+
+    digest: bytes
+    interval: float = 0.0  # until its next revisit
+    etag: str | None = None
+    modified: str | None = None
+
+
+class Task(msgspec.Struct, array_like=True, tag=1, omit_defaults=True, gc=False):
     """A URL to fetch and where it came from. It is also the frontier's row."""
 
     job: bytes
@@ -35,13 +45,23 @@ class Task(msgspec.Struct, array_like=True, tag=1, gc=False):
     nesting: int = 0  # the sitemap indexes that led here
     subject: str = ""  # the origin whose robots.txt this is
     links_only: bool = False  # its page is already written, under a scope that followed nothing
+    trail: bytes = b""  # what the trap detector noted of the way here
+    weight: int = 0  # by the job's URL patterns
+    staleness: int = UNDATED  # by its sitemap's date: the least goes first
+    found: float = 0.0  # when it was queued, if its job lets URLs expire; of a revisit, when it is due
+    history: History | None = None
+    again: bool = False  # a revisit or `retry` led here
+    revisit: bool = False
+    source: bool = False  # it turned out to be a feed or a sitemap
 
     @property
     def gives_page(self) -> bool:
         return self.kind == PAGE and not self.links_only
 
     def child(self, url: str, depth: int, kind: int = PAGE) -> "Task":
-        return Task(self.job, url, kind, depth, self.url, self.seed, self.meta, self.anchor, self.priority, self.born)
+        task = Task(self.job, url, kind, depth, self.url, self.seed, self.meta, self.anchor, self.priority, self.born)
+        task.trail = self.trail
+        return task
 
 
 class RawSeed(msgspec.Struct, array_like=True, tag=2, gc=False):
@@ -72,7 +92,20 @@ class Permits(msgspec.Struct, array_like=True, tag=4):
     count: int
 
 
-Message = Task | RawSeed | RobotsAnswer | Permits
+class Retry(msgspec.Struct, array_like=True, tag=5, gc=False):
+    """Queues a URL again, if this failure is still its last outcome. The fields are those of the failure's record."""
+
+    job: bytes
+    url: str
+    seed: str
+    meta: bytes | None
+    depth: int
+    parent: str | None
+    reason: str | None = None
+    status: int = 0
+
+
+Message = Task | RawSeed | RobotsAnswer | Permits | Retry
 
 BATCH: Codec[list[Message]] = Codec(list[Message])
 _ENCODED_BATCH: Codec[list[msgspec.Raw]] = Codec(list[msgspec.Raw])

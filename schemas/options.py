@@ -1,7 +1,6 @@
 """A job's options, and how they are read from flags and job files."""
 
 import difflib
-import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,7 +9,9 @@ import msgspec
 
 from crawlstream.schemas.dedup import DEFAULT_IGNORED_PARAMS
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.units import parse_seconds, parse_size
+from crawlstream.schemas.overrides import DomainOptions, read_domains
+from crawlstream.schemas.readers import number, one_of, optional, patterns, seconds, switch, texts, whole, words
+from crawlstream.schemas.units import parse_size
 from crawlstream.schemas.version import __version__
 
 SCOPES = ("host", "domain", "prefix", "any")
@@ -39,6 +40,20 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     verify_tls: bool = True
     sitemaps: bool = True
     keep: tuple[str, ...] = KEEPABLE
+    ip_delay: float | None = None  # 0.1, or the delay if that is less
+    max_rate: float | None = None
+    adaptive: bool = True
+    weights: tuple[tuple[str, int], ...] = ()
+    domains: tuple[DomainOptions, ...] = ()
+    revisit: float | None = None
+    revisit_max: float | None = None
+    revisit_only: str | None = None
+    newer_than: float | None = None
+    forget_after: float | None = None
+    expire_after: float | None = None
+    duplicates: str = "auto"
+    follow_duplicates: bool = True
+    traps: bool = True
 
 
 def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = str) -> dict[str, Any]:
@@ -50,6 +65,8 @@ def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = s
             raise InputError(f"{name_of(key)} is not a job option" + (f"; did you mean {close[0]}?" if close else ""))
         try:
             checked[key] = _READERS[key](value)
+        except InputError as error:  # about a part of it
+            raise InputError(f"{name_of(key)}{error}") from None
         except ValueError as error:
             raise InputError(f"{name_of(key)} {error}, not {value!r}") from None
         except OverflowError:
@@ -57,29 +74,15 @@ def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = s
     return checked
 
 
-def _whole(least: int, most: int = 2**53) -> Callable[[object], int]:
-    def read(value: object) -> int:
-        text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-        if not re.fullmatch(r"[0-9]{1,3}([,_]?[0-9]{3})*", text):
-            raise ValueError(f"must be a whole number, {least} or more")
-        number = int(re.sub("[,_]", "", text))
-        if not least <= number <= most:
-            raise ValueError(f"must be {least} or more" if number < least else f"must be at most {most:,}")
-        return number
-
-    return read
-
-
-def _seconds(*, positive: bool = False) -> Callable[[object], float]:
-    def read(value: object) -> float:
-        seconds = float(value) if type(value) in (int, float) else parse_seconds(str(value))  # type: ignore[arg-type]
-        if not math.isfinite(seconds) or seconds < 0 or (positive and not seconds):
-            raise ValueError("must be more than 0 seconds" if positive else "must be 0 seconds or more")
-        if seconds > 365 * 86400:
-            raise ValueError("must be at most a year")
-        return seconds
-
-    return read
+def check_together(options: JobOptions) -> JobOptions:
+    """Refuses options that are each valid, but would not do what they say beside the others."""
+    if options.revisit_max and options.revisit and options.revisit_max < options.revisit:
+        raise InputError("--revisit-max must be at least --revisit")
+    if (options.revisit_only or options.revisit_max) and not options.revisit:
+        raise InputError(f"--revisit-{'only' if options.revisit_only else 'max'} needs --revisit")
+    if options.duplicates == "off" and not options.follow_duplicates:
+        raise InputError("--no-follow-duplicates cannot work with --duplicates off")
+    return options
 
 
 def _size(value: object) -> int:
@@ -89,50 +92,13 @@ def _size(value: object) -> int:
     return size
 
 
-def _switch(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("must be true or false")
-    return value
-
-
-def _scope(value: object) -> str:
-    if (scope := str(value).strip().lower()) not in SCOPES:
-        raise ValueError(f"must be one of {', '.join(SCOPES)}")
-    return scope
-
-
-def _texts(value: object) -> tuple[str, ...]:
-    items: list[Any] = list(value) if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(item, str) and _encodable(item) for item in items):
-        raise ValueError("must be text, or a list of texts")
-    return tuple(items)
-
-
-def _encodable(text: str) -> bool:
-    return not re.search("[\ud800-\udfff]", text)
-
-
-def _words(value: object) -> tuple[str, ...]:
-    words = (word.strip().lower() for text in _texts(value) for word in text.split(","))
-    return tuple(dict.fromkeys(filter(None, words)))
-
-
-def _patterns(value: object) -> tuple[str, ...]:
-    for pattern in _texts(value):
-        try:
-            re.compile(pattern)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"must be a regular expression ({error})") from None
-    return _texts(value)
-
-
 def _ignore_params(value: object) -> tuple[str, ...]:
     named = {"default": DEFAULT_IGNORED_PARAMS, "none": ()}
-    return tuple(dict.fromkeys(name for word in _words(value) for name in named.get(word, (word,))))
+    return tuple(dict.fromkeys(name for word in words(value) for name in named.get(word, (word,))))
 
 
 def _content_types(value: object) -> tuple[str, ...]:
-    types = _words(value)
+    types = words(value)
     if not all(re.fullmatch(r"any|\*/\*|[\w.+-]+/([\w.+-]+|\*)", each, re.ASCII) for each in types):
         raise ValueError("must be media types such as text/html or image/*")
     return () if {"any", "*/*"} & set(types) else types
@@ -145,29 +111,53 @@ def _user_agent(value: object) -> str:
 
 
 def _keep(value: object) -> tuple[str, ...]:
-    words = set(_words(value)) - {"none"}
-    if words - set(KEEPABLE):
+    parts = set(words(value)) - {"none"}
+    if parts - set(KEEPABLE):
         raise ValueError(f"must be none, or some of {','.join(KEEPABLE)}")
-    return tuple(word for word in KEEPABLE if word in words)
+    return tuple(word for word in KEEPABLE if word in parts)
+
+
+def _weights(value: object) -> tuple[tuple[str, int], ...]:
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        pairs = [text.rpartition("=")[::2] for text in texts(value) if text.strip().lower() != "none"]
+    if not all(pattern and re.fullmatch(r"[-+]?([0-9]{1,2}|100)", str(weight).strip()) for pattern, weight in pairs):
+        raise ValueError("must give each regular expression a whole number from -100 to 100, as in '/news/'=10")
+    return tuple((patterns(pattern)[0], int(weight)) for pattern, weight in pairs)
 
 
 _READERS: dict[str, Callable[[object], object]] = {
-    "scope": _scope,
-    "include": _patterns,
-    "exclude": _patterns,
+    "scope": one_of(*SCOPES),
+    "include": patterns,
+    "exclude": patterns,
     "ignore_params": _ignore_params,
-    "max_depth": _whole(0),
-    "max_pages": _whole(1),
-    "max_pages_per_domain": _whole(1),
-    "delay": _seconds(),
-    "concurrency": _whole(1, 10_000),
-    "timeout": _seconds(positive=True),
-    "retries": _whole(0, 100),
-    "patience": _seconds(),
+    "max_depth": optional(whole(0)),
+    "max_pages": whole(1),
+    "max_pages_per_domain": optional(whole(1)),
+    "delay": seconds(),
+    "concurrency": whole(1, 10_000),
+    "timeout": seconds(positive=True),
+    "retries": whole(0, 100),
+    "patience": seconds(),
     "max_body": _size,
     "content_types": _content_types,
     "user_agent": _user_agent,
-    "verify_tls": _switch,
-    "sitemaps": _switch,
+    "verify_tls": switch,
+    "sitemaps": switch,
     "keep": _keep,
+    "ip_delay": optional(seconds()),
+    "max_rate": optional(number(0.001, 100_000)),
+    "adaptive": switch,
+    "weights": _weights,
+    "domains": read_domains,
+    "revisit": optional(seconds(positive=True)),
+    "revisit_max": optional(seconds(positive=True)),
+    "revisit_only": optional(one_of("sources")),
+    "newer_than": optional(seconds(positive=True)),
+    "forget_after": optional(seconds(positive=True)),
+    "expire_after": optional(seconds(positive=True)),
+    "duplicates": one_of("auto", "near", "exact", "off"),
+    "follow_duplicates": switch,
+    "traps": switch,
 }

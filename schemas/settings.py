@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.units import parse_seconds
@@ -33,6 +34,8 @@ class Settings:
     connect_timeout: float = 4.0
     watchdog: float = 60.0
     only_job: str | None = None
+    redis_url: str | None = field(default=None, repr=False)
+    max_requests: int | None = None
 
 
 def variable_of(setting: str) -> str:
@@ -50,7 +53,7 @@ def read_settings(flags: Mapping[str, str | None] | None = None, environ: Mappin
                 values[name] = read(text.strip())
             except ValueError as error:
                 # A URL with a password is a likely mistake here, and must not reach a log.
-                shown = re.sub(r"[^/,]*@", "", text)
+                shown = re.sub(r"(?s)(?<=://).*@|[^/,]*@|(?<=password=).*", "", text)
                 raise InputError(f"{source} {error}, not {shown!r}") from None
     return Settings(**values)
 
@@ -137,6 +140,18 @@ def _nameservers(text: str) -> tuple[str, ...]:
     return servers
 
 
+def _redis_url(text: str) -> str:
+    url = text if "://" in text else "redis://" + text
+    try:
+        parts = urlsplit(url)
+        on_network = parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+        if (on_network and re.fullmatch("/?[0-9]*", parts.path)) or (parts.scheme == "unix" and parts.path):
+            return url
+    except ValueError:
+        pass
+    raise ValueError("must be such as redis://host:6379/0, with any special character of a password percent-encoded")
+
+
 def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
@@ -158,4 +173,6 @@ _READERS: dict[str, Callable[[str], object]] = {
     "connect_timeout": _at_least(1),
     "watchdog": _at_least(2),
     "only_job": str,
+    "redis_url": _redis_url,
+    "max_requests": _count(1_000_000),
 }

@@ -148,6 +148,12 @@ def seed_url(text: str) -> str:
     return url
 
 
+def domain_name(text: str) -> str:
+    """The canonical host name in what a person typed for a domain. Raises ValueError."""
+    text = text.strip().removeprefix("*").removeprefix(".")
+    return hostname_of(seed_url(text if "://" in text else "http://" + text)).rstrip(".")
+
+
 def _with_scheme(text: str, authority: str) -> str | None:
     text = text.removeprefix("//")
     url = canonical("https://" + text) if text.startswith(authority) and authority else None

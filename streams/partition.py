@@ -125,6 +125,18 @@ class Partition:
         while not self.closed and self.full():
             await self._after_commit.wait()
 
+    async def rest(self) -> None:
+        """Between the steps of a long chore."""
+        await asyncio.sleep(0)
+        await self.room()
+
+    async def settled(self) -> None:
+        """Waits until all that is staged now is in the tables."""
+        wanted = self.commits + 1 + self._committing.locked()
+        while self.commits < wanted and not self.closed:
+            self.changed()
+            await self._after_commit.wait()
+
     def leased(self, moment: float) -> bool:
         """Whether it may act on the outside world now. Asking is what keeps the lease renewed."""
         if self._lease.held(moment):

@@ -25,6 +25,8 @@ class StagedTable:
 
     def absent(self, keys: list[bytes]) -> set[bytes]:
         """Those that have no row, in one read."""
+        if len(keys) < 4:
+            return {key for key in keys if self.get(key) is None}
         missing = {key for key, row in zip(keys, self.store.get_all(keys), strict=True) if row is None}
         for layer in self._committing, self._staged:
             for key in layer.keys() & keys:

@@ -6,21 +6,20 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from crawlstream.agents.admit.outbox import Outbox
+from crawlstream.agents.admit.recent import LONGEST_RECENT, Recent
 from crawlstream.agents.admit.scope import NOWHERE, in_scope
-from crawlstream.agents.admit.seen import QUEUED, SEEN_ROW, UNFETCHED, Seen, seen_key
+from crawlstream.agents.admit.seen import QUEUED, SEEN_ROW, UNFETCHED, Seen, forgotten, scope_key, seen_key
 from crawlstream.agents.fetch.redirects import returns
-from crawlstream.agents.frontier.frontier import Frontier
+from crawlstream.agents.frontier.frontier import Frontier, staleness_of
 from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.outputs import Outputs
 from crawlstream.schemas.manifest import Placement
-from crawlstream.schemas.messages import SITEMAP, Task
+from crawlstream.schemas.messages import SITEMAP, UNDATED, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH, origin_of
+from crawlstream.streams.clock import now
 from crawlstream.streams.names import SEEN
 from crawlstream.streams.partition import Partition
-
-_RECENT_URLS = 400_000  # among all partitions
-_LONGEST_RECENT = 300
 
 
 class Admit:
@@ -40,30 +39,26 @@ class Admit:
         self._outbox = outbox
         self._accounts = accounts
         self._outputs = outputs
-        self._recent: dict[bytes, dict[str, int]] = {}  # by job: links that were passed on, with their depth
-        self._recent_room = self._recent_limit = max(4096, _RECENT_URLS // placement.partitions)
+        self._recent = Recent(placement.partitions)
+        self._noted_scope = b"", ""
 
-    def links(self, job: Job, source: Task, urls: Iterable[str], depth: int) -> None:
-        if job.options.max_depth is not None and depth > job.options.max_depth:
-            return
-        if self._recent_room <= 0:
-            self._recent, self._recent_room = {}, self._recent_limit
-        recent = self._recent.setdefault(job.id, {})
-        known, deeper = recent.get, depth + 1
-        tasks = []
+    def links(self, job: Job, source: Task, urls: Iterable[str], depth: int, staleness: int = UNDATED) -> list[str]:
+        """Returns those that are new to the job and belong to this partition."""
+        if job.deleted or (job.options.max_depth is not None and depth > job.options.max_depth):
+            return []
+        recent = self._recent.of(job)
+        # A date may put a URL ahead of where it stands, so a dated one is looked up even if it is recent.
+        known, deeper, tasks = (recent if staleness == UNDATED else {}).get, depth + 1, []
         for url in urls:
             if known(url, deeper) > depth and in_scope(job, source.anchor, url, self._placement):
-                if len(url) <= _LONGEST_RECENT:
+                if len(url) <= LONGEST_RECENT:
                     recent[url] = depth
-                    self._recent_room -= 1
-                tasks.append(source.child(url, depth))
-        if len(tasks) > 2:
-            self.offer_links(job, tasks)
-        else:
-            for task in tasks:
-                self.offer(job, task)
+                    self._recent.room -= 1
+                tasks.append(task := source.child(url, depth))
+                task.staleness = staleness
+        return self.offer_links(job, tasks) if tasks else []
 
-    def offer_links(self, job: Job, tasks: Iterable[Task]) -> None:
+    def offer_links(self, job: Job, tasks: Iterable[Task]) -> list[str]:
         """As `offer` for each, with one read. They are pages that no redirect led to."""
         by_origin: defaultdict[str, list[Task]] = defaultdict(list)
         for task in tasks:
@@ -76,18 +71,20 @@ class Admit:
                 self._send(job, owner, by_origin.pop(origin))
         job_id, key_of = job.id, job.dedup.key
         keys = [job_id + key_of(task.url) for group in by_origin.values() for task in group]
-        new, rest = self._seen.absent(keys), iter(keys)
+        new, rest, queued = self._seen.absent(keys), iter(keys), []
         for origin, group in by_origin.items():
             fresh, met = {}, []
             for task, key in zip(group, rest, strict=False):
-                if key in new and key not in fresh:
+                if key in new and key not in fresh and task.depth:
                     fresh[key] = task
+                    queued.append(task.url)
                 else:
                     met.append((key, task))
             if fresh:
-                self._queue(job, origin, fresh)
+                self.queue(job, origin, fresh)
             for key, task in met:
                 self._admit(job, origin, task, key)
+        return queued
 
     def offer(self, job: Job, task: Task) -> None:
         """Admits it here, or sends it to its owner."""
@@ -101,26 +98,12 @@ class Admit:
         else:
             self._send(job, owner, (task,))
 
-    def _send(self, job: Job, owner: int, tasks: Sequence[Task]) -> None:
-        for task in tasks:
-            self._outbox.send(owner, task)
-        self._accounts.tally(job).pending += len(tasks)
-
-    def _admit(self, job: Job, origin: str, task: Task, key: bytes) -> None:
-        if not (task.chain and returns(job, task)):
-            row = self._seen.get(key)
-            if row and not self._again(job, origin, task, key, SEEN_ROW.from_row(row)):
-                return
-            # A page that turns out to be a sitemap is read as one.
-            if task.kind == SITEMAP and not task.refetch and self._seen.get(job.id + job.dedup.key(task.url)):
-                return
-            task.links_only = False
-        if task.links_only:
-            self._push(job, origin, task)
-        else:
-            self._queue(job, origin, {key: task})
-
-    def _queue(self, job: Job, origin: str, tasks: dict[bytes, Task]) -> None:
+    def queue(self, job: Job, origin: str, tasks: dict[bytes, Task]) -> None:
+        """By their keys in `seen`, whatever that says of them."""
+        if job.weights or job.options.expire_after:
+            moment = now()
+            for task in tasks.values():
+                task.weight, task.found = job.weight_of(task.url), moment
         self._accounts.tally(job).pending += len(tasks)
         slots, to_row = self._frontier.push_all(origin, list(tasks.values())), SEEN_ROW.to_row
         self._seen.put_all(
@@ -130,17 +113,45 @@ class Admit:
             }
         )
 
+    def _send(self, job: Job, owner: int, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            self._outbox.send(owner, task)
+        self._accounts.tally(job).pending += len(tasks)
+
+    def _admit(self, job: Job, origin: str, task: Task, key: bytes) -> None:
+        if not task.depth and task.anchor and self._noted_scope != (job.id, task.anchor):
+            self._noted_scope = job.id, task.anchor
+            self._seen.put(scope_key(job, task.anchor), SEEN_ROW.to_row(Seen(QUEUED, 0, None)))
+        if not (task.chain and returns(job, task)):
+            if row := self._seen.get(key):
+                seen = SEEN_ROW.from_row(row)
+                if not (job.options.forget_after and forgotten(job, seen, now())):
+                    if not self._again(job, origin, task, key, seen):
+                        return
+                    task.history = task.history or seen.history
+            # A page that turns out to be a sitemap is read as one.
+            if task.kind == SITEMAP and not task.refetch and self._seen.get(job.id + job.dedup.key(task.url)):
+                return
+            task.links_only = False
+        if task.links_only:
+            self._push(job, origin, task)
+        else:
+            self.queue(job, origin, {key: task})
+
     def _push(self, job: Job, origin: str, task: Task) -> None:
         self._accounts.tally(job).pending += 1
         self._frontier.push(origin, task)
 
     def _again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> bool:
         """Whether a URL that was met before is to give a page from this task."""
-        nearer = seen.state == QUEUED and task.depth < seen.depth and task.anchor != NOWHERE and not task.links_only
-        if nearer and (old := self._frontier.withdraw(origin, task, seen.slot)):
+        waits = seen.state == QUEUED and task.anchor != NOWHERE and not task.links_only
+        nearer = waits and task.depth < seen.depth
+        dated = waits and task.depth == seen.depth and task.staleness < staleness_of(seen.slot)
+        if (nearer or dated) and (old := self._frontier.withdraw(origin, task, seen.slot)):
             self._accounts.tally(job).pending -= 1
-            task.priority = max(task.priority, old.priority)
-            task.chain = task.chain or old.chain
+            task.priority, task.staleness = max(task.priority, old.priority), min(task.staleness, old.staleness)
+            task.chain, task.history, task.attempts = task.chain or old.chain, old.history, old.attempts
+            task.again |= old.again
             return True
         if task.refetch:
             return True
@@ -149,7 +160,7 @@ class Admit:
         elif seen.barren and task.anchor != NOWHERE:  # or one seed's redirect would cost another its whole site
             self._seen.put(key, SEEN_ROW.to_row(replace(seen, barren=False)))
             self._push(job, origin, replace(task, links_only=True))
-        if task.gives_page and not task.depth:
+        if task.gives_page and not task.depth and not task.again:
             cause = "a seed redirects to it, and the job" if task.chain else "the job"
             self._outputs.unfetched(job, task, "duplicate", f"{cause} has already seen this URL")
         return False
@@ -157,6 +168,6 @@ class Admit:
     def _too_long(self, job: Job, task: Task) -> None:
         key, reason = seen_key(job, task), "url_too_long"
         if not task.depth or not self._seen.get(key):
-            self._seen.put(key, SEEN_ROW.to_row(Seen(UNFETCHED, task.depth, task.parent, reason=reason)))
+            self._seen.put(key, SEEN_ROW.to_row(Seen(UNFETCHED, task.depth, task.parent, reason=reason, at=now())))
             detail = f"{len(task.url):,} characters, cut here to the limit of {MAX_URL_LENGTH:,}"
             self._outputs.unfetched(job, replace(task, url=task.url[:MAX_URL_LENGTH]), reason, detail)

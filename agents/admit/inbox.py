@@ -5,6 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from crawlstream.agents.admit.admit import Admit
+from crawlstream.agents.admit.retries import Retries
 from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job, Jobs
 from crawlstream.agents.jobs.ledger import Ledger
@@ -12,7 +13,7 @@ from crawlstream.agents.robots.lookup import Robots
 from crawlstream.agents.route.router import Router
 from crawlstream.schemas.codec import GarbageError
 from crawlstream.schemas.jobs import DEFAULT_JOB, PROGRESS
-from crawlstream.schemas.messages import BATCH, PAGE, ROBOTS, Message, Permits, RawSeed, RobotsAnswer, Task
+from crawlstream.schemas.messages import BATCH, PAGE, ROBOTS, Message, Permits, RawSeed, Retry, RobotsAnswer, Task
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed, read_seed_record
 from crawlstream.streams.ownership import InputRecord
@@ -30,6 +31,7 @@ class Inbox:
         jobs: Jobs,
         router: Router,
         admit: Admit,
+        retries: Retries,
         robots: Robots,
         accounts: Accounts,
         ledger: Ledger,
@@ -38,6 +40,7 @@ class Inbox:
         self._jobs = jobs
         self._router = router
         self._admit = admit
+        self._retries = retries
         self._robots = robots
         self._accounts = accounts
         self._ledger = ledger
@@ -54,7 +57,7 @@ class Inbox:
             return
         for job_id, group in groupby(() if self._partition.closed else messages, attrgetter("job")):
             job, links = self._jobs.known[job_id], []
-            for message in group:
+            for message in () if job.deleted else group:
                 if type(message) is Task and message.kind == PAGE and not message.chain:
                     links.append(message)
                 else:
@@ -77,6 +80,9 @@ class Inbox:
         if isinstance(message, RawSeed):
             self._accounts.tally(job).pending -= 1
             self._router.seed(job, message)
+        elif isinstance(message, Retry):
+            self._accounts.tally(job).pending -= 1
+            self._retries.take(job, message)
         elif isinstance(message, RobotsAnswer):
             self._robots.answer(message)
         elif isinstance(message, Permits):

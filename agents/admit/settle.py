@@ -1,12 +1,19 @@
 """The way out of the frontier."""
 
+from msgspec.structs import replace
+
 from crawlstream.agents.admit.seen import FETCHED, QUEUED, SEEN_ROW, UNFETCHED, Seen, seen_key
 from crawlstream.agents.frontier.frontier import Frontier, HostQueue
 from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.outputs import Outputs
-from crawlstream.schemas.messages import SITEMAP, Task
+from crawlstream.agents.revisit.policy import next_interval, wanted
+from crawlstream.schemas.messages import SITEMAP, UNDATED, History, Task
+from crawlstream.streams.clock import now
 from crawlstream.streams.staged import StagedTable
+
+_NOT_NEEDED = "over_budget", "cancelled"
+_LONGEST_DETAIL = 300
 
 
 class Entry:
@@ -37,20 +44,37 @@ class Settle:
             if seen.state == QUEUED and seen.depth < task.depth:
                 task.depth, task.parent = max(1, seen.depth), seen.parent or task.parent
 
-    def fetched(self, entry: Entry) -> None:
-        self._end(entry, FETCHED, None)
+    def fetched(self, entry: Entry, status: int = 200, changed: bool | None = None) -> None:
+        task = entry.task
+        seen = Seen(FETCHED, task.depth, task.parent, b"", None, not task.anchor, now(), status, task.history)
+        self._end(entry, seen, changed)
 
     def unfetched(self, entry: Entry, reason: str, detail: str | None) -> None:
-        task = entry.task
+        job, task = entry.job, entry.task
         # A sitemap that is no longer needed is no loss.
-        if task.gives_page or (task.kind == SITEMAP and reason != "over_budget"):
-            self._outputs.unfetched(entry.job, task, reason, detail)
-        self._end(entry, UNFETCHED, reason)
+        if not job.deleted and (task.gives_page or (task.kind == SITEMAP and reason not in _NOT_NEEDED)):
+            self._outputs.unfetched(job, task, reason, detail)
+        seen = Seen(UNFETCHED, task.depth, task.parent, b"", reason, False, now(), 0, task.history)
+        seen.detail = detail and detail[:_LONGEST_DETAIL]
+        self._end(entry, seen, None)
 
-    def _end(self, entry: Entry, state: int, reason: str | None) -> None:
-        task = entry.task
+    def _end(self, entry: Entry, seen: Seen, changed: bool | None) -> None:
+        job, task = entry.job, entry.task
         self._frontier.remove(entry.queue, entry.key)
-        if not task.links_only:
-            barren = state == FETCHED and not task.anchor
-            self._seen.put(entry.seen_key, SEEN_ROW.to_row(Seen(state, task.depth, task.parent, b"", reason, barren)))
-        self._accounts.tally(entry.job).pending -= 1
+        self._accounts.tally(job).pending -= 1
+        if task.links_only or job.deleted:
+            return
+        if not 0 < seen.status < 400:
+            seen.anchor, seen.priority = task.anchor, task.priority
+        if job.options.revisit and not job.ended and wanted(job.options, task, seen.status, seen.reason):
+            self._plan_revisit(job, task, seen, changed)
+        self._seen.put(entry.seen_key, SEEN_ROW.to_row(seen))
+
+    def _plan_revisit(self, job: Job, task: Task, seen: Seen, changed: bool | None) -> None:
+        history = seen.history = task.history or History(b"")
+        history.interval = next_interval(job.options, history.interval, changed)
+        seen.due = seen.at + history.interval
+        fresh = replace(task, attempts=0, refetch=False, chain=(), staleness=UNDATED, again=True, revisit=True)
+        fresh.history, fresh.found = history, seen.due
+        self._frontier.push_later(fresh, seen.due, revisit=True)
+        self._accounts.tally(job).scheduled += 1

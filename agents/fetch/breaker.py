@@ -32,8 +32,14 @@ class Breaker(msgspec.Struct, array_like=True):
         """A seed that came after the last probe gets a new one."""
         return self.open and self.down_for >= patience and born <= self.failed_at
 
-    def report(self, now: float, *, up: bool, probe: bool = False) -> bool:
-        """Returns whether the row changed."""
+    def trip(self, now: float) -> None:
+        """Opens it before its count says so."""
+        if not self.open:
+            pybreaker.CircuitBreaker(FAILURES_TO_OPEN, state_storage=_Storage(self)).open()
+            self.failures, self.failed_at, self.pause = max(1, self.failures), now, _FIRST_PAUSE
+
+    def report(self, now: float, *, up: bool, probe: bool = False, excused: bool = False) -> bool:
+        """Returns whether the row changed. A failure that is `excused` uses up no patience."""
         was_open = self.open
         if not self.failures if up else was_open and not probe:
             return False
@@ -46,7 +52,7 @@ class Breaker(msgspec.Struct, array_like=True):
             self.pause = self.down_for = 0.0
         elif was_open:
             self.pause = min(_LONGEST_PAUSE, 2 * self.pause)
-            self.down_for += min(_LONGEST_COUNTED, now - self.failed_at)
+            self.down_for += 0.0 if excused else min(_LONGEST_COUNTED, now - self.failed_at)
         else:
             self.pause = _FIRST_PAUSE
         self.failed_at = now

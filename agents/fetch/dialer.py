@@ -1,6 +1,7 @@
 """From an origin to an open connection: DNS, the address guard, TCP and TLS."""
 
 import asyncio
+import contextlib
 import ssl
 from collections.abc import Sequence
 
@@ -8,7 +9,7 @@ from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.connection import READ, Connection
 from crawlstream.agents.fetch.dns import Resolver
 from crawlstream.agents.fetch.guard import Network, permits
-from crawlstream.agents.fetch.sockets import connect_any, require_spare_files
+from crawlstream.agents.fetch.sockets import ShortageError, connect_any, require_spare_files
 from crawlstream.agents.fetch.tls import Session, make_context, tls_failure
 from crawlstream.agents.fetch.types import FetchError
 
@@ -33,6 +34,14 @@ class Dialer:
                 connection.close()
                 raise
         return connection
+
+    async def address_of(self, origin: str, timeout: float) -> str:
+        """The one that a dial would try first. It is empty if there is none, and the dial then says why."""
+        with contextlib.suppress(FetchError, ShortageError, TimeoutError):
+            async with asyncio.timeout(timeout):
+                found = await self._resolver.resolve(_split(origin)[1])
+            return next((str(address) for address in found if permits(address, self._allowed)), "")
+        return ""
 
     async def _connect(self, hostname: str, port: int, clock: Clock) -> Connection:
         found = None

@@ -1,7 +1,7 @@
 """The one way to fetch a URL."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 import httpx
@@ -37,6 +37,7 @@ class Fetcher:
         self._budget = Budget(budget)
         self._wire = Wire(allow_networks, nameservers, self._budget)
         self.capacity = self._wire.capacity
+        self.address_of = self._wire.address_of
         self.transport = Transport(self._wire)
         self._wrapped = None if wrap is None else wrap(self.transport)
 
@@ -45,7 +46,14 @@ class Fetcher:
         """Body bytes that are held or reserved, and not yet released."""
         return self._budget.used
 
-    async def fetch(self, url: str, options: FetchOptions, gate: Gate, cookie: str | None = None) -> Fetched:
+    async def fetch(
+        self,
+        url: str,
+        options: FetchOptions,
+        gate: Gate,
+        cookie: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Fetched:
         """One GET of a canonical URL. The caller releases the result. Raises FetchError, or what `gate` raises."""
         parts = _URL.fullmatch(url)
         if parts is None:
@@ -54,6 +62,8 @@ class Fetcher:
         request = f"GET {target} HTTP/1.1\r\nHost: {host}\r\n".encode() + _fields(options.user_agent)
         if cookie:
             request += b"Cookie: %b\r\n" % field_value(cookie.encode("latin-1", "replace"))
+        for name, value in headers.items() if headers else ():
+            request += b"%b: %b\r\n" % (name.encode(), field_value(value.encode("latin-1", "replace")))
         request += b"\r\n"
         if self._wrapped is not None:
             return await fetch_through(self._wrapped, url, request, options, gate)

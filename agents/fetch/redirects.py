@@ -16,9 +16,8 @@ MAX_REDIRECTS = 20
 def next_hop(job: Job, task: Task, location: str, cookie: str | None) -> Task:
     """`cookie` is what the request sent. A link of the chain is the URL's dedup key, then a mark of the exchange."""
     exchange = blake2b(f"{task.url}\n{cookie}\n{location}".encode(), digest_size=8).digest()
-    return replace(
-        task, url=location, parent=task.url, attempts=0, chain=(*task.chain, job.dedup.key(task.url) + exchange)
-    )
+    chain = *task.chain, job.dedup.key(task.url) + exchange
+    return replace(task, url=location, parent=task.url, attempts=0, chain=chain, history=None, revisit=False)
 
 
 def endless(hop: Task) -> str | None:

@@ -43,6 +43,13 @@ class Gate(Protocol):
         """Called at the first byte of the response."""
 
 
+class AddressedGate:
+    """A gate that is told, before each wait, which address the connection goes to."""
+
+    __slots__ = ("address",)
+    address: str
+
+
 @dataclass(slots=True)
 class Fetched:
     """One response. `headers` are as received, so they describe the body before its codings were removed."""

@@ -6,16 +6,15 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from crawlstream.agents.admit.settle import Entry, Settle
-from crawlstream.agents.fetch.breaker import DOWN_STATUSES
 from crawlstream.agents.fetch.fetcher import CookieJar, Fetched, Fetcher, FetchError
 from crawlstream.agents.fetch.redirects import endless, next_hop
-from crawlstream.agents.fetch.retry import PASSING_STATUSES, back_off, retry_after
 from crawlstream.agents.frontier.frontier import Frontier
-from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.parse.harvest import Harvest
+from crawlstream.agents.revisit.policy import conditions
 from crawlstream.agents.robots import answers
 from crawlstream.agents.robots.lookup import Refusal, Robots
 from crawlstream.agents.schedule.hosts import Hosts, Line
+from crawlstream.agents.schedule.observe import Observer
 from crawlstream.agents.schedule.turn import PostponedError, Turn
 from crawlstream.schemas.messages import PAGE, PROBE, ROBOTS, RobotsAnswer, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH
@@ -30,7 +29,7 @@ class Visits:
         fetcher: Fetcher,
         hosts: Hosts,
         frontier: Frontier,
-        accounts: Accounts,
+        observer: Observer,
         robots: Robots,
         harvest: Harvest,
         settle: Settle,
@@ -39,7 +38,7 @@ class Visits:
         self._fetcher = fetcher
         self._changed = hosts.changed
         self._frontier = frontier
-        self._accounts = accounts
+        self._observer = observer
         self._robots = robots
         self._harvest = harvest
         self._settle = settle
@@ -49,7 +48,8 @@ class Visits:
         task = entry.task
         if task.kind == ROBOTS:
             self._frontier.remove(entry.queue, entry.key)
-            self._robots.answer(RobotsAnswer(task.job, task.subject, reason=refusal.reason, detail=refusal.detail))
+            reason = answers.UNREACHABLE if task.chain and refusal.reason == "blocked" else refusal.reason
+            self._robots.answer(RobotsAnswer(task.job, task.subject, reason=reason, detail=refusal.detail))
         else:
             self._settle.unfetched(entry, *refusal)
 
@@ -58,9 +58,14 @@ class Visits:
         url, kind = (line.origin.name + "/robots.txt", PROBE) if turn.probe else (task.url, task.kind)
         cookie = line.stay.jar.header(url, now()) if line.stay.jar else None
         fetched = error = None
+        headers = conditions(task.history) if task.revisit and not turn.probe else None
         try:
-            fetched = await self._fetcher.fetch(url, line.job.fetch_options[kind], turn, cookie)
+            if line.origin.address is None:
+                await turn.find_address()
+            fetched = await self._fetcher.fetch(url, line.job.fetch_options[kind], turn, cookie, headers)
         except PostponedError:
+            line.domain.pace.plan(0.0)
+            line.origin.pace.plan(0.0)
             self._frontier.put_back(entry.queue, entry.key, task)
             return
         except FetchError as failure:
@@ -69,23 +74,25 @@ class Visits:
             log.exception("Fetching %s failed in a way that is not foreseen", url)
             error = FetchError("bad_response", f"the response could not be read: {type(failure).__name__}", False)
         try:
-            pause = self._note(turn, entry, url, fetched, error)
+            again = self._observer.note(turn, task, fetched, error)
+            if fetched and fetched.set_cookies:
+                self._keep_cookies(line, url, fetched)
             if turn.probe:
                 self._frontier.put_back(entry.queue, entry.key, task)
                 return
-            task.attempts += 1
+            task.attempts += not (again and again.free)
             if not task.depth and not (fetched and fetched.location):
                 self._announce(line, task)
-            if pause is not None and task.attempts <= line.job.options.retries:
+            if again and (again.free or task.attempts <= line.job.options.retries):
                 self._frontier.remove(entry.queue, entry.key)
-                self._frontier.push_later(task, now() + pause)
+                self._frontier.push_later(task, now() + (0.0 if line.job.ended else again.pause))
             elif kind == ROBOTS:
                 self._robots_outcome(entry, error or fetched, cookie)
             elif fetched is None:
                 assert error is not None
                 self._settle.unfetched(entry, error.reason, error.detail)
             elif kind == PAGE:
-                await self._harvest.page(entry, fetched, cookie, turn.written)
+                await self._harvest.page(entry, line.domain.name, fetched, cookie, turn.written)
                 if turn.counted:
                     self._count_page(line)
             else:
@@ -94,33 +101,11 @@ class Visits:
             if fetched is not None:
                 fetched.release()
 
-    def _note(
-        self, turn: Turn, entry: Entry, url: str, fetched: Fetched | None, error: FetchError | None
-    ) -> float | None:
-        """Keeps what the outcome says about the host. Returns the pause before another try, if one could help."""
-        line, moment = turn.line, now()
-        domain, stay = line.domain, line.stay
-        status, asked, pause = fetched.status if fetched else 0, None, None
-        if status in PASSING_STATUSES or (error and error.retryable):
-            asked = retry_after(fetched.headers, moment) if fetched else None
-            pause = back_off(entry.task.attempts + 1)
-            if status == 429 or asked:
-                # The task then waits in its queue, where a spent budget can end the wait.
-                domain.held_until = max(domain.held_until, moment + (asked or pause))
-                self._changed.add(domain)
-
-        down = (status in DOWN_STATUSES and asked is None) if fetched else turn.probe or pause is not None
-        # Retries do not count against the host: a few broken pages would then stop all the others.
-        counts = turn.probe or (not entry.task.attempts and not line.queue.for_robots) if down else bool(fetched)
-        if counts and line.origin.breaker.report(moment, up=not down, probe=turn.probe):
-            self._changed.add(line.origin)
-            self._accounts.tally(line.job)  # a probe stages nothing else
-
-        if fetched and fetched.set_cookies:
-            stay.jar = stay.jar or CookieJar(domain.name)
-            if stay.jar.update(url, fetched.set_cookies, moment):
-                self._changed.add(stay)
-        return pause
+    def _keep_cookies(self, line: Line, url: str, fetched: Fetched) -> None:
+        stay = line.stay
+        stay.jar = stay.jar or CookieJar(line.domain.name)
+        if stay.jar.update(url, fetched.set_cookies, now()):
+            self._changed.add(stay)
 
     def _count_page(self, line: Line) -> None:
         line.stay.pages += 1

@@ -20,7 +20,7 @@ from crawlstream.agents.fetch.location import REDIRECTS, locate
 from crawlstream.agents.fetch.pool import Key, Pool
 from crawlstream.agents.fetch.sockets import ShortageError, raise_file_limit
 from crawlstream.agents.fetch.tls import tls_failure
-from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.types import AddressedGate, Fetched, FetchError, FetchOptions, Gate
 
 MAX_OPEN = 4096
 MAX_IDLE = 4096
@@ -48,6 +48,7 @@ class Wire:
         self._budget = budget
         self._resolver = Resolver(nameservers)
         self._dialer = Dialer(allow_networks, self._resolver)
+        self.address_of = self._dialer.address_of
         self._next_warning = 0.0
 
     async def aclose(self) -> None:
@@ -93,6 +94,8 @@ class Wire:
         if connection.closed:
             _raise_tls_error(connection)
             return b""
+        if isinstance(gate, AddressedGate):
+            gate.address = connection.address
         await clock.excluding(gate.wait())
         if connection.closed or (kept and connection.unread):
             return b""

@@ -1,20 +1,22 @@
-"""One partition's waiting URLs: a queue for each origin and job, and an index of those that wait for a time."""
+"""One partition's waiting URLs: a queue for each origin and job, and indexes of those that wait for a time."""
 
 import asyncio
 import contextlib
 import struct
 from collections.abc import Callable, Sequence
+from itertools import islice
 
-from crawlstream.agents.frontier.queue import SEQUENCE_BYTES, DiskQueue
+from crawlstream.agents.frontier.queue import SEQUENCE_BYTES, TASK, DiskQueue
 from crawlstream.schemas.codec import Codec
 from crawlstream.schemas.messages import ROBOTS, Task
 from crawlstream.streams.clock import now
 from crawlstream.streams.staged import StagedTable
 
 # A task's key: origin, 0, job id, lane, then its slot. The other keys start with a byte that no origin has.
-_SEQUENCE_KEY, _DUE, _SIZE = b"\0sequence", b"\1", b"\2"
-_ROBOTS_LANE, _PAGE_LANE = b"\0", b"\1"
-_pack_slot = struct.Struct(">IBHBQ").pack  # priority, weight, depth, freshness, sequence: the least goes first
+_SEQUENCE_KEY, _RETRIES, _SIZE, _REVISITS = b"\0sequence", b"\1", b"\2", b"\3"
+# Revisits have a lane of their own, so that they and new URLs take turns.
+_ROBOTS_LANE, _PAGE_LANE, _REVISIT_LANE = b"\0", b"\1", b"\2"
+_pack_slot = struct.Struct(">IBHBQ").pack  # priority, weight, depth, staleness, sequence: the least goes first
 _DUE_SLOT = struct.Struct(">QQ")  # milliseconds, sequence
 _BEGUN, _ORDINARY, _DEEPEST = 0, 128, 0xFFFF
 _LOADED_TASKS, _MOST_AHEAD = 8192, 256
@@ -32,7 +34,17 @@ class HostQueue(DiskQueue):
 
 
 def _prefix(origin: str, task: Task) -> bytes:
-    return b"%b\0%b%b" % (origin.encode(), task.job, _ROBOTS_LANE if task.kind == ROBOTS else _PAGE_LANE)
+    lane = _ROBOTS_LANE if task.kind == ROBOTS else _REVISIT_LANE if task.revisit else _PAGE_LANE
+    return b"%b\0%b%b" % (origin.encode(), task.job, lane)
+
+
+def staleness_of(slot: bytes) -> int:
+    return slot[-SEQUENCE_BYTES - 1] if slot else 0
+
+
+def is_revisit(key: bytes) -> bool:
+    """Of a key that `next_due` or `timed` gave. The others are retries."""
+    return key.startswith(_REVISITS)
 
 
 class Frontier:
@@ -48,17 +60,23 @@ class Frontier:
         self._grown: set[DiskQueue] = set()
         self._sequence = self._stored(_SEQUENCE_KEY)
         self._flushed = self._sequence
-        self._due = DiskQueue(table, _DUE, self._stored(_SIZE + _DUE))
+        self._timed = {kind: DiskQueue(table, kind, self._stored(_SIZE + kind)) for kind in (_RETRIES, _REVISITS)}
         self._due_changed = asyncio.Event()
         self._ahead = _MOST_AHEAD
 
     async def start(self) -> None:
+        await self.load()
+        await self.announce()
+
+    async def load(self) -> None:
         for count, (key, row) in enumerate(self._table.scan(_SIZE + b"h"), 1):
             self._queues[key[1:]] = HostQueue(self._table, key[1:], _NUMBER.from_row(row))
             if not count % 1000:
                 await asyncio.sleep(0)
         self._share_memory()
-        # Only now, since serving one queue can push to any other.
+
+    async def announce(self) -> None:
+        """Only once all are loaded, since serving one queue can push to any other."""
         for count, queue in enumerate(list(self._queues.values()), 1):
             self.on_waiting(queue)
             if not count % 1000:
@@ -81,9 +99,9 @@ class Frontier:
             queue = self._queues[prefix] = HostQueue(self._table, prefix, 0)
         slots, push = [], queue.push
         for number, task in enumerate(tasks, self._sequence + 1):
-            weight = _BEGUN if task.chain or task.attempts else _ORDINARY
-            depth = task.depth if task.depth < _DEEPEST else _DEEPEST
-            slots.append(slot := _pack_slot(2**31 - task.priority, weight, depth, _ORDINARY, number))
+            weight = _BEGUN if task.chain or task.attempts else _ORDINARY - task.weight
+            depth = 0 if task.revisit else task.depth if task.depth < _DEEPEST else _DEEPEST
+            slots.append(slot := _pack_slot(2**31 - task.priority, weight, depth, task.staleness, number))
             push(prefix + slot, task)
         self._sequence += len(tasks)
         self._resized.add(queue)
@@ -103,26 +121,33 @@ class Frontier:
         queue.remove(key)
         self._resized.add(queue)
 
+    def queue_of(self, origin: str, like: Task) -> HostQueue | None:
+        return self._queues.get(_prefix(origin, like))
+
+    def queues_of(self, job: bytes) -> list[HostQueue]:
+        return [queue for queue in self._queues.values() if queue.job == job]
+
     def withdraw(self, origin: str, like: Task, slot: bytes) -> Task | None:
         """Removes and returns the task in this slot, if it still waits there."""
-        queue = self._queues.get(_prefix(origin, like))
+        queue = self.queue_of(origin, like)
         task = queue.find_waiting(queue.prefix + slot) if queue else None
         if queue and task:
             self.remove(queue, queue.prefix + slot)
         return task
 
-    def push_later(self, task: Task, due: float) -> None:
-        self._due.push(_DUE + _DUE_SLOT.pack(int(due * 1000) + 1, self.next_number()), task)
-        self._resized.add(self._due)
-        self._grown.add(self._due)
+    def push_later(self, task: Task, due: float, *, revisit: bool = False) -> None:
+        index = self._timed[_REVISITS if revisit else _RETRIES]
+        index.push(index.prefix + _DUE_SLOT.pack(int(due * 1000) + 1, self.next_number()), task)
+        self._resized.add(index)
+        self._grown.add(index)
         self._due_changed.set()
 
     async def next_due(self) -> tuple[bytes, Task]:
-        """Waits until a task's time has come. It stays in the index until `remove_due`."""
+        """Waits until a task's time has come. It stays in its index until `remove_due`."""
         while True:
             wait = None
-            if self._due.waiting:
-                key, task = self._due.peek(_MOST_AHEAD)
+            if heads := [index.peek(_MOST_AHEAD) for index in self._timed.values() if index.waiting]:
+                key, task = min(heads, key=lambda head: head[0][1:])
                 if (wait := _DUE_SLOT.unpack(key[1:])[0] / 1000 - now()) <= 0:
                     return key, task
             self._due_changed.clear()
@@ -130,8 +155,16 @@ class Frontier:
                 async with asyncio.timeout(wait and wait + 0.001):
                     await self._due_changed.wait()
 
+    def timed(self, after: bytes, most: int) -> list[tuple[bytes, Task]]:
+        """The next committed tasks that wait for a time, in key order."""
+        for kind in self._timed:
+            rows = self._table.scan(kind, max(after, kind)) if kind >= after[:1] else ()
+            if found := [(key, TASK.from_row(row)) for key, row in islice(rows, most)]:
+                return found
+        return []
+
     def remove_due(self, key: bytes) -> None:
-        self.remove(self._due, key)
+        self.remove(self._timed[key[:1]], key)
 
     def flush(self) -> None:
         for queue in self._resized:

@@ -58,6 +58,18 @@ class DiskQueue:
             self._load(ahead)
         return keys[0], tasks[keys[0]]
 
+    def first_after(self, start: bytes) -> tuple[bytes, Task] | None:
+        """The first committed task that waits beyond this key. It can be taken like one that `peek` gave."""
+        for key, row in self._table.scan(self.prefix, start):
+            if key not in self._taken:
+                if key not in self._tasks:
+                    self._hold(key, TASK.from_row(row))
+                return key, self._tasks[key]
+        return None
+
+    def is_taken(self, key: bytes) -> bool:
+        return key in self._taken
+
     def take(self, key: bytes) -> None:
         """Marks a task that `peek` gave as being worked on."""
         del self._tasks[key]

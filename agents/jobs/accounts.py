@@ -11,7 +11,7 @@ from crawlstream.streams.clock import now
 from crawlstream.streams.names import HOSTS, Names
 from crawlstream.streams.partition import Partition
 
-_PURSE = b"j"
+PURSE_KEY = b"j"
 _REVIEW_SECONDS = 0.25
 
 
@@ -44,7 +44,7 @@ class Accounts:
         self._granted = asyncio.Event()
 
     def start(self) -> None:
-        for key, _ in self._table.scan(_PURSE):
+        for key, _ in self._table.scan(PURSE_KEY):
             if job := self._jobs.known.get(key[1:]):
                 self.of(job)
         self._partition.spawn(self._return_idle_permits())
@@ -54,7 +54,7 @@ class Accounts:
         if account is None:
             share = None
             if job.options.max_pages is not None:
-                row = self._table.get(_PURSE + job.id)
+                row = self._table.get(PURSE_KEY + job.id)
                 share = Share(PURSE.from_row(row) if row else Purse(), now())
             account = self._accounts[job.id] = Account(job, share)
             self._watch(account)
@@ -91,8 +91,10 @@ class Accounts:
     def flush(self) -> None:
         for job_id, progress in self._tallies.items():
             job = self._jobs.known[job_id]
+            if job.deleted:
+                continue
             if share := self.of(job).share:
-                self._table.put(_PURSE + job_id, PURSE.to_row(share.purse))
+                self._table.put(PURSE_KEY + job_id, PURSE.to_row(share.purse))
             if progress != Progress(job_id, progress.partition):
                 ledger = partition_of(job.name, self._partitions)
                 self._partition.emit(self._topic, job_id, PROGRESS.to_record(progress), ledger)

@@ -1,4 +1,4 @@
-"""Every job's definition, from the `jobs` topic."""
+"""Every job's definition and state, and the blocked domains, from the `jobs` topic."""
 
 import logging
 import threading
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from crawlstream.schemas.codec import GarbageError
+from crawlstream.schemas.control import BLOCK, ORDER, QUESTION, Block, Order, Question, State
 from crawlstream.schemas.jobs import DEFAULT_JOB, SPEC, JobSpec
 from crawlstream.schemas.options import JobOptions
 from crawlstream.streams.clock import now
@@ -18,13 +19,21 @@ log = logging.getLogger(__name__)
 
 # Two keys, so that a worker which meets a new name never overwrites what `submit` defines at the same moment.
 _DEFINED, _IMPLIED = b"job/", b"auto/"
+_ORDER, _BLOCK, _QUESTION = b"order/", b"block/", b"question"
 
 
 class Catalog:
     """Its methods block."""
 
     def __init__(self, cluster: Cluster, on_spec: Callable[[JobSpec], None] = lambda spec: None) -> None:
-        self.current: dict[str, JobSpec] = {}  # by name, the latest generation
+        """`on_spec` also hears of a job whose state has changed."""
+        self.current: dict[str, JobSpec] = {}  # by name, the latest generation, unless that was deleted
+        self.specs: dict[bytes, JobSpec] = {}  # by id, all
+        self.blocks: dict[str, Block] = {}
+        self.on_block: Callable[[], None] = lambda: None
+        self.on_question: Callable[[Question], None] = lambda question: None
+        self._states: dict[bytes, State] = {}
+        self._generations: dict[str, int] = {}
         self._cluster = cluster
         self._on_spec = on_spec
         self._place = cluster.names.jobs, 0
@@ -65,33 +74,76 @@ class Catalog:
         threading.Thread(target=run, name="catalog", daemon=True).start()
 
     def define(self, spec: JobSpec) -> None:
-        self._write(_DEFINED, spec)
+        self._write(_DEFINED + spec.id.hex().encode(), SPEC.to_record(spec))
+
+    def new_spec(self, name: str, options: JobOptions) -> JobSpec:
+        """With an id that no earlier job has had."""
+        return JobSpec(name, options, self._generations.get(name, 0) + 1, now(), scopes_noted=True)
+
+    def state_of(self, spec: JobSpec) -> State:
+        return self._states.get(spec.id, "running")
+
+    def order(self, spec: JobSpec, state: State) -> None:
+        self._write(_ORDER + spec.id.hex().encode(), ORDER.to_record(Order(spec.id, state)))
+
+    def block(self, domain: str, *, lifted: bool = False) -> None:
+        self._write(_BLOCK + domain.encode(), BLOCK.to_record(Block(domain, now(), lifted)))
+
+    def ask(self, question: Question) -> None:
+        """It travels here, not on `urls`, so that it waits behind no backlog."""
+        append(self._cluster, [(self._place, _QUESTION, QUESTION.to_record(question))])
 
     def ensure(self, name: str) -> JobSpec:
         """The job of this name. A new one takes the options of `default`."""
         self.sync()
         if name not in self.current:
-            self._write(_IMPLIED, JobSpec(name, self.default_options(), created=now()))
+            spec = self.new_spec(name, self.default_options())
+            self._write(_IMPLIED + spec.id.hex().encode(), SPEC.to_record(spec))
         return self.current[name]
 
     def default_options(self) -> JobOptions:
         return self.current[DEFAULT_JOB].options if DEFAULT_JOB in self.current else JobOptions()
 
-    def _write(self, kind: bytes, spec: JobSpec) -> None:
-        append(self._cluster, [(self._place, kind + spec.id.hex().encode(), SPEC.to_record(spec))])
+    def _write(self, key: bytes, record: bytes) -> None:
+        append(self._cluster, [(self._place, key, record)])
         self.sync()
 
     def _take(self, records: Iterable[Message]) -> None:
         for record in records:
             try:
-                spec = SPEC.from_record(record.value())
+                self._take_one(record.key() or b"", record.value())
             except GarbageError as error:
                 log.warning("Skipping offset %d of %s: %s", offset_of(record), self._place[0], error)
-                continue
-            if (record.key() or b"").startswith(_DEFINED):
+
+    def _take_one(self, key: bytes, value: bytes | None) -> None:
+        if key == _QUESTION:
+            self.on_question(QUESTION.from_record(value))
+        elif key.startswith(_BLOCK):
+            block = BLOCK.from_record(value)
+            if block.lifted:
+                self.blocks.pop(block.domain, None)
+            else:
+                self.blocks[block.domain] = block
+            self.on_block()
+        elif key.startswith(_ORDER):
+            order = ORDER.from_record(value)
+            self._states[order.job] = order.state
+            if order.job in self.specs:  # after compaction its definition may come later
+                self._note(self.specs[order.job])
+        else:
+            spec = SPEC.from_record(value)
+            if key.startswith(_DEFINED):
                 self._defined.add(spec.id)
             elif spec.id in self._defined:
-                continue
-            self._on_spec(spec)
-            if spec.generation >= self.current.get(spec.name, spec).generation:
+                return
+            self._note(spec)
+
+    def _note(self, spec: JobSpec) -> None:
+        self.specs[spec.id] = spec
+        self._on_spec(spec)
+        if spec.generation >= self._generations.get(spec.name, 0):
+            self._generations[spec.name] = spec.generation
+            if self.state_of(spec) == "deleted":
+                self.current.pop(spec.name, None)
+            else:
                 self.current[spec.name] = spec

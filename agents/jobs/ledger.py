@@ -17,6 +17,7 @@ from crawlstream.streams.names import HOSTS
 from crawlstream.streams.partition import Partition
 
 _TOTALS = b"t"
+_PAST_ALL_OFFSETS = 2**62
 
 
 class Ledger:
@@ -37,16 +38,41 @@ class Ledger:
             if job := self._jobs.known.get(key[1:]):
                 self._finish_if_settled(job, TOTALS.from_row(row))
 
+    def job_changed(self, job: Job) -> None:
+        """Gives the operator's order its event."""
+        if partition_of(job.name, self._partitions) != self._partition.number:
+            return
+        if (totals := self._totals(job)).state == job.state:
+            return
+        before, totals.state, self._changed[job] = totals.state, job.state, totals
+        self._partition.changed()
+        if not job.ended:
+            self._announce(job, "paused" if job.halted else "resumed", totals.run, totals)
+            return
+        if not (totals.running or job.deleted):  # it has a last run, so that `finished` is its last event
+            totals.run, totals.running = totals.run + 1, True
+            self._announce(job, "started", totals.run, totals)
+        if totals.running and before != "cancelled":
+            self._announce(job, "cancelled", totals.run, totals)
+        totals.holds = {}
+        if job.deleted:  # what it had queued gets no answer, and all progress counts as read
+            totals.pending, totals.scheduled, totals.offset = 0, 0, _PAST_ALL_OFFSETS
+        self._finish_if_settled(job, totals)
+
     def add(self, job: Job, progress: Progress, offset: int) -> None:
+        if job.deleted:
+            return
         totals = self._changed[job] = self._totals(job)
         if totals.begins_run(progress):
             self._announce(job, "started", totals.run + 1, totals)
         totals.add(progress, offset)
+        if job.ended:
+            totals.holds = {}
         self._finish_if_settled(job, totals)
 
     def flush(self) -> None:
         for job, totals in self._changed.items():
-            if job.options.max_pages is not None:
+            if job.options.max_pages is not None and not job.ended:
                 for partition, count in grant(totals, job.options.max_pages, self._partitions).items():
                     self._send(partition, Permits(job.id, count))
             self._table.put(_TOTALS + job.id, TOTALS.to_row(totals))

@@ -6,11 +6,14 @@ already seen. The page, its redirect and the end of its task are always staged t
 
 import asyncio
 from concurrent.futures import Executor
-from functools import partial
+from hashlib import sha256
+
+from msgspec.structs import replace
 
 from crawlstream.agents.admit.admit import Admit
 from crawlstream.agents.admit.scope import NOWHERE
 from crawlstream.agents.admit.settle import Entry, Settle
+from crawlstream.agents.duplicates.duplicates import Duplicates, Mark, mark_of
 from crawlstream.agents.fetch.redirects import endless, next_hop, rescope
 from crawlstream.agents.fetch.types import Fetched
 from crawlstream.agents.jobs.accounts import Accounts
@@ -18,8 +21,10 @@ from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.directives import NOFOLLOW
 from crawlstream.agents.parse.document import INLINE_BYTES, Document, read_document
 from crawlstream.agents.parse.mime import is_xml
-from crawlstream.agents.parse.outputs import Outputs
+from crawlstream.agents.parse.outputs import Findings, Outputs
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_DEPTH, SitemapError, looks_like_sitemap, read_sitemap
+from crawlstream.agents.revisit.policy import compare, staleness
+from crawlstream.agents.traps.traps import Traps
 from crawlstream.schemas.manifest import Placement
 from crawlstream.schemas.messages import SITEMAP, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH
@@ -28,6 +33,27 @@ from crawlstream.streams.partition import Partition
 
 _LINKS_PER_STEP = 100
 _STEP_SECONDS = 0.005
+
+
+def _last_moment(modified: float) -> float:
+    """A date with no time of day stands for the whole day."""
+    return modified if modified % 86400 else modified + 86400
+
+
+def _read(job: Job, url: str, fetched: Fetched) -> tuple[Document, bytes, Mark | None]:
+    """In any thread."""
+    keep, body = job.options.keep, fetched.body
+    document = read_document(
+        url,
+        fetched.headers,
+        body,
+        token=job.token,
+        want_text="text" in keep,
+        want_link_text="links" in keep,
+        cut=fetched.cut,
+    )
+    digest = sha256(body).digest()
+    return document, digest, mark_of(job, fetched, document, digest)
 
 
 class Harvest:
@@ -40,6 +66,8 @@ class Harvest:
         settle: Settle,
         accounts: Accounts,
         outputs: Outputs,
+        traps: Traps,
+        duplicates: Duplicates,
     ) -> None:
         self._partition = partition
         self._placement = placement
@@ -48,58 +76,64 @@ class Harvest:
         self._settle = settle
         self._accounts = accounts
         self._outputs = outputs
+        self._traps = traps
+        self._duplicates = duplicates
 
-    async def page(self, entry: Entry, fetched: Fetched, cookie: str | None, fetched_at: float) -> None:
-        job, task, body, keep = entry.job, entry.task, fetched.body, entry.job.options.keep
-        read = partial(
-            read_document,
-            task.url,
-            fetched.headers,
-            body,
-            token=job.token,
-            want_text="text" in keep,
-            want_link_text="links" in keep,
-            cut=fetched.cut,
-        )
-        if len(body) > INLINE_BYTES:
-            document = await asyncio.get_running_loop().run_in_executor(self._parsers, read)
+    async def page(self, entry: Entry, domain: str, fetched: Fetched, cookie: str | None, fetched_at: float) -> None:
+        job, task, status = entry.job, entry.task, fetched.status
+        if len(fetched.body) > INLINE_BYTES:
+            reading = asyncio.get_running_loop().run_in_executor(self._parsers, _read, job, task.url, fetched)
+            document, digest, mark = await reading
         else:
-            document = read()
+            document, digest, mark = _read(job, task.url, fetched)
         self._settle.refresh_depth(entry)
-        if 200 <= fetched.status < 300:
-            rested = now()
-            for start in range(0, len(document.follow), _LINKS_PER_STEP):
-                rested = await self._rest(rested) if start else rested
-                self._admit.links(job, task, document.follow[start : start + _LINKS_PER_STEP], task.depth + 1)
-            if not task.depth or document.content_type != "text/html":
-                await self._page_as_sitemap(job, task, fetched, document)
+        task.history, changed = compare(task.history, fetched, digest, watched=bool(job.options.revisit))
+        original = self._duplicates.within(job, domain, task.url, mark) if mark else None
+        if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
+            await self._follow(job, domain, task, fetched, document, original is not None)
+        if mark and original is None and self._duplicates.shared:
+            original = await self._duplicates.across(job, domain, task.url, mark)
         if self._partition.full():
             await self._partition.room()
 
         if not task.links_only:
-            self._outputs.page(job, task, fetched, document, fetched_at)
-        self._settle.fetched(entry)
+            self._outputs.page(job, task, fetched, document, fetched_at, Findings(digest, changed, original))
+        self._settle.fetched(entry, status, changed)
         if fetched.location:
             self._redirect(job, task, fetched.location, cookie)
-        elif not task.depth and task.anchor == NOWHERE:
+        elif not task.depth and task.anchor == NOWHERE and not task.again:
             self._accounts.tally(job).left_scope += 1
 
     async def sitemap(self, entry: Entry, fetched: Fetched, cookie: str | None) -> None:
-        job, task, problem = entry.job, entry.task, None
-        if fetched.location:
-            self._settle.fetched(entry)
-            self._redirect(job, task, fetched.location, cookie)
-            return
-        if 200 <= fetched.status < 300:
+        job, task, status, problem = entry.job, entry.task, fetched.status, None
+        digest = sha256(fetched.body).digest()
+        task.history, changed = compare(task.history, fetched, digest, watched=bool(job.options.revisit))
+        if 200 <= status < 300:
             problem = await self._expand(job, task, fetched.body, task.depth)
             if fetched.cut:
                 problem = problem or fetched.note or "it was cut at the size limit"
-        else:
-            problem = f"it gave {fetched.status}"
+        elif not fetched.location and not (status == 304 and task.revisit):
+            problem = f"it gave {status}"
         if problem:
             self._settle.unfetched(entry, "bad_sitemap", problem)
-        else:
-            self._settle.fetched(entry)
+            return
+        self._settle.fetched(entry, status, changed)
+        if fetched.location:
+            self._redirect(job, task, fetched.location, cookie)
+
+    async def _follow(
+        self, job: Job, domain: str, task: Task, fetched: Fetched, document: Document, duplicate: bool
+    ) -> None:
+        source, rested, new = task, now(), []
+        if job.options.traps and (trail := self._traps.trail(job, domain, task, document, duplicate)) != task.trail:
+            source = replace(task, trail=trail)
+        for start in range(0, len(document.follow), _LINKS_PER_STEP):
+            rested = await self._rest(rested) if start else rested
+            new += self._admit.links(job, source, document.follow[start : start + _LINKS_PER_STEP], task.depth + 1)
+        if job.options.traps:
+            self._traps.learn(job, domain, task, document, duplicate, new)
+        if not task.depth or document.content_type != "text/html":
+            await self._page_as_sitemap(job, task, fetched, document)
 
     def _redirect(self, job: Job, task: Task, location: str, cookie: str | None) -> None:
         hop = next_hop(job, task, location, cookie)
@@ -121,6 +155,7 @@ class Harvest:
             listing = not task.depth and (bool(kind and is_xml(kind)) or task.url.endswith((".xml", ".xml.gz")))
         else:
             listing = looks_like_sitemap(fetched.body, kind, allow_text=not task.depth)
+        task.source |= listing and not (fetched.skipped or fetched.cut)
         if listing and (fetched.skipped or fetched.cut):
             # The job's limits are for pages. It is asked for again, under those for sitemaps.
             whole = task.child(task.url, depth, SITEMAP)
@@ -132,15 +167,18 @@ class Harvest:
     async def _expand(self, job: Job, task: Task, body: bytes, depth: int) -> str | None:
         """Admits a sitemap's entries, and returns what was wrong with it."""
         problem, rested = None, now()
+        started, newer_than = rested, job.options.newer_than
         try:
             for listed in read_sitemap(body, task.url):
-                if not listed.is_sitemap:
-                    self._admit.links(job, task, (listed.url,), depth)
+                if newer_than and listed.modified is not None and _last_moment(listed.modified) < started - newer_than:
+                    pass
+                elif not listed.is_sitemap:
+                    self._admit.links(job, task, (listed.url,), depth, staleness(listed.modified, started))
                 elif task.nesting >= MAX_SITEMAP_DEPTH:
                     problem = f"sitemap indexes are nested more than {MAX_SITEMAP_DEPTH} deep"
                 elif task.anchor != NOWHERE:
                     nested = task.child(listed.url, depth, SITEMAP)
-                    nested.nesting = task.nesting + 1
+                    nested.nesting, nested.staleness = task.nesting + 1, staleness(listed.modified, started)
                     self._admit.offer(job, nested)
                 rested = await self._rest(rested)
         except SitemapError as error:
@@ -151,6 +189,5 @@ class Harvest:
         """Lets other hosts and the commit have their turn. Returns when it last did."""
         if now() - rested < _STEP_SECONDS:
             return rested
-        await asyncio.sleep(0)
-        await self._partition.room()
+        await self._partition.rest()
         return now()

@@ -2,8 +2,7 @@
 
 import base64
 from collections.abc import Callable
-from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -24,6 +23,14 @@ _FRAMING = 1024  # Kafka's own bytes around a record, and what compression may a
 _LONGEST_DETAIL = 2000
 
 
+class Findings(NamedTuple):
+    """What a page is, beside other pages and its earlier self."""
+
+    digest: bytes  # the body's SHA-256
+    changed: bool | None = None
+    duplicate_of: str | None = None
+
+
 class Outputs:
     def __init__(self, partition: Partition, names: Names, accounts: Accounts, next_number: Callable[[], int]) -> None:
         self._number = partition.number
@@ -32,7 +39,9 @@ class Outputs:
         self._next_number = next_number
         self._limits = {topic: limit - limit // 200 - _FRAMING for topic, limit in partition.record_limits.items()}
 
-    def page(self, job: Job, task: Task, fetched: Fetched, document: Document, fetched_at: float) -> None:
+    def page(
+        self, job: Job, task: Task, fetched: Fetched, document: Document, fetched_at: float, findings: Findings
+    ) -> None:
         names, body, url = self._names, fetched.body, task.url
         record = self._common(job, task)
         record["fetched_at"] = rfc3339(fetched_at)
@@ -59,13 +68,13 @@ class Outputs:
             "body": text,
             "body_base64": base64.b64encode(body).decode() if kept and text is None else None,
             "body_bytes": len(body),
-            "content_hash": sha256(body).hexdigest() if body else None,
+            "content_hash": findings.digest.hex() if body else None,
             "truncated": truncated or None,
             "redirect_to": location,
             "canonical": document.canonical,
             "robots": document.robots or None,
-            "duplicate_of": None,
-            "changed": None,
+            "duplicate_of": findings.duplicate_of,
+            "changed": findings.changed,
             "fields": None,
             "errors": ([fetched.note, *document.errors] if fetched.note else document.errors) or None,
         }

@@ -21,7 +21,7 @@ from crawlstream.streams.partition import Partition
 
 KEPT_SECONDS = 86400.0
 FAILURE_KEPT_SECONDS = 3600.0
-_COPY, _LOOKUP = b"r", b"v"
+_COPY, LOOKUP_KEY = b"r", b"v"
 
 
 class _Copy(msgspec.Struct, array_like=True):
@@ -82,7 +82,7 @@ class Robots:
         if copy and (memo.owed or moment < copy.fetched_at + KEPT_SECONDS):
             return self._parse(job, copy, memo, copy.fetched_at + KEPT_SECONDS)
 
-        key = _LOOKUP + job.id + origin.encode()
+        key = LOOKUP_KEY + job.id + origin.encode()
         if row := self._table.get(key):
             lookup = _LOOKUP_ROW.from_row(row)
             if lookup.failed_at is None:
@@ -110,10 +110,13 @@ class Robots:
         if owner != self._number:
             self._outbox.send(owner, answer)
             return
-        key = _LOOKUP + answer.job + answer.origin.encode()
+        key = LOOKUP_KEY + answer.job + answer.origin.encode()
         if answer.reason is None:
             self._table.delete(key)
             self.keep(answer.origin, answer.body)
+        elif answer.reason in ("blocked", "cancelled"):  # it was not asked, so it has not failed
+            self._table.delete(key)
+            self.on_answer(answer.origin)
         else:
             self._table.put(key, _LOOKUP_ROW.to_row(_Lookup(now(), answer.reason, answer.detail)))
             self.on_answer(answer.origin)

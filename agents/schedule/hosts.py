@@ -2,27 +2,35 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import msgspec
 
 from crawlstream.agents.fetch.breaker import Breaker
 from crawlstream.agents.fetch.cookies import CookieJar
+from crawlstream.agents.frontier.aging import Aging
 from crawlstream.agents.frontier.frontier import HostQueue
 from crawlstream.agents.jobs.accounts import Account
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.limits.limits import Tickets
 from crawlstream.agents.robots.lookup import Memo
 from crawlstream.agents.schedule.pace import Pace
 from crawlstream.agents.schedule.ready import Alarm
+from crawlstream.agents.schedule.strain import Strain
 from crawlstream.schemas.codec import Codec
 from crawlstream.schemas.manifest import Placement
+from crawlstream.streams.clock import now
 from crawlstream.streams.staged import StagedTable
 
-_DOMAIN, _ORIGIN, _STAY = b"d", b"o", b"s"
+_DOMAIN, _ORIGIN, STAY_KEY = b"d", b"o", b"s"
+_COMPARED = 8
 
 
 class _DomainRow(msgspec.Struct, array_like=True):
     last: float = 0.0
     held_until: float = 0.0
+    strain: Strain | None = None
+    proven: bool = True
 
 
 class _StayRow(msgspec.Struct, array_like=True):
@@ -36,40 +44,87 @@ _BREAKER_ROW: Codec[Breaker] = Codec(Breaker)
 
 
 class Domain:
-    __slots__ = ("alarm", "held_until", "lead", "lines", "name", "open", "pace", "stays")
+    __slots__ = ("alarm", "held_until", "lead", "name", "open", "pace", "ready", "stays", "strain")
     alarm: Alarm
 
-    def __init__(self, name: str, last: float, held_until: float) -> None:
+    def __init__(self, name: str, last: float, held_until: float, strain: Strain | None = None) -> None:
         self.name = name
         self.pace = Pace(last)
         self.held_until = held_until  # by Retry-After
+        self.strain = strain or Strain()
         self.lead = 0.0  # how long its last fetch took to connect
         self.open = 0
-        self.lines: deque[Line] = deque()  # those that may have something to fetch
+        self.ready: deque[Stay] = deque()  # those with a line that may have something to fetch
         self.stays: dict[Job, Stay] = {}
 
     def limits(self) -> tuple[float, int]:
-        """The strictest delay and concurrency among the jobs that wait for it."""
-        delay, concurrency = 0.0, 2**31
+        """The strictest delay and concurrency among the jobs that wait for it, and what its strain adds."""
+        delay, concurrency, adaptive = 0.0, 2**31, False
         for job in self.stays:
-            options = job.options
-            if options.delay > delay:
-                delay = options.delay
-            if options.concurrency < concurrency:
-                concurrency = options.concurrency
-        return delay, concurrency
+            if not job.halted:
+                terms = job.terms(self.name)
+                if terms.delay > delay:
+                    delay = terms.delay
+                if terms.concurrency < concurrency:
+                    concurrency = terms.concurrency
+                adaptive |= job.options.adaptive
+        return max(delay, self.strain.delay(concurrency)) if adaptive else delay, concurrency
+
+    def rate(self) -> None:
+        """Sets its share of the fetch slots."""
+        self.alarm.cost = self.strain.cost(max([job.terms(self.name).weight for job in self.stays], default=1.0))
+
+    def enlist(self, line: "Line", *, first: bool) -> None:
+        stay = line.stay
+        if not line.listed:
+            line.listed = True
+            if not stay.ready:
+                self.ready.append(stay)
+            stay.ready.append(line)
+        if first:
+            stay.ready.remove(line)
+            stay.ready.appendleft(line)
+            self.ready.remove(stay)
+            self.ready.appendleft(stay)
+
+    def delist(self, line: "Line") -> None:
+        line.listed = False
+        line.stay.ready.remove(line)
+        if not line.stay.ready:
+            self.ready.remove(line.stay)
+
+    def next_line(self) -> "Line":
+        """Jobs take turns, and so do each job's lines. But one that hangs must not come to hold every request."""
+        stay = self.ready[0]
+        if stay.open and len(self.ready) > 1:
+            stay = min(islice(self.ready, _COMPARED), key=lambda other: other.open)
+        line = stay.ready[0]
+        if line.origin.open and len(stay.ready) > 1:
+            line = min(islice(stay.ready, _COMPARED), key=lambda other: other.origin.open)
+        return line
+
+    def served(self, line: "Line") -> None:
+        stay = line.stay
+        if len(stay.ready) > 1:
+            stay.ready.remove(line)
+            stay.ready.append(line)
+        if len(self.ready) > 1:
+            self.ready.remove(stay)
+            self.ready.append(stay)
 
     def row(self) -> tuple[bytes, bytes | None]:
-        return _DOMAIN + self.name.encode(), _DOMAIN_ROW.to_row(_DomainRow(self.pace.last, self.held_until))
+        row = _DomainRow(self.pace.last, self.held_until, self.strain, self.alarm.proven)
+        return _DOMAIN + self.name.encode(), _DOMAIN_ROW.to_row(row)
 
 
 class Origin:
-    __slots__ = ("breaker", "lines", "name", "open", "pace", "probing")
+    __slots__ = ("address", "breaker", "lines", "name", "open", "pace", "probing")
 
     def __init__(self, name: str, breaker: Breaker, last: float) -> None:
         self.name = name
         self.breaker = breaker
         self.pace = Pace(last)
+        self.address: str | None = None  # empty if it has none
         self.probing = False
         self.open = 0
         self.lines: list[Line] = []
@@ -81,13 +136,14 @@ class Origin:
 class Stay:
     """One job's dealings with one domain."""
 
-    __slots__ = ("jar", "key", "lines", "open_pages", "pages", "parked")
+    __slots__ = ("jar", "key", "lines", "open", "open_pages", "pages", "parked", "ready")
 
     def __init__(self, key: bytes, pages: int, jar: CookieJar | None) -> None:
         self.key = key
         self.pages = pages
         self.jar = jar
-        self.open_pages = 0
+        self.open = self.open_pages = 0
+        self.ready: deque[Line] = deque()
         self.lines = 0
         self.parked: dict[Line, None] | None = None  # until it is known whether the open pages use up the budget
 
@@ -99,8 +155,8 @@ class Line:
     """A queue of the frontier, with all that decides when it is served."""
 
     __slots__ = (
-        *("account", "alarm", "anchors", "crawl_delay", "domain", "job", "listed", "memo", "origin", "queue", "stay"),
-        "sitemaps",
+        *("account", "aging", "alarm", "anchors", "crawl_delay", "domain", "job", "listed", "memo", "origin", "queue"),
+        *("sitemaps", "stay", "tickets", "waits_for"),
     )
 
     def __init__(self, queue: HostQueue, account: Account, domain: Domain, origin: Origin, stay: Stay) -> None:
@@ -115,6 +171,9 @@ class Line:
         self.sitemaps: Sequence[str] = ()
         self.anchors: tuple[str, ...] = ()  # those for which the sitemaps were queued
         self.listed = False
+        self.waits_for = ""  # why it is not listed, in words
+        self.aging = Aging(now())
+        self.tickets: Tickets | None = None
         self.alarm: Alarm | None = None
 
 
@@ -128,7 +187,7 @@ class Hosts:
         self._placement = placement
         self._unsure_until = unsure_until
         self._new_alarm = new_alarm
-        self._domains: dict[str, Domain] = {}
+        self.domains: dict[str, Domain] = {}
 
     def join(self, queue: HostQueue, account: Account) -> Line:
         domain = self._domain(self._placement.of(queue.origin)[0])
@@ -136,6 +195,7 @@ class Hosts:
         line.origin.lines.append(line)
         line.stay.lines += 1
         account.queues += 1
+        domain.rate()
         return line
 
     def leave(self, line: Line) -> None:
@@ -149,7 +209,7 @@ class Hosts:
         if not line.stay.lines:
             del domain.stays[line.job]
         if not domain.stays:
-            del self._domains[domain.name]
+            del self.domains[domain.name]
 
     def flush(self) -> None:
         for changed in self.changed:
@@ -161,13 +221,13 @@ class Hosts:
         self.changed.clear()
 
     def _domain(self, name: str) -> Domain:
-        domain = self._domains.get(name)
+        domain = self.domains.get(name)
         if domain is None:
             stored = self._table.get(_DOMAIN + name.encode())
             row = _DOMAIN_ROW.from_row(stored) if stored else _DomainRow()
-            domain = self._domains[name] = Domain(name, max(row.last, self._unsure_until), row.held_until)
+            domain = self.domains[name] = Domain(name, max(row.last, self._unsure_until), row.held_until, row.strain)
             domain.alarm = self._new_alarm(domain)
-            domain.alarm.proven = stored is not None
+            domain.alarm.proven = stored is not None and row.proven
         return domain
 
     def _origin(self, name: str, domain: Domain) -> Origin:
@@ -182,7 +242,7 @@ class Hosts:
     def _stay(self, job: Job, domain: Domain) -> Stay:
         stay = domain.stays.get(job)
         if stay is None:
-            key = _STAY + job.id + domain.name.encode()
+            key = STAY_KEY + job.id + domain.name.encode()
             stored = self._table.get(key)
             row = _STAY_ROW.from_row(stored) if stored else _StayRow()
             jar = CookieJar(domain.name, row.cookies) if row.cookies else None

@@ -1,25 +1,25 @@
 """Serves one partition's domains: each in its own time, and its lines in turn."""
 
+import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
-from itertools import islice
 
 from crawlstream.agents.admit.settle import Entry
 from crawlstream.agents.frontier.frontier import Frontier, HostQueue
 from crawlstream.agents.jobs.accounts import Account, Accounts
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.limits.limits import Tickets
 from crawlstream.agents.robots.lookup import Refusal
 from crawlstream.agents.schedule.hosts import Domain, Hosts, Line
 from crawlstream.agents.schedule.ready import Alarm
-from crawlstream.agents.schedule.screen import Screen, Verdict
+from crawlstream.agents.schedule.screen import Screen, Verdict, expiry
 from crawlstream.agents.schedule.turn import Turn
 from crawlstream.agents.services import Services
 from crawlstream.streams.names import HOSTS
 from crawlstream.streams.partition import Partition
 
 _STEPS_PER_WAKE = 100
-_LINES_COMPARED = 8
 
 
 class Scheduler:
@@ -35,26 +35,26 @@ class Scheduler:
         self._partition = partition
         self._dispatcher = services.dispatcher
         self._jobs = services.jobs.known
-        self._only_job = services.only_job
+        self._services = services
         self._frontier = frontier
         self._accounts = accounts
         self._screen = screen
-        self._lines: dict[HostQueue, Line] = {}
+        self.lines: dict[HostQueue, Line] = {}
         self._turns: set[Turn] = set()
         self._stalled: dict[Domain, None] = {}  # until the next commit
         self._without_permit: defaultdict[Account, dict[Line, None]] = defaultdict(dict)
 
     def waiting(self, queue: HostQueue) -> None:
-        line = self._lines.get(queue)
+        line = self.lines.get(queue)
         if line is None:
             job = self._jobs[queue.job]
-            if self._only_job not in (None, job.name):
+            if self._services.only_job not in (None, job.name) and not job.ended:
                 return
-            line = self._lines[queue] = self.hosts.join(queue, self._accounts.of(job))
+            line = self.lines[queue] = self.hosts.join(queue, self._accounts.of(job))
         self._list(line)
 
     def gone(self, queue: HostQueue) -> None:
-        if line := self._lines.pop(queue, None):
+        if line := self.lines.pop(queue, None):
             self.hosts.leave(line)
 
     def robots_changed(self, origin: str) -> None:
@@ -70,9 +70,15 @@ class Scheduler:
 
     def job_changed(self, job: Job) -> None:
         """Whatever its lines wait for, and however long, they are judged again."""
-        for line in self._lines.values():
-            if line.job is job:
-                self._list(line)
+        for queue in self._frontier.queues_of(job.id):
+            self.waiting(queue)
+            if line := self.lines.get(queue):
+                line.domain.rate()
+                self._dispatcher.soon(line.domain.alarm)  # its limits bind the other jobs too
+
+    def blocks_changed(self) -> None:
+        for line in self.lines.values():
+            self._list(line)
 
     def resumed(self) -> None:
         stalled, self._stalled = self._stalled, {}
@@ -91,25 +97,21 @@ class Scheduler:
 
     def _list(self, line: Line, _: float = 0.0) -> None:
         if line.queue.waiting:
-            if not line.listed:
-                line.listed = True
-                line.domain.lines.append(line)
-            if line.account.spent:  # it needs no turn, so it must not wait behind a line that does
-                line.domain.lines.remove(line)
-                line.domain.lines.appendleft(line)
+            # One that needs no turn must not wait behind a line that does.
+            line.domain.enlist(line, first=self._screen.doomed(line) is not None)
             self._dispatcher.soon(line.domain.alarm)
 
-    def _unlist(self, line: Line, until: float | None = None) -> None:
-        line.listed = False
-        line.domain.lines.remove(line)
-        if until is not None:
+    def _unlist(self, line: Line, waits_for: str = "", until: float = math.inf) -> None:
+        line.waits_for = waits_for
+        line.domain.delist(line)
+        if until < math.inf:
             line.alarm = line.alarm or Alarm(partial(self._list, line))
             self._dispatcher.at(line.alarm, until)
 
     def _wake(self, domain: Domain, now: float) -> None:
         try:
             for _ in range(_STEPS_PER_WAKE):
-                if self._partition.closed or not domain.lines or not self._step(domain, now):
+                if self._partition.closed or not domain.ready or not self._step(domain, now):
                     return
             self._dispatcher.soon(domain.alarm)
         except Exception as error:
@@ -123,45 +125,50 @@ class Scheduler:
         if self._partition.full():
             self._stalled[domain] = None
             return False
-        line = domain.lines[0]
-        if line.origin.open and len(domain.lines) > 1:  # or an origin that hangs would come to hold every request
-            line = min(islice(domain.lines, _LINES_COMPARED), key=lambda other: other.origin.open)
+        line = domain.next_line()
         if not line.queue.waiting:
             self._unlist(line)
             return True
         key, task = self._frontier.peek(line.queue)
+        job = line.job
+        if aged := line.aging.choose(line.queue, key, now, keep_depth=job.options.max_depth is not None):
+            key, task = aged
         verdict = self._screen.judge(line, task, now)
         if isinstance(verdict, Refusal):
             self.refuse(Entry(line.job, line.queue, key, task), verdict)
             return True
-        if self._parks(line, verdict, now):
+        expires = expiry(job, task) if job.options.expire_after and not job.halted else math.inf
+        if self._parks(line, verdict, now, expires):
             return True
 
         start = max(domain.pace.next_start(delay), domain.held_until)
         if start - domain.lead > now:
-            self._dispatcher.at(domain.alarm, start - domain.lead)
+            self._dispatcher.at(domain.alarm, min(start - domain.lead, expires))
             return False
+        if self._parks_for_shared_limit(line, now, expires):
+            return True
         probe = verdict is Verdict.AWAIT_BREAKER
         counted = task.gives_page and not probe
         if counted and (share := line.account.share):
             self._accounts.ask(line.account)
             if not share.available:
                 self._without_permit[line.account][line] = None
-                self._unlist(line)
+                self._unlist(line, "budget")
                 return True
         if not self._partition.leased(now):
             self._stalled[domain] = None
         elif not self._dispatcher.has_room():
             self._dispatcher.soon(domain.alarm)
         else:
-            turn = Turn(self._partition, self.hosts.changed, line, now, probe=probe, counted=counted)
+            line.aging.served(key, now, chosen=aged is not None)
+            turn = Turn(self._partition, self._services, self.hosts.changed, line, now, probe=probe, counted=counted)
             self._start(turn, Entry(line.job, line.queue, key, task), max(now, start))
             return True
         return False
 
-    def _parks(self, line: Line, verdict: Verdict, now: float) -> bool:
+    def _parks(self, line: Line, verdict: Verdict, now: float, expires: float) -> bool:
         """Takes the line off the list if it cannot go now, whatever its domain's delay says."""
-        origin, until = line.origin, None
+        origin, until = line.origin, math.inf
         if verdict is Verdict.AWAIT_OPEN_PAGES:
             line.stay.parked = (line.stay.parked or {}) | {line: None}
         elif verdict is Verdict.FETCH or (verdict is Verdict.AWAIT_BREAKER and not origin.probing):
@@ -170,26 +177,39 @@ class Scheduler:
                 until = max(until, origin.breaker.probe_at)
             if until <= now:
                 return False
-        self._unlist(line, until)
+        self._unlist(line, verdict.value, min(until, expires))
         return True
+
+    def _parks_for_shared_limit(self, line: Line, now: float, expires: float) -> bool:
+        job, address = line.job, line.origin.address
+        rules = []
+        if address and (gap := job.terms(line.domain.name).ip_delay):
+            rules.append(("ip_delay", address, gap))
+        if job.options.max_rate:
+            rules.append(("max_rate", job.id.hex(), 1 / job.options.max_rate))
+        for name, key, gap in rules:
+            line.tickets = line.tickets or Tickets()
+            if until := self._services.limits.book(line.tickets, key, gap, now):
+                self._unlist(line, name, min(until, expires))
+                return True
+        return False
 
     def _start(self, turn: Turn, entry: Entry, start: float) -> None:
         line = turn.line
         domain, origin = line.domain, line.origin
         line.queue.take(entry.key)  # a probe holds its task too, which keeps the line from being forgotten
-        line.memo.owed = False
+        line.memo.owed, line.tickets = False, None
         domain.pace.plan(start)
         origin.pace.plan(start)
         domain.open += 1
         origin.open += 1
+        line.stay.open += 1
         origin.probing |= turn.probe
         if turn.counted:
             line.stay.open_pages += 1
             if line.account.share:
                 line.account.share.reserve(start)
-        if len(domain.lines) > 1:
-            domain.lines.remove(line)
-            domain.lines.append(line)
+        domain.served(line)
         self._dispatcher.started()
         self._turns.add(turn)
         self._partition.spawn(self._run(turn, entry))
@@ -203,6 +223,7 @@ class Scheduler:
         self._dispatcher.ended()
         domain.open -= 1
         origin.open -= 1
+        stay.open -= 1
         if turn.counted:
             stay.open_pages -= 1
             if share := line.account.share:
@@ -217,5 +238,5 @@ class Scheduler:
         if was_open or turn.probe or origin.breaker.open:
             for other in origin.lines:
                 self._list(other)
-        if domain.lines:
+        if domain.ready:
             self._dispatcher.soon(domain.alarm)

@@ -1,37 +1,65 @@
 """Whether the task at the head of a line may be fetched, must wait, or never will be. Timing aside."""
 
-from enum import Enum, auto
+import math
+from enum import Enum
 
 from crawlstream.agents.admit.admit import Admit
+from crawlstream.agents.jobs.job import Job, Jobs
 from crawlstream.agents.robots.announce import announce_sitemaps
 from crawlstream.agents.robots.lookup import Refusal, Robots
 from crawlstream.agents.robots.rules import Rules
 from crawlstream.agents.schedule.hosts import Line
-from crawlstream.schemas.messages import Task
+from crawlstream.agents.traps.traps import Traps
+from crawlstream.schemas.messages import ROBOTS, Task
 from crawlstream.schemas.urls import target_of
 
 MAX_CRAWL_DELAY = 86400.0
 
 
 class Verdict(Enum):
-    FETCH = auto()
-    AWAIT_ROBOTS = auto()
-    AWAIT_BREAKER = auto()
-    AWAIT_OPEN_PAGES = auto()
+    """Its value is what `explain` calls the wait."""
+
+    FETCH = "crawl_delay"  # the only thing that parks a line which may fetch
+    AWAIT_RESUME = "paused"
+    AWAIT_ROBOTS = "robots"
+    AWAIT_BREAKER = "breaker"
+    AWAIT_OPEN_PAGES = "budget"
+
+
+def expiry(job: Job, task: Task) -> float:
+    limit = job.options.expire_after
+    return (task.found or task.born or job.since) + limit if limit and task.kind != ROBOTS else math.inf
 
 
 class Screen:
-    def __init__(self, robots: Robots, admit: Admit) -> None:
+    def __init__(self, robots: Robots, admit: Admit, jobs: Jobs, traps: Traps) -> None:
         self._robots = robots
         self._admit = admit
+        self._jobs = jobs
+        self._traps = traps
+
+    def doomed(self, line: Line) -> Refusal | None:
+        """Why none of its tasks will be fetched, if that is so."""
+        job = line.job
+        if job.ended:
+            return Refusal("cancelled", None)
+        if line.account.spent:
+            return Refusal("over_budget", f"the job has its {job.options.max_pages:,} pages")
+        if not job.halted and (domain := self._jobs.block_on(line.origin.name)):
+            return Refusal("blocked", f"{domain} is blocked")
+        return None
 
     def judge(self, line: Line, task: Task, now: float) -> Verdict | Refusal:
         job, origin, stay = line.job, line.origin, line.stay
         options = job.options
-        if line.account.spent:
-            return Refusal("over_budget", f"the job has its {options.max_pages:,} pages")
+        if doom := self.doomed(line):
+            return doom
+        if job.halted:
+            return Verdict.AWAIT_RESUME
         if line.queue.for_robots:
             return Verdict.FETCH
+        if options.expire_after and now >= expiry(job, task):
+            return Refusal("expired", f"it waited for more than {options.expire_after:g} s")
         most = options.max_pages_per_domain
         if most is not None and stay.pages >= most:
             return Refusal("over_budget", f"{line.domain.name} has its {most:,} pages")
@@ -47,6 +75,12 @@ class Screen:
         if refusal:
             return Refusal("robots_disallowed", refusal)
 
+        if options.traps and (trap := self._traps.judge(job, line.domain.name, task)):
+            return Refusal("trap", trap)
+
+        strain = line.domain.strain
+        if strain.refusals and strain.gave_up(options.patience, task.born, now):
+            return Refusal("host_down", f"{line.domain.name} gave only 429 or 503 for {strain.refused_for:.0f} s")
         if origin.breaker.open:
             if origin.breaker.gave_up(options.patience, task.born):
                 return Refusal("host_down", f"{origin.name} failed for {origin.breaker.down_for:.0f} s")

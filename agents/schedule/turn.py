@@ -2,24 +2,28 @@
 
 import asyncio
 
+from crawlstream.agents.fetch.types import AddressedGate
+from crawlstream.agents.limits.limits import LONGEST_WAIT, PostponedError, Tickets
 from crawlstream.agents.schedule.hosts import Domain, Line, Origin, Stay
+from crawlstream.agents.services import Services
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
-_LONGEST_WAIT = 5.0
+__all__ = ["PostponedError", "Turn"]
+
 _LONGEST_LEAD = 1.0
 
 
-class PostponedError(Exception):
-    """Its turn is too far off to keep a connection waiting."""
-
-
-class Turn:
-    __slots__ = ("_changed", "_delay", "_partition", "_started", "counted", "line", "probe", "written")
+class Turn(AddressedGate):
+    __slots__ = (
+        *("_changed", "_delay", "_partition", "_services", "_started"),
+        *("counted", "latency", "line", "probe", "written"),
+    )
 
     def __init__(
         self,
         partition: Partition,
+        services: Services,
         changed: set[Domain | Origin | Stay],
         line: Line,
         started: float,
@@ -30,28 +34,51 @@ class Turn:
         self.line = line
         self.probe = probe
         self.counted = counted  # toward the page budgets
-        self.written = 0.0
+        self.written = self.latency = 0.0
+        self.address = ""
         self._partition = partition
+        self._services = services
         self._changed = changed
         self._started = started
         self._delay = 0.0
 
+    async def find_address(self) -> None:
+        """Before an origin's first connection, so that many new domains on one server do not all connect at once."""
+        line, services = self.line, self._services
+        if gap := line.job.terms(line.domain.name).ip_delay:
+            address = line.origin.address = await services.fetcher.address_of(
+                line.origin.name, line.job.options.timeout
+            )
+            tickets = line.tickets or Tickets()
+            if address and services.limits.book(tickets, address, gap, now()):
+                line.tickets = tickets
+                raise PostponedError
+
     async def wait(self) -> None:
-        line = self.line
-        domain, origin = line.domain, line.origin
+        line, limits = self.line, self._services.limits
+        domain, origin, job = line.domain, line.origin, line.job
         connecting = now() - self._started
+        if job.options.max_rate:
+            await limits.job_turn(job.id.hex(), 1 / job.options.max_rate)
+        gap, passed = job.terms(domain.name).ip_delay if self.address else 0.0, False
         while True:
             moment = now()
             self._delay = delay = domain.limits()[0]
             due = max(domain.pace.next_write(delay), origin.pace.next_write(line.crawl_delay), domain.held_until)
-            if due - moment > _LONGEST_WAIT:
+            if due - moment > LONGEST_WAIT or job.halted or self._services.jobs.block_on(origin.name):
                 raise PostponedError
             if due > moment:
                 await asyncio.sleep(due - moment + 0.001)
-            elif self._partition.leased(moment):
-                break
-            else:
+            elif not self._partition.leased(moment):
                 await self._partition.next_commit()
+            elif gap and not passed:
+                origin.address = self.address
+                await limits.address_turn(self.address, gap, domain.name, delay)
+                passed = True
+                continue
+            else:
+                break
+            passed = False
         self.written = moment
         domain.lead = min(connecting, delay / 2, _LONGEST_LEAD)
         domain.pace.wrote(moment, delay)
@@ -63,7 +90,7 @@ class Turn:
 
     def answered(self) -> None:
         line, moment = self.line, now()
-        line.domain.alarm.proven = True
+        line.domain.alarm.proven, self.latency = True, moment - self.written
         if self._delay or line.crawl_delay:
             line.domain.pace.answered(moment, self.written, self._delay)
             line.origin.pace.answered(moment, self.written, line.crawl_delay)

@@ -46,6 +46,8 @@ worker_flags = _flags(
     ("--http", "HOST:PORT", "Where /healthz and /readyz are served. [127.0.0.1:6066, or a free port]"),
     ("--allow-networks", "CIDR,CIDR", "Networks that may be fetched although they are not public."),
     ("--nameservers", "IP,IP", "DNS servers to use. [the system's]"),
+    ("--redis-url", "URL", "Lets workers share --ip-delay, --max-rate and duplicates across domains."),
+    ("--max-requests", "N", "Most open requests of a worker. [by its limit on files, up to 4,096]"),
 )
 member_flags = _flags(
     ("--instance-id", "NAME", "Makes it a static member of the group."),
@@ -76,6 +78,19 @@ job_flags = _flags(
     ("--sitemaps/--no-sitemaps", "", "Follow the sitemaps that robots.txt names. [on]"),
     ("--verify-tls/--no-verify-tls", "", "Check certificates. [on]"),
     ("--keep", "PARTS", "Which bulky outputs are written, or none. [body,text,links]"),
+    ("--ip-delay", "TIME", "Least seconds between requests to one server address. [0.1, or --delay if less]"),
+    ("--max-rate", "N", "Most requests a second for the whole job."),
+    ("--adaptive/--no-adaptive", "", "Lengthen the delay for a server that is slow or refuses. [on]"),
+    ("--weights", "REGEX=N...", "Within a host, URLs with a higher weight go first; -100 to 100. Repeatable."),
+    ("--revisit", "TIME", "Fetch pages again, at this interval or, while they do not change, longer ones."),
+    ("--revisit-max", "TIME", "The longest interval. [16 times --revisit]"),
+    ("--revisit-only", "sources", "Revisit only seeds, feeds and sitemaps."),
+    ("--newer-than", "TIME", "Skip older sitemap and feed entries."),
+    ("--forget-after", "TIME", "A URL counts as unseen again after this long."),
+    ("--expire-after", "TIME", "Give up a URL that has been queued for this long."),
+    ("--duplicates", "KIND", "Mark near or exact duplicates, or off. [auto: near if text is kept]"),
+    ("--follow-duplicates/--no-follow-duplicates", "", "Follow the links of duplicates within a domain. [on]"),
+    ("--traps/--no-traps", "", "Cut endless calendars, filters and the like. [on]"),
 )
 
 
@@ -86,7 +101,7 @@ def settings_of(flags: Mapping[str, Any]) -> Settings:
 def job_of(flags: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
     """The job's name and those of its options that were given."""
     name, options = read_job_file(Path(flags["config"]).expanduser()) if flags["config"] else (None, {})
-    given = {key: flags[key] for key in JobOptions.__struct_fields__ if flags[key] not in (None, ())}
+    given = {key: flags[key] for key in JobOptions.__struct_fields__ if flags.get(key) not in (None, ())}
     options |= check_options(given, lambda key: "--" + key.replace("_", "-"))
     return name if flags["job"] is None else job_name(flags["job"]), options
 

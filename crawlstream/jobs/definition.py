@@ -11,9 +11,8 @@ from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.jobs.seeds import Survey
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec
-from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions
+from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions, check_together
 from crawlstream.schemas.urls import hostname_of
-from crawlstream.streams.clock import now
 
 
 def choose_name(given: str | None, survey: Survey, options: Mapping[str, Any]) -> str:
@@ -30,8 +29,7 @@ def choose_name(given: str | None, survey: Survey, options: Mapping[str, Any]) -
 
 def create(catalog: Catalog, name: str, options: Mapping[str, Any]) -> JobSpec:
     """A job that has seen nothing, in place of any earlier one of this name."""
-    earlier = catalog.current.get(name)
-    spec = JobSpec(name, JobOptions(**options), earlier.generation + 1 if earlier else 1, now())
+    spec = catalog.new_spec(name, check_together(JobOptions(**options)))
     catalog.define(spec)
     return spec
 
@@ -45,7 +43,7 @@ def amend(catalog: Catalog, spec: JobSpec, options: Mapping[str, Any], *, begun:
             "Give the same value, or another --job"
         )
     if changed:
-        spec = replace(spec, options=replace(spec.options, **options))
+        spec = replace(spec, options=check_together(replace(spec.options, **options)))
         catalog.define(spec)
     return spec
 

@@ -10,6 +10,8 @@ from crawlstream.schemas.jobs import check_job_name
 from crawlstream.schemas.options import check_options
 from crawlstream.schemas.textfiles import read_text
 
+_TABLES = "domains", "weights"
+
 
 def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
     """The job's name, if it has one, and its options."""
@@ -23,7 +25,7 @@ def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
         key = written.strip().lower().replace("-", "_")
         if key in values:
             raise InputError(f"{path}: {key} is given twice")
-        if isinstance(value, dict):
+        if isinstance(value, dict) and key not in _TABLES:
             raise InputError(f"{path}: options stand at the top of the file, not under [{written}]")
         values[key] = value
     try:

@@ -6,6 +6,7 @@ import itertools
 import logging
 import os
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Coroutine
@@ -15,6 +16,7 @@ from typing import Any, NoReturn
 
 from crawlstream.agents.fetch.fetcher import Fetcher
 from crawlstream.agents.jobs.job import Jobs
+from crawlstream.agents.limits.redis import SharedRedis
 from crawlstream.agents.schedule.dispatcher import Dispatcher
 from crawlstream.agents.services import Services
 from crawlstream.agents.shard import Shard
@@ -94,8 +96,13 @@ class WorkerHost:
         jobs = Jobs(cluster)
         jobs.catalog.follow(self.die)
         fetcher = Fetcher(settings.allow_networks, nameservers=settings.nameservers)
-        dispatcher = Dispatcher(fetcher.capacity)
-        services = Services(cluster, Placement(manifest), jobs, fetcher, dispatcher, settings.only_job)
+        dispatcher = Dispatcher(min(fetcher.capacity, settings.max_requests or fetcher.capacity))
+        redis = SharedRedis(settings.redis_url, settings.prefix)
+        await redis.check()
+        name = settings.instance_id or f"{socket.gethostname()}-{os.getpid()}"
+        services = Services(
+            cluster, Placement(manifest), jobs, fetcher, dispatcher, settings.only_job, redis=redis, worker=name
+        )
         group = self._app.group
         self.owner = Owner(cluster, folder, manifest.partitions, partial(Shard, services=services), group, self.die)
         health.attach(self.owner, group, self._session_seconds())

@@ -1,0 +1,1 @@
+"""What a partition does for the operator: answers, reports and clean-ups."""

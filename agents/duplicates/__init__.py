@@ -1,0 +1,1 @@
+"""Finds pages with the same content."""

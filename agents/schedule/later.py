@@ -1,0 +1,52 @@
+"""Moves retries and revisits into their queues when their time has come."""
+
+from crawlstream.agents.admit.seen import SEEN_ROW, seen_key
+from crawlstream.agents.frontier.frontier import Frontier, is_revisit
+from crawlstream.agents.jobs.accounts import Accounts
+from crawlstream.agents.jobs.job import Job, Jobs
+from crawlstream.agents.revisit.policy import wanted
+from crawlstream.schemas.messages import Task
+from crawlstream.schemas.urls import origin_of
+from crawlstream.streams.clock import now
+from crawlstream.streams.names import SEEN
+from crawlstream.streams.partition import Partition
+
+_PER_STEP = 200
+
+
+class Later:
+    def __init__(self, partition: Partition, jobs: Jobs, frontier: Frontier, accounts: Accounts) -> None:
+        self._partition = partition
+        self._seen = partition.tables[SEEN]
+        self._jobs = jobs.known
+        self._frontier = frontier
+        self._accounts = accounts
+
+    async def run(self) -> None:
+        while True:
+            for _ in range(_PER_STEP):
+                self._release(*await self._frontier.next_due())
+            await self._partition.rest()
+
+    async def hasten(self, job: Job) -> None:
+        """Ends the wait of all the committed tasks of a job that has ended."""
+        after = b""
+        while found := self._frontier.timed(after, _PER_STEP):
+            for after, task in found:
+                if task.job == job.id:
+                    self._release(after, task)
+            await self._partition.rest()
+
+    def _release(self, key: bytes, task: Task) -> None:
+        self._frontier.remove_due(key)
+        if is_revisit(key):
+            job = self._jobs[task.job]
+            self._accounts.tally(job).scheduled -= 1
+            row = self._seen.get(seen_key(job, task))
+            if job.ended or not (
+                row and SEEN_ROW.from_row(row).due == task.found and wanted(job.options, task, 0, None)
+            ):
+                return
+            self._accounts.tally(job).pending += 1
+            task.born = task.found = now()  # like a new seed, it is a reason to try a host that had failed
+        self._frontier.push(origin_of(task.url), task)

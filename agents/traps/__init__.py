@@ -1,0 +1,1 @@
+"""Ends the parts of a site that have no end."""

@@ -1,0 +1,81 @@
+"""The operator's orders and questions on the `jobs` topic, and what partitions say on `status`."""
+
+from typing import Final, Literal
+
+import msgspec
+
+from crawlstream.schemas.codec import Codec
+
+State = Literal["running", "paused", "cancelled", "deleted"]
+# Keys on `status`. A job's totals have its id, which is 8 bytes long.
+ANSWER_KEY: Final = b"answer"
+REPORT_KEY: Final = b"report"
+
+
+class Order(msgspec.Struct, frozen=True):
+    """It has a key of its own, so that a change of options made at the same moment does not undo it."""
+
+    job: bytes
+    state: State
+
+
+class Block(msgspec.Struct, frozen=True):
+    domain: str  # with its subdomains
+    at: float
+    lifted: bool = False
+
+
+class Question(msgspec.Struct, frozen=True):
+    """For the owner of the URL's partition. One that is asked while nobody owns it gets no answer."""
+
+    id: bytes
+    job: bytes
+    url: str  # canonical
+
+
+class Explanation(msgspec.Struct):
+    id: bytes
+    state: Literal["fetched", "queued", "unfetched", "out_of_scope", "unknown"]
+    reason: str | None = None
+    detail: str | None = None
+    parent: str | None = None
+    depth: int | None = None
+    path: list[str] = []  # the parent, its parent and so on, as far as this partition knows them
+    status: int | None = None
+    at: float | None = None  # when it was fetched or turned away
+    next_at: float | None = None  # when it is revisited, or when what it waits for ends
+
+
+class HostReport(msgspec.Struct, array_like=True):
+    """One job's dealings with one domain."""
+
+    domain: str
+    queued: int
+    delay: float  # in force
+    drain_seconds: float
+    latency: float
+    success: float  # the share of recent requests that were neither refused nor failed
+    trouble: str | None
+
+
+class JobReport(msgspec.Struct, array_like=True):
+    job: bytes
+    domains: int
+    busiest: list[HostReport]
+    sickest: list[HostReport]
+
+
+class Report(msgspec.Struct):
+    """One partition's hosts. It is written only when it has changed, so an old one can still be true."""
+
+    partition: int
+    worker: str
+    at: float
+    jobs: list[JobReport]
+
+
+ORDER: Codec[Order] = Codec(Order)
+BLOCK: Codec[Block] = Codec(Block)
+QUESTION: Codec[Question] = Codec(Question)
+EXPLANATION: Codec[Explanation] = Codec(Explanation)
+REPORT: Codec[Report] = Codec(Report)
