@@ -7,6 +7,7 @@ import orjson
 
 from crawlstream.agents.jobs.job import Job, Jobs
 from crawlstream.agents.jobs.permits import grant
+from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.jobs import TOTALS, Progress, Totals
 from crawlstream.schemas.messages import Message, Permits
 from crawlstream.schemas.records import SCHEMA, Event, EventName, OffsetRange
