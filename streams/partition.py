@@ -193,7 +193,7 @@ class Partition:
             if self.closed or self._tenant is None:
                 return
             started = self.commit_started = now()
-            positions = dict(self.positions)
+            positions, was_full = dict(self.positions), self.full()
             self._tenant.flush()
             stored = {topic: (self._claim.topics[topic].id, offset) for topic, offset in positions.items()}
             row = _OwnerRow(self._lease.before_commit(started), self.unsure_until, stored)
@@ -201,6 +201,8 @@ class Partition:
             tables = {(self._names.changelogs[name], self.number): t for name, t in self.tables.items() if t.size}
             changes = {place: table.freeze() for place, table in tables.items()}
             records, self._records, self._record_bytes, self._dirty = self._records, [], 0, False
+            if was_full:  # the next transaction can be filled meanwhile
+                self._notify()
 
             offsets = await self._claim.commit(records, changes)
             if self.closed:

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 BARRIER_KEY = b"\xff\xffbarrier"
 _STAMP_KEY = b"\xff\xffstamp"
-_CACHE_BYTES = 96 * 2**20
+_CACHE_BYTES = 48 * 2**20
 _WRITE_BUFFER_BYTES = 160 * 2**20
 
 
