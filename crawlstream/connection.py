@@ -1,6 +1,7 @@
 """Finds the Kafka that the settings mean, and connects to it."""
 
 import contextlib
+import socket
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -38,12 +39,31 @@ def connect(settings: Settings, config: KafkaConfig | None = None) -> Cluster:
     return cluster
 
 
+def is_dormant(settings: Settings, *, found: bool = False) -> bool:
+    """Whether the state folder's own broker is the one meant, and is not running.
+
+    With `found`, a folder that has none is to get one, unless something listens at the default address.
+    """
+    if named_brokers(settings, read_kafka_config(settings.kafka_config)) or running_address(settings.state):
+        return False
+    return has_broker(settings.state) or (found and not _listens(DEFAULT_BROKERS))
+
+
 @contextlib.contextmanager
-def connected(settings: Settings) -> Iterator[Cluster]:
-    """Runs the state folder's own broker meanwhile, if that is the one meant and it is not running."""
+def connected(settings: Settings, *, found: bool = False) -> Iterator[Cluster]:
+    """Runs the state folder's own broker meanwhile, if it is dormant."""
     config, state = read_kafka_config(settings.kafka_config), settings.state
-    if named_brokers(settings, config) or running_address(state) or not has_broker(state):
+    if not is_dormant(settings, found=found):
         yield connect(settings, config)
         return
     with LocalBroker(state) as broker:
         yield connect(replace(settings, brokers=broker.address), config)
+
+
+def _listens(address: str) -> bool:
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host, int(port)), 2).close()
+    except ConnectionRefusedError:
+        return False
+    return True

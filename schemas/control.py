@@ -7,9 +7,13 @@ import msgspec
 from crawlstream.schemas.codec import Codec
 
 State = Literal["running", "paused", "cancelled", "deleted"]
+ENDS: Final = ("cancelled", "deleted")
 # Keys on `status`. A job's totals have its id, which is 8 bytes long.
 ANSWER_KEY: Final = b"answer"
 REPORT_KEY: Final = b"report"
+# In `hosts`, before a job's id: the state for which this partition has cleaned up after it.
+CLEANED_KEY: Final = b"x"
+TOP: Final = 10  # so many of the busiest domains are reported, and of the sickest
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -57,6 +61,10 @@ class HostReport(msgspec.Struct, array_like=True):
     success: float  # the share of recent requests that were neither refused nor failed
     trouble: str | None
 
+    def health(self) -> tuple[bool, float, float]:
+        """The sickest sorts first."""
+        return self.trouble != "down", self.success, -self.latency
+
 
 class JobReport(msgspec.Struct, array_like=True):
     job: bytes
@@ -79,3 +87,4 @@ BLOCK: Codec[Block] = Codec(Block)
 QUESTION: Codec[Question] = Codec(Question)
 EXPLANATION: Codec[Explanation] = Codec(Explanation)
 REPORT: Codec[Report] = Codec(Report)
+CLEANED: Codec[State] = Codec(State)

@@ -10,14 +10,12 @@ from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.robots.lookup import LOOKUP_KEY
 from crawlstream.agents.schedule.hosts import STAY_KEY
 from crawlstream.agents.schedule.later import Later
-from crawlstream.schemas.codec import Codec
+from crawlstream.schemas.control import CLEANED, CLEANED_KEY
 from crawlstream.streams.clock import now
 from crawlstream.streams.names import HOSTS, SEEN
 from crawlstream.streams.partition import Partition
 from crawlstream.streams.staged import StagedTable
 
-_CLEANED_KEY = b"x"
-_CLEANED: Codec[str] = Codec(str)  # the state for which it was done
 _ROWS_PER_STEP = 500
 _LEAST_SECONDS, _MOST_SECONDS = 10.0, 6 * 3600.0  # between two searches for forgotten URLs
 
@@ -42,8 +40,8 @@ class Cleanup:
             self._partition.spawn(self._forget(job))
 
     def _cleaned(self, job: Job) -> bool:
-        row = self._hosts.get(_CLEANED_KEY + job.id)
-        return row is not None and _CLEANED.from_row(row) == job.state
+        row = self._hosts.get(CLEANED_KEY + job.id)
+        return row is not None and CLEANED.from_row(row) == job.state
 
     async def _end(self, job: Job) -> None:
         while not self._cleaned(job):
@@ -57,7 +55,7 @@ class Cleanup:
                 await self._drop(self._seen, job.id)
                 for kind in STAY_KEY, LOOKUP_KEY, PURSE_KEY:
                     await self._drop(self._hosts, kind + job.id)
-            self._hosts.put(_CLEANED_KEY + job.id, _CLEANED.to_row(state))
+            self._hosts.put(CLEANED_KEY + job.id, CLEANED.to_row(state))
         self._ending.remove(job)
 
     async def _forget(self, job: Job) -> None:

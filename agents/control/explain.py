@@ -98,13 +98,17 @@ class Explainer:
 
     def _wait(self, job: Job, url: str, seen: Seen) -> tuple[str, str, float | None]:
         queue = self._frontier.queue_of(origin_of(url), Task(job.id, url))
-        if queue and queue.is_taken(queue.prefix + seen.slot):
+        line = self._lines.get(queue) if queue else None
+        down = line is not None and line.origin.breaker.open
+        if queue and queue.is_taken(queue.prefix + seen.slot) and not down:  # a probe holds a task too
             return "fetching", "its request is under way", None
         if job.halted:
             return job.state, f"the job is {job.state}", None
         if self._services.only_job not in (None, job.name):
             return "stopped", "no crawl is running this job", None
-        if not (queue and (line := self._lines.get(queue)) and queue.find_waiting(queue.prefix + seen.slot)):
+        if line and down:
+            return "breaker", _WAITS["breaker"], line.origin.breaker.probe_at
+        if not (queue and line and queue.find_waiting(queue.prefix + seen.slot)):
             return "retry", "a request failed, and it waits to be tried again", None
         domain, moment = line.domain, now()
         among = f"{counted(queue.waiting, 'URL')} of the job wait{'s' * (queue.waiting == 1)} for {queue.origin}"

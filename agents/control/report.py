@@ -8,11 +8,10 @@ from operator import attrgetter
 from crawlstream.agents.frontier.frontier import HostQueue
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.schedule.hosts import Domain, Line
-from crawlstream.schemas.control import REPORT, REPORT_KEY, HostReport, JobReport, Report
+from crawlstream.schemas.control import REPORT, REPORT_KEY, TOP, HostReport, JobReport, Report
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
-TOP = 10
 _LEAST_SECONDS = 1.0
 _SHARE_OF_TIME = 0.005
 _LINES_PER_STEP = 2000
@@ -83,11 +82,5 @@ def _describe(domain: Domain, job: Job, lines: list[Line], sizes: dict[Job, int]
 
 def _summarize(job: Job, hosts: list[HostReport]) -> JobReport:
     busiest = heapq.nlargest(TOP, hosts, key=attrgetter("queued"))
-    return JobReport(
-        job.id, len(hosts), busiest, heapq.nsmallest(TOP, filter(attrgetter("trouble"), hosts), key=health)
-    )
-
-
-def health(host: HostReport) -> tuple[bool, float, float]:
-    """The sickest sorts first."""
-    return host.trouble != "down", host.success, -host.latency
+    sickest = heapq.nsmallest(TOP, filter(attrgetter("trouble"), hosts), key=HostReport.health)
+    return JobReport(job.id, len(hosts), busiest, sickest)

@@ -36,24 +36,24 @@ class Catalog:
         self._generations: dict[str, int] = {}
         self._cluster = cluster
         self._on_spec = on_spec
-        self._place = cluster.names.jobs, 0
+        self.place = cluster.names.jobs, 0
         self._defined: set[bytes] = set()
-        self._position = 0
+        self.position = 0
         self._following = False
         self._moved = threading.Condition()
 
     def sync(self) -> None:
         """Reads all that was written before this call."""
-        end = self._cluster.end_offsets([self._place])[self._place]
+        end = self._cluster.end_offsets([self.place])[self.place]
         if self._following:
             with self._moved:
-                if not self._moved.wait_for(lambda: self._position >= end, REQUEST_SECONDS):
+                if not self._moved.wait_for(lambda: self.position >= end, REQUEST_SECONDS):
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-        elif self._position < end:
+        elif self.position < end:
             with Reader(self._cluster) as reader:
-                reader.add({self._place: self._position})
-                self._take(reader.read_to({self._place: end}))
-                self._position = reader.positions[self._place]
+                reader.add({self.place: self.position})
+                self.take(reader.read_to({self.place: end}))
+                self.position = reader.positions[self.place]
 
     def follow(self, on_failure: Callable[[Exception], None]) -> None:
         """Keeps it up to date from now on, in a thread."""
@@ -61,11 +61,11 @@ class Catalog:
         def run() -> None:
             try:
                 with Reader(self._cluster) as reader:
-                    reader.add({self._place: self._position})
+                    reader.add({self.place: self.position})
                     while True:
-                        self._take(reader.poll(5))
+                        self.take(reader.poll(5))
                         with self._moved:
-                            self._position = reader.positions[self._place]
+                            self.position = reader.positions[self.place]
                             self._moved.notify_all()
             except Exception as error:
                 on_failure(error)
@@ -91,7 +91,7 @@ class Catalog:
 
     def ask(self, question: Question) -> None:
         """It travels here, not on `urls`, so that it waits behind no backlog."""
-        append(self._cluster, [(self._place, _QUESTION, QUESTION.to_record(question))])
+        append(self._cluster, [(self.place, _QUESTION, QUESTION.to_record(question))])
 
     def ensure(self, name: str) -> JobSpec:
         """The job of this name. A new one takes the options of `default`."""
@@ -105,15 +105,16 @@ class Catalog:
         return self.current[DEFAULT_JOB].options if DEFAULT_JOB in self.current else JobOptions()
 
     def _write(self, key: bytes, record: bytes) -> None:
-        append(self._cluster, [(self._place, key, record)])
+        append(self._cluster, [(self.place, key, record)])
         self.sync()
 
-    def _take(self, records: Iterable[Message]) -> None:
+    def take(self, records: Iterable[Message]) -> None:
+        """Records of `place`, for a caller that reads on from `position` itself."""
         for record in records:
             try:
                 self._take_one(record.key() or b"", record.value())
             except GarbageError as error:
-                log.warning("Skipping offset %d of %s: %s", offset_of(record), self._place[0], error)
+                log.warning("Skipping offset %d of %s: %s", offset_of(record), self.place[0], error)
 
     def _take_one(self, key: bytes, value: bytes | None) -> None:
         if key == _QUESTION:

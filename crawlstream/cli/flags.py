@@ -56,9 +56,11 @@ member_flags = _flags(
     ("--connect-timeout", "TIME", "How long to wait for Kafka at the start. [4]"),
     ("--watchdog", "TIME", "It ends itself when it is stuck for this long. [60]"),
 )
-job_flags = _flags(
+_seed_flags = _flags(
     ("--seeds", "FILE", "Seeds as text, CSV, TSV or JSON Lines, gzipped or not. - is standard input."),
     ("--job", "NAME", "Dedup is per job. [derived from the seeds and options]"),
+)
+option_flags = _flags(
     ("--config", "FILE", "Job options in TOML. Flags override it."),
     ("--scope", "SCOPE", "Follow links within the seed's host, domain or prefix, or to any site. [host]"),
     ("--include", "REGEX...", "Follow only URLs that match. Repeatable."),
@@ -92,6 +94,11 @@ job_flags = _flags(
     ("--follow-duplicates/--no-follow-duplicates", "", "Follow the links of duplicates within a domain. [on]"),
     ("--traps/--no-traps", "", "Cut endless calendars, filters and the like. [on]"),
 )
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def job_flags(command: F) -> F:
+    return _seed_flags(option_flags(command))
 
 
 def settings_of(flags: Mapping[str, Any]) -> Settings:
@@ -103,7 +110,7 @@ def job_of(flags: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
     name, options = read_job_file(Path(flags["config"]).expanduser()) if flags["config"] else (None, {})
     given = {key: flags[key] for key in JobOptions.__struct_fields__ if flags.get(key) not in (None, ())}
     options |= check_options(given, lambda key: "--" + key.replace("_", "-"))
-    return name if flags["job"] is None else job_name(flags["job"]), options
+    return name if flags.get("job") is None else job_name(flags["job"]), options
 
 
 def job_name(text: str) -> str:

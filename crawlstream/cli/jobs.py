@@ -1,35 +1,31 @@
-"""`submit`, `status` and `export`."""
+"""`submit` and `export`."""
 
-import time
 from datetime import UTC, datetime
 from typing import Any
 
 import click
-import orjson
 
-from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.cli.flags import job_flags, job_name, job_of, kafka_flags, settings_of, topic_flags
-from crawlstream.connection import connect, connected
+from crawlstream.cli.sessions import open_session
+from crawlstream.connection import connect
 from crawlstream.failures import say
 from crawlstream.jobs import definition
-from crawlstream.jobs.display import Meter, StatusLine, describe_rules, examples_of, summarize
+from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize
 from crawlstream.jobs.export import Selection
 from crawlstream.jobs.export import export as write_export
 from crawlstream.jobs.files import STANDARD_OUTPUT, check_target
 from crawlstream.jobs.records import read_records
 from crawlstream.jobs.seeds import seed_input
+from crawlstream.jobs.session import Session
 from crawlstream.jobs.submission import Submission
-from crawlstream.jobs.watch import Watch, read_totals, status_of
-from crawlstream.schemas.errors import InputError
+from crawlstream.jobs.waiting import wait_for
+from crawlstream.jobs.watch import read_totals
+from crawlstream.schemas.control import ENDS
+from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.jobs import DEFAULT_JOB, JobSpec
-from crawlstream.schemas.manifest import Placement
 from crawlstream.schemas.units import counted
 from crawlstream.schemas.urls import hostname_of, seed_url
-from crawlstream.streams.cluster import Cluster
-from crawlstream.streams.reader import Reader
 from crawlstream.streams.setup import open_crawl
-
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @click.command()
@@ -51,67 +47,46 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
             raise click.UsageError(f"Give a URL or --seeds FILE, or --job NAME to define a job such as {DEFAULT_JOB}.")
         name = definition.choose_name(name, survey, options)
         cluster = connect(settings)
-        placement = Placement(open_crawl(cluster, settings))
-        spec = _define(cluster, placement.partitions, name, options)
+        session = Session(cluster, open_crawl(cluster, settings))
+        catalog, spec = session.catalog, _define(session, name, options)
         click.echo(spec.name)
         say(describe_rules(spec))
-        with Submission(cluster, placement, spec, survey.fingerprint) as submission, StatusLine() as line:
+        with Submission(cluster, session.placement, spec, survey.fingerprint) as submission, StatusLine() as line:
             if submission.skipped:
                 say(f"Going on after the {counted(submission.skipped, 'seed')} that were submitted before.")
             for count in submission.write(seeds.read()) if survey.count else ():
                 line.show(f"{count:,} of {survey.count:,} seeds submitted")
+                catalog.sync()
+                if (state := catalog.state_of(spec)) in ENDS:
+                    raise CrawlstreamError(f"The job was {state}, after {counted(count, 'seed')}")
             if end_input:
                 submission.close_other_holds()
     say(f"Submitted {counted(survey.count, 'seed')} to {spec.name}." if survey.count else f"Defined {spec.name}.")
-    return _wait(cluster, placement.partitions, spec, submission.offset) if wait else 0
+    if catalog.state_of(spec) == "paused":
+        say("The job is paused. `crawlstream resume` lets it go on.")
+    return _wait(session, spec, submission.offset) if wait else 0
 
 
-def _define(cluster: Cluster, partitions: int, name: str, options: dict[str, Any]) -> JobSpec:
-    catalog = _catalog(cluster)
+def _define(session: Session, name: str, options: dict[str, Any]) -> JobSpec:
+    catalog = session.catalog
+    catalog.sync()
     if name not in catalog.current:
         return definition.create(catalog, name, options)
-    [totals] = read_totals(cluster, partitions, [catalog.current[name]])
+    [totals] = read_totals(session.cluster, session.partitions, [catalog.current[name]])
     return definition.amend(catalog, catalog.current[name], options, begun=totals.run > 0)
 
 
-def _wait(cluster: Cluster, partitions: int, spec: JobSpec, offset: int) -> int:
-    with Reader(cluster) as reader, StatusLine() as line:
-        watch, meter = Watch(cluster, partitions, spec, reader), Meter()
-        while not watch.finished(offset):
-            watch.take(reader.poll(0.2))
-            counting = watch.totals.offset >= offset
-            line.show(meter.describe(watch.totals, time.monotonic()) if counting else "Waiting for a worker")
+def _wait(session: Session, spec: JobSpec, offset: int) -> int:
+    watch = wait_for(session, spec, offset)
     totals = watch.totals
+    if watch.state in ENDS:
+        summarize(f"Error: The job was {watch.state}, after {counted(totals.pages, 'page')}.", totals, {})
+        return 1
     headline = f"Finished: {counted(totals.pages, 'page')}." if totals.pages else "Error: No page was fetched."
-    summarize(headline, totals, examples_of(cluster, partitions, totals))
+    summarize(headline, totals, examples_of(session.cluster, session.partitions, totals))
+    if watch.revisiting:
+        say(f"The job goes on, with {counted(totals.scheduled, 'revisit')} scheduled.")
     return 0 if totals.pages else 1
-
-
-@click.command()
-@click.argument("job", required=False)
-@_json
-@kafka_flags
-def status(job: str | None, as_json: bool, **flags: Any) -> None:
-    """Show one job, or all of them."""
-    settings = settings_of(flags)
-    with connected(settings) as cluster:
-        partitions = open_crawl(cluster, settings, create=False).partitions
-        catalog = _catalog(cluster)
-        specs = [definition.find(catalog, job_name(job))] if job is not None else list(catalog.current.values())
-        jobs = list(map(status_of, specs, read_totals(cluster, partitions, specs)))
-    if as_json:
-        click.echo(orjson.dumps(jobs if job is None else jobs[0]))
-        return
-    if not jobs:
-        say("There are no jobs.")
-    for each in jobs:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in each["reasons"].items())
-        click.echo(
-            f"{each['job']}: {each['state']}, {counted(each['pages'], 'page')}, {each['pending']:,} pending, "
-            f"{each['unfetched']:,} unfetched" + (f" ({reasons})" if reasons else "")
-        )
-        if each["open_submissions"]:
-            click.echo("  Seeds are being submitted. If that was cut off, run it again, or `submit --end-input`.")
 
 
 @click.command()
@@ -127,22 +102,16 @@ def export(job: str | None, output: str, topic: str, **flags: Any) -> None:
     settings = settings_of(flags)
     selection = Selection(_domain(flags["domain"]), _time("--since", flags["since"]), _time("--until", flags["until"]))
     check_target(output)
-    with connected(settings) as cluster, StatusLine() as line:
-        partitions = open_crawl(cluster, settings, create=False).partitions
+    with open_session(settings) as session, StatusLine() as line:
+        cluster, partitions = session.cluster, session.partitions
         totals = None
         if job is not None:
-            [totals] = read_totals(cluster, partitions, [definition.find(_catalog(cluster), job_name(job))])
+            [totals] = read_totals(cluster, partitions, [session.job(job_name(job))])
             if totals.running:
                 say(f"The job {job} has not finished. This is what it has so far.")
         records = read_records(cluster, partitions, getattr(cluster.names, topic), totals, say)
         count = write_export(records, selection, output, lambda count: line.show(f"{count:,} records written"))
     say(f"Wrote {counted(count, 'record')} to {'standard output' if output == STANDARD_OUTPUT else output}.")
-
-
-def _catalog(cluster: Cluster) -> Catalog:
-    catalog = Catalog(cluster)
-    catalog.sync()
-    return catalog
 
 
 def _domain(text: str | None) -> str | None:

@@ -10,7 +10,15 @@ from typing import Any
 import click
 import orjson
 
-from crawlstream.cli.flags import kafka_flags, member_flags, settings_of, state_flag, topic_flags, worker_flags
+from crawlstream.cli.flags import (
+    json_flag,
+    kafka_flags,
+    member_flags,
+    settings_of,
+    state_flag,
+    topic_flags,
+    worker_flags,
+)
 from crawlstream.connection import connect, connected, named_brokers
 from crawlstream.failures import say
 from crawlstream.local.broker import LocalBroker, running_address
@@ -57,7 +65,7 @@ def worker(**flags: Any) -> None:
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_flag
 @click.option("--create", is_flag=True, help="Create the topics that are missing, and check the others.")
 @kafka_flags
 @topic_flags

@@ -29,6 +29,12 @@ class Marker:
         self._path.write_bytes(b"" if file.aside else os.fsencode(os.path.realpath(target)))
         return file
 
+    def move_in(self, file: RecordFile) -> None:
+        """For a crawl that has been round once, and never finishes."""
+        if file.aside:
+            file.move_in()
+            self._path.write_bytes(os.fsencode(os.path.realpath(file.path)))
+
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
 

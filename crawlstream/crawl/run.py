@@ -8,21 +8,24 @@ from typing import Any
 
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.connection import connect, named_brokers
+from crawlstream.crawl.follower import Follower
 from crawlstream.crawl.output import Marker
+from crawlstream.crawl.standin import crawl_lock
 from crawlstream.crawl.workers import Workers, member_prefix, with_seed_addresses
 from crawlstream.failures import say
 from crawlstream.jobs import definition
-from crawlstream.jobs.display import Meter, StatusLine, describe_rules, examples_of, summarize
-from crawlstream.jobs.files import STANDARD_OUTPUT, RecordFile, check_target
-from crawlstream.jobs.records import belongs_to, ends_of, starts_of
+from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize
+from crawlstream.jobs.files import STANDARD_OUTPUT, check_target
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.jobs.submission import Submission
 from crawlstream.jobs.watch import Watch, read_totals
 from crawlstream.local.broker import LocalBroker
 from crawlstream.local.process import StateLock
+from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
-from crawlstream.schemas.jobs import JobSpec, Totals
+from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.options import JobOptions, check_together
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import Cluster
@@ -45,6 +48,7 @@ class Order:
 def crawl(settings: Settings, order: Order) -> int:
     """Returns the exit status."""
     started = time.monotonic()
+    check_together(JobOptions(**order.options))
     survey = order.seeds.survey(say)
     name = definition.choose_name(order.name, survey, order.options)
     target = order.output or f"{name}.jsonl"
@@ -54,28 +58,47 @@ def crawl(settings: Settings, order: Order) -> int:
     settings = replace(with_seed_addresses(settings, survey.addresses), partitions=partitions, only_job=name)
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(StateLock(settings.state / "crawl.lock", "another crawl"))
+        stack.enter_context(StateLock(crawl_lock(settings), "another crawl"))
         broker, workers, cluster = _start(stack, settings, config, order.workers)
         placement = Placement(open_crawl(cluster, settings))
         spec = _choose_job(cluster, settings, placement.partitions, name, order.options)
         say(describe_rules(spec))
+        if order.workers > 1 and not settings.redis_url:
+            say("Without --redis-url, each worker applies --ip-delay and --max-rate alone.")
+        if spec.options.revisit:
+            say("Pages are revisited until you press Ctrl-C.")
         marker = Marker(settings.state, spec)
         file = stack.enter_context(marker.open_file(target))
         if file.aside:
             say(f"Writing to {file.path}, which replaces {target} when the crawl has finished.")
         reader = stack.enter_context(Reader(cluster))
-        follower = _Follower(cluster, Watch(cluster, placement.partitions, spec, reader), reader, file, broker, workers)
+        watch = Watch(cluster, placement.partitions, spec, reader)
+        follower = Follower(cluster, watch, reader, file, broker, workers)
         try:
             with StatusLine() as line:
                 with Submission(cluster, placement, spec, survey.fingerprint) as submission:
                     submission.close_other_holds()
                     for _ in () if submission.done_before else submission.write(order.seeds.read()):
                         follower.step(line, 0)
-                totals = follower.finish(line, submission.offset)
+                        if watch.state in ENDS:
+                            break
+                follower.finish(line, submission.offset, lambda: marker.move_in(file))
         except KeyboardInterrupt:
             say("Stopping. Run the same command again to go on from here.")
+            if watch.spec.options.revisit:  # this is how such a crawl ends
+                workers.stop()
+                follower.write_the_rest()
+                say(f"Wrote {counted(file.count, 'page')} to {_place(file.path)}.")
             raise
         workers.stop()
+        totals = watch.totals
+        if watch.state in ENDS:  # its file is not whole, so it replaces no other
+            marker.remove()
+            held = f"with {counted(file.count, 'page')} in {_place(file.path)}" if file.count else "with no page"
+            if not file.count:
+                file.discard()
+            summarize(f"Error: The job was {watch.state}, {held}.", totals, {})
+            return 1
         if file.count < totals.pages:
             raise CrawlstreamError(f"Kafka still has only {file.count:,} of the job's {totals.pages:,} pages")
         if totals.pages:
@@ -85,10 +108,13 @@ def crawl(settings: Settings, order: Order) -> int:
         marker.remove()
         examples = examples_of(cluster, placement.partitions, totals)
 
-    where = "standard output" if target == STANDARD_OUTPUT else target
-    done = f"Finished in {time.monotonic() - started:.1f} s: {counted(totals.pages, 'page')} in {where}."
+    done = f"Finished in {time.monotonic() - started:.1f} s: {counted(totals.pages, 'page')} in {_place(target)}."
     summarize(done if totals.pages else "Error: No page was fetched.", totals, examples)
     return 0 if totals.pages else 1
+
+
+def _place(target: str) -> str:
+    return "standard output" if target == STANDARD_OUTPUT else target
 
 
 def _start(
@@ -119,56 +145,20 @@ def _choose_job(
     if spec is None:
         say(f"Starting the job {name}.")
         return definition.create(catalog, name, options)
+    if catalog.state_of(spec) == "cancelled":
+        say(f"The job {name} was cancelled. Crawling it afresh.")
+        Marker(settings.state, spec).remove()
+        return definition.create(catalog, name, options)
     [totals] = read_totals(cluster, partitions, [spec], exact=True)
     if not totals.run:
         say(f"Starting the job {name}.")
-    elif totals.running or Marker(settings.state, spec).exists():
+    elif totals.running or (totals.scheduled and spec.options.revisit) or Marker(settings.state, spec).exists():
         say(f"Resuming the job {name}, which has {counted(totals.pages, 'page')}.")
     else:
         say(f"The job {name} has finished before. Crawling it afresh.")
         return definition.create(catalog, name, options)
-    return definition.amend(catalog, spec, options, begun=totals.run > 0)
-
-
-class _Follower:
-    """Writes the pages as they arrive, shows progress, and keeps the processes alive."""
-
-    def __init__(
-        self,
-        cluster: Cluster,
-        watch: Watch,
-        reader: Reader,
-        file: RecordFile,
-        broker: LocalBroker | None,
-        workers: Workers,
-    ) -> None:
-        self._cluster = cluster
-        self._topic = cluster.names.pages
-        self._watch = watch
-        self._reader = reader
-        self._file = file
-        self._broker = broker
-        self._workers = workers
-        self._meter = Meter()
-        self._ours = belongs_to(watch.totals.job)
-
-    def step(self, line: StatusLine, timeout: float) -> None:
-        records = self._reader.poll(timeout)
-        self._watch.take(records)
-        self._file.write([r.value() or b"" for r in records if r.topic() == self._topic and self._ours(r)])
-        totals = self._watch.totals
-        self._reader.add(starts_of(totals, self._topic))
-        line.show(self._meter.describe(totals, time.monotonic()) if totals.run else "Waiting for the workers")
-        self._workers.check(totals.pages + totals.unfetched)
-        if self._broker and not self._broker.alive():
-            say("Kafka died. Starting it again.")
-            self._broker.start()
-
-    def finish(self, line: StatusLine, offset: int) -> Totals:
-        while True:
-            self.step(line, 0.1)
-            totals = self._watch.totals
-            if self._watch.finished(offset):
-                ends = ends_of(self._cluster, totals, self._topic)
-                if all(self._reader.positions[place] >= end for place, end in ends.items()):
-                    return totals
+    spec = definition.amend(catalog, spec, options, begun=totals.run > 0)
+    if catalog.state_of(spec) == "paused":
+        say("It was paused, and is now resumed.")
+        catalog.order(spec, "running")
+    return spec

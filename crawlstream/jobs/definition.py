@@ -36,6 +36,7 @@ def create(catalog: Catalog, name: str, options: Mapping[str, Any]) -> JobSpec:
 
 def amend(catalog: Catalog, spec: JobSpec, options: Mapping[str, Any], *, begun: bool) -> JobSpec:
     """Changes the options that were given. Once a job has begun, some cannot change."""
+    check_not_cancelled(catalog, spec)
     changed = [name for name, value in options.items() if getattr(spec.options, name) != value]
     if fixed := [name for name in changed if name in FIXED_OPTIONS and begun]:
         raise InputError(
@@ -46,6 +47,14 @@ def amend(catalog: Catalog, spec: JobSpec, options: Mapping[str, Any], *, begun:
         spec = replace(spec, options=check_together(replace(spec.options, **options)))
         catalog.define(spec)
     return spec
+
+
+def check_not_cancelled(catalog: Catalog, spec: JobSpec) -> None:
+    if catalog.state_of(spec) == "cancelled":
+        raise InputError(
+            f"The job {spec.name} was cancelled, and cannot go on. "
+            "Start one with another name, or `crawlstream delete` it to use the name afresh"
+        )
 
 
 def find(catalog: Catalog, name: str) -> JobSpec:

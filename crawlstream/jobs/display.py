@@ -11,12 +11,16 @@ import orjson
 
 from crawlstream.failures import say
 from crawlstream.jobs.records import read_records
+from crawlstream.jobs.status import hosts_of
+from crawlstream.jobs.watch import Watch
+from crawlstream.schemas.control import JobReport
 from crawlstream.schemas.jobs import JobSpec, Totals
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import Cluster
 
 _RATE_SECONDS = 5.0
 _REDRAW_SECONDS, _LINE_SECONDS = 0.1, 5.0
+_IDLE_SECONDS = 3.0
 _SEARCHED_FOR_EXAMPLES = 20_000
 _SCOPES = {
     "host": "each seed's host",
@@ -24,8 +28,10 @@ _SCOPES = {
     "prefix": "each seed's folder",
     "any": "any site",
 }
+_TROUBLES = {"down": "is down, and is probed until it answers", "refusing": "refuses requests, and is given time"}
 _ADVICE = {
     "private_address": "Name its network in --allow-networks",
+    "blocked": "See `crawlstream blocks`",
     "tls_error": "If you trust the site, give --no-verify-tls",
 }
 
@@ -66,6 +72,20 @@ class Meter:
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, int]] = deque()
+        self._moved = -1, 0.0  # the count of answers, and when it was reached
+
+    def progress(self, watch: Watch, now: float) -> str:
+        """With the reason why nothing moves, if that is so and one is known."""
+        totals = watch.totals
+        words = self.describe(totals, now)
+        if self._moved[0] != totals.pages + totals.unfetched:
+            self._moved = totals.pages + totals.unfetched, now
+        if watch.state != "running":
+            return f"{words}; {watch.state}"
+        if watch.revisiting and not totals.pending:
+            return f"{words}; {counted(totals.scheduled, 'revisit')} scheduled"
+        cause = why_idle(hosts_of(totals.job, watch.reports)) if now - self._moved[1] >= _IDLE_SECONDS else None
+        return f"{words}; {cause}" if cause else words
 
     def describe(self, totals: Totals, now: float) -> str:
         samples = self._samples
@@ -78,6 +98,23 @@ class Meter:
             f"{counted(totals.pages, 'page')}, {rate:,.{0 if rate >= 10 else 1}f} a second, {totals.pending:,} queued, "
             f"{counted(totals.errors, 'error')}, {totals.unfetched:,} unfetched"
         )
+
+
+def why_idle(hosts: JobReport) -> str | None:
+    for host in hosts.sickest:
+        if host.trouble in _TROUBLES:
+            return f"{host.domain} {_TROUBLES[host.trouble]}"
+    slowest = max(hosts.busiest, key=lambda host: host.delay, default=None)
+    if slowest and slowest.delay >= _IDLE_SECONDS:
+        return f"requests to {slowest.domain} start {duration(slowest.delay)} apart"
+    return None
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("days", 86400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{round(seconds, 3):.3g} s"
 
 
 def describe_rules(spec: JobSpec) -> str:

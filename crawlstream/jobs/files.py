@@ -68,6 +68,13 @@ class RecordFile:
             with self._failures():
                 os.replace(self.path, self._target)
 
+    def move_in(self) -> None:
+        """Takes the target's place, and is written on there."""
+        if self.aside:
+            with self._failures():
+                os.replace(self.path, self._target)
+            self.path, self.aside = self._target, False
+
     def discard(self) -> None:
         self._close()
         if not is_stream(self.path):

@@ -1,5 +1,7 @@
 """Reads the records of an output topic, for one job or for all."""
 
+import math
+import time
 from collections.abc import Callable, Iterator
 
 from confluent_kafka import Message
@@ -26,9 +28,14 @@ def ends_of(cluster: Cluster, totals: Totals, topic: str) -> dict[Place, int]:
 
 
 def read_records(
-    cluster: Cluster, partitions: int, topic: str, totals: Totals | None, on_loss: Callable[[str], None]
+    cluster: Cluster,
+    partitions: int,
+    topic: str,
+    totals: Totals | None,
+    on_loss: Callable[[str], None],
+    deadline: float = math.inf,
 ) -> Iterator[bytes]:
-    """`on_loss` hears of records that the topic no longer has."""
+    """`on_loss` hears of records that the topic no longer has, or that were not reached by `deadline` (monotonic)."""
     if totals is None:
         starts = {(topic, number): 0 for number in range(partitions)}
         ends = cluster.end_offsets(starts, stable=True)
@@ -40,9 +47,14 @@ def read_records(
     starts = {place: max(starts[place], first) for place, first in firsts.items()}
     ends = {place: end for place, end in ends.items() if end > starts[place]}
     wanted = belongs_to(totals.job) if totals else None
+    if not ends:
+        return
     with Reader(cluster) as reader:
         reader.add({place: starts[place] for place in ends})
         for record in reader.read_to(ends):
+            if time.monotonic() > deadline:
+                on_loss(f"There was no time to read all of {topic}")
+                return
             value = record.value()
             if value and offset_of(record) < ends[place_of(record)] and (wanted is None or wanted(record)):
                 yield value

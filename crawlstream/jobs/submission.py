@@ -1,4 +1,4 @@
-"""Writes a job's seeds. A hold keeps the job open meanwhile, and says how far a submission that was cut off got."""
+"""Writes a job's seeds or retries. A hold keeps the job open meanwhile, and says how far one that was cut off got."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ from typing import Self
 from crawlstream.jobs.watch import ledger_of, read_totals
 from crawlstream.schemas.jobs import PROGRESS, JobSpec, Progress
 from crawlstream.schemas.manifest import Placement
-from crawlstream.schemas.messages import Batcher, RawSeed
+from crawlstream.schemas.messages import Batcher, RawSeed, Retry
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed
 from crawlstream.schemas.urls import origin_of, seed_url, without_password
@@ -46,7 +46,11 @@ class Submission:
 
     def write(self, seeds: Iterable[Seed]) -> Iterator[int]:
         """Yields how many are written, after each transaction."""
-        cursor, rest, more = self.skipped, islice(seeds, self.skipped, None), True
+        return self.send(map(self._place, islice(seeds, self.skipped, None)), self.skipped)
+
+    def send(self, placed: Iterable[tuple[int, RawSeed | Retry]], cursor: int = 0) -> Iterator[int]:
+        """As `write`, for messages with their partitions. Each counts as pending in the transaction that holds it."""
+        rest, more = iter(placed), True
         while more:
             records, count, more = self._batch(rest)
             cursor += count
@@ -67,13 +71,12 @@ class Submission:
         records += [(*self._ledger, self._spec.id, PROGRESS.to_record(report), None) for report in reports]
         self.offset = self._writer.commit(records)[self._ledger] + 1
 
-    def _batch(self, seeds: Iterator[Seed]) -> tuple[list[Record], int, bool]:
+    def _batch(self, placed: Iterator[tuple[int, RawSeed | Retry]]) -> tuple[list[Record], int, bool]:
         batchers = defaultdict[int, Batcher](Batcher)
         records: list[Record] = []
         count, more = 0, False
-        for seed in seeds:
-            partition, raw = self._place(seed)
-            if full := batchers[partition].add(raw):
+        for partition, message in placed:
+            if full := batchers[partition].add(message):
                 records.append((self._names.urls, partition, None, full, None))
             count += 1
             if more := count == _SEEDS_PER_TRANSACTION or len(records) == _RECORDS_PER_TRANSACTION:

@@ -1,19 +1,22 @@
 """A job's totals, as its ledger publishes them."""
 
 import contextlib
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from confluent_kafka import Message
 
+from crawlstream.agents.jobs.catalog import Catalog
+from crawlstream.jobs.latest import Latest, readable_ends
 from crawlstream.schemas.codec import GarbageError
+from crawlstream.schemas.control import REPORT_KEY, Report, State
 from crawlstream.schemas.domains import partition_of
-from crawlstream.schemas.jobs import PROGRESS, TOTALS, JobSpec, Totals
+from crawlstream.schemas.jobs import PROGRESS, JobSpec, Totals
 from crawlstream.streams.cluster import Cluster, Place
 from crawlstream.streams.reader import Reader, offset_of, place_of
 
-_OPEN_TRANSACTION_SECONDS = 1.5
+# For an open transaction. On `status` it matters less: `progress` makes up for totals that are a little old.
+_STATUS_SECONDS, _PROGRESS_SECONDS = 0.1, 1.0
 
 
 def ledger_of(spec: JobSpec, partitions: int) -> int:
@@ -25,74 +28,97 @@ def read_totals(cluster: Cluster, partitions: int, specs: Sequence[JobSpec], *, 
 
     A dead writer's open transaction hides what follows it for some seconds. Only `exact` waits that out.
     """
-    names = cluster.names
-    totals = {spec.id: Totals(spec.id) for spec in specs}
-    numbers = {spec.id: ledger_of(spec, partitions) for spec in specs}
-    with Reader(cluster) as reader:
-        for record in _read(cluster, reader, {(names.status, n): 0 for n in numbers.values()}, exact):
-            if (key := record.key()) in totals:
-                totals[key] = _decode_totals(record) or totals[key]
-        starts: dict[Place, int] = {}
-        for key, number in numbers.items():
-            starts[names.progress, number] = min(totals[key].offset, starts.get((names.progress, number), 2**63))
-        for record in _read(cluster, reader, starts, exact):
-            found = totals.get(record.key() or b"")
-            if found and place_of(record) in starts and offset_of(record) >= found.offset:
-                with contextlib.suppress(GarbageError):
-                    found.add(PROGRESS.from_record(record.value()), offset_of(record))
-    return list(totals.values())
+    latest, _ = _read_latest(cluster, partitions, specs, reports=False, exact=exact)
+    return _with_progress(cluster, partitions, specs, latest, exact)
 
 
-def status_of(spec: JobSpec, totals: Totals) -> dict[str, Any]:
-    return {
-        "job": spec.name,
-        "state": "running" if totals.running else "finished",
-        "run": totals.run,
-        "pages": totals.pages,
-        "unfetched": totals.unfetched,
-        "pending": totals.pending,
-        "error_pages": totals.errors,
-        "reasons": dict(sorted(totals.reasons.items(), key=lambda item: -item[1])),
-        "open_submissions": len(totals.holds),
-    }
+def read_totals_and_reports(
+    cluster: Cluster, partitions: int, specs: Sequence[JobSpec]
+) -> tuple[list[Totals], list[Report]]:
+    latest, _ = _read_latest(cluster, partitions, specs, reports=True, exact=False)
+    return _with_progress(cluster, partitions, specs, latest, False), list(latest.reports.values())
 
 
 class Watch:
     """Follows one job. The caller polls `reader`, which may read other topics too, and passes on the records."""
 
     def __init__(self, cluster: Cluster, partitions: int, spec: JobSpec, reader: Reader) -> None:
-        self.totals = Totals(spec.id)
-        self._place = cluster.names.status, ledger_of(spec, partitions)
-        reader.add({self._place: 0})
+        self._id = spec.id
+        self._catalog = Catalog(cluster)
+        self._catalog.sync()
+        self._latest, ends = _read_latest(cluster, partitions, [spec], reports=True, exact=False)
+        self._latest.totals.setdefault(spec.id, Totals(spec.id))
+        reader.add(ends | {self._catalog.place: self._catalog.position})
+
+    @property
+    def totals(self) -> Totals:
+        return self._latest.totals[self._id]
+
+    @property
+    def reports(self) -> Iterable[Report]:
+        return self._latest.reports.values()
+
+    @property
+    def spec(self) -> JobSpec:
+        return self._catalog.specs[self._id]
+
+    @property
+    def state(self) -> State:
+        """The ledger's answer to an order can be read before the order itself."""
+        ordered, answered = self._catalog.state_of(self.spec), self.totals.state
+        if "deleted" in (ordered, answered):
+            return "deleted"
+        return "cancelled" if answered == "cancelled" else ordered
+
+    @property
+    def revisiting(self) -> bool:
+        return bool(self.totals.scheduled and self.spec.options.revisit) and self.state in ("running", "paused")
 
     def take(self, records: Iterable[Message]) -> None:
         for record in records:
-            if record.key() == self.totals.job and place_of(record) == self._place:
-                self.totals = _decode_totals(record) or self.totals
+            if record.topic() == self._catalog.place[0]:
+                self._catalog.take([record])
+            else:
+                self._latest.take(record)
 
     def finished(self, offset: int) -> bool:
-        """Whether it has finished with all the progress before this offset counted."""
-        return self.totals.offset >= offset and not self.totals.running
+        """Whether it has finished with all the progress before this offset counted, or is deleted."""
+        totals, state = self.totals, self.state
+        if state == "cancelled" and totals.state != state:
+            return False
+        return state == "deleted" or (totals.offset >= offset and not totals.running)
 
 
-def _decode_totals(record: Message) -> Totals | None:
-    try:
-        return TOTALS.from_record(record.value())
-    except GarbageError:
-        return None
+def _read_latest(
+    cluster: Cluster, partitions: int, specs: Sequence[JobSpec], *, reports: bool, exact: bool
+) -> tuple[Latest, dict[Place, int]]:
+    wanted = defaultdict[Place, set[bytes]](set)
+    for spec in specs:
+        wanted[cluster.names.status, ledger_of(spec, partitions)].add(spec.id)
+    for number in range(partitions) if reports else ():
+        wanted[cluster.names.status, number].add(REPORT_KEY)
+    latest, ends = Latest(wanted), readable_ends(cluster, wanted, None if exact else _STATUS_SECONDS)
+    latest.read_back(cluster, ends)
+    return latest, ends
 
 
-def _read(cluster: Cluster, reader: Reader, starts: dict[Place, int], exact: bool) -> Iterator[Message]:
-    ends = cluster.end_offsets(starts)
-    deadline = time.monotonic() + _OPEN_TRANSACTION_SECONDS
-    while not exact:
-        stable = cluster.end_offsets(starts, stable=True)
-        if all(stable[place] >= end for place, end in ends.items()):
-            break
-        if time.monotonic() > deadline:
-            ends = stable
-            break
-        time.sleep(0.02)
-    ends = {place: end for place, end in ends.items() if end > starts[place]}
-    reader.add({place: starts[place] for place in ends})
-    return reader.read_to(ends)
+def _with_progress(
+    cluster: Cluster, partitions: int, specs: Sequence[JobSpec], latest: Latest, exact: bool
+) -> list[Totals]:
+    totals = {spec.id: latest.totals.get(spec.id) or Totals(spec.id) for spec in specs}
+    starts: dict[Place, int] = {}
+    for spec in specs:
+        place = cluster.names.progress, ledger_of(spec, partitions)
+        starts[place] = min(totals[spec.id].offset, starts.get(place, 2**63))
+    ends = readable_ends(cluster, starts, None if exact else _PROGRESS_SECONDS)
+    # A start that was trimmed away would cost a round of errors before the client finds the first offset itself.
+    starts = {place: max(starts[place], first) for place, first in cluster.first_offsets(starts).items()}
+    if ends := {place: end for place, end in ends.items() if end > starts[place]}:
+        with Reader(cluster) as reader:
+            reader.add({place: starts[place] for place in ends})
+            for record in reader.read_to(ends):
+                found = totals.get(record.key() or b"")
+                if found and place_of(record) in starts and offset_of(record) >= found.offset:
+                    with contextlib.suppress(GarbageError):
+                        found.add(PROGRESS.from_record(record.value()), offset_of(record))
+    return list(totals.values())

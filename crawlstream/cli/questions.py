@@ -1,0 +1,57 @@
+"""`status` and `explain`."""
+
+from typing import Any
+
+import click
+import orjson
+
+from crawlstream.cli.flags import job_name, json_flag, kafka_flags, settings_of
+from crawlstream.cli.sessions import open_session, show
+from crawlstream.crawl.standin import stand_in
+from crawlstream.failures import say
+from crawlstream.jobs import explain as explaining
+from crawlstream.jobs.status import read_status
+from crawlstream.jobs.wording import explanation_lines, status_lines
+from crawlstream.schemas.control import TOP
+
+_HOSTS_IN_A_LIST = 3
+_RECOVERY_SECONDS = 3600.0  # a worker of our own is known to be there, and may have to rebuild its tables
+
+
+@click.command()
+@click.argument("job", required=False)
+@json_flag
+@kafka_flags
+def status(job: str | None, as_json: bool, **flags: Any) -> None:
+    """Show one job or all, with their busiest and sickest hosts."""
+    settings, name = settings_of(flags), None if job is None else job_name(job)
+    with open_session(settings) as session:
+        jobs = read_status(session, name)
+    if as_json:
+        click.echo(orjson.dumps(jobs if job is None else jobs[0]))
+        return
+    if not jobs:
+        say("There are no jobs.")
+    for each in jobs:
+        show(status_lines(each, TOP if len(jobs) == 1 else _HOSTS_IN_A_LIST))
+
+
+@click.command()
+@click.argument("url")
+@click.option("--job", metavar="NAME", required=True)
+@json_flag
+@kafka_flags
+def explain(url: str, job: str, as_json: bool, **flags: Any) -> None:
+    """Say what became of a URL, why, and how it was found."""
+    settings, name, url = settings_of(flags), job_name(job), explaining.read_url(url)
+    with open_session(settings) as session:
+        session.job(name)
+        if session.lacks_workers(settings):
+            with stand_in(settings, session.cluster) as keep_alive:
+                answer = explaining.explain(session, name, url, _RECOVERY_SECONDS, keep_alive)
+        else:
+            answer = explaining.explain(session, name, url)
+    if as_json:
+        click.echo(orjson.dumps(answer))
+    else:
+        show(explanation_lines(answer))

@@ -1,0 +1,64 @@
+"""What `status` says of each job."""
+
+import heapq
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import Any
+
+from crawlstream.jobs.session import Session
+from crawlstream.jobs.watch import read_totals_and_reports
+from crawlstream.schemas.control import TOP, HostReport, JobReport, Report, State
+from crawlstream.schemas.jobs import JobSpec, Totals
+
+
+def read_status(session: Session, name: str | None = None) -> list[dict[str, Any]]:
+    """Of one job, or of all."""
+    catalog = session.catalog
+    catalog.sync()
+    specs = list(catalog.current.values()) if name is None else [session.job(name)]
+    totals, reports = read_totals_and_reports(session.cluster, session.partitions, specs)
+    return [status_of(spec, each, catalog.state_of(spec), reports) for spec, each in zip(specs, totals, strict=True)]
+
+
+def status_of(
+    spec: JobSpec, totals: Totals, state: State = "running", reports: Iterable[Report] = ()
+) -> dict[str, Any]:
+    hosts = hosts_of(spec.id, reports if totals.pending else ())  # a worker that has stopped leaves its last report
+    return {
+        "job": spec.name,
+        "state": "finished" if state == "running" and not totals.running else state,
+        "run": totals.run,
+        "pages": totals.pages,
+        "unfetched": totals.unfetched,
+        "pending": totals.pending,
+        "scheduled": totals.scheduled if spec.options.revisit and state != "cancelled" else 0,
+        "error_pages": totals.errors,
+        "reasons": dict(sorted(totals.reasons.items(), key=lambda item: -item[1])),
+        "open_submissions": len(totals.holds),
+        "domains": hosts.domains,
+        "busiest": list(map(_host, hosts.busiest)),
+        "sickest": list(map(_host, hosts.sickest)),
+    }
+
+
+def hosts_of(job: bytes, reports: Iterable[Report]) -> JobReport:
+    """A domain belongs to one partition, so the top of their tops is the job's."""
+    parts = [part for report in reports for part in report.jobs if part.job == job]
+    return JobReport(
+        job,
+        sum(part.domains for part in parts),
+        heapq.nlargest(TOP, (host for part in parts for host in part.busiest), key=attrgetter("queued")),
+        heapq.nsmallest(TOP, (host for part in parts for host in part.sickest), key=HostReport.health),
+    )
+
+
+def _host(host: HostReport) -> dict[str, Any]:
+    return {
+        "domain": host.domain,
+        "queued": host.queued,
+        "delay": round(host.delay, 3),
+        "drain_seconds": round(host.drain_seconds, 1),
+        "latency": round(host.latency, 3),
+        "success": round(host.success, 2),
+        "trouble": host.trouble,
+    }
