@@ -1,24 +1,24 @@
 """Two real workers that all of these tests share. Each test has its own job and its own addresses."""
 
-import asyncio
 import contextlib
-import threading
 
 import pytest
 
-from tests.fetch.nameserver import NameServer
 from tests.support.jobs import Submitter, new_name
+from tests.support.names import serve_names
 from tests.support.processes import FAUST_WORKER, Worker, until
+from tests.support.redis import RedisServer
 from tests.support.topics import Tail
 
 
 class Pipeline:
     def __init__(self, broker, folder, stack):
         self.prefix, self.config = new_name("pipeline"), {"bootstrap.servers": broker.address}
-        self.dns = _serve_names()
+        self.dns = serve_names()
         self.submitter = Submitter(broker.address, self.prefix)
         self.settings = {"brokers": broker.address, "prefix": self.prefix, "state": folder / "state"}
-        own = self.settings | {"nameservers": self.dns.address}
+        self.redis = stack.enter_context(RedisServer(folder))
+        own = self.settings | {"nameservers": self.dns.address, "redis_url": self.redis.url}
         self.workers = [
             stack.enter_context(Worker(folder / "a.log", **own)),
             stack.enter_context(Worker(folder / "b.log", FAUST_WORKER, **own)),
@@ -50,13 +50,6 @@ class Pipeline:
 
     def partition_of(self, site):
         return self.submitter.placement.of(site.origin)[1]
-
-
-def _serve_names():
-    loop = asyncio.new_event_loop()
-    _, server = loop.run_until_complete(loop.create_datagram_endpoint(NameServer, ("127.0.0.1", 0)))
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return server
 
 
 @pytest.fixture(scope="package")

@@ -65,6 +65,7 @@ class Site:
     def __init__(self, routes=None, address=None, port=0, host=None, tls=None):
         self.routes = {} if routes is None else routes
         self.log = []
+        self.accepted = 0  # connections
         self.address, self.port, self._tls = address or new_address(), port, tls
         self._connections = set()
         self.start()
@@ -102,6 +103,7 @@ class Site:
         with contextlib.suppress(OSError):
             while True:
                 threading.Thread(target=self._serve, args=(listener.accept()[0],), daemon=True).start()
+                self.accepted += 1
 
     def _serve(self, connection):
         with contextlib.suppress(OSError):
