@@ -5,16 +5,19 @@ passes the limit itself just before it is written: the worker's own first, then 
 """
 
 import asyncio
+import itertools
 import os
-from functools import partial
+from collections.abc import Callable
 
-from crawlstream.agents.limits import scripts
 from crawlstream.agents.limits.redis import SharedRedis
+from crawlstream.agents.limits.scripts import HELD_SECONDS, LONGEST_WAIT, TRANSIT_SECONDS
+from crawlstream.agents.limits.shared import SharedLimits
 from crawlstream.streams.clock import now
 
-LONGEST_WAIT = 5.0
+__all__ = ["LONGEST_WAIT", "Limits", "PostponedError", "Tickets"]
+
 _LEAD = 0.05  # a booked line starts this much early, to connect
-_TRANSIT_SECONDS = 0.01
+_BACKLOG_SECONDS = 0.25  # the turns for which connections may wait
 _LEAST_PRUNED = 1000
 
 
@@ -28,9 +31,17 @@ class _Lane:
     def __init__(self) -> None:
         self.booked = 0.0  # the next time that is free
         self.last = self.gap = 0.0
-        self.domain = ""
+        self.domain: str | None = None
         self.waiting = 0  # connections
         self.lock: asyncio.Lock | None = None
+
+    def free_at(self, gap: float, own: str) -> float:
+        return 0.0 if self.domain == own else self.last + gap + min(gap, TRANSIT_SECONDS)
+
+    def refuse_if_far(self, due: float, since: float) -> None:
+        if due - since > LONGEST_WAIT:
+            self.booked = max(self.booked, due)
+            raise PostponedError
 
 
 class Tickets:
@@ -48,10 +59,11 @@ class Limits:
 
     def __init__(self, redis: SharedRedis) -> None:
         self._redis = redis
+        self._shared = SharedLimits(redis)
         self._lanes: dict[str, _Lane] = {}
         self._prune_at = _LEAST_PRUNED
         self._epoch = 0
-        self._releases: set[asyncio.Task[object]] = set()
+        self._tokens = map(hex, itertools.count(int.from_bytes(os.urandom(8))))
 
     def rebook(self) -> None:
         """Voids all bookings: some were made by other rules, or for lines that will not come."""
@@ -63,84 +75,79 @@ class Limits:
         """When to ask again, or None if the line may start."""
         if tickets.epoch != self._epoch:
             tickets.epoch, tickets.times = self._epoch, {}
-        lane = self._lane(key, moment)
+        lane = self._lane(key, gap, moment)
         time = tickets.times.get(key)
         if time is None:
             time = tickets.times[key] = max(moment, lane.booked, lane.last + gap)
             lane.booked = time + gap
         if time - _LEAD > moment:
             return time - _LEAD
-        if lane.waiting >= 2 and lane.waiting * gap >= 1:  # other workers take their share too
+        if lane.waiting >= 2 and lane.waiting * gap >= _BACKLOG_SECONDS:  # other workers take their share too
             del tickets.times[key]
-            return moment + max(gap, 2 * _LEAD)
+            return moment + max(min(gap, 1.0), 2 * _LEAD)
         return None
 
     async def job_turn(self, key: str, gap: float) -> None:
         """Takes the job's next free time, and waits for it."""
-        moment = now()
-        lane = self._lane(key, moment)
+        lane = self._lane(key, gap, moment := now())
         due = max(moment, lane.last + gap)
-        self._refuse_if_far(lane, due)
+        lane.refuse_if_far(due, moment)
         lane.last = due
         lane.waiting += 1
         try:
-            if self._redis.up:
-                wait = await self._redis.call(partial(scripts.reserve, self._name(key), gap, LONGEST_WAIT))
-                due = max(due, moment + (wait or 0.0))
-                self._refuse_if_far(lane, due)
+            if self._redis.up and (wait := await self._shared.reserve(key, gap)):
+                due = max(due, (moment := now()) + wait)
+                lane.refuse_if_far(due, moment)
             if due > (moment := now()):
                 await asyncio.sleep(due - moment)
         finally:
             lane.waiting -= 1
 
-    async def address_turn(self, address: str, gap: float, domain: str, domain_delay: float) -> None:
-        """Returns when a request may be written. That must follow with no other await."""
-        lane = self._lane(address, moment := now())
+    async def address_turn(
+        self, address: str, gap: float, domain: str, domain_delay: float, wanted: Callable[[], bool]
+    ) -> bool:
+        """Whether a request may be written, which must follow with no other await. It spends no turn unless wanted."""
+        lane = self._lane(address, gap, moment := now())
         # The domain's own pace, which knows more of the server, has seen to the gap after its last request.
-        own = domain if domain_delay >= max(gap, lane.gap) else None
+        own = domain if domain_delay >= gap else ""
         token = None
-        if self._redis.up or lane.waiting or self._free_at(lane, gap, own) > moment:
+        if self._redis.up or lane.waiting or lane.free_at(gap, own) > moment:
             lane.waiting += 1
             lane.lock = lane.lock or asyncio.Lock()
             try:
                 async with lane.lock:
-                    token = await self._wait_for_address(lane, address, gap, own)
+                    while (ready := wanted()) and (due := lane.free_at(gap, own)) > (moment := now()):
+                        lane.refuse_if_far(due, moment)
+                        await asyncio.sleep(due - moment + 0.001)
+                    if not ready:
+                        return False
+                    token = await self._seize(lane, address, gap, own)
             finally:
                 lane.waiting -= 1
-        lane.last, lane.gap, lane.domain = now(), gap, domain
-        asyncio.get_running_loop().call_soon(self._surely_sent, lane, address, token)
+        lane.last, lane.domain = now(), domain
+        asyncio.get_running_loop().call_soon(self._surely_sent, lane, address, gap, token, domain)
+        return True
 
-    async def _wait_for_address(self, lane: _Lane, address: str, gap: float, own: str | None) -> bytes | None:
-        while (due := self._free_at(lane, gap, own)) > (moment := now()):
-            self._refuse_if_far(lane, due)
-            await asyncio.sleep(due - moment + 0.001)
-        token, started = os.urandom(8), now()
-        while wait := await self._redis.call(partial(scripts.seize, self._name(address), token, gap)):
-            self._refuse_if_far(lane, now() + wait, started)
-            await asyncio.sleep(min(wait, gap))
-        return None if wait is None else token
+    async def _seize(self, lane: _Lane, address: str, gap: float, own: str) -> str | None:
+        """Its token, or None without Redis."""
+        token, started = next(self._tokens), now()
+        while self._redis.up:
+            asked = now()
+            wait = await self._shared.seize(address, gap, token, own, asked - started)
+            if wait is None:
+                break
+            if not wait and now() - asked < HELD_SECONDS:  # or this process stood still, and the hold has lapsed
+                return token
+            lane.refuse_if_far(now() + wait, started)
+            await asyncio.sleep(wait + 0.001)
+        return None
 
-    def _surely_sent(self, lane: _Lane, address: str, token: bytes | None) -> None:
+    def _surely_sent(self, lane: _Lane, address: str, gap: float, token: str | None, domain: str) -> None:
         lane.last = now()
         if token:
-            work = partial(scripts.release, self._name(address), token, lane.gap + min(lane.gap, _TRANSIT_SECONDS))
-            self._releases.add(task := asyncio.create_task(self._redis.call(work)))
-            task.add_done_callback(self._releases.discard)
+            self._shared.release(address, gap, token, domain)
 
-    @staticmethod
-    def _free_at(lane: _Lane, gap: float, own: str | None) -> float:
-        return 0.0 if lane.domain == own else lane.last + max(gap, lane.gap) + min(gap, _TRANSIT_SECONDS)
-
-    @staticmethod
-    def _refuse_if_far(lane: _Lane, due: float, since: float | None = None) -> None:
-        if due - (since or now()) > LONGEST_WAIT:
-            lane.booked = max(lane.booked, due)
-            raise PostponedError
-
-    def _name(self, key: str) -> str:
-        return f"{self._redis.prefix}:limit:{key}"
-
-    def _lane(self, key: str, moment: float) -> _Lane:
+    def _lane(self, key: str, gap: float, moment: float) -> _Lane:
         lane = self._lanes.get(key)
         if lane is None:
             if len(self._lanes) >= self._prune_at:
@@ -151,4 +158,5 @@ class Limits:
                 }
                 self._prune_at = max(_LEAST_PRUNED, 2 * len(self._lanes))
             lane = self._lanes[key] = _Lane()
+        lane.gap = gap
         return lane

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from crawlstream.agents.fetch.breaker import Breaker
+from crawlstream.agents.limits.patience import patiently
+from crawlstream.schemas.errors import InputError
 from crawlstream.streams.clock import now
 
 if TYPE_CHECKING:
@@ -18,70 +20,88 @@ T = TypeVar("T")
 ALONE = "each worker keeps --ip-delay and --max-rate by itself, and finds duplicates only within a domain"
 _CALL_SECONDS = 1.0
 _CONNECTIONS = 32
-_LONGEST_PAUSE = 5.0
+_LONGEST_PAUSE = 4.0
+# A server that is full, read-only or closed to scripts still answers PING.
+_PROBE = "return redis.call('SET', KEYS[1], 1, 'PX', 1000)"
 
 
 class SharedRedis:
     def __init__(self, url: str | None, prefix: str) -> None:
         self.prefix = prefix
-        self.configured = url is not None
+        self.configured = self.up = url is not None
         self._breaker = Breaker()
         self._client = _connect(url) if url else None
+        self._connections = asyncio.Semaphore(_CONNECTIONS)
         self._watcher: asyncio.Task[None] | None = None
-
-    @property
-    def up(self) -> bool:
-        return self._client is not None and not self._breaker.open
 
     async def check(self) -> None:
         """Says at the start how things stand."""
         if not self.configured:
             log.info("There is no --redis-url, so %s", ALONE)
-        elif error := await self._ping():
+        elif error := await self._probe():
             self._lost(error)
 
     async def call(self, work: "Callable[[Redis], Awaitable[T]]") -> T | None:
-        """None if Redis is not there or did not answer in time."""
-        if self._client is None or self._breaker.open:
+        """None if Redis is not there or did not answer in time. The wait for a connection does not count."""
+        async with self._connections:
+            return await self.call_at_once(work)
+
+    async def call_at_once(self, work: "Callable[[Redis], Awaitable[T]]") -> T | None:
+        """For a caller that makes one call at a time."""
+        if self._client is None or not self.up:
             return None
         try:
-            async with asyncio.timeout(_CALL_SECONDS):
-                result = await work(self._client)
+            return await patiently(work(self._client), _CALL_SECONDS)
         except Exception as error:  # whatever it is, the crawl goes on without
-            self._breaker.report(now(), up=False)
-            if self._breaker.open:
-                self._lost(error)
+            self._lost(error)
             return None
-        if not self._breaker.open:
-            self._breaker.report(now(), up=True)
-        return result
+
+    async def aclose(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+        if self._client:
+            await self._client.aclose()
 
     def _lost(self, error: Exception) -> None:
-        self._breaker.trip(now())
-        if self._watcher is None:
-            log.warning("Redis does not answer (%s). Until it does, %s", str(error) or type(error).__name__, ALONE)
+        """One failure is enough, so that no limit is ever kept alone without a word in the log."""
+        if self.up:
+            self.up = False
+            self._breaker.trip(now())
+            log.warning("Redis does not answer (%s). Until it does, %s", self._describe(error), ALONE)
             self._watcher = asyncio.create_task(self._await_return())
+
+    def _describe(self, error: Exception) -> str:
+        assert self._client is not None
+        # A server that does not know a command quotes its arguments, and those of a login hold the password.
+        text = str(error).partition(", with args")[0] or type(error).__name__
+        if password := self._client.get_connection_kwargs().get("password"):
+            text = text.replace(password, "***")
+        return ascii(text.rstrip(". ")[:300])[1:-1]
 
     async def _await_return(self) -> None:
         while self._breaker.open:
             await asyncio.sleep(min(_LONGEST_PAUSE, self._breaker.pause))
-            up = await self._ping() is None
+            up = await self._probe() is None
             self._breaker.report(now(), up=up, probe=True)
-        self._watcher = None
+        self.up = True
         log.info("Redis answers again")
 
-    async def _ping(self) -> Exception | None:
-        """A write, since a server that is full or read-only still answers PING."""
+    async def _probe(self) -> Exception | None:
         assert self._client is not None
         try:
-            async with asyncio.timeout(3 * _CALL_SECONDS):
-                await self._client.set(f"{self.prefix}:probe", 1, px=1000)
+            await patiently(self._client.execute_command("EVAL", _PROBE, 1, f"{self.prefix}:probe"), _CALL_SECONDS)
         except Exception as error:
             return error
         return None
 
 
 def _connect(url: str) -> "Redis":
-    from redis.asyncio import BlockingConnectionPool, Redis  # slow to import, and most crawls have none
+    from redis.asyncio import Redis  # slow to import, and most crawls have none
 
-    return Redis(connection_pool=BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS))
+    try:
+        # Its own timeouts would go off whenever this process is busy.
+        client: Redis = Redis.from_url(url, socket_timeout=None, socket_connect_timeout=None)
+        client.connection_pool.make_connection()  # only this checks the names of the options
+    except (TypeError, ValueError) as error:
+        raise InputError(f"--redis-url has an option that cannot be used: {error}") from None
+    return client

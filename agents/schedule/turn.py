@@ -63,9 +63,8 @@ class Turn(AddressedGate):
         gap, passed = job.terms(domain.name).ip_delay if self.address else 0.0, False
         while True:
             moment = now()
-            self._delay = delay = domain.limits()[0]
-            due = max(domain.pace.next_write(delay), origin.pace.next_write(line.crawl_delay), domain.held_until)
-            if due - moment > LONGEST_WAIT or job.halted or self._services.jobs.block_on(origin.name):
+            due, delay = self._due(), self._delay
+            if due - moment > LONGEST_WAIT or self._stopped():
                 raise PostponedError
             if due > moment:
                 await asyncio.sleep(due - moment + 0.001)
@@ -73,8 +72,7 @@ class Turn(AddressedGate):
                 await self._partition.next_commit()
             elif gap and not passed:
                 origin.address = self.address
-                await limits.address_turn(self.address, gap, domain.name, delay)
-                passed = True
+                passed = await limits.address_turn(self.address, gap, domain.name, delay, self._may_write)
                 continue
             else:
                 break
@@ -99,6 +97,19 @@ class Turn(AddressedGate):
             self._changed.add(line.domain)
         if line.queue.for_robots:  # it may bring a Crawl-delay
             self._surely_sent()
+
+    def _due(self) -> float:
+        line, domain = self.line, self.line.domain
+        self._delay = domain.limits()[0]
+        return max(
+            domain.pace.next_write(self._delay), line.origin.pace.next_write(line.crawl_delay), domain.held_until
+        )
+
+    def _stopped(self) -> bool:
+        return bool(self.line.job.halted or self._services.jobs.block_on(self.line.origin.name))
+
+    def _may_write(self) -> bool:
+        return self._due() <= now() and not self._stopped()
 
     def _surely_sent(self) -> None:
         line, moment = self.line, now()
