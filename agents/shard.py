@@ -46,7 +46,7 @@ class Shard:
         admit = Admit(partition, placement, frontier, outbox, accounts, outputs)
         settle = Settle(partition.tables[SEEN], frontier, accounts, outputs)
         robots = Robots(partition, placement, services.rules, frontier, outbox)
-        self._traps = traps = Traps(partition.tables[SEEN])
+        traps = Traps(partition.tables[SEEN])
         duplicates = Duplicates(partition.tables[SEEN], services.redis)
         harvest = Harvest(partition, placement, services.parsers, admit, settle, accounts, outputs, traps, duplicates)
         screen = Screen(robots, admit, jobs, traps)
@@ -83,7 +83,6 @@ class Shard:
     def flush(self) -> None:
         self._frontier.flush()
         self._scheduler.hosts.flush()
-        self._traps.flush()
         self._ledger.flush()
         self._accounts.flush()
         self._outbox.flush()

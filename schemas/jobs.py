@@ -114,7 +114,7 @@ class Totals(msgspec.Struct):
         elif progress.abandoned:
             self.abandoned_holds = dict([*self.abandoned_holds.items(), (hold, cursor)][-_REMEMBERED_HOLDS:])
         else:
-            self.closed_holds = [*self.closed_holds, hold][-_REMEMBERED_HOLDS:]
+            self.closed_holds = [*(each for each in self.closed_holds if each != hold), hold][-_REMEMBERED_HOLDS:]
 
 
 SPEC: Codec[JobSpec] = Codec(JobSpec)

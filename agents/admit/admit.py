@@ -42,10 +42,9 @@ class Admit:
         self._recent = Recent(placement.partitions)
         self._noted_scope = b"", ""
 
-    def links(self, job: Job, source: Task, urls: Iterable[str], depth: int, staleness: int = UNDATED) -> list[str]:
-        """Returns those that are new to the job and belong to this partition."""
+    def links(self, job: Job, source: Task, urls: Iterable[str], depth: int, staleness: int = UNDATED) -> None:
         if job.deleted or (job.options.max_depth is not None and depth > job.options.max_depth):
-            return []
+            return
         recent = self._recent.of(job)
         # A date may put a URL ahead of where it stands, so a dated one is looked up even if it is recent.
         known, deeper, tasks = (recent if staleness == UNDATED else {}).get, depth + 1, []
@@ -56,9 +55,10 @@ class Admit:
                     self._recent.room -= 1
                 tasks.append(task := source.child(url, depth))
                 task.staleness = staleness
-        return self.offer_links(job, tasks) if tasks else []
+        if tasks:
+            self.offer_links(job, tasks)
 
-    def offer_links(self, job: Job, tasks: Iterable[Task]) -> list[str]:
+    def offer_links(self, job: Job, tasks: Iterable[Task]) -> None:
         """As `offer` for each, with one read. They are pages that no redirect led to."""
         by_origin: defaultdict[str, list[Task]] = defaultdict(list)
         for task in tasks:
@@ -71,20 +71,18 @@ class Admit:
                 self._send(job, owner, by_origin.pop(origin))
         job_id, key_of = job.id, job.dedup.key
         keys = [job_id + key_of(task.url) for group in by_origin.values() for task in group]
-        new, rest, queued = self._seen.absent(keys), iter(keys), []
+        new, rest = self._seen.absent(keys), iter(keys)
         for origin, group in by_origin.items():
             fresh, met = {}, []
             for task, key in zip(group, rest, strict=False):
                 if key in new and key not in fresh and task.depth:
                     fresh[key] = task
-                    queued.append(task.url)
                 else:
                     met.append((key, task))
             if fresh:
                 self.queue(job, origin, fresh)
             for key, task in met:
                 self._admit(job, origin, task, key)
-        return queued
 
     def offer(self, job: Job, task: Task) -> None:
         """Admits it here, or sends it to its owner."""

@@ -10,7 +10,7 @@ from crawlstream.agents.fetch.types import FetchOptions
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_BYTES
 from crawlstream.agents.robots.rules import MAX_ROBOTS_BYTES, product_token
-from crawlstream.schemas.control import Question, State
+from crawlstream.schemas.control import ENDS, Question, State
 from crawlstream.schemas.dedup import DedupRules
 from crawlstream.schemas.jobs import JOB_HEADER, JobSpec
 from crawlstream.schemas.messages import PAGE, PROBE, ROBOTS, SITEMAP
@@ -22,7 +22,6 @@ from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.writer import Headers
 
 _IP_DELAY = 0.1
-_ENDS = "cancelled", "deleted"
 
 
 class Terms(NamedTuple):
@@ -57,7 +56,7 @@ class Job:
 
     def update(self, spec: JobSpec, state: State = "running") -> None:
         self.state = state
-        self.halted, self.ended, self.deleted = state != "running", state in _ENDS, state == "deleted"
+        self.halted, self.ended, self.deleted = state != "running", state in ENDS, state == "deleted"
         options = self.options = spec.options
         self._usual_terms = _terms(options, DomainOptions(""))
         self._own_terms = {own.name: _terms(options, own) for own in options.domains}

@@ -124,14 +124,12 @@ class Harvest:
     async def _follow(
         self, job: Job, domain: str, task: Task, fetched: Fetched, document: Document, duplicate: bool
     ) -> None:
-        source, rested, new = task, now(), []
+        source, rested = task, now()
         if job.options.traps and (trail := self._traps.trail(job, domain, task, document, duplicate)) != task.trail:
             source = replace(task, trail=trail)
         for start in range(0, len(document.follow), _LINKS_PER_STEP):
             rested = await self._rest(rested) if start else rested
-            new += self._admit.links(job, source, document.follow[start : start + _LINKS_PER_STEP], task.depth + 1)
-        if job.options.traps:
-            self._traps.learn(job, domain, task, document, duplicate, new)
+            self._admit.links(job, source, document.follow[start : start + _LINKS_PER_STEP], task.depth + 1)
         if not task.depth or document.content_type != "text/html":
             await self._page_as_sitemap(job, task, fetched, document)
 

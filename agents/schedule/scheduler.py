@@ -75,6 +75,9 @@ class Scheduler:
             if line := self.lines.get(queue):
                 line.domain.rate()
                 self._dispatcher.soon(line.domain.alarm)  # its limits bind the other jobs too
+        for line in self.lines.values():
+            if not line.listed and line.waits_for == "ip_delay":  # maybe behind this job's bookings
+                self._list(line)
 
     def blocks_changed(self) -> None:
         for line in self.lines.values():

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from crawlstream.agents.frontier.aging import Aging
 from crawlstream.agents.frontier.frontier import Frontier
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.staged import StagedTable
@@ -118,3 +119,28 @@ def test_absent_sees_the_store_and_both_layers_above_it(table):
     table.delete(b"dropped")
     keys = [b"stored", b"deleted", b"back", b"committing", b"dropped", b"staged", b"never"]
     assert table.absent(keys) == {b"deleted", b"dropped", b"never"} == {key for key in keys if not table.get(key)}
+
+
+@pytest.mark.parametrize("keep_depth", [False, True])
+def test_an_endless_supply_of_better_urls_starves_no_rank(table, keep_depth):
+    queues, served = {}, []
+    frontier, aging = opened(table, queues), Aging(0)
+    for name, priority, depth in ("deep", 1, 5), ("low", 0, 0), ("low", 0, 0), ("lowest", -1, 0):
+        frontier.push(ORIGINS[0], Task(JOB, name, priority=priority, depth=depth))
+    for now in range(100):
+        frontier.push(ORIGINS[0], Task(JOB, "best", priority=1))
+        frontier.flush()
+        table.freeze()
+        table.apply(now)
+        frontier.committed()
+        best = frontier.peek(queue := queues[ORIGINS[0]])
+        key, task = (aged := aging.choose(queue, best[0], now, keep_depth=keep_depth)) or best
+        aging.served(key, now, chosen=aged is not None)
+        queue.take(key)
+        frontier.remove(queue, key)
+        served.append(task.url)
+    others = ["low", "lowest", "low"] if keep_depth else ["deep", "low", "lowest", "low"]
+    assert (
+        served[:60] == ["best"] * 60
+        and [name for name in served if name != "best"] == served[60::8][: len(others)] == others
+    )
