@@ -1,24 +1,40 @@
-from crawlstream.agents.fetch.types import Fetched
+"""Finds pages with the same content: within a domain from the `seen` table, and across domains through Redis."""
+
+from functools import partial
+
+from crawlstream.agents.duplicates import shared
+from crawlstream.agents.duplicates.index import Index
+from crawlstream.agents.duplicates.mark import Mark, mark_of
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.limits.redis import SharedRedis
-from crawlstream.agents.parse.document import Document
 from crawlstream.streams.staged import StagedTable
 
-
-class Mark:
-    pass
-
-
-def mark_of(job: Job, fetched: Fetched, document: Document, digest: bytes) -> Mark | None:
-    return None
+__all__ = ["Duplicates", "Mark", "forget", "mark_of"]
 
 
 class Duplicates:
     def __init__(self, seen: StagedTable, redis: SharedRedis) -> None:
         self.shared = redis.configured
+        self._seen, self._redis = seen, redis
 
     def within(self, job: Job, domain: str, url: str, mark: Mark) -> str | None:
-        return None
+        """The earlier page of this domain that it duplicates. If there is none, it becomes an original."""
+        if job.deleted:
+            return None
+        return Index(self._seen, job.id).find_or_add(domain, job.dedup.key(url), url, mark)
 
     async def across(self, job: Job, domain: str, url: str, mark: Mark) -> str | None:
-        return None
+        """An earlier page of another domain that it duplicates, as far as Redis knows and answers."""
+        if job.deleted:
+            return None
+        prefix = f"{self._redis.prefix}:duplicates:{job.id.hex()}"
+        return await self._redis.call(partial(shared.find_and_add, prefix, domain, job.dedup.key(url), url, mark))
+
+    def gone(self, job: Job, url: str) -> None:
+        """The page no longer has a body, so nothing more can be its duplicate."""
+        forget(self._seen, job, job.id + job.dedup.key(url))
+
+
+def forget(seen: StagedTable, job: Job, url_key: bytes) -> None:
+    """Takes the page with this `seen` key out of the index, if it is there."""
+    Index(seen, job.id).remove(url_key.removeprefix(job.id))
