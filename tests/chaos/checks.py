@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from tests.support.sites import gaps
 
 
-def violations(web, result, faults):
+def violations(web, result, faults, orders=()):
     """`faults` are the spans of time in which a request may have been made that was never committed."""
-    return [*_each_once(web, result), *_finished(result), *_polite(web), *_repeats(web, result, faults)]
+    return [*_each_once(web, result), *finished(result, orders), *_polite(web), *_repeats(web, result, faults)]
 
 
 def _each_once(web, result):
@@ -29,8 +29,9 @@ def _each_once(web, result):
     yield from (f"links without their page: {name}" for name in listed - with_links)
 
 
-def _finished(result):
-    if (events := [event["event"] for event in result.events]) != ["started", "finished"]:
+def finished(result, orders=()):
+    """`orders` are the events that the operator's orders must have caused."""
+    if (events := [event["event"] for event in result.events]) != ["started", *orders, "finished"]:
         yield f"events: {events}"
         return
     event = result.finished[0]

@@ -27,7 +27,8 @@ def die():
 
 
 def due(records):
-    return trigger.exists() and any(record[0].endswith(".pages") for record in records)
+    """The trigger holds the name of a topic."""
+    return trigger.exists() and any(record[0].endswith("." + trigger.read_text()) for record in records)
 
 
 async def before_commit(self, records, changes):

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+from crawlstream.jobs.session import Session
 from crawlstream.local.broker import LocalBroker
 from crawlstream.streams.lease import LEASE_SECONDS
 from tests.chaos.checks import violations
@@ -31,6 +32,8 @@ class World:
         self.stack = contextlib.ExitStack()
         self.stack.callback(self.web.close)
         self.stall_seconds = 90
+        self.orders = []  # the events that the scenario's orders must give the main job
+        self.side_jobs = []
 
     def __enter__(self):
         return self
@@ -45,6 +48,7 @@ class World:
 
     def begin(self, partitions=4, **options):
         self.submitter = Submitter(self.brokers, self.prefix, partitions)
+        self.session = Session(self.submitter.cluster, self.submitter.manifest, self.submitter.catalog)
         self.submitter.submit(JOB, self.web.seeds, delay=DELAY, scope="any", **options)
 
     def start(self, name, fault=None, wrapper=(), **settings):
@@ -83,10 +87,15 @@ class World:
         with self.fault():
             worker.kill()
 
+    def arm(self, worker, topic):
+        """A fault in a commit then strikes the next one that writes to this topic."""
+        (draft := worker.trigger.with_suffix(".new")).write_text(topic)
+        draft.rename(worker.trigger)
+
     def spring(self, worker):
         """Sets off the fault that it was started with, and returns its exit status."""
         with self.fault():
-            worker.trigger.touch()
+            self.arm(worker, "pages")
             return worker.wait()
 
     def stop(self, worker):
@@ -107,7 +116,8 @@ class World:
             tail.catch_up()
             self.result = tail.of(JOB)
         self.result.check_schemas(most=5)
-        found = violations(self.web, self.result, self.faults)
+        found = violations(self.web, self.result, self.faults, self.orders)
+        found += [f"{job.name}: {each}" for job in self.side_jobs for each in job.violations(tail.of(job.name))]
         found += [f"{worker.log_file.name} did not stop cleanly" for worker in failed]
         return found + [
             f"a traceback in {worker.log_file.name}" for worker in self.workers if "Traceback" in worker.log

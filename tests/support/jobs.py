@@ -21,7 +21,8 @@ class Submitter:
     def __init__(self, brokers, prefix, partitions=4, config=None):
         self.cluster = Cluster(brokers, prefix, config)
         self.cluster.connect(60)
-        self.placement = Placement(open_crawl(self.cluster, Settings(partitions=partitions)))
+        self.manifest = open_crawl(self.cluster, Settings(partitions=partitions))
+        self.placement = Placement(self.manifest)
         self.catalog = Catalog(self.cluster)
 
     def define(self, name, **options):
