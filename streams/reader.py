@@ -57,7 +57,10 @@ class Reader:
         moved = time.monotonic()
         while behind := [place for place, end in ends.items() if self.positions[place] < end]:
             before = [self.positions[place] for place in behind]
-            yield from self.poll(0.25)
+            yield from self.poll(0.01)
+            # It has stepped over a last marker long before it reports the end of the partition.
+            for at in self._consumer.position([TopicPartition(*place) for place in behind]):
+                self.positions[at.topic, at.partition] = max(at.offset, self.positions[at.topic, at.partition])
             if before != [self.positions[place] for place in behind]:
                 moved = time.monotonic()
             elif time.monotonic() - moved > _STALL_SECONDS:
