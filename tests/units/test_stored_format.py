@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from crawlstream.agents.admit.seen import FETCHED, SEEN_ROW, Seen
 from crawlstream.agents.fetch.breaker import Breaker
@@ -11,16 +12,31 @@ from crawlstream.agents.frontier.queue import TASK
 from crawlstream.agents.jobs.permits import PURSE, Purse
 from crawlstream.agents.robots import lookup
 from crawlstream.agents.schedule import hosts
+from crawlstream.agents.schedule.strain import Strain
+from crawlstream.schemas.control import BLOCK, ORDER, Block, Order
 from crawlstream.schemas.dedup import DedupRules
 from crawlstream.schemas.jobs import PROGRESS, SPEC, TOTALS, JobSpec, Progress, Totals
-from crawlstream.schemas.messages import BATCH, Permits, RawSeed, RobotsAnswer, Task
+from crawlstream.schemas.messages import BATCH, History, Permits, RawSeed, Retry, RobotsAnswer, Task
 from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.records import OffsetRange
 from crawlstream.streams import partition, store
 from crawlstream.streams.staged import StagedTable
 
 JOB = b"12345678"
 A_TASK = Task(JOB, "http://a.test/", 1, 2, "parent", "seed", b"{}", "a.test", 3, 4.0, 5, True, (b"hop",), 6, "subject")
+A_HISTORY = History(b"digest", 1.0, "etag", "modified")
+REVISIT = {
+    "trail": b"t",
+    "weight": -1,
+    "staleness": 2,
+    "found": 3.0,
+    "history": A_HISTORY,
+    "again": True,
+    "source": True,
+}
+PLAIN = JobOptions(ignore_params=(), user_agent="a")
+JUDGEMENT = {"weights": (("a", 1),), "domains": (DomainOptions("a.test", 1.0, 2, 3.0),), "revisit": 4.0, "traps": False}
 ROWS = {
     "seen": (SEEN_ROW, Seen(FETCHED, 2, "parent", b"slot", "reason")),
     "task": (TASK, A_TASK),
@@ -58,6 +74,13 @@ ROWS = {
     "stay": (hosts._STAY_ROW, hosts._StayRow(1, b"[]")),
     "breaker": (hosts._BREAKER_ROW, Breaker("open", 5, 1.0, 2.0, 3.0)),
     "owner": (partition._OWNER, partition._OwnerRow(True, 1.0, {"topic": ("id", 2)})),
+    "seen-settled": (SEEN_ROW, Seen(FETCHED, 2, "p", b"", None, True, 1.0, 200, A_HISTORY, 2.0, "detail", "a.test", 3)),
+    "task-revisit": (TASK, replace(A_TASK, **REVISIT)),
+    "retry": (BATCH, [Retry(JOB, "url", "seed", b"{}", 1, "parent", "reason", 503)]),
+    "domain-strain": (hosts._DOMAIN_ROW, hosts._DomainRow(1.0, 2.0, Strain(3.0, 0.5, 4.0, 5.0, 6, 7.0), False)),
+    "order": (ORDER, Order(JOB, "paused")),
+    "block": (BLOCK, Block("a.test", 1.0, True)),
+    "spec-domains": (SPEC, JobSpec("job", replace(PLAIN, **JUDGEMENT), scopes_noted=True)),
     "stamp": (store._STAMP, store._Stamp("id", 1, 2.0)),
 }
 STORED = dict(line.split() for line in Path(__file__).with_name("format-1.txt").read_text().splitlines())
