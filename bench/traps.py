@@ -5,6 +5,7 @@ With --cost, it times the rules on ordinary pages instead.
 
 import contextlib
 import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +18,7 @@ from crawlstream.agents.traps.traps import Traps
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.staged import StagedTable
 from crawlstream.streams.store import Store, store_options
-from tests.support.processes import run
+from tests.support.processes import CRAWLSTREAM, environment, run
 from tests.support.sites import Reply, Site
 from tests.traps import simulator
 from tests.traps.cases import TRAPS, numbered
@@ -71,7 +72,8 @@ def crawl(folder, options):
     with contextlib.ExitStack() as stack:
         served = {name: (web, stack.enter_context(serve(web))) for name, web in sites().items()}
         seeds = [site.origin + web.start for web, site in served.values()]
-        ran = run("crawl", *seeds, "--job", "traps", "--delay", 0, "-o", "pages.jsonl", *options, cwd=folder)
+        command = [*CRAWLSTREAM, "crawl", *seeds, "--job", "traps", "--delay", "0", "-o", "pages.jsonl", *options]
+        ran = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True, timeout=900)
         if ran.returncode:
             sys.exit(ran.stderr)
     unfetched = run("export", "--job", "traps", "--topic", "unfetched", "-o", "-", cwd=folder)

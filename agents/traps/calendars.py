@@ -17,9 +17,10 @@ _WRITTEN = (
     rf"{_YEAR}{_GAP}(?:(?:w|week{_GAP}?)\d\d?|{_MONTH}(?:{_GAP}\d\d?{_CLOCK})?)"
     rf"|(?:\d\d?[-.]\d\d?|(?:\d\d?{_GAP})?(?:{MONTHS})){_GAP}{_YEAR}"
 )
+_PACKED = rf"{_YEAR}(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])|1\d{{7}}00(?:000)?"  # 20260615, or a round timestamp
 _UNITS = "year|month|week|day|date|jahr|monat|woche|datum|annee|mois|jour|anno|mese|ano|mes|dia|fecha"
 _DATE = re.compile(
-    rf"(?i)(?<![a-z\d])(?:{_WRITTEN})(?![a-z\d])"
+    rf"(?i)(?<![a-z\d])(?:{_WRITTEN}|{_PACKED})(?![a-z\d])|(?<=[?&;]t=)\d{{10}}\d*"
     rf"|(?<=[?&;_])(?:{_UNITS}|time|timestamp|ts|when)=(?:-?\d[^&;]*|{MONTHS})"
     rf"|(?<=/)(?:{_UNITS}|cal|calendar|kalender|agenda)/-?\d+(?=/?$|/?\?|/(?:{_UNITS})/)"
 )
@@ -36,7 +37,7 @@ _FIRST_WEB_YEAR = 1990
 _OFFSET = re.compile(r"(?i)[=/]-\d+(?:$|[&/])|/(?:cal|calendar|kalender|agenda)(?:\.\w+|/)?\?.*\d")
 _DATED_TITLE = re.compile(rf"(?i)\b(?:{_WRITTEN}|(?:{MONTHS})\b[\w ,.]{{1,7}}{_YEAR}|week \d\d?\D{{1,4}}{_YEAR})\b")
 _A_YEAR = re.compile(_YEAR)
-_HINT = re.compile(rf"{_YEAR}|[=/]-\d|{_UNITS}|cal|kalender|agenda|time|ts=|when=")  # on the lower-case URL
+_HINT = re.compile(rf"{_YEAR}|\d{{10}}|[=/]-\d|{_UNITS}|cal|kalender|agenda|time|ts=|when=")  # on the lower-case URL
 _PAGED = re.compile(r"(?i)[/?&]page")
 
 

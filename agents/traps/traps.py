@@ -20,6 +20,7 @@ _FILTERS = QueryFilters()
 _RULES = _FILTERS, Calendars(), Lists(), Loops(), PathFilters(), Subdomains()  # a page falls under the first that fits
 _NO_TRAIL = Trail()
 _DIGIT = re.compile(r"\d")
+_SHALLOW_FILE = 4  # slashes: a file in a top folder
 _MOST_LINKS = 2000  # that are looked at on one page
 
 
@@ -75,7 +76,9 @@ class Traps:
 def _plain(url: str, parent: str, title: str | None) -> bool:
     """A quick way to see that no rule applies, as for most pages."""
     end = origin_end(url) + 1
-    if "?" in url or url.count("/") > parent.count("/") or not parent.startswith(url[:end]) or tokens(url):
+    if "?" in url or not parent.startswith(url[:end]) or tokens(url):
+        return False
+    if url.count("/") > max(parent.count("/"), _SHALLOW_FILE if url.endswith(".html") else 3):
         return False
     return not _DIGIT.search(url, end) or not (may_be_dated(url) or list_of(url) or has_year(title or ""))
 

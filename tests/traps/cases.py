@@ -19,6 +19,7 @@ from tests.traps.sites import (
     shop,
     tree,
     value_filters,
+    with_sessions,
 )
 
 CALENDAR, FILTERS, LIST, SESSION = "endless calendar", "multiplying filters", "endless list", "session id"
@@ -40,7 +41,12 @@ TRAPS = {
     "years, months and days": (CALENDAR, 3000, lambda: calendar("/e/%Y/%m/%d", months="/e/%Y/%m", years="/e/%Y")),
     "dates in the query": (CALENDAR, 2500, lambda: calendar("/c?y=%Y&m=%m&d=%d", months="/c?year=%Y&month=%m")),
     "dates and random tips": (CALENDAR, 2000, lambda: calendar("/c?view=day&date=%Y%m%d", "Events", tips=50)),
-    "timestamps": (CALENDAR, 1600, lambda: calendar(lambda day: f"/c?t={(day.toordinal() - 719163) * 86400}")),
+    "timestamps": (
+        CALENDAR,
+        1600,
+        lambda: calendar(lambda day: f"/c?t={(day.toordinal() - 719163) * 86400}", "Events"),
+    ),
+    "packed dates": (CALENDAR, 1600, lambda: calendar("/events/%Y%m%d", "Events")),
     "day offsets": (CALENDAR, 1600, lambda: calendar(lambda day: f"/whatson/{_offset(day)}")),
     "opaque days": (CALENDAR, 1600, lambda: calendar(lambda day: f"/c?k=x{day.toordinal() * 7919:x}", "%Y-%m-%d")),
     "one relative link": (REPEATS, 30, lambda: loop("a/b/")),
@@ -58,6 +64,12 @@ TRAPS = {
     "session of digits": (SESSION, 200, lambda: sessions("/p?id={page}&u={id}", bits=40, form="d")),
     "session in two links": (SESSION, 2500, lambda: sessions("/p/{page}?s={id}", 5, 2, echo=True)),
     "session in one link": (SESSION, 1200, lambda: sessions("/p/{page}?s={id}", 5, 1)),
+    "sessions in a calendar": (SESSION, 2500, lambda: with_sessions(calendar("/c/%Y/%m/%d", months="/c/%Y/%m"))),
+    "sessions in a list": (
+        SESSION,
+        500,
+        lambda: with_sessions(paginated("/l?page={}", 9, items=5, endless="No items")),
+    ),
     "facets in any order": (FILTERS, 2500, lambda: query_filters(offered=7)),
     "facets that products carry": (FILTERS, 2500, lambda: query_filters(sorted, replace=True, carry=True)),
     "facets in one value": (FILTERS, 2500, lambda: value_filters("/shop?f=", ",", offered=7)),

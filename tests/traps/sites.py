@@ -100,6 +100,20 @@ def sessions(spelling, pages=60, links=6, *, bits=128, echo=False, form="x"):
     return Web(answer, {f"/{n}" for n in range(pages)}, plain=plain)
 
 
+def with_sessions(web):
+    """The same site with a new id in all links of each response."""
+    dice = random.Random(6)
+
+    def plain(target):
+        return re.sub(r"[?&]visit=\w+$", "", target)
+
+    def answer(target):
+        fresh, body = f"visit={dice.getrandbits(64):016x}", web.answer(plain(target))
+        return body and re.sub(r'(?<=href=")[^"]*', lambda link: link[0] + "?&"["?" in link[0]] + fresh, body)
+
+    return Web(answer, web.real, plain=plain)
+
+
 def filters(read, write, *, products=300, replace=False, carry=False, offered=None):
     """A listing shows the first 12 products that match, so some appear only under a filter."""
     dice = random.Random(3)
