@@ -11,7 +11,7 @@ from crawlstream.agents.fetch.types import Fetched
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import INLINE_BYTES, Document
 
-MAX_NEAR_BYTES = 4 << 20
+MAX_NEAR_BYTES = 2 << 20  # one search holds the GIL throughout
 LEAST_TEXT_BYTES = 32
 WHOLE = 2**32
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 from crawlstream.agents.parse.document import INLINE_BYTES, Document, read_document
 
-MAX_REFERENCES = 1 << 15
+MAX_ATTRIBUTES = 1 << 17
 
 _HEADING = re.compile(rb"<[hH][12](?=[\s>])")
 _END_OF_HEADING = re.compile(rb"</[hH][12]")
@@ -13,12 +13,13 @@ _HEADING_BYTES = 1024
 _TAG = re.compile(rb"<[^<>]*+>")
 _REFERENCE = re.compile(rb"""=(?<=href=|.src=|ref =|src =)\s*+("[^"]*+|'[^']*+|[^\s>]*+)""", re.I | re.S)
 _SESSION = re.compile(
-    rb"[?&;](?:amp;)?(?:\w{0,8}sess(?:ion)?(?:_?id)?|sid|oscsid|zenid|\w{0,4}(?:csrf|nonce)\w{0,8}|_|cb|ts|rnd"
+    rb"[?&;](?:amp;)?(?=\w{1,20}+=[^&;#/\0]{6})"
+    rb"(?:\w{0,8}sess(?:ion)?(?:_?id)?|sid|oscsid|zenid|\w{0,4}(?:csrf|nonce)\w{0,8}|_|cb|ts|rnd"
     rb"|s(?==[0-9a-f]{32}))=([^&;#/\0]{6,}+)",
     re.I,
 )
-_MOST_SESSIONS = 3
-_FRAME = re.compile(rb"<(/?+)(?:nav|header|footer|aside|noscript)(?=[\s>])")
+_MOST_SESSIONS, _SESSION_BYTES = 3, 1 << 18
+_FRAME = re.compile(rb"<(/?+)(?=[nhfa][aeos])(?:nav|header|footer|aside|noscript)(?=[\s>])", re.I)
 _FRAME_TAGS = 256
 _SCRIPT = re.compile(rb"<script", re.I)
 
@@ -37,13 +38,13 @@ def references(html: bytes) -> list[bytes] | None:
 
     They are left as written, so that a copy in another folder has the same ones.
     """
-    if len(html) > INLINE_BYTES and next(islice(_REFERENCE.finditer(html), MAX_REFERENCES, None), None):
+    if len(html) > INLINE_BYTES and html.count(b"=") > MAX_ATTRIBUTES:
         return None
     found: list[bytes] = _REFERENCE.findall(html)
     joined = b"\0".join(found)
     # A parameter with many values chooses content, whatever its name.
-    if b"=" in joined and 0 < len(set(_SESSION.findall(joined))) <= _MOST_SESSIONS:
-        return _SESSION.sub(b"", joined).split(b"\0", MAX_REFERENCES)
+    if len(joined) <= _SESSION_BYTES and b"=" in joined and 0 < len(set(_SESSION.findall(joined))) <= _MOST_SESSIONS:
+        return _SESSION.sub(b"", joined).split(b"\0", len(found))
     return found
 
 

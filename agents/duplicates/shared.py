@@ -66,7 +66,8 @@ async def find_and_add(prefix: str, domain: str, page: bytes, url: str, mark: Ma
     start = prefix.encode()
     keys = [start + b":p:" + page, *(start + b":k:" + each for each in tags)]
     row = _ENTRY.to_row(_Entry(url, mark.digest, sketch))
-    found = await client.execute_command("EVAL", _ENTER, len(keys), *keys, KEPT_SECONDS, domain, row, page)
+    command = "EVAL", _ENTER, len(keys), *keys, KEPT_SECONDS, domain, row, page
+    found = await client.execute_command(*command)  # type: ignore[no-untyped-call]
     for _, row in sorted(found):
         earlier = _ENTRY.from_row(row)
         if earlier.digest == mark.digest:
