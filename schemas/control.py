@@ -21,6 +21,7 @@ class Order(msgspec.Struct, frozen=True):
 
     job: bytes
     state: State
+    offset: int = 0  # of `progress`: the job has work before it, which its ledger may not have read yet
 
 
 class Block(msgspec.Struct, frozen=True):

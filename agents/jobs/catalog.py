@@ -32,7 +32,7 @@ class Catalog:
         self.blocks: dict[str, Block] = {}
         self.on_block: Callable[[], None] = lambda: None
         self.on_question: Callable[[Question], None] = lambda question: None
-        self._states: dict[bytes, State] = {}
+        self.orders: dict[bytes, Order] = {}  # by job id, the last
         self._generations: dict[str, int] = {}
         self._cluster = cluster
         self._on_spec = on_spec
@@ -81,10 +81,10 @@ class Catalog:
         return JobSpec(name, options, self._generations.get(name, 0) + 1, now(), scopes_noted=True)
 
     def state_of(self, spec: JobSpec) -> State:
-        return self._states.get(spec.id, "running")
+        return self.orders[spec.id].state if spec.id in self.orders else "running"
 
-    def order(self, spec: JobSpec, state: State) -> None:
-        self._write(_ORDER + spec.id.hex().encode(), ORDER.to_record(Order(spec.id, state)))
+    def order(self, spec: JobSpec, state: State, offset: int = 0) -> None:
+        self._write(_ORDER + spec.id.hex().encode(), ORDER.to_record(Order(spec.id, state, offset)))
 
     def block(self, domain: str, *, lifted: bool = False) -> None:
         self._write(_BLOCK + domain.encode(), BLOCK.to_record(Block(domain, now(), lifted)))
@@ -128,7 +128,7 @@ class Catalog:
             self.on_block()
         elif key.startswith(_ORDER):
             order = ORDER.from_record(value)
-            self._states[order.job] = order.state
+            self.orders[order.job] = order
             if order.job in self.specs:  # after compaction its definition may come later
                 self._note(self.specs[order.job])
         else:

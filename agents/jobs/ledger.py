@@ -86,18 +86,23 @@ class Ledger:
         row = self._table.get(_TOTALS + job.id)
         return TOTALS.from_row(row) if row else Totals(job.id)
 
+    def _settled(self, job: Job, totals: Totals) -> bool:
+        """A `cancel` can overtake the seeds that it is meant for."""
+        order = self._jobs.catalog.orders.get(job.id)
+        return totals.settled and (order is None or totals.offset >= order.offset)
+
     def _finish_if_settled(self, job: Job, totals: Totals) -> None:
-        if totals.running and totals.settled and job not in self._finishing:
+        if totals.running and self._settled(job, totals) and job not in self._finishing:
             self._finishing.add(job)
             self._partition.spawn(self._finish(job))
 
     async def _finish(self, job: Job) -> None:
-        while (totals := self._totals(job)).settled:
+        while self._settled(job, totals := self._totals(job)):
             counts = totals.pages, totals.unfetched
             starts = {(topic, n): start for topic, found in totals.starts.items() for n, start in found.items()}
             ends = await self._readable_ends(list(starts))
             totals = self._totals(job)
-            if totals.settled and counts == (totals.pages, totals.unfetched):
+            if self._settled(job, totals) and counts == (totals.pages, totals.unfetched):
                 totals.running = False
                 totals.ranges = [OffsetRange(*place, starts[place], ends[place]) for place in sorted(starts)]
                 self._changed[job] = totals

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from crawlstream.jobs import definition
 from crawlstream.jobs.session import Session
+from crawlstream.jobs.watch import read_totals
 from crawlstream.schemas.control import CLEANED, CLEANED_KEY, State
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec
@@ -78,5 +79,6 @@ def _order(session: Session, name: str, state: State) -> bool:
     if session.catalog.state_of(spec) == state:
         return False
     definition.check_not_cancelled(session.catalog, spec)
-    session.catalog.order(spec, state)
+    offset = read_totals(session.cluster, session.partitions, [spec])[0].offset if state == "cancelled" else 0
+    session.catalog.order(spec, state, offset)
     return True

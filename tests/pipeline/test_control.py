@@ -7,14 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crawlstream.jobs import blocks, control
+from crawlstream.jobs.explain import explain
 from crawlstream.jobs.retry import choose_failures, retry
 from crawlstream.jobs.status import read_status
+from crawlstream.jobs.submission import Submission
 from crawlstream.jobs.waiting import wait_for
+from crawlstream.jobs.watch import ledger_of
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.records import Seed
 from crawlstream.streams.reader import Reader
 from tests.support.commands import commands_for, session_of
+from tests.support.jobs import new_name
 from tests.support.sites import Reply, gaps, in_turn, page
+
+BROKEN = Reply(raw=b"HTTP/1.1 200 OK\r\n" + b"A: b\r\n" * 100_000)
 
 
 @pytest.fixture
@@ -45,23 +51,18 @@ def events_of(pipeline, job):
     return [event["event"] for event in pipeline.tail.of(job).events]
 
 
-def assert_still(sites):
-    """Their delay is far shorter than this wait. A request that is under way when the order comes may still arrive."""
-    time.sleep(0.3)
-    before = [len(web.log) for web in sites]
-    time.sleep(0.4)
-    assert [len(web.log) for web in sites] == before
-
-
-def test_pause_update_and_resume_reach_both_workers(pipeline, command, both):
+def test_pause_update_and_resume_reach_both_workers(pipeline, command, session, both):
     job = pipeline.start(*seeds_on(both, 200), delay=0.05, max_depth=3)
     pipeline.wait_until(lambda: all(len(web.log) > 2 for web in both))
     assert command("pause", job).stderr == f"Paused {job}.\n"
-    pipeline.wait_until(lambda: "paused" in events_of(pipeline, job))
-    assert_still(both)
+    # A question travels behind the order, so whoever answers it has that too.
+    assert [explain(session, job, web / "p199")["reason"] for web in both] == ["paused", "paused"]
+    asked = [len(web.log) for web in both]
+    time.sleep(0.3)
     assert "already paused" in command("pause", job).stderr
     status = command.json("status", job)
     assert status["state"] == "paused" and status["pending"] == 400 - status["pages"] > 0
+    assert [len(web.log) for web in both] == asked
     assert min(gap for web in both for gap in gaps(web)) >= 0.05
 
     changed = command("update", job, "--delay", "0", "--max-depth", "none", "--scope", "host").stderr
@@ -169,8 +170,8 @@ def test_a_block_holds_for_subdomains_and_for_later_jobs_until_it_is_lifted(pipe
 def test_retry_queues_passing_failures_with_their_depth_and_meta(pipeline, command, session, site):
     web = site({"/": page("/busy", "/broken", "/gone", "/worse"), "/below": page()})
     web.routes["/busy"] = in_turn(Reply(status=500), page("/below"))
-    web.routes["/broken"] = in_turn(Reply(raw=b"no HTTP\r\n\r\n"), page())
-    web.routes["/worse"] = in_turn(Reply(status=500), Reply(raw=b"no HTTP\r\n\r\n"), page())
+    web.routes["/broken"] = in_turn(BROKEN, page())
+    web.routes["/worse"] = in_turn(Reply(status=500), BROKEN, page())
     closed = site({"/robots.txt": in_turn(Reply(status=500), Reply(status=404)), "/": page()})
     job = pipeline.start(Seed(web / "", meta={"n": 1}), closed / "", retries=0)
     assert dict(pipeline.result(job).reasons) == {web / "broken": "bad_response", closed / "": "robots_unreachable"}
@@ -215,3 +216,15 @@ def test_status_merges_the_hosts_of_all_partitions(pipeline, command, session, b
     assert (sick["domain"], sick["trouble"]) == (refusing.address, "refusing") and sick["drain_seconds"] > 600
     assert f"    {both[0].address}: 30 queued, 60 s apart, 30 min to drain\n" in command("status").stdout
     control.cancel(session, job)
+
+
+def test_a_cancel_that_overtakes_the_seeds_waits_for_them(pipeline, session):
+    """The order is made to lie ahead of the ledger, as it does when it was given while no worker ran."""
+    spec = pipeline.submitter.define(new_name("overtaken"))
+    place = session.cluster.names.progress, ledger_of(spec, session.partitions)
+    session.catalog.order(spec, "cancelled", session.cluster.end_offsets([place])[place] + 1)
+    pipeline.wait_until(lambda: "cancelled" in events_of(pipeline, spec.name))
+    with Submission(session.cluster, session.placement, spec, "input") as submission:
+        list(submission.write([Seed("no URL")]))
+    assert len(pipeline.result(spec.name).unfetched) == 1
+    assert events_of(pipeline, spec.name) == ["started", "cancelled", "finished"]
