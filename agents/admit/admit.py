@@ -151,7 +151,9 @@ class Admit:
             task.chain, task.history, task.attempts = task.chain or old.chain, old.history, old.attempts
             task.again |= old.again
             return True
-        if task.refetch:
+        # A seed of a job that revisits is a source, even if a link reached it first.
+        unwatched = job.options.revisit and not seen.due and (seen.depth or seen.state != QUEUED)
+        if task.refetch or (unwatched and task.gives_page and not task.depth):
             return True
         if nearer:  # it is being fetched, or waits for a retry
             self._seen.put(key, SEEN_ROW.to_row(replace(seen, depth=task.depth, parent=task.parent)))

@@ -49,12 +49,16 @@ class Settle:
         seen = Seen(FETCHED, task.depth, task.parent, b"", None, not task.anchor, now(), status, task.history)
         self._end(entry, seen, changed)
 
-    def unfetched(self, entry: Entry, reason: str, detail: str | None) -> None:
+    def unfetched(self, entry: Entry, reason: str, detail: str | None, status: int = 0) -> None:
         job, task = entry.job, entry.task
+        if task.revisit and reason in _NOT_NEEDED:  # its last answer stands
+            self._frontier.remove(entry.queue, entry.key)
+            self._accounts.tally(job).pending -= 1
+            return
         # A sitemap that is no longer needed is no loss.
         if not job.deleted and (task.gives_page or (task.kind == SITEMAP and reason not in _NOT_NEEDED)):
             self._outputs.unfetched(job, task, reason, detail)
-        seen = Seen(UNFETCHED, task.depth, task.parent, b"", reason, False, now(), 0, task.history)
+        seen = Seen(UNFETCHED, task.depth, task.parent, b"", reason, False, now(), status, task.history)
         seen.detail = detail and detail[:_LONGEST_DETAIL]
         self._end(entry, seen, None)
 
@@ -64,7 +68,7 @@ class Settle:
         self._accounts.tally(job).pending -= 1
         if task.links_only or job.deleted:
             return
-        if not 0 < seen.status < 400:
+        if seen.reason or seen.status >= 400:
             seen.anchor, seen.priority = task.anchor, task.priority
         if job.options.revisit and not job.ended and wanted(job.options, task, seen.status, seen.reason):
             self._plan_revisit(job, task, seen, changed)

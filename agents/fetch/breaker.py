@@ -5,7 +5,7 @@ import contextlib
 import msgspec
 import pybreaker
 
-DOWN_STATUSES = frozenset({502, 503, 504})
+DOWN_STATUSES = frozenset({502, 503, 504, 521, 522, 523})
 FAILURES_TO_OPEN = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 30.0
 _LONGEST_COUNTED = 120.0  # of the time between two probes: while no worker ran, the host may have been up

@@ -115,7 +115,7 @@ class Harvest:
         elif not fetched.location and not (status == 304 and task.revisit):
             problem = f"it gave {status}"
         if problem:
-            self._settle.unfetched(entry, "bad_sitemap", problem)
+            self._settle.unfetched(entry, "bad_sitemap", problem, status)
             return
         self._settle.fetched(entry, status, changed)
         if fetched.location:

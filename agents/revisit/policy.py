@@ -42,11 +42,12 @@ def compare(
 
 
 def wanted(options: JobOptions, task: Task, status: int, reason: str | None) -> bool:
-    """`status` is 0 if it ended with a reason."""
+    """`status` is 0 if there was no answer."""
     if not options.revisit or task.links_only or reason in _FINAL_REASONS:
         return False
     if task.source or task.kind == SITEMAP or not task.depth:
-        return True
+        # Sitemap indexes and redirects come to name other URLs, and those must not pile up.
+        return not (status in _GONE and (task.nesting or (task.parent and not task.depth)))
     return not options.revisit_only and (0 < status < 400 or (task.revisit and status not in _GONE))
 
 

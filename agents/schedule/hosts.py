@@ -226,6 +226,7 @@ class Hosts:
             stored = self._table.get(_DOMAIN + name.encode())
             row = _DOMAIN_ROW.from_row(stored) if stored else _DomainRow()
             domain = self.domains[name] = Domain(name, max(row.last, self._unsure_until), row.held_until, row.strain)
+            domain.strain.rested(now() - max(row.last, row.held_until))
             domain.alarm = self._new_alarm(domain)
             domain.alarm.proven = stored is not None and row.proven
         return domain

@@ -42,11 +42,18 @@ class Later:
         if is_revisit(key):
             job = self._jobs[task.job]
             self._accounts.tally(job).scheduled -= 1
-            row = self._seen.get(seen_key(job, task))
-            if job.ended or not (
-                row and SEEN_ROW.from_row(row).due == task.found and wanted(job.options, task, 0, None)
-            ):
+            if job.ended or not self._still_wanted(job, task):
                 return
             self._accounts.tally(job).pending += 1
             task.born = task.found = now()  # like a new seed, it is a reason to try a host that had failed
         self._frontier.push(origin_of(task.url), task)
+
+    def _still_wanted(self, job: Job, task: Task) -> bool:
+        row = self._seen.get(key := seen_key(job, task))
+        if not row or (seen := SEEN_ROW.from_row(row)).due != task.found:
+            return False
+        if wanted(job.options, task, 0, None) and not self._accounts.of(job).spent:
+            return True
+        seen.due = 0.0
+        self._seen.put(key, SEEN_ROW.to_row(seen))
+        return False

@@ -1,5 +1,6 @@
 """Keeps what the outcome of a request says about its host, and decides whether to try again."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,8 +13,8 @@ from crawlstream.agents.schedule.turn import Turn
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.clock import now
 
-# These speak of this machine's network even for a host that has never answered.
-_OUR_FAULTS = ("network is unreachable", "network is down", "the name server cannot", "the name server did not")
+# These speak of this machine even for a host that has never answered. Having no route for IPv6 is ordinary.
+_OUR_FAULT = re.compile(r"network is (unreachable|down) [^:]*$|the name server cannot be reached")
 
 
 class Again(NamedTuple):
@@ -77,11 +78,12 @@ class Observer:
         line = turn.line
         domain = line.domain
         domain.strain.failed()
-        if not error.retryable:
+        answered_before = not line.queue.for_robots
+        if not (error.retryable or (answered_before and error.reason == "dns_error")):
             return None, turn.probe
         unreached = not turn.written or error.reason == "connect_error"
-        if unreached and (domain.alarm.proven or error.detail.startswith(_OUR_FAULTS)):
-            self._outage.failed(domain.name, moment)
-        if not turn.written and not line.queue.for_robots:  # its robots.txt has answered, so it has its patience
+        if unreached and (domain.alarm.proven or _OUR_FAULT.match(error.detail)):
+            self._outage.failed(domain.name, moment, news=not (turn.probe or task.attempts))
+        if not turn.written and answered_before:  # the host has its patience
             return Again(back_off(line.origin.breaker.failures + 1), free=True), True
         return Again(back_off(task.attempts + 1)), True

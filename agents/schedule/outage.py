@@ -22,11 +22,13 @@ class Outage:
     def on(self) -> bool:
         return self._since is not None
 
-    def failed(self, domain: str, now: float) -> None:
-        """A domain that should have answered could not be reached."""
+    def failed(self, domain: str, now: float, *, news: bool = True) -> None:
+        """A domain that should have answered could not be reached. It is no news if it was failing before."""
         if now - self._failed_at > _STALE_SECONDS:
             self._reset()
         self._failed_at = now
+        if not news:  # or the dead hosts that remain at the end of a crawl would look like an outage
+            return
         self._answered.discard(domain)
         if len(self._failed) < _MOST_KEPT:
             self._failed.add(domain)

@@ -138,6 +138,8 @@ class Scheduler:
             key, task = aged
         verdict = self._screen.judge(line, task, now)
         if isinstance(verdict, Refusal):
+            if aged:  # or it would search again at once, over the rows that it has just deleted
+                line.aging.served(key, now, chosen=True)
             self.refuse(Entry(line.job, line.queue, key, task), verdict)
             return True
         expires = expiry(job, task) if job.options.expire_after and not job.halted else math.inf

@@ -9,8 +9,10 @@ _REFUSALS = OVERLOADED | {403}
 _EASY_SECONDS = 0.4  # an answer that starts within this shows no strain
 _USUAL_CONCURRENCY = 4
 _MOST_FOR_LATENCY = 30.0
-_FIRST_PENALTY, _MOST_PENALTY, _RECOVERY = 0.25, 60.0, 0.9
-_REFUSALS_TO_GIVE_UP, _GIVEN_UP_SECONDS, _LONGEST_COUNTED = 10, 60.0, 3700.0
+_FIRST_PENALTY, _RECOVERY = 0.25, 0.9
+_LEAST_CEILING, _CEILING_FACTOR, _MOST_CEILING = 5.0, 20, 60.0
+_HALF_LIFE_SECONDS = 60.0
+_REFUSALS_TO_GIVE_UP, _GIVEN_UP_SECONDS, _LONGEST_COUNTED = 30, 60.0, 3700.0
 
 
 class Strain(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -18,7 +20,7 @@ class Strain(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     success: float = 1.0
     penalty: float = 0.0
     refused_at: float = 0.0
-    refusals: int = 0  # 429 and 503, in a row
+    refusals: int = 0  # first tries in a row that gave 429 or 503
     refused_for: float = 0.0
 
     def delay(self, concurrency: int) -> float:
@@ -48,12 +50,22 @@ class Strain(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
             self.refusals, self.refused_for = 0, 0.0
             self.penalty = self.penalty * _RECOVERY if self.penalty > 0.01 else 0.0
             return
-        if written >= self.refused_at:  # those that were already on their way say nothing new
-            if first:
-                self.penalty = max(self.penalty, min(_MOST_PENALTY, max(_FIRST_PENALTY, 2 * self.penalty, 2 * delay)))
+        if first and written >= self.refused_at:  # those that were already on their way say nothing new
+            ceiling = min(_MOST_CEILING, max(_LEAST_CEILING, _CEILING_FACTOR * delay))
+            self.penalty = min(ceiling, max(_FIRST_PENALTY, 2 * self.penalty, 2 * delay))
             self.refused_for += min(_LONGEST_COUNTED, now - self.refused_at) if self.refusals else 0.0
             self.refusals += 1
             self.refused_at = now
+
+    def rested(self, seconds: float) -> None:
+        """It had no work for so long, and what was known of it fades."""
+        kept = 0.5 ** (max(0.0, seconds) / _HALF_LIFE_SECONDS)
+        self.latency, self.success = self.latency * kept, 1 - (1 - self.success) * kept
+        self.penalty, self.refusals, self.refused_for = (
+            self.penalty * kept,
+            round(self.refusals * kept),
+            self.refused_for * kept,
+        )
 
     def failed(self) -> None:
         self.success *= 0.9

@@ -96,6 +96,24 @@ def test_a_forced_refetch_says_whether_the_page_changed_and_leaves_one_schedule(
     assert all(later.at - earlier.at >= 0.5 for earlier, later in itertools.pairwise(web.log[2:]))
 
 
+def test_a_seed_that_a_link_reached_first_is_watched_too(pipeline, site, watch):
+    web = site({"/": page("/news/"), "/news": redirect("/news/"), "/news/": page()})
+    result = watch(web / "", revisit=0.2, revisit_max=0.2, revisit_only="sources")
+    pipeline.wait_until(lambda: pages_of(result, web / "news/"))
+    pipeline.start(web / "news", job=result.pages[0]["job"])
+    pipeline.wait_until(lambda: len(pages_of(result, web / "news/")) >= 4)
+    assert not result.unfetched
+
+
+def test_a_spent_budget_ends_the_revisits_and_takes_back_no_page(pipeline, site, watch):
+    web = site(lambda request: page("/1", "/2"))
+    result = watch(web / "", revisit=0.2, max_pages=7)
+    pipeline.wait_until(lambda: result.finished and result.finished[-1]["pages"] == 7)
+    time.sleep(1.5)
+    pipeline.tail.poll()
+    assert (len(result.pages), len(web.log), result.unfetched) == (7, 8, [])
+
+
 def test_a_forgotten_url_counts_as_unseen(pipeline, site):
     web = site({"/": page("/linked")})
     job = pipeline.start(web / "", web / "", forget_after=1.5)

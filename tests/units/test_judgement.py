@@ -5,12 +5,12 @@ from collections import Counter
 import pytest
 
 from crawlstream.agents.fetch.types import Fetched
-from crawlstream.agents.revisit.policy import compare, conditions, next_interval, staleness
+from crawlstream.agents.revisit.policy import compare, conditions, next_interval, staleness, wanted
 from crawlstream.agents.schedule.outage import Outage
 from crawlstream.agents.schedule.ready import Alarm, ReadyQueue
 from crawlstream.agents.schedule.strain import Strain
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.messages import UNDATED
+from crawlstream.schemas.messages import SITEMAP, UNDATED, Task
 from crawlstream.schemas.options import JobOptions, check_options, check_together
 from crawlstream.schemas.overrides import DomainOptions
 
@@ -52,7 +52,7 @@ def test_turns_are_shared_by_weight_latency_and_success_and_nobody_starves():
         ([(429, 0)], 4, 0.25),
         ([(429, 0), (503, 0), (429, 0)], 4, 1),
         ([(429, 0)] * 3 + [(200, 0)] * 10, 4, 0.9**10),
-        ([(429, 0)] * 30, 4, 60),
+        ([(429, 0)] * 30, 4, 5),
         ([(429, 0)] * 30 + [(200, 0)] * 90, 4, 0),
         ([(500, 0)] * 30, 4, 0),
     ],
@@ -69,10 +69,51 @@ def test_requests_that_were_open_together_and_retries_raise_the_penalty_once():
 
 
 def test_a_domain_that_only_refuses_is_given_up_but_tried_again_later():
-    strain = after(*[(429, 0)] * 20)
-    assert strain.gave_up(19, born=0, now=20) and not strain.gave_up(20, born=0, now=20)
-    assert not strain.gave_up(19, born=21, now=22) and not strain.gave_up(19, born=0, now=81)
-    assert not after(*[(429, 0)] * 20, (200, 0), (429, 0)).gave_up(0, born=0, now=22)
+    strain = after(*[(429, 0)] * 30)
+    assert strain.gave_up(29, born=0, now=30) and not strain.gave_up(30, born=0, now=30)
+    assert not strain.gave_up(29, born=31, now=32) and not strain.gave_up(29, born=0, now=91)
+    assert not after(*[(429, 0)] * 30, (200, 0), (429, 0)).gave_up(0, born=0, now=32)
+
+
+def test_a_few_broken_pages_and_their_retries_do_not_condemn_a_domain():
+    strain = Strain()
+    for now in range(0, 6000, 60):
+        strain.answered(now, 503, now, 0, 1, first=now % 240 == 0)
+    assert strain.penalty == 20 and not strain.gave_up(300, born=0, now=6000)
+
+
+def test_strain_fades_while_a_domain_has_no_work():
+    strain = after(*[(429, 2)] * 30)
+    strain.rested(60)
+    assert strain.penalty == 2.5
+    strain.rested(86400)
+    assert (strain.delay(4), strain.cost(1), strain.refusals) == (0, Strain().cost(1), 0)
+
+
+def test_hosts_that_died_one_by_one_are_no_outage_when_only_they_remain():
+    outage = Outage()
+    for number in range(20):
+        outage.failed(f"dead{number}", number)
+        outage.answered("a"), outage.answered("b")
+    for number in range(20):
+        outage.failed(f"dead{number}", 30, news=False)
+    assert not outage.on
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "expected"),
+    [
+        ({}, 404, True),
+        ({"parent": "seed"}, 404, False),
+        ({"parent": "seed"}, 500, True),
+        ({"kind": SITEMAP, "depth": 1, "parent": "robots.txt"}, 404, True),
+        ({"kind": SITEMAP, "depth": 1, "nesting": 1}, 410, False),
+        ({"depth": 1}, 500, False),
+        ({"depth": 1, "revisit": True}, 500, True),
+    ],
+)
+def test_which_failures_are_revisited(fields, status, expected):
+    assert wanted(JobOptions(revisit=1), Task(b"", "url", **fields), status, None) == expected
 
 
 @pytest.mark.parametrize(("failing", "answering", "ours"), [(7, 0, False), (8, 0, True), (30, 1, True), (30, 5, False)])
