@@ -13,6 +13,7 @@ _LATE_TICK_COUNTS = 0.2  # not 0, so that a loop which is always behind still gi
 async def patiently(work: Awaitable[T], seconds: float) -> T:
     """Raises TimeoutError. While the event loop is behind, the answer may be there and unread."""
     loop, left = asyncio.get_running_loop(), seconds
+    timer: asyncio.TimerHandle
 
     def tick(due: float) -> None:
         nonlocal left, timer

@@ -74,7 +74,7 @@ class SharedRedis:
         assert self._client is not None
         # A server that does not know a command quotes its arguments, and those of a login hold the password.
         text = str(error).partition(", with args")[0] or type(error).__name__
-        if password := self._client.get_connection_kwargs().get("password"):
+        if password := self._client.connection_pool.connection_kwargs.get("password"):
             text = text.replace(password, "***")
         return ascii(text.rstrip(". ")[:300])[1:-1]
 
@@ -89,7 +89,7 @@ class SharedRedis:
     async def _probe(self) -> Exception | None:
         assert self._client is not None
         try:
-            await patiently(self._client.execute_command("EVAL", _PROBE, 1, f"{self.prefix}:probe"), _CALL_SECONDS)
+            await patiently(self._client.eval(_PROBE, 1, f"{self.prefix}:probe"), _CALL_SECONDS)
         except Exception as error:
             return error
         return None
@@ -101,7 +101,8 @@ def _connect(url: str) -> "Redis":
     try:
         # Its own timeouts would go off whenever this process is busy.
         client: Redis = Redis.from_url(url, socket_timeout=None, socket_connect_timeout=None)
-        client.connection_pool.make_connection()  # only this checks the names of the options
+        pool = client.connection_pool
+        pool.connection_class(**pool.connection_kwargs)  # only this checks the names of the options
     except (TypeError, ValueError) as error:
         raise InputError(f"--redis-url has an option that cannot be used: {error}") from None
     return client

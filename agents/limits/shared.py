@@ -23,7 +23,7 @@ class SharedLimits:
     def __init__(self, redis: SharedRedis) -> None:
         self._redis = redis
         self._asked: list[tuple[str, _Step, asyncio.Future[float | None]]] = []
-        self._written: list[tuple[str, float, str, str, float]] = []
+        self._written: list[tuple[str, _Step, float]] = []
         self._sender: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
 
@@ -33,7 +33,7 @@ class SharedLimits:
 
     def release(self, address: str, gap: float, token: str, domain: str) -> None:
         """The request has just been written."""
-        self._written.append((address, gap, token, domain, now()))
+        self._written.append((address, ("release", gap, token, domain), now()))
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(min(gap / 2, _LONGEST_RELEASE), self._send_soon)
 
@@ -57,7 +57,7 @@ class SharedLimits:
                 self._timer.cancel()
                 self._timer = None
             moment = now()
-            steps: list[tuple[str, _Step]] = [(key, ("release", *rest, moment - at)) for key, *rest, at in written]
+            steps: list[tuple[str, _Step]] = [(key, (*step, moment - at)) for key, step, at in written]
             steps += [(key, step) for key, step, _ in asked]
             waits = await self._redis.call_at_once(partial(self._run, steps))
             for number, (_, _, answer) in enumerate(asked, len(written)):
@@ -68,5 +68,5 @@ class SharedLimits:
     async def _run(self, steps: list[tuple[str, _Step]], client: "Redis") -> list[int]:
         keys = [f"{self._redis.prefix}:limit:{key}" for key, _ in steps]
         arguments = orjson.dumps([step for _, step in steps])
-        waits: list[int] = await client.execute_command("EVAL", STEPS, len(keys), *keys, arguments)
+        waits: list[int] = await client.eval(STEPS, len(keys), *keys, arguments)
         return waits

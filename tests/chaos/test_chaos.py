@@ -2,8 +2,12 @@ import pytest
 
 from tests.chaos.scenarios import SCENARIOS, play
 
+# Left to `make chaos`. `spare_takes_over` also kills at any moment, and `learning_...` wipes folders. Partitions are
+# handed over cleanly at the end of `freeze_...`, and in `sigterm_drains`.
+_COVERED_BY_OTHERS = ("kill_at_random", "scale_up_and_down")
 
-@pytest.mark.parametrize("name", SCENARIOS)
+
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if name not in _COVERED_BY_OTHERS])
 def test_the_promises_hold(name, broker, tmp_path):
     found, world = play(SCENARIOS[name], 1, tmp_path, broker)
     assert not found, world.logs()
