@@ -41,6 +41,11 @@ def cpu_of(pid):
     return sum(psutil.Process(pid).cpu_times()[:2])
 
 
+def bytes_in(folder, pattern="*"):
+    """On disk: Kafka's index files are sparse."""
+    return sum(path.stat().st_blocks * 512 for path in folder.rglob(pattern) if path.is_file())
+
+
 @cache
 def peer_command(name):
     """None for Colly where there is no Go."""

@@ -10,14 +10,14 @@ from statistics import median, quantiles
 from confluent_kafka import Producer
 
 from bench import servers
-from bench.crawlers import cpu_of
+from bench.crawlers import bytes_in, cpu_of
 from crawlstream.jobs.watch import Watch, ledger_of
 from crawlstream.schemas.jobs import PROGRESS, Progress
 from crawlstream.schemas.messages import Batcher, RawSeed, Task
 from crawlstream.streams.reader import Reader
 from crawlstream.streams.writer import TransactionalWriter
 from tests.support.jobs import Submitter, new_name
-from tests.support.processes import Worker, until
+from tests.support.processes import Worker, run, until
 
 
 def _worker(bench, submitter, name="worker"):
@@ -34,7 +34,7 @@ def admit(bench):
     with servers.Synthetic(bench.folder, 1000) as web:
         for count in 1_000_000, 10_000_000:
             submitter = _submitter(bench, 4)
-            spec = _queue_up(submitter, web.origins, count)
+            spec, prefix = _queue_up(submitter, web.origins, count), submitter.cluster.names.prefix
             with _worker(bench, submitter) as worker, Reader(submitter.cluster) as reader:
                 watch = Watch(submitter.cluster, 4, spec, reader)
                 worker.wait_for("Ready")
@@ -42,8 +42,19 @@ def admit(bench):
                 until(lambda: watch.take(reader.poll(0.1)) or watch.totals.unfetched == 4, "admission", 3600)  # noqa: B023
                 rate = count / (time.monotonic() - started)
                 status = Path(f"/proc/{worker.popen.pid}/status").read_text()
+                started = time.monotonic()
+                run("status", "--brokers", bench.broker.address, "--prefix", prefix).check_returncode()
+                took = time.monotonic() - started
             peak, lost = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6, count - watch.totals.pending
-            print(f"  {count:,} URLs: {rate:,.0f} a second, {lost} dropped, {peak:.0f} MB at most", flush=True)
+            print(f"  {count:,} URLs: {rate:,.0f} a second, {lost} dropped, {peak:.0f} MB at most")
+            tables, logs = (
+                bytes_in(bench.folder / "worker"),
+                bytes_in(bench.folder / "broker", f"{prefix}.*-changelog-*/*"),
+            )
+            print(
+                f"    {tables / count:.0f} bytes each in tables, {logs / count:.0f} in changelogs; status took {took:.1f} s"
+            )
+            sys.stdout.flush()
             shutil.rmtree(bench.folder / "worker")
 
 

@@ -9,7 +9,7 @@ from statistics import median
 import psutil
 
 from bench import servers
-from bench.crawlers import US, crawl, running
+from bench.crawlers import US, bytes_in, crawl, running
 from tests.support.processes import run, until
 
 
@@ -35,6 +35,11 @@ def defaults(bench):
                 sys.exit("pages were lost or doubled")
             rate, peak = 20 * 1169 / median(each.seconds for each in runs), max(each.peak_bytes for each in runs)
             print(f"  --workers {workers}: {rate:,.0f} pages a second; the largest process had {peak / 1e6:.0f} MB")
+            own, broker = (
+                median(getattr(each, part) for each in runs) / (20 * 1169) * 1e6 for part in ("cpu", "broker_cpu")
+            )
+            print(f"    a page took {own:.0f} µs in its own processes and {broker:.0f} µs in the broker")
+    print(f"  a page took {bytes_in(bench.folder / 'broker') / (2 * bench.runs * 20 * 1169):,.0f} bytes in Kafka")
 
 
 def polite(bench):

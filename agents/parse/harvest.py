@@ -89,6 +89,8 @@ class Harvest:
         self._settle.refresh_depth(entry)
         task.history, changed = compare(task.history, fetched, digest, watched=bool(job.options.revisit))
         original = self._duplicates.within(job, domain, task.url, mark) if mark else None
+        if status in (404, 410) or fetched.location:
+            self._duplicates.gone(job, task.url)
         if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
             await self._follow(job, domain, task, fetched, document, original is not None)
         if mark and original is None and self._duplicates.shared:
