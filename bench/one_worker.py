@@ -51,9 +51,7 @@ def admit(bench):
                 bytes_in(bench.folder / "worker"),
                 bytes_in(bench.folder / "broker", f"{prefix}.*-changelog-*/*"),
             )
-            print(
-                f"    {tables / count:.0f} bytes each in tables, {logs / count:.0f} in changelogs; status took {took:.1f} s"
-            )
+            print(f"    {tables / count:.0f} bytes each in tables, {logs / count:.0f} in Kafka; status: {took:.1f} s")
             sys.stdout.flush()
             shutil.rmtree(bench.folder / "worker")
 

@@ -30,6 +30,8 @@ class Retries:
             if row and _still_failed(seen := SEEN_ROW.from_row(row), order):
                 task.anchor = task.anchor if seen.anchor is None else seen.anchor
                 task.priority, task.history = seen.priority, seen.history
+                if seen.due:  # it takes the place of that revisit, and so must plan the next
+                    task.revisit, task.source = True, bool(job.options.revisit_only)
                 self._admit.queue(job, origin_of(task.url), {key: task})
                 return
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from crawlstream.agents.admit.seen import SEEN_ROW, URL_KEY_BYTES, forgotten
+from crawlstream.agents.duplicates.duplicates import forget
 from crawlstream.agents.jobs.accounts import PURSE_KEY, Accounts
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.robots.lookup import LOOKUP_KEY
@@ -60,7 +61,9 @@ class Cleanup:
 
     async def _forget(self, job: Job) -> None:
         def is_old(key: bytes, row: bytes) -> bool:
-            return len(key) == URL_KEY_BYTES and forgotten(job, SEEN_ROW.from_row(row), now())
+            if old := len(key) == URL_KEY_BYTES and forgotten(job, SEEN_ROW.from_row(row), now()):
+                forget(self._seen, job, key)
+            return old
 
         took = 0.0
         while (limit := job.options.forget_after) and not job.ended:
