@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.readers import number, one_of
 from crawlstream.schemas.units import parse_seconds
 
 FOREVER = -1.0
@@ -36,6 +37,10 @@ class Settings:
     only_job: str | None = None
     redis_url: str | None = field(default=None, repr=False)
     max_requests: int | None = None
+    log_format: str = "text"
+    request_log: Path | None = None
+    trace_sample: float = 0.0
+    http_token: str | None = field(default=None, repr=False)
 
 
 def variable_of(setting: str) -> str:
@@ -174,5 +179,9 @@ _READERS: dict[str, Callable[[str], object]] = {
     "watchdog": _at_least(2),
     "only_job": str,
     "redis_url": _redis_url,
+    "log_format": one_of("text", "json"),
+    "request_log": _path,
+    "trace_sample": number(0, 1),
+    "http_token": str,
     "max_requests": _count(1_000_000),
 }

@@ -43,11 +43,14 @@ topic_flags = _flags(
     ("--retention", "TIME", "How long new output topics keep records. [7d; forever on the local broker]"),
 )
 worker_flags = _flags(
-    ("--http", "HOST:PORT", "Where /healthz and /readyz are served. [127.0.0.1:6066, or a free port]"),
+    ("--http", "HOST:PORT", "The dashboard, /metrics and health checks. [127.0.0.1:6066, or a free port]"),
     ("--allow-networks", "CIDR,CIDR", "Networks that may be fetched although they are not public."),
     ("--nameservers", "IP,IP", "DNS servers to use. [the system's]"),
     ("--redis-url", "URL", "Lets workers share --ip-delay, --max-rate and duplicates across domains."),
     ("--max-requests", "N", "Most open requests of a worker. [by its limit on files, up to 4,096]"),
+    ("--log-format", "text|json", "Of the workers' logs. [text]"),
+    ("--request-log", "FILE", "Append a JSON line for every request, robots.txt and retries included."),
+    ("--trace-sample", "SHARE", "Send this share of traces by OTLP, from 0 to 1. It needs the otel extra. [0]"),
 )
 member_flags = _flags(
     ("--instance-id", "NAME", "Makes it a static member of the group."),
