@@ -50,6 +50,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     cursor: int | None = None  # seeds written under the hold so far; None closes it
     abandoned: bool = False  # it is closed although its input was not all written
     scheduled: int = 0  # revisits planned, less those that came due or were dropped
+    statuses: dict[int, int] = {}  # pages by HTTP status
 
 
 class Totals(msgspec.Struct):
@@ -72,6 +73,7 @@ class Totals(msgspec.Struct):
     abandoned_holds: dict[str, int] = {}
     scheduled: int = 0
     state: str = "running"  # the operator's last order that has had its event
+    statuses: dict[int, int] = {}  # pages by HTTP status; rows from before this field have counted none
 
     @property
     def unfetched(self) -> int:
@@ -97,6 +99,8 @@ class Totals(msgspec.Struct):
         self.left_scope += progress.left_scope
         for reason, count in progress.reasons.items():
             self.reasons[reason] = self.reasons.get(reason, 0) + count
+        for status, count in progress.statuses.items():
+            self.statuses[status] = self.statuses.get(status, 0) + count
         for topic, start in progress.starts.items():
             self.starts.setdefault(topic, {}).setdefault(progress.partition, start)
         self.permits_out -= progress.permits_returned

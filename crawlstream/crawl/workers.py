@@ -2,7 +2,9 @@
 
 import contextlib
 import hashlib
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -23,6 +25,9 @@ _STOP_SECONDS = 11.0
 _MOST_DEATHS = 4  # in a row, with no page or reason between them
 _LONGEST_VARIABLE = 120_000
 _LONGEST_LOG = 10 * 2**20
+_ADDRESS = re.compile(rb"Health checks are at http://((?:\[[^]]+]|[\w.-]+):[0-9]+)\D")  # in text or in JSON
+_SEARCHED_LOG = 64 * 1024
+_FOR_ANY = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}  # browsers refuse to open these
 
 
 def member_prefix(settings: Settings) -> str:
@@ -50,6 +55,8 @@ class Workers:
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
         self._deaths = 0
         self._work_at_death = -1
+        self._log_start = 0  # of the first worker's present run
+        self._dashboard: str | None = None
 
     def __enter__(self) -> Self:
         try:
@@ -75,6 +82,16 @@ class Workers:
             say(f"Worker {number} died ({cause}). Starting it again.")
             self._start(number)
 
+    def dashboard(self) -> str | None:
+        """The address of the first worker's page, once it listens. It can change when that worker is started again."""
+        if self._dashboard is None and 0 in self._processes:
+            with contextlib.suppress(OSError), self._log(0).open("rb") as log:
+                log.seek(self._log_start)
+                if found := _ADDRESS.search(log.read(_SEARCHED_LOG)):
+                    host, _, port = found[1].decode().rpartition(":")
+                    self._dashboard = f"http://{_FOR_ANY.get(host, host)}:{port}/"
+        return self._dashboard
+
     def stop(self) -> None:
         """A Ctrl-C meanwhile kills them."""
         processes, self._processes = list(self._processes.values()), {}
@@ -99,6 +116,8 @@ class Workers:
             if log.stat().st_size > _LONGEST_LOG:
                 log.replace(log.with_suffix(".log.1"))
         with log.open("ab") as file:
+            if number == 0:
+                self._log_start, self._dashboard = file.tell(), None
             # -P keeps a user's own `agents.py` or `json.py` in this folder from being imported.
             command = [sys.executable, "-P", "-m", "crawlstream", "worker"]
             self._processes[number] = spawn(command, env=os.environ | variables, stdout=file, stderr=file)
@@ -112,6 +131,9 @@ class Workers:
         with contextlib.suppress(OSError), self._log(number).open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - 4096))
             last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+            if last.startswith("{"):
+                with contextlib.suppress(ValueError):
+                    last = str(json.loads(last).get("message"))
             if last.startswith("Error: "):
                 return last.removeprefix("Error: ")
         return f"exit status {status}"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from confluent_kafka import Message
 
 from crawlstream.schemas.codec import GarbageError
-from crawlstream.schemas.control import REPORT, REPORT_KEY, Report
+from crawlstream.schemas.control import ANSWER_KEY, REPORT, REPORT_KEY, Report
 from crawlstream.schemas.jobs import TOTALS, Totals
 from crawlstream.streams.cluster import Cluster, Place
 from crawlstream.streams.reader import Reader, offset_of, place_of
@@ -53,6 +53,17 @@ class Latest:
                     self.totals[key] = TOTALS.from_record(record.value())
                 return True
         return False
+
+    def take_any(self, record: Message) -> Totals | None:
+        """Wanted or not, since a new job's totals can be read before its definition. Returns them, if it held any."""
+        key = record.key() or b""
+        with contextlib.suppress(GarbageError):
+            if key == REPORT_KEY:
+                self.reports[place_of(record)[1]] = REPORT.from_record(record.value())
+            elif key != ANSWER_KEY:
+                totals = self.totals[key] = TOTALS.from_record(record.value())
+                return totals
+        return None
 
 
 def readable_ends(cluster: Cluster, places: Iterable[Place], patience: float | None) -> dict[Place, int]:

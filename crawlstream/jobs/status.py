@@ -36,8 +36,8 @@ def status_of(
         "reasons": dict(sorted(totals.reasons.items(), key=lambda item: -item[1])),
         "open_submissions": len(totals.holds),
         "domains": hosts.domains,
-        "busiest": list(map(_host, hosts.busiest)),
-        "sickest": list(map(_host, hosts.sickest)),
+        "busiest": list(map(describe_host, hosts.busiest)),
+        "sickest": list(map(describe_host, hosts.sickest)),
     }
 
 
@@ -52,7 +52,7 @@ def hosts_of(job: bytes, reports: Iterable[Report]) -> JobReport:
     )
 
 
-def _host(host: HostReport) -> dict[str, Any]:
+def describe_host(host: HostReport) -> dict[str, Any]:
     return {
         "domain": host.domain,
         "queued": host.queued,

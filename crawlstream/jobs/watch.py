@@ -23,6 +23,16 @@ def ledger_of(spec: JobSpec, partitions: int) -> int:
     return partition_of(spec.name, partitions)
 
 
+def wanted_of(topic: str, partitions: int, specs: Iterable[JobSpec], *, reports: bool) -> dict[Place, set[bytes]]:
+    """The keys of `status` to look for."""
+    wanted = defaultdict[Place, set[bytes]](set)
+    for spec in specs:
+        wanted[topic, ledger_of(spec, partitions)].add(spec.id)
+    for number in range(partitions) if reports else ():
+        wanted[topic, number].add(REPORT_KEY)
+    return wanted
+
+
 def read_totals(cluster: Cluster, partitions: int, specs: Sequence[JobSpec], *, exact: bool = False) -> list[Totals]:
     """Including the progress that no worker has added up yet.
 
@@ -92,11 +102,7 @@ class Watch:
 def _read_latest(
     cluster: Cluster, partitions: int, specs: Sequence[JobSpec], *, reports: bool, exact: bool
 ) -> tuple[Latest, dict[Place, int]]:
-    wanted = defaultdict[Place, set[bytes]](set)
-    for spec in specs:
-        wanted[cluster.names.status, ledger_of(spec, partitions)].add(spec.id)
-    for number in range(partitions) if reports else ():
-        wanted[cluster.names.status, number].add(REPORT_KEY)
+    wanted = wanted_of(cluster.names.status, partitions, specs, reports=reports)
     latest, ends = Latest(wanted), readable_ends(cluster, wanted, None if exact else _STATUS_SECONDS)
     latest.read_back(cluster, ends)
     return latest, ends

@@ -1,55 +1,165 @@
-"""/healthz and /readyz. They have a thread of their own, so that they can answer for an event loop that is stuck."""
+"""A worker's HTTP port. It has threads of its own, so that it can answer for an event loop that is stuck."""
 
+import contextlib
 import errno
+import io
+import logging
+import re
 import socket
 import socketserver
 import threading
+import time
+from collections.abc import Callable
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
+from typing import Any
 
+from crawlstream.dashboard import Dashboard
+from crawlstream.dashboard.exchange import RefusedError, Request, Response
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.clock import now
 from crawlstream.worker.health import Health
 
+log = logging.getLogger(__name__)
 
-def serve_endpoints(address: tuple[str, int], health: Health) -> str:
+MOST_CONNECTIONS = 64
+LONGEST_BODY = 32 * 1024
+_LONGEST_REQUEST = 128 * 1024
+_SECONDS = 10.0  # for a whole request to arrive, and for its answer to leave
+_TEXT = "text/plain; charset=utf-8"
+_METRICS = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def serve_endpoints(
+    address: tuple[str, int],
+    health: Health,
+    *,
+    metrics: Callable[[], bytes] | None = None,
+    dashboard: Dashboard | None = None,
+) -> str:
     """Returns their base URL. If the port is taken, a free one is used."""
     host, port = address
     checks = {"/healthz": health.fault, "/readyz": health.unready}
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
-
-        def do_GET(self) -> None:
-            check = checks.get(self.path.partition("?")[0])
-            problem = check(now()) if check else "not found"
-            body = f"{problem or 'ok'}\n".encode()
-            self.send_response(404 if check is None else 503 if problem else 200)
-            self.send_header("Content-Type", "text/plain; charset=utf-8")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            if self.command == "GET":
-                self.wfile.write(body)
-
-        do_HEAD = do_GET
-
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    class Server(socketserver.ThreadingTCPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        allow_reuse_address = daemon_threads = True
-
-        def handle_error(self, request: object, client_address: object) -> None:
-            """A prober that hangs up is not worth a traceback."""
+    def answer(request: Request) -> Response:
+        if request.method == "GET" and (check := checks.get(request.path)):
+            problem = check(now())
+            return Response(503 if problem else 200, _TEXT, f"{problem or 'ok'}\n".encode())
+        if request.method == "GET" and request.path == "/metrics" and metrics:
+            return Response(200, _METRICS, metrics())
+        return dashboard.answer(request) if dashboard else Response(404, _TEXT, b"not found\n")
 
     try:
         try:
-            server = Server(address, Handler)
+            server = _Server(address, answer)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise
-            server = Server((host, 0), Handler)
+            server = _Server((host, 0), answer)
     except OSError as error:
         raise CrawlstreamError(f"Cannot listen on {host}:{port} (--http): {error.strerror}") from None
     threading.Thread(target=server.serve_forever, args=(60,), name="endpoints", daemon=True).start()
     return f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 2 * MOST_CONNECTIONS
+
+    def __init__(self, address: tuple[str, int], answer: Callable[[Request], Response]) -> None:
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        self.answer = answer
+        self._open: list[socket.socket] = []
+        self._lock = threading.Lock()
+        super().__init__(address, _Handler)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        """The oldest connection makes room. Were the newest refused, idle ones could make a liveness probe fail."""
+        with self._lock:
+            self._open.append(request)
+            if len(self._open) > MOST_CONNECTIONS:
+                with contextlib.suppress(OSError):
+                    self._open.pop(0).shutdown(socket.SHUT_RDWR)
+        super().process_request(request, client_address)
+
+    def shutdown_request(self, request: Any) -> None:
+        with self._lock, contextlib.suppress(ValueError):
+            self._open.remove(request)
+        super().shutdown_request(request)
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        """A prober that hangs up is not worth a traceback."""
+
+
+class _Intake(io.RawIOBase):
+    """Bounds a request as a whole. A socket's own timeout starts anew with every byte."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._deadline = time.monotonic() + _SECONDS
+        self._room = _LONGEST_REQUEST
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._room <= 0 or (left := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        self._connection.settimeout(left)
+        count = self._connection.recv_into(buffer)
+        self._room -= count
+        return count
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    disable_nagle_algorithm = True
+
+    def setup(self) -> None:
+        super().setup()
+        self.rfile.close()
+        self.rfile = io.BufferedReader(_Intake(self.connection))
+
+    def do_GET(self) -> None:
+        try:
+            request = self._read()
+        except RefusedError as refusal:
+            self._send(refusal.response)
+            return
+        try:
+            response = self.server.answer(request)
+        except Exception:
+            log.exception("Answering %r failed", request.path[:200])
+            response = RefusedError(500, "The worker failed to answer. Its log has the cause").response
+        self._send(response)
+
+    do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
+
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        self._send(RefusedError(code, HTTPStatus(code).phrase).response)
+
+    def version_string(self) -> str:
+        return "crawlstream"
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+    def _read(self) -> Request:
+        headers = {name.lower(): value.strip(" \t") for name, value in self.headers.items()}
+        length = headers.get("content-length", "0")
+        if "transfer-encoding" in headers or not re.fullmatch("[0-9]{1,18}", length):
+            raise RefusedError(411, "Give the body's size in Content-Length")
+        if int(length) > LONGEST_BODY:
+            raise RefusedError(413, f"The body may have at most {LONGEST_BODY:,} bytes")
+        method, path = "GET" if self.command == "HEAD" else self.command, self.path.partition("?")[0]
+        body = self.rfile.read(int(length))
+        return Request(method, path, headers, body, str(self.server.server_address[0]), self.client_address[0])
+
+    def _send(self, response: Response) -> None:
+        self.connection.settimeout(_SECONDS)
+        self.send_response(response.status)
+        for name, value in response.all_headers():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(response.body)
