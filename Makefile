@@ -1,18 +1,23 @@
-# Each target sets up what it needs in .venv. Only Python 3.11 or later must be installed.
+# Each target sets up what it needs in .venv. Only Python 3.11 or later must be installed, and for `test` Chromium,
+# which root gets from apt.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint chaos bench constraints
+.PHONY: demo test tools lint chaos bench constraints
 
 demo: .venv/installed
 	$(BIN)/crawlstream demo
 
 # Tests start hundreds of processes, which must not each compile the source where PYTHONDONTWRITEBYTECODE is set.
-test: lint
+test: .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs 2 tools lint
 	$(BIN)/python -m compileall -q agents crawlstream schemas streams
-	$(BIN)/python -c 'from crawlstream.local.runtime import find_runtime; find_runtime()'
 	$(BIN)/pytest -q --numprocesses 3 --dist worksteal $(ARGS)
+
+tools: .venv/installed-dev
+	infra/install-test-tools
+	$(BIN)/python -m tests.infra.tools
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

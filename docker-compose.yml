@@ -1,4 +1,4 @@
-# Kafka, Redis and crawlstream workers on one machine. See docs/docker.md.
+# Kafka, Redis, crawlstream workers and their monitoring on one machine. See docs/docker.md.
 name: crawlstream
 
 services:
@@ -74,6 +74,11 @@ services:
       CRAWLSTREAM_PARTITIONS:
       CRAWLSTREAM_RETENTION:
       CRAWLSTREAM_ALLOW_NETWORKS:
+      CRAWLSTREAM_HTTP_TOKEN:
+      CRAWLSTREAM_LOG_FORMAT:
+      CRAWLSTREAM_REQUEST_LOG:
+      CRAWLSTREAM_TRACE_SAMPLE:
+      OTEL_EXPORTER_OTLP_ENDPOINT:
     volumes:
       - /state # unnamed, because each replica needs its own
     ulimits:
@@ -81,5 +86,65 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
 
+  prometheus:
+    image: prom/prometheus:v3.10.0
+    restart: unless-stopped
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --web.external-url=http://127.0.0.1:${PROMETHEUS_PORT:-9090} # for the links in alerts
+    ports:
+      - "127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"
+    volumes:
+      - ./infra/prometheus:/etc/prometheus:ro
+      - prometheus:/prometheus
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+  alertmanager:
+    image: prom/alertmanager:v0.31.1
+    restart: unless-stopped
+    command:
+      - --config.file=/etc/alertmanager/alertmanager.yml
+      - --storage.path=/alertmanager
+      - --web.external-url=http://127.0.0.1:${ALERTMANAGER_PORT:-9093}
+      - --cluster.listen-address= # it has no peers
+    ports:
+      - "127.0.0.1:${ALERTMANAGER_PORT:-9093}:9093"
+    volumes:
+      - ./infra/alertmanager:/etc/alertmanager:ro
+      - alertmanager:/alertmanager
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
+  grafana:
+    image: grafana/grafana:12.4.0
+    restart: unless-stopped
+    ports:
+      - "127.0.0.1:${GRAFANA_PORT:-3000}:3000"
+    environment:
+      # It only shows what is in infra/grafana, so it has no accounts and no default password.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/crawlstream.json
+      # It calls nobody but Prometheus.
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
+      GF_NEWS_NEWS_FEED_ENABLED: "false"
+      GF_PLUGINS_PREINSTALL_DISABLED: "true"
+      GF_PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED: "true"
+      GF_PLUGINS_PLUGIN_ADMIN_ENABLED: "false"
+      GF_SECURITY_DISABLE_GRAVATAR: "true"
+    volumes:
+      - ./infra/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./infra/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./infra/grafana/dashboards:/etc/grafana/dashboards:ro
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+
 volumes:
   kafka:
+  prometheus:
+  alertmanager:

@@ -6,7 +6,7 @@ RUN python -m venv /opt/crawlstream
 WORKDIR /source
 # crawlstream/ holds symlinks to agents/, schemas/ and streams/, so all four must stay side by side.
 COPY . .
-RUN --mount=type=cache,target=/root/.cache/pip /opt/crawlstream/bin/pip install -c constraints.txt .
+RUN --mount=type=cache,target=/root/.cache/pip /opt/crawlstream/bin/pip install -c constraints.txt '.[otel]'
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --create-home crawlstream && install -d -o crawlstream -g crawlstream /state

@@ -1,0 +1,47 @@
+"""The programs that check infra/. Run as a module, it downloads all that the tests will look for."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from crawlstream.local.runtime import find_runtime
+from crawlstream.schemas.errors import CrawlstreamError
+from tests.support.processes import ROOT
+from tests.support.programs import find_program
+
+_FROM_DEBIAN = ROOT / ".venv" / "tools"  # filled by infra/install-test-tools
+_CONDA_PACKAGES = {
+    "prometheus": "prometheus",
+    "promtool": "prometheus",
+    "amtool": "alertmanager",
+    "kustomize": "kustomize",
+    "redis-server": "redis-server",
+}
+
+
+def find_tool(name) -> Path:
+    """From PATH, else Debian's, else conda-forge's."""
+    if found := shutil.which(name) or shutil.which(name, path=_FROM_DEBIAN):
+        return Path(found)
+    try:
+        return find_program(name, _CONDA_PACKAGES[name])
+    except CrawlstreamError as error:
+        cause = str(error).partition(". The first run")[0]
+        raise CrawlstreamError(f"The tests need {name}. Install it, and put it on PATH. {cause}") from None
+
+
+def run_tool(name, *arguments) -> str:
+    """Its standard output. It must succeed."""
+    done = subprocess.run([find_tool(name), *arguments], cwd=ROOT, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+if __name__ == "__main__":
+    try:
+        find_runtime()
+        for tool in _CONDA_PACKAGES:
+            find_tool(tool)
+    except CrawlstreamError as error:
+        sys.exit(str(error))
