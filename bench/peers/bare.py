@@ -25,7 +25,11 @@ async def crawl(session, seed, file):
             title = (title := page.css_first("title")) and title.text()
             file.write(orjson.dumps({"url": url, "status": response.status, "title": title, "body": body}) + b"\n")
             for href in {(link.attrs["href"] or "").partition("#")[0] for link in page.css("a[href]")}:
-                if (link := (base + href).href if href else url) not in seen and link.startswith(home):
+                try:
+                    link = (base + href).href if href else url
+                except ValueError:
+                    continue
+                if link not in seen and link.startswith(home):
                     seen.add(link)
                     queue.put_nowait(link)
             queue.task_done()
