@@ -43,7 +43,7 @@ def admit(bench):
                 rate = count / (time.monotonic() - started)
                 status = Path(f"/proc/{worker.popen.pid}/status").read_text()
                 started = time.monotonic()
-                run("status", "--brokers", bench.broker.address, "--prefix", prefix).check_returncode()
+                run("status", cwd=bench.folder, brokers=bench.broker.address, prefix=prefix).check_returncode()
                 took = time.monotonic() - started
             peak, lost = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6, count - watch.totals.pending
             print(f"  {count:,} URLs: {rate:,.0f} a second, {lost} dropped, {peak:.0f} MB at most")
