@@ -1,0 +1,33 @@
+"""The Python clients. Import these names from `crawlstream`."""
+
+from crawlstream.client.answers import Explanation, HostStatus, Status
+from crawlstream.client.asynchronous import AsyncClient, AsyncJob
+from crawlstream.client.blocking import Client, Job
+from crawlstream.client.errors import RetentionWarning, WaitTimeoutError
+from crawlstream.client.options import DomainOptions, LiveOptions, Options
+from crawlstream.jobs.control import Change
+from crawlstream.schemas.errors import CrawlstreamError, InputError
+from crawlstream.schemas.records import Link, Links, Page, Seed, Unfetched
+
+__all__ = [
+    "AsyncClient",
+    "AsyncJob",
+    "Change",
+    "Client",
+    "CrawlstreamError",
+    "DomainOptions",
+    "Explanation",
+    "HostStatus",
+    "InputError",
+    "Job",
+    "Link",
+    "Links",
+    "LiveOptions",
+    "Options",
+    "Page",
+    "RetentionWarning",
+    "Seed",
+    "Status",
+    "Unfetched",
+    "WaitTimeoutError",
+]

@@ -1,0 +1,68 @@
+"""What `status` and `explain` return. The fields are the keys that those commands print with --json."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from crawlstream.jobs.session import Session
+from crawlstream.jobs.status import status_of
+from crawlstream.jobs.watch import read_totals_and_reports
+from crawlstream.schemas.jobs import JobSpec
+
+
+@dataclass(frozen=True)
+class HostStatus:
+    """One job's dealings with one domain."""
+
+    domain: str
+    queued: int
+    delay: float
+    drain_seconds: float
+    latency: float
+    success: float
+    trouble: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    """A job at one moment. The counts are over all its runs."""
+
+    job: str
+    state: Literal["running", "paused", "finished", "cancelled", "deleted"]
+    run: int
+    pages: int
+    unfetched: int
+    pending: int
+    scheduled: int
+    error_pages: int
+    reasons: dict[str, int]
+    open_submissions: int
+    domains: int
+    busiest: list[HostStatus]
+    sickest: list[HostStatus]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What became of a URL, why, and how it was found."""
+
+    url: str
+    job: str
+    state: Literal["fetched", "queued", "unfetched", "out_of_scope", "unknown"]
+    reason: str | None
+    detail: str | None
+    parent: str | None
+    depth: int | None
+    path: list[str]
+    status: int | None
+    at: str | None
+    next_at: str | None
+
+
+def current_status(session: Session, spec: JobSpec) -> Status:
+    """By the job's id, since its name may have passed to another."""
+    catalog = session.catalog
+    catalog.sync()
+    [totals], reports = read_totals_and_reports(session.cluster, session.partitions, [spec])
+    return msgspec.convert(status_of(catalog.specs[spec.id], totals, catalog.state_of(spec), reports), Status)

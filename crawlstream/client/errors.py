@@ -1,0 +1,31 @@
+"""What the clients raise and warn of, besides the errors that the commands show."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+
+from confluent_kafka import KafkaException
+
+from crawlstream.schemas.errors import CrawlstreamError
+from crawlstream.streams.cluster import describe_error
+
+
+class WaitTimeoutError(CrawlstreamError, TimeoutError):
+    """`wait` ran out of time. The job goes on."""
+
+
+class RetentionWarning(UserWarning):
+    """Kafka has removed records that a job wrote, before they were read."""
+
+
+def warn_of_loss(job: str, loss: str) -> None:
+    # With the job's name in the text, Python does not take it for a repeat of another job's warning.
+    warnings.warn(f"{job}: {loss}", RetentionWarning, stacklevel=2)
+
+
+@contextlib.contextmanager
+def own_errors() -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise CrawlstreamError(f"Kafka failed: {describe_error(error)}") from error

@@ -1,0 +1,79 @@
+"""A job's name and options as Python arguments. The commands' own checks judge them."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Literal, TypedDict
+
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.jobs import check_job_name
+from crawlstream.schemas.options import check_options
+
+Time = float | str | timedelta  # seconds, or text such as "250ms"
+Texts = str | Sequence[str]
+
+
+class DomainOptions(TypedDict, total=False):
+    """What the option `domains` sets for one domain."""
+
+    delay: float | str
+    concurrency: int
+    weight: float
+
+
+class LiveOptions(TypedDict, total=False):
+    """The job options that `update` can change. None takes a limit away."""
+
+    max_depth: int | None
+    max_pages_per_domain: int | None
+    delay: Time
+    concurrency: int
+    timeout: Time
+    retries: int
+    patience: Time
+    max_body: int | str
+    content_types: Texts
+    user_agent: str
+    verify_tls: bool
+    sitemaps: bool
+    keep: Texts
+    ip_delay: Time | None
+    max_rate: float | None
+    adaptive: bool
+    weights: Mapping[str, int]
+    domains: Mapping[str, DomainOptions]
+    revisit: Time | None
+    revisit_max: Time | None
+    revisit_only: Literal["sources"] | None
+    newer_than: Time | None
+    forget_after: Time | None
+    expire_after: Time | None
+    duplicates: Literal["auto", "near", "exact", "off"]
+    follow_duplicates: bool
+    traps: bool
+
+
+class Options(LiveOptions, total=False):
+    """Every job option."""
+
+    scope: Literal["host", "domain", "prefix", "any"]
+    include: Texts
+    exclude: Texts
+    ignore_params: Texts
+    max_pages: int | None
+
+
+def read_options(given: Mapping[str, object]) -> dict[str, Any]:
+    return check_options(
+        {
+            key: value.total_seconds() if isinstance(value, timedelta) else value
+            for key, value in given.items()
+            if key != "max_pages" or value is not None  # a budget cannot be taken away, so None is just its absence
+        }
+    )
+
+
+def read_name(name: object) -> str:
+    try:
+        return check_job_name(name)
+    except ValueError as error:
+        raise InputError(f"A job's name {error}, not {name!r}") from None

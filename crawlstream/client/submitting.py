@@ -1,0 +1,65 @@
+"""Defines a job and sends its seeds, as `crawlstream submit` does."""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from crawlstream.client.backend import Backend
+from crawlstream.jobs import definition
+from crawlstream.jobs.seeds import SeedInput
+from crawlstream.jobs.session import Session
+from crawlstream.jobs.submission import Submission
+from crawlstream.jobs.watch import read_totals
+from crawlstream.schemas.control import ENDS
+from crawlstream.schemas.errors import CrawlstreamError, InputError
+from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.units import counted
+
+log = logging.getLogger(__name__)
+
+_SURELY_ONE_TRANSACTION = 200
+
+
+def submit(backend: Backend, seeds: SeedInput, name: str | None, options: Mapping[str, Any]) -> tuple[JobSpec, int]:
+    """The job, and the offset before which its progress includes these seeds."""
+    survey = seeds.survey(lambda problem: None)
+    if not (name or survey.count):
+        raise InputError("Give a URL, or a job's name to define a job with no seeds")
+    name = definition.choose_name(name, survey, options)
+    with backend.session(create=True) as session:
+        spec = _define(session, name, options)
+        if not survey.count:
+            return spec, 0
+        if invalid := survey.count - survey.valid:
+            log.warning("%s: %s not valid, and will be unfetched as invalid_seed", name, _seeds_are(invalid))
+        # A few seeds leave nothing to resume, and two callers with the same ones must not fence each other.
+        hold = survey.fingerprint if survey.count > _SURELY_ONE_TRANSACTION else os.urandom(16).hex()
+        with Submission(session.cluster, session.placement, spec, hold) as submission:
+            if submission.totals.holds.keys() - {hold}:
+                log.warning("%s has another open submission. If that was cut off, end_input() lets it finish", name)
+            for count in submission.write(seeds.read()):
+                session.catalog.sync()
+                if (state := session.catalog.state_of(spec)) in ENDS:
+                    raise CrawlstreamError(f"The job was {state}, after {counted(count, 'seed')}")
+        return spec, submission.offset
+
+
+def end_input(session: Session, spec: JobSpec) -> int:
+    """Returns an offset, as `submit` does."""
+    with Submission(session.cluster, session.placement, spec, os.urandom(16).hex()) as submission:
+        submission.close_other_holds()
+    return submission.offset
+
+
+def _define(session: Session, name: str, options: Mapping[str, Any]) -> JobSpec:
+    catalog = session.catalog
+    catalog.sync()
+    if (spec := catalog.current.get(name)) is None:
+        return definition.create(catalog, name, options)
+    [totals] = read_totals(session.cluster, session.partitions, [spec])
+    return definition.amend(catalog, spec, options, begun=totals.run > 0)
+
+
+def _seeds_are(count: int) -> str:
+    return f"{counted(count, 'seed')} {'is' if count == 1 else 'are'}"
