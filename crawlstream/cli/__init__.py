@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from crawlstream.cli import blocking, control, crawling, jobs, questions, running
+from crawlstream.cli import blocking, control, crawling, exporting, jobs, questions, running
 from crawlstream.failures import explain, say
 from crawlstream.schemas.version import __version__
 
@@ -25,7 +25,7 @@ def cli() -> None:
 for _command in (
     *(crawling.crawl, crawling.demo),
     *(running.broker, running.worker, running.topics),
-    *(jobs.submit, jobs.export, questions.status, questions.explain),
+    *(jobs.submit, exporting.export, questions.status, questions.explain),
     *(control.pause, control.resume, control.cancel, control.delete, control.update, control.retry),
     *(blocking.block, blocking.unblock, blocking.blocks),
 ):

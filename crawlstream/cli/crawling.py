@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from crawlstream.cli.flags import job_flags, job_of, kafka_flags, settings_of, topic_flags, worker_flags
+from crawlstream.cli.flags import FORMATS, job_flags, job_of, kafka_flags, settings_of, topic_flags, worker_flags
 from crawlstream.crawl import run
 from crawlstream.crawl.demo import demo_site
 from crawlstream.failures import say
 from crawlstream.jobs.seeds import SeedInput, seed_input
 
-_output = click.option("-o", "--output", metavar="FILE", help="A .jsonl or .jsonl.gz file, or -. [JOB.jsonl]")
+_output = click.option("-o", "--output", metavar="FILE", help=f"{FORMATS} [JOB.jsonl]")
 
 
 @click.command()

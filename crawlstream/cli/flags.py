@@ -15,6 +15,8 @@ from crawlstream.schemas.settings import Settings, read_settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+FORMATS = "A .jsonl, .jsonl.gz, .csv, .parquet or .warc.gz file, or - for JSON Lines on standard output."
+
 
 def _flags(*rows: tuple[str, str, str]) -> Callable[[F], F]:
     """Each row is a flag, what it takes and its help. `...` marks one that can be repeated."""

@@ -12,10 +12,11 @@ from crawlstream.crawl.follower import Follower
 from crawlstream.crawl.output import Marker
 from crawlstream.crawl.standin import crawl_lock
 from crawlstream.crawl.workers import Workers, member_prefix, with_seed_addresses
+from crawlstream.export.formats import PARQUET, check_output, ending_of
 from crawlstream.failures import say
 from crawlstream.jobs import definition
 from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize
-from crawlstream.jobs.files import STANDARD_OUTPUT, check_target
+from crawlstream.jobs.files import STANDARD_OUTPUT
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.jobs.submission import Submission
 from crawlstream.jobs.watch import Watch, read_totals
@@ -45,6 +46,22 @@ class Order:
     workers: int = 1
 
 
+class _Line(StatusLine):
+    """It is shown at every step, so it also looks out for the dashboard."""
+
+    def __init__(self, workers: Workers) -> None:
+        super().__init__()
+        self._workers = workers
+        self._address: str | None = None
+
+    def show(self, text: str) -> None:
+        # A worker that is started again may get another port.
+        if (address := self._workers.dashboard()) and address != self._address:
+            self._address = address
+            say(f"Dashboard: {address}")
+        super().show(text)
+
+
 def crawl(settings: Settings, order: Order) -> int:
     """Returns the exit status."""
     started = time.monotonic()
@@ -52,7 +69,7 @@ def crawl(settings: Settings, order: Order) -> int:
     survey = order.seeds.survey(say)
     name = definition.choose_name(order.name, survey, order.options)
     target = order.output or f"{name}.jsonl"
-    check_target(target)
+    check_output(target)
     config = read_kafka_config(settings.kafka_config)
     partitions = settings.partitions or max(PARTITIONS, order.workers)
     settings = replace(with_seed_addresses(settings, survey.addresses), partitions=partitions, only_job=name)
@@ -71,11 +88,13 @@ def crawl(settings: Settings, order: Order) -> int:
         file = stack.enter_context(marker.open_file(target))
         if file.aside:
             say(f"Writing to {file.path}, which replaces {target} when the crawl has finished.")
+        elif ending_of(target) == PARQUET:
+            say(f"{target} appears when the crawl ends or is interrupted, since Parquet cannot be read before.")
         reader = stack.enter_context(Reader(cluster))
         watch = Watch(cluster, placement.partitions, spec, reader)
         follower = Follower(cluster, watch, reader, file, broker, workers)
         try:
-            with StatusLine() as line:
+            with _Line(workers) as line:
                 with Submission(cluster, placement, spec, survey.fingerprint) as submission:
                     submission.close_other_holds()
                     for _ in () if submission.done_before else submission.write(order.seeds.read()):
@@ -88,6 +107,7 @@ def crawl(settings: Settings, order: Order) -> int:
             if watch.spec.options.revisit:  # this is how such a crawl ends
                 workers.stop()
                 follower.write_the_rest()
+                file.close()
                 say(f"Wrote {counted(file.count, 'page')} to {_place(file.path)}.")
             raise
         workers.stop()

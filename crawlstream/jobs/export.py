@@ -6,7 +6,7 @@ from datetime import datetime
 
 import msgspec
 
-from crawlstream.jobs.files import RecordFile
+from crawlstream.jobs.files import Format, RecordFile
 from crawlstream.schemas.urls import canonical, hostname_of
 
 _BATCH_BYTES = 2**20
@@ -39,9 +39,15 @@ class Selection:
         return not (moment and ((self.since and moment < self.since) or (self.until and moment >= self.until)))
 
 
-def export(records: Iterable[bytes], selection: Selection, target: str, on_count: Callable[[int], None]) -> int:
+def export(
+    records: Iterable[bytes],
+    selection: Selection,
+    target: str,
+    on_count: Callable[[int], None],
+    form: Format | None = None,
+) -> int:
     """The target is replaced only by a whole export."""
-    with RecordFile(target, aside=True) as file:
+    with RecordFile(target, aside=True, form=form) as file:
         try:
             batch, size = [], 0
             for record in filter(selection.takes, records):

@@ -3,17 +3,54 @@ import pytest
 from crawlstream.crawl.output import Marker
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.options import JobOptions
+from tests.export.samples import ENDINGS, ids_in, record, written
+
+SPEC = JobSpec("a", JobOptions())
 
 
-@pytest.mark.parametrize("name", ["out.jsonl", "out.jsonl.gz"])
-def test_a_crawl_writes_in_place_only_over_its_own_unfinished_pages(tmp_path, name):
-    def written_aside(job, state="state", pages=1):
+def pages(spec, count):
+    return [record(number, job_id=spec.id.hex()) for number in range(count)]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_crawl_writes_in_place_only_over_its_own_unfinished_pages(tmp_path, ending):
+    target = tmp_path / f"out{ending}"
+
+    def written_aside(job, state="state"):
         spec = JobSpec(job, JobOptions())
-        with Marker(tmp_path / state, spec).open_file(str(tmp_path / name)) as file:
-            file.write([b'{"schema":1,"id":"%s-0-1","job":"%s"}' % (spec.id.hex().encode(), b"x" * 99)] * pages)
+        with Marker(tmp_path / state, spec).open_file(str(target)) as file:
+            file.write(pages(spec, 1))
             return file.aside
 
     assert not written_aside("a") and not written_aside("a")
     assert written_aside("b") and written_aside("a", "another state")
-    (tmp_path / name).unlink()
+    target.unlink()
     assert not written_aside("b") and written_aside("a")
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_what_a_kill_leaves_is_written_anew(tmp_path, ending):
+    target, marker = tmp_path / f"out{ending}", Marker(tmp_path / "state", SPEC)
+    with marker.open_file(str(target)) as file:
+        file.write(pages(SPEC, 2))
+        left = {path: path.read_bytes() for path in tmp_path.glob("out*")}
+    target.unlink()
+    for path, data in left.items():
+        path.write_bytes(data)
+    with marker.open_file(str(target)) as file:
+        file.write(pages(SPEC, 3))
+    assert len(set(ids_in(target))) == len(ids_in(target)) == 3 and list(tmp_path.glob("out*")) == [target]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_finished_file_outlasts_an_interrupted_crawl(tmp_path, ending):
+    target, marker = written(tmp_path / f"out{ending}", [record()]), Marker(tmp_path / "state", SPEC)
+    finished = target.read_bytes()
+    with marker.open_file(str(target)) as file:
+        file.write(pages(SPEC, 2))
+    assert target.read_bytes() == finished and len(ids_in(tmp_path / f"out{ending}.part")) == 2
+    with marker.open_file(str(target)) as file:
+        file.write(pages(SPEC, 3))
+        marker.move_in(file)
+        assert (target.read_bytes() == finished) == (ending == ".parquet")  # which has no footer yet
+    assert len(ids_in(target)) == 3 and list(tmp_path.glob("out*")) == [target]

@@ -1,0 +1,116 @@
+"""`export`."""
+
+import re
+import signal
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import click
+
+from crawlstream.cli.flags import FORMATS, job_name, kafka_flags, settings_of
+from crawlstream.cli.sessions import open_session
+from crawlstream.export.follow import Follower
+from crawlstream.export.formats import check_output
+from crawlstream.export.once import export_once
+from crawlstream.export.request import Request, Rolling
+from crawlstream.failures import say
+from crawlstream.jobs.display import StatusLine
+from crawlstream.jobs.export import Selection
+from crawlstream.jobs.files import STANDARD_OUTPUT, is_stream
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.settings import Settings
+from crawlstream.schemas.units import counted, parse_seconds, parse_size
+from crawlstream.schemas.urls import hostname_of, seed_url
+
+N = TypeVar("N", int, float)
+
+
+@click.command()
+@click.option("--job", metavar="NAME", help="[every job]")
+@click.option("-o", "--output", metavar="FILE", required=True, help=FORMATS)
+@click.option("--topic", type=click.Choice(["pages", "links", "unfetched"]), default="pages", help="[pages]")
+@click.option("--domain", metavar="NAME", help="Only this domain and its subdomains.")
+@click.option("--since", metavar="TIME", help="From this time on, such as 2026-03-01 or 2026-03-01T12:00Z. [UTC]")
+@click.option("--until", metavar="TIME", help="Before this time.")
+@click.option("--follow", is_flag=True, help="Go on until stopped, writing rolling files named after FILE.")
+@click.option("--roll-size", metavar="SIZE", help="With --follow, finish a file at this size. [128MiB]")
+@click.option("--roll-age", metavar="TIME", help="With --follow, finish a file this long after it was begun. [5m]")
+@click.option("--group", metavar="NAME", help="With --follow, join the group PREFIX.export.NAME. [one for each FILE]")
+@click.option("--session-timeout", metavar="TIME", help="A silent follower then loses its partitions. [10]")
+@kafka_flags
+def export(job: str | None, output: str, topic: str, follow: bool = False, **flags: Any) -> None:
+    """Write what has been crawled to a file. Its ending chooses the format."""
+    settings = settings_of(flags)
+    selection = Selection(_domain(flags["domain"]), _time("--since", flags["since"]), _time("--until", flags["until"]))
+    request = Request(output, topic, None if job is None else job_name(job), selection)
+    check_output(output, topic)
+    if follow:
+        _follow(settings, request, _rolling(settings, flags))
+        return
+    for name in "roll_size", "roll_age", "group":
+        if flags.get(name) is not None:
+            raise InputError(f"--{name.replace('_', '-')} needs --follow")
+    with open_session(settings) as session, StatusLine() as line:
+        count = export_once(session, request, say, line.show)
+    say(f"Wrote {counted(count, 'record')} to {'standard output' if output == STANDARD_OUTPUT else output}.")
+
+
+def _follow(settings: Settings, request: Request, rolling: Rolling) -> None:
+    if is_stream(request.target):
+        raise InputError("--follow writes rolling files, so -o must name one, such as out/pages.parquet")
+    caught: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        if caught:
+            raise KeyboardInterrupt
+        caught.append(number)
+
+    with open_session(settings) as session, StatusLine() as line:
+        follower = Follower(session, request, rolling, say, line.show)
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, stop)
+        follower.run(lambda: bool(caught))
+    say(f"Wrote {counted(follower.records, 'record')} to {counted(follower.files, 'file')}.")
+    if caught == [signal.SIGINT]:
+        raise KeyboardInterrupt
+
+
+def _rolling(settings: Settings, flags: Mapping[str, Any]) -> Rolling:
+    if (group := flags["group"]) is not None and not re.fullmatch("[A-Za-z0-9._-]{1,100}", group):
+        raise InputError(f"--group must be up to 100 letters, digits, dots, dashes and underscores, not {group!r}")
+    return Rolling(
+        _amount("--roll-size", flags["roll_size"], parse_size, Rolling.size),
+        _amount("--roll-age", flags["roll_age"], parse_seconds, Rolling.seconds),
+        group,
+        settings.session_timeout or Rolling.session_seconds,
+    )
+
+
+def _amount(flag: str, text: str | None, parse: Callable[[str], N], default: N) -> N:
+    try:
+        amount = default if text is None else parse(text)
+        if not amount:
+            raise ValueError("must be more than 0")
+    except OverflowError:
+        raise InputError(f"{flag} is too large") from None
+    except ValueError as error:
+        raise InputError(f"{flag} {error}, not {text!r}") from None
+    return amount
+
+
+def _domain(text: str | None) -> str | None:
+    try:
+        return None if text is None else hostname_of(seed_url(text)).rstrip(".")
+    except ValueError:
+        raise InputError(f"--domain must be a name such as example.com, not {text!r}") from None
+
+
+def _time(flag: str, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise InputError(f"{flag} must be a time such as 2026-03-01 or 2026-03-01T12:00Z, not {text!r}") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

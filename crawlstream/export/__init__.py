@@ -1,0 +1,1 @@
+"""Writes the output topics to files: once, or as they grow."""

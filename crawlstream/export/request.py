@@ -1,0 +1,23 @@
+"""What an export is asked for."""
+
+from dataclasses import dataclass, field
+
+from crawlstream.jobs.export import Selection
+
+
+@dataclass(frozen=True)
+class Request:
+    target: str
+    kind: str = "pages"  # or links, or unfetched
+    job: str | None = None
+    selection: Selection = field(default_factory=Selection)
+
+
+@dataclass(frozen=True)
+class Rolling:
+    """For --follow. A file is finished when it reaches either limit."""
+
+    size: int = 128 * 2**20
+    seconds: float = 300.0
+    group: str | None = None
+    session_seconds: float = 10.0

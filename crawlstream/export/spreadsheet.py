@@ -1,0 +1,80 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import base64
+import codecs
+import csv
+import re
+from datetime import datetime
+from typing import BinaryIO
+
+import msgspec
+
+from crawlstream.export.rows import ROWS, Link, LinksRow, PageRow, Row, json_text, read_row, time_text
+
+CELL_LIMIT = 32_767  # Excel's, in UTF-16 units
+CUT_MARK = "…[cut]"
+_SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20\ufe66\ufe62\ufe63\ufe6b\u207c\u208c\u207a\u208a\u2212"
+# What a spreadsheet may trim. The apostrophe is among them so that the one which we add can be told from the page's.
+_UNSEEN = r"\s\x00-\x1f\x7f-\x9f\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff'"
+_FORMULA = re.compile(rf"'*+[\t\r\n]|[{_UNSEEN}]*+[{_SIGNS}]")
+
+Cell = str | int
+
+
+class Spreadsheet:
+    def __init__(self, file: BinaryIO, kind: str) -> None:
+        self._kind = kind
+        self._names = [name for name in ROWS[kind].__struct_fields__ if name != "links"]
+        file.write(codecs.BOM_UTF8)  # without it Excel assumes the system's code page
+        # Quotes keep a cell whole in a program that also splits at semicolons and tabs.
+        self._writer = csv.writer(codecs.getwriter("utf-8")(file), quoting=csv.QUOTE_NONNUMERIC)
+        of_links = [f"link_{name}" for name in Link.__struct_fields__] if kind == "links" else []
+        self._writer.writerow(self._names + of_links)
+
+    def write(self, records: list[bytes]) -> None:
+        for record in records:
+            row = read_row(self._kind, record)
+            cells = self._cells(row)
+            if isinstance(row, LinksRow):
+                for link in row.links:
+                    self._writer.writerow([*cells, *(_cell(value)[0] for value in (link.url, link.text, link.rel))])
+            else:
+                self._writer.writerow(cells)
+
+    def close(self) -> None:
+        """Nothing is held back."""
+
+    def _cells(self, row: Row) -> list[Cell]:
+        cells = {name: _cell(getattr(row, name)) for name in self._names}
+        if isinstance(row, PageRow) and (cut := [name.removesuffix("_base64") for name in cells if cells[name][1]]):
+            cells["truncated"] = _cell(list(dict.fromkeys([*(row.truncated or ()), *cut])))
+        return [cell for cell, _ in cells.values()]
+
+
+def safe_text(text: str) -> tuple[str, bool]:
+    """The text of a cell, and whether it was cut."""
+    text = text[: CELL_LIMIT + 1]
+    text = ("'" + text if _FORMULA.match(text) else text).replace("\0", "\ufffd")
+    if len(text) <= CELL_LIMIT // 2 or len(units := text.encode("utf-16-le")) <= 2 * CELL_LIMIT:
+        return text, False
+    return units[: 2 * (CELL_LIMIT - len(CUT_MARK))].decode("utf-16-le", "ignore") + CUT_MARK, True
+
+
+def _cell(value: object) -> tuple[Cell, bool]:
+    match value:
+        case None:
+            return "", False
+        case str():
+            return safe_text(value)
+        case bool():
+            return str(value).lower(), False
+        case int():
+            return value, False
+        case datetime():
+            return time_text(value), False
+        case bytes():
+            return safe_text(base64.b64encode(value[:CELL_LIMIT]).decode())
+        case msgspec.Raw():
+            return safe_text(json_text(value) or "")
+        case _:
+            return safe_text(msgspec.json.encode(value).decode())

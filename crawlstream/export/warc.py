@@ -1,0 +1,110 @@
+"""WARC 1.1. warcio frames the records and computes their digests."""
+
+import gzip
+import re
+import uuid
+from http.client import responses
+from io import BytesIO
+from typing import Any, BinaryIO
+from urllib.parse import quote
+
+import msgspec
+from warcio.statusandheaders import StatusAndHeaders
+from warcio.warcwriter import WARCWriter
+
+from crawlstream.export.rows import PageRow, time_text
+from crawlstream.schemas.version import __version__
+
+_NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+_AS_SENT = ("content-encoding", "transfer-encoding", "content-length")
+_ORIGINAL = "x-crawler-"
+_TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_BREAKS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
+_NOT_IN_URI = re.compile(r"[^!-~]|[<>]")
+# By the fetcher's words in `errors`.
+_CUT_REASONS = {"the body is over": "length", "the body did not end": "time", "the connection broke": "disconnect"}
+
+
+class _Head(StatusAndHeaders):  # type: ignore[misc]
+    def to_ascii_bytes(self, filter_func: object = None) -> Any:
+        """warcio would percent-encode a whole value for one accent, which breaks a Location."""
+        return self.to_bytes(filter_func)
+
+
+class Warc:
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file = file
+        self._buffer = BytesIO()
+        self._writer = WARCWriter(self._buffer, gzip=False, warc_version="1.1")  # its own gzip is fixed at level 9
+        info = self._writer.create_warcinfo_record(
+            _BREAKS.sub(" ", name.encode(errors="replace").decode()),
+            {
+                "software": f"crawlstream/{__version__}",
+                "format": "WARC File Format 1.1",
+                "description": f"Content and transfer codings are removed. {_ORIGINAL}* has those headers as sent.",
+            },
+        )
+        self._info_id = info.rec_headers.get_header("WARC-Record-ID")
+        self._put(info)
+
+    def write(self, records: list[bytes]) -> None:
+        for record in records:
+            self._put(self._record_of(msgspec.json.decode(record, type=PageRow)))
+
+    def close(self) -> None:
+        """Nothing is held back."""
+
+    def _put(self, record: Any) -> None:
+        self._writer.write_record(record)
+        self._file.write(gzip.compress(self._buffer.getvalue(), 3, mtime=0))
+        self._buffer.seek(0)
+        self._buffer.truncate()
+
+    def _record_of(self, page: PageRow) -> Any:
+        url, date = _as_uri(page.url), time_text(page.fetched_at)
+        fields = {
+            "Crawlstream-Id": _as_uri(page.id),
+            "WARC-Record-ID": f"<{uuid.uuid5(uuid.NAMESPACE_URL, f'{url} {date} {page.id}').urn}>",
+            "WARC-Warcinfo-ID": self._info_id,
+            "WARC-Date": date,
+        }
+        create = self._writer.create_warc_record
+        if page.status == 304:
+            fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": url}
+            return create(url, "revisit", warc_headers_dict=fields, http_headers=_head_of(page, None))
+        payload = page.payload or b""
+        if reason := _why_cut(page, len(payload)):
+            fields["WARC-Truncated"] = reason
+        head = _head_of(page, len(payload))
+        return create(url, "response", BytesIO(payload), len(payload), warc_headers_dict=fields, http_headers=head)
+
+
+def _head_of(page: PageRow, length: int | None) -> _Head:
+    headers = [] if length is None else [("content-length", str(length))]
+    for name, value in (page.headers or {}).items():
+        if _TOKEN.fullmatch(name) and (name.lower(), value) != ("content-length", str(length)):
+            headers.append((_ORIGINAL + name if name.lower() in _AS_SENT else name, _BREAKS.sub(" ", value)))
+    return _Head(f"{page.status} {responses.get(page.status, '')}", headers, "HTTP/1.1")
+
+
+def _why_cut(page: PageRow, length: int) -> str | None:
+    if "body" in (page.truncated or ()):
+        if length < page.body_bytes:
+            return "length"
+        errors = " ".join(page.errors or ())
+        return next((reason for words, reason in _CUT_REASONS.items() if words in errors), "unspecified")
+    return "unspecified" if length < page.body_bytes or _was_not_read(page) else None
+
+
+def _was_not_read(page: PageRow) -> bool:
+    """A record does not say that --content-types left its body unread, so this goes by the headers."""
+    headers = page.headers or {}
+    if page.body_bytes or page.status == 204 or "content-type" not in headers:
+        return False
+    if "content-length" in headers:
+        return bool(headers["content-length"].strip("0, "))
+    return not page.redirect_to
+
+
+def _as_uri(text: str) -> str:
+    return _NOT_IN_URI.sub(lambda found: quote(found[0]), text)
