@@ -10,6 +10,7 @@ from crawlstream.agents.limits.redis import SharedRedis
 from crawlstream.agents.robots.cache import RulesCache
 from crawlstream.agents.schedule.dispatcher import Dispatcher
 from crawlstream.agents.schedule.outage import Outage
+from crawlstream.agents.telemetry.telemetry import Telemetry
 from crawlstream.schemas.manifest import Placement
 from crawlstream.streams.cluster import Cluster
 
@@ -27,6 +28,7 @@ class Services:
     redis: SharedRedis = field(default_factory=lambda: SharedRedis(None, ""))
     outage: Outage = field(default_factory=Outage)
     worker: str = ""  # its name in reports
+    telemetry: Telemetry = field(default_factory=Telemetry)
     limits: Limits = field(init=False)
 
     def __post_init__(self) -> None:

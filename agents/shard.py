@@ -27,7 +27,10 @@ from crawlstream.agents.schedule.observe import Observer
 from crawlstream.agents.schedule.scheduler import Scheduler
 from crawlstream.agents.schedule.screen import Screen
 from crawlstream.agents.services import Services
+from crawlstream.agents.telemetry.fetches import FetchNotes
+from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.agents.traps.traps import Traps
+from crawlstream.streams.clock import now
 from crawlstream.streams.names import FRONTIER, SEEN
 from crawlstream.streams.partition import Partition
 
@@ -38,12 +41,16 @@ class Shard:
         names = cluster.names
         self._partition = partition
         self._jobs = jobs
+        self._counts = counts = services.telemetry.counts
+        tracer = services.telemetry.tracer
+        self._traces = traces = Traces(tracer, partition.number) if tracer else None
+        self._flushed_at = 0.0
         self._outbox = outbox = Outbox(partition, names.urls)
-        self._frontier = frontier = Frontier(partition.tables[FRONTIER])
+        self.frontier = frontier = Frontier(partition.tables[FRONTIER])
         self._accounts = accounts = Accounts(partition, names, placement.partitions, jobs)
         self._ledger = ledger = Ledger(partition, cluster, placement.partitions, jobs, outbox.send)
-        outputs = Outputs(partition, names, accounts, frontier.next_number)
-        admit = Admit(partition, placement, frontier, outbox, accounts, outputs)
+        outputs = Outputs(partition, names, accounts, frontier.next_number, counts, traces)
+        admit = Admit(partition, placement, frontier, outbox, accounts, outputs, counts, traces)
         settle = Settle(partition.tables[SEEN], frontier, accounts, outputs)
         robots = Robots(partition, placement, services.rules, frontier, outbox)
         traps = Traps(partition.tables[SEEN])
@@ -52,9 +59,10 @@ class Shard:
         screen = Screen(robots, admit, jobs, traps)
         self._scheduler = scheduler = Scheduler(partition, services, frontier, accounts, screen)
         observer = Observer(scheduler.hosts, services.outage, partition.changed)
-        announce = partial(announce_sitemaps, admit)
-        visits = Visits(services.fetcher, scheduler.hosts, frontier, observer, robots, harvest, settle, announce)
-        self._later = Later(partition, jobs, frontier, accounts)
+        self.origins = scheduler.hosts.origins
+        announce, notes = partial(announce_sitemaps, admit), FetchNotes(services.telemetry, traces)
+        visits = Visits(services.fetcher, scheduler.hosts, frontier, observer, robots, harvest, settle, announce, notes)
+        self._later = Later(partition, jobs, frontier, accounts, traces)
         self._cleanup = Cleanup(partition, accounts, self._later)
         self._explainer = Explainer(partition, services, frontier, scheduler.lines)
         self._reporter = Reporter(partition, names.status, services.worker, scheduler.lines)
@@ -62,18 +70,18 @@ class Shard:
         frontier.on_waiting, frontier.on_gone = scheduler.waiting, scheduler.gone
         robots.on_answer, accounts.on_permits = scheduler.robots_changed, scheduler.permits_changed
         scheduler.visit, scheduler.refuse = visits.visit, visits.refuse
-        router, retries = Router(placement, admit, outputs), Retries(partition.tables[SEEN], placement, admit)
+        router, retries = Router(placement, admit, outputs, traces), Retries(partition.tables[SEEN], placement, admit)
         self.inbox = Inbox(partition, jobs, router, admit, retries, robots, accounts, ledger)
 
     async def start(self) -> None:
         await asyncio.to_thread(self._jobs.catalog.sync)  # the tables may name jobs that came a moment ago
         self._accounts.start()
         self._ledger.start()
-        await self._frontier.load()
+        await self.frontier.load()
         self._jobs.watchers.add(self._job_changed)
         self._jobs.block_watchers.add(self._scheduler.blocks_changed)
         self._jobs.answerers.add(self._explainer.hear)
-        await self._frontier.announce()
+        await self.frontier.announce()
         for job in list(self._jobs.known.values()):
             self._ledger.job_changed(job)
             self._cleanup.job_changed(job)
@@ -81,14 +89,20 @@ class Shard:
         self._partition.spawn(self._reporter.run())
 
     def flush(self) -> None:
-        self._frontier.flush()
+        self._flushed_at = now()
+        self.frontier.flush()
         self._scheduler.hosts.flush()
         self._ledger.flush()
         self._accounts.flush()
         self._outbox.flush()
+        if self._traces:
+            self._traces.flush()
 
     def committed(self) -> None:
-        self._frontier.committed()
+        self.frontier.committed()
+        self._counts.commit_seconds.observe(now() - self._flushed_at)
+        if self._traces:
+            self._traces.committed()
 
     def resumed(self) -> None:
         self._scheduler.resumed()
@@ -101,6 +115,8 @@ class Shard:
         self._jobs.block_watchers.discard(self._scheduler.blocks_changed)
         self._jobs.answerers.discard(self._explainer.hear)
         self._scheduler.close()
+        if self._traces:
+            self._traces.close()
 
     def _job_changed(self, job: Job) -> None:
         try:

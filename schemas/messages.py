@@ -10,6 +10,7 @@ PAGE: Final = 0
 SITEMAP: Final = 1
 ROBOTS: Final = 2
 PROBE: Final = 3  # asks whether a host whose breaker is open is back
+KIND_NAMES: Final = {PAGE: "page", SITEMAP: "sitemap", ROBOTS: "robots", PROBE: "probe"}
 UNDATED: Final = 128
 
 # One record is admitted without a pause, and must fit a cluster that takes 1 MB.
@@ -53,6 +54,8 @@ class Task(msgspec.Struct, array_like=True, tag=1, omit_defaults=True, gc=False)
     again: bool = False  # a revisit or `retry` led here
     revisit: bool = False
     source: bool = False  # it turned out to be a feed or a sitemap
+    traced_at: float | None = None  # when its last span ended
+    traceparent: str | None = None  # W3C trace context, if it is sampled; a redirect keeps it, and a link does not
 
     @property
     def gives_page(self) -> bool:

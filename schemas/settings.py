@@ -71,7 +71,7 @@ def as_variables(settings: Settings) -> dict[str, str]:
             value = f"[{value[0]}]:{value[1]}" if ":" in value[0] else f"{value[0]}:{value[1]}"
         elif isinstance(value, tuple):
             value = ",".join(map(str, value))
-        elif isinstance(value, float):
+        elif isinstance(value, float) and name != "trace_sample":  # six decimals would turn a small share off
             value = "forever" if value == FOREVER else f"{value:f}"
         variables[variable_of(name)] = "" if value is None else str(value)
     return variables

@@ -71,7 +71,7 @@ class Cluster:
     def producer(self, settings: Mapping[str, Any]) -> Producer:
         return Producer(self._settings({"enable.idempotence": True, "compression.type": "lz4", **settings}))
 
-    def consumer(self) -> Consumer:
+    def consumer(self, own: Mapping[str, Any] | None = None) -> Consumer:
         settings = {
             "group.id": self.names.reader_group,
             "isolation.level": "read_committed",
@@ -84,7 +84,7 @@ class Cluster:
             "queued.max.messages.kbytes": 16 * 1024,
             "receive.message.max.bytes": 512 * 2**20,
         }
-        return Consumer(self._settings(settings))
+        return Consumer(self._settings({**settings, **(own or {})}))
 
     def end_offsets(self, places: Iterable[Place], *, stable: bool = False) -> dict[Place, int]:
         """The next offset of each. With `stable`, the first one that an open transaction still hides."""

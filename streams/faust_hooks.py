@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import logging
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, NoReturn, Protocol, cast
 
 import aiokafka
@@ -126,6 +127,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 
     app: App
     polled_at = heard_at = 0.0
+    empty_ranges: Mapping[Place, tuple[int, int]] = MappingProxyType({})
     _busy_at = 0.0
     _next: dict[Place, int]
 
@@ -217,6 +219,13 @@ class GroupThread(driver.AIOKafkaConsumerThread):
         for place, records in fetched.items():
             batches.append(Batch(place.topic, place.partition, self._next[place], records))
             self._next[place], self._busy_at = records[-1].offset + 1, now()
+        if assignment := consumer._subscription.subscription.assignment:
+            # The consumer steps over transaction markers, and our own positions cannot.
+            self.empty_ranges = {
+                place: (start, state.position)
+                for place, start in self._next.items()
+                if (state := assignment.state_value(place)) and state.has_valid_position and not state.paused
+            }
         return batches
 
     def _seek_paused(self, positions: Mapping[Any, int]) -> None:

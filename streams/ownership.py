@@ -21,6 +21,7 @@ from crawlstream.streams.store import DamagedStoreError, store_options
 log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=Tenant)
+InputHeaders = Sequence[tuple[str, bytes | None]]
 
 _HANDOVER_SECONDS = 2.0  # every worker's partitions stand still until the slowest has let go
 _RECOVERY_STALL_SECONDS = 20.0
@@ -32,6 +33,7 @@ class InputRecord(Protocol):
     offset: int
     key: bytes | None
     value: bytes | None
+    headers: InputHeaders
 
 
 @dataclass
@@ -106,6 +108,16 @@ class Owner(Generic[T]):
 
     def recovering(self, number: int) -> Claim | None:
         return None if number in self.running else self._claims.get(number)
+
+    def owned(self) -> int:
+        return len(self._claims)
+
+    def unrecovered(self) -> int:
+        """The changelog offsets that are still to be restored. For any thread."""
+        claims = list(self._claims.values())
+        return sum(
+            max(0, end - claim.stores[table].offset) for claim in claims for table, end in claim.barriers.items()
+        )
 
     def restore(self, table: str, batch: Batch) -> None:
         claim = self.recovering(batch.partition)

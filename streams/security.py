@@ -3,6 +3,7 @@
 import logging
 import re
 import ssl
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -65,26 +66,32 @@ class KafkaConfig:
 def read_kafka_config(path: Path | None) -> KafkaConfig:
     if path is None:
         return KafkaConfig()
+    lines = enumerate(read_text(path).split("\n"), 1)
+    return check_kafka_config(str(path), ((f"{path}, line {number}", line) for number, line in lines))
+
+
+def check_kafka_config(source: str, lines: Iterable[tuple[str, str]]) -> KafkaConfig:
+    """Each `name=value` line comes after its place, for messages."""
     properties: dict[str, str] = {}
-    for number, raw in enumerate(read_text(path).split("\n"), 1):
+    for place, raw in lines:
         line = raw.strip()
         if line and not line.startswith(("#", "!")):
             try:
                 properties |= _read_line(line)
             except ValueError as error:
-                raise InputError(f"{path}, line {number}: {error}") from None
+                raise InputError(f"{place}: {error}") from None
     protocol = properties.get("security.protocol", "PLAINTEXT")
     if "SASL" in protocol:
         for key in ("sasl.mechanism", "sasl.username", "sasl.password"):
             if key not in properties:
-                raise InputError(f"{path}: security.protocol={protocol} needs {key}")
+                raise InputError(f"{source}: security.protocol={protocol} needs {key}")
     elif "sasl.username" in properties:
-        raise InputError(f"{path}: sasl.username needs security.protocol=SASL_SSL or SASL_PLAINTEXT")
+        raise InputError(f"{source}: sasl.username needs security.protocol=SASL_SSL or SASL_PLAINTEXT")
     config = KafkaConfig(properties)
     try:
         config.for_aiokafka()
     except OSError as error:
-        raise InputError(f"{path}: the TLS certificates, key or ciphers cannot be used ({error})") from None
+        raise InputError(f"{source}: the TLS certificates, key or ciphers cannot be used ({error})") from None
     return config
 
 

@@ -14,6 +14,8 @@ from crawlstream.agents.frontier.frontier import Frontier, staleness_of
 from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.outputs import Outputs
+from crawlstream.agents.telemetry.counts import Counts
+from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.manifest import Placement
 from crawlstream.schemas.messages import SITEMAP, UNDATED, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH, origin_of
@@ -31,6 +33,8 @@ class Admit:
         outbox: Outbox,
         accounts: Accounts,
         outputs: Outputs,
+        counts: Counts,
+        traces: Traces | None,
     ) -> None:
         self._number = partition.number
         self._seen = partition.tables[SEEN]
@@ -39,23 +43,32 @@ class Admit:
         self._outbox = outbox
         self._accounts = accounts
         self._outputs = outputs
+        self._counts = counts
+        self._traces = traces
         self._recent = Recent(placement.partitions)
         self._noted_scope = b"", ""
 
-    def links(self, job: Job, source: Task, urls: Iterable[str], depth: int, staleness: int = UNDATED) -> None:
+    def links(self, job: Job, source: Task, urls: Sequence[str], depth: int, staleness: int = UNDATED) -> None:
         if job.deleted or (job.options.max_depth is not None and depth > job.options.max_depth):
             return
         recent = self._recent.of(job)
         # A date may put a URL ahead of where it stands, so a dated one is looked up even if it is recent.
-        known, deeper, tasks = (recent if staleness == UNDATED else {}).get, depth + 1, []
+        known, deeper, tasks, outside = (recent if staleness == UNDATED else {}).get, depth + 1, [], 0
         for url in urls:
-            if known(url, deeper) > depth and in_scope(job, source.anchor, url, self._placement):
-                if len(url) <= LONGEST_RECENT:
-                    recent[url] = depth
-                    self._recent.room -= 1
-                tasks.append(task := source.child(url, depth))
-                task.staleness = staleness
+            if known(url, deeper) <= depth:
+                continue
+            if not in_scope(job, source.anchor, url, self._placement):
+                outside += 1
+                continue
+            if len(url) <= LONGEST_RECENT:
+                recent[url] = depth
+                self._recent.room -= 1
+            tasks.append(task := source.child(url, depth))
+            task.staleness = staleness
+        self._counts.recent_urls += len(urls) - outside - len(tasks)
         if tasks:
+            if self._traces:
+                self._traces.sample("link", job, tasks, source)
             self.offer_links(job, tasks)
 
     def offer_links(self, job: Job, tasks: Iterable[Task]) -> None:
@@ -72,6 +85,8 @@ class Admit:
         job_id, key_of = job.id, job.dedup.key
         keys = [job_id + key_of(task.url) for group in by_origin.values() for task in group]
         new, rest = self._seen.absent(keys), iter(keys)
+        self._counts.new_urls += len(new)
+        self._counts.known_urls += len(keys) - len(new)
         for origin, group in by_origin.items():
             fresh, met = {}, []
             for task, key in zip(group, rest, strict=False):
@@ -82,7 +97,7 @@ class Admit:
             if fresh:
                 self.queue(job, origin, fresh)
             for key, task in met:
-                self._admit(job, origin, task, key)
+                self._admit(job, origin, task, key, self._seen.get(key))
 
     def offer(self, job: Job, task: Task) -> None:
         """Admits it here, or sends it to its owner."""
@@ -92,7 +107,10 @@ class Admit:
         origin = origin_of(task.url)
         owner = self._placement.of(origin)[1]
         if owner == self._number:
-            self._admit(job, origin, task, seen_key(job, task))
+            row = self._seen.get(key := seen_key(job, task))
+            self._counts.new_urls += not row
+            self._counts.known_urls += bool(row)
+            self._admit(job, origin, task, key, row)
         else:
             self._send(job, owner, (task,))
 
@@ -102,6 +120,8 @@ class Admit:
             moment = now()
             for task in tasks.values():
                 task.weight, task.found = job.weight_of(task.url), moment
+        if self._traces:
+            self._traces.queued(job, tasks.values())
         self._accounts.tally(job).pending += len(tasks)
         slots, to_row = self._frontier.push_all(origin, list(tasks.values())), SEEN_ROW.to_row
         self._seen.put_all(
@@ -116,15 +136,17 @@ class Admit:
             self._outbox.send(owner, task)
         self._accounts.tally(job).pending += len(tasks)
 
-    def _admit(self, job: Job, origin: str, task: Task, key: bytes) -> None:
+    def _admit(self, job: Job, origin: str, task: Task, key: bytes, row: bytes | None) -> None:
         if not task.depth and task.anchor and self._noted_scope != (job.id, task.anchor):
             self._noted_scope = job.id, task.anchor
             self._seen.put(scope_key(job, task.anchor), SEEN_ROW.to_row(Seen(QUEUED, 0, None)))
         if not (task.chain and returns(job, task)):
-            if row := self._seen.get(key):
+            if row:
                 seen = SEEN_ROW.from_row(row)
                 if not (job.options.forget_after and forgotten(job, seen, now())):
                     if not self._again(job, origin, task, key, seen):
+                        if task.traceparent and self._traces:
+                            self._traces.admitted(job, task, "seen")
                         return
                     task.history = task.history or seen.history
             # A page that turns out to be a sitemap is read as one.

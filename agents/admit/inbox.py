@@ -16,7 +16,7 @@ from crawlstream.schemas.jobs import DEFAULT_JOB, PROGRESS
 from crawlstream.schemas.messages import BATCH, PAGE, ROBOTS, Message, Permits, RawSeed, Retry, RobotsAnswer, Task
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed, read_seed_record
-from crawlstream.streams.ownership import InputRecord
+from crawlstream.streams.ownership import InputHeaders, InputRecord
 from crawlstream.streams.partition import Partition
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Inbox:
         self._ledger = ledger
 
     async def seed(self, record: InputRecord) -> None:
-        await self._route(*read_seed_record(record.value))
+        await self._route(*read_seed_record(record.value), record.headers)
 
     async def urls(self, record: InputRecord) -> None:
         try:
@@ -93,10 +93,10 @@ class Inbox:
             self._accounts.tally(job).pending -= 1
             self._admit.offer(job, message)
 
-    async def _route(self, name: str, seed: RawSeed) -> None:
+    async def _route(self, name: str, seed: RawSeed, headers: InputHeaders = ()) -> None:
         job = await self._jobs.named(name)
         if not self._partition.closed:
-            self._router.seed(job, seed)
+            self._router.seed(job, seed, headers)
 
     async def _require_jobs(self, ids: set[bytes]) -> None:
         await self._jobs.look_for(ids)

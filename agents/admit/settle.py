@@ -80,5 +80,6 @@ class Settle:
         seen.due = seen.at + history.interval
         fresh = replace(task, attempts=0, refetch=False, chain=(), staleness=UNDATED, again=True, revisit=True)
         fresh.history, fresh.found = history, seen.due
+        fresh.traced_at = fresh.traceparent = None  # or the trace would never end
         self._frontier.push_later(fresh, seen.due, revisit=True)
         self._accounts.tally(job).scheduled += 1

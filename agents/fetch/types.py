@@ -49,6 +49,12 @@ class AddressedGate:
     __slots__ = ("address",)
     address: str
 
+    def sending(self) -> None:
+        """The request is written next. After a wait it may not be, if the connection closed meanwhile."""
+
+    def stale(self) -> None:
+        """The request went to a kept connection that the server had given up, and is to be repeated."""
+
 
 @dataclass(slots=True)
 class Fetched:

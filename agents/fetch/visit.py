@@ -1,5 +1,6 @@
 """One request for one task, and what follows from its outcome."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 
@@ -16,6 +17,7 @@ from crawlstream.agents.robots.lookup import Refusal, Robots
 from crawlstream.agents.schedule.hosts import Hosts, Line
 from crawlstream.agents.schedule.observe import Observer
 from crawlstream.agents.schedule.turn import PostponedError, Turn
+from crawlstream.agents.telemetry.fetches import FetchNotes, about
 from crawlstream.schemas.messages import PAGE, PROBE, ROBOTS, RobotsAnswer, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH
 from crawlstream.streams.clock import now
@@ -34,6 +36,7 @@ class Visits:
         harvest: Harvest,
         settle: Settle,
         announce: Callable[[Line, Task], None],
+        notes: FetchNotes,
     ) -> None:
         self._fetcher = fetcher
         self._changed = hosts.changed
@@ -43,6 +46,7 @@ class Visits:
         self._harvest = harvest
         self._settle = settle
         self._announce = announce
+        self._notes = notes
 
     def refuse(self, entry: Entry, refusal: Refusal) -> None:
         task = entry.task
@@ -51,6 +55,7 @@ class Visits:
             reason = answers.UNREACHABLE if task.chain and refusal.reason == "blocked" else refusal.reason
             self._robots.answer(RobotsAnswer(task.job, task.subject, reason=reason, detail=refusal.detail))
         else:
+            self._notes.stage_ended("wait", entry.job, task)
             self._settle.unfetched(entry, *refusal)
 
     async def visit(self, turn: Turn, entry: Entry) -> None:
@@ -59,6 +64,8 @@ class Visits:
         cookie = line.stay.jar.header(url, now()) if line.stay.jar else None
         fetched = error = None
         headers = conditions(task.history) if task.revisit and not turn.probe else None
+        if requests := self._notes.requests:
+            turn.logged = requests.request(line.job, task, url, kind)
         try:
             if line.origin.address is None:
                 await turn.find_address()
@@ -68,12 +75,18 @@ class Visits:
             line.origin.pace.plan(0.0)
             self._frontier.put_back(entry.queue, entry.key, task)
             return
+        except asyncio.CancelledError:
+            if turn.logged:
+                turn.logged.ended(None, "abandoned")
+            raise
         except FetchError as failure:
             fetched, error = failure.partial, failure
         except Exception as failure:  # one server must not be able to stop a worker, and every one after it
-            log.exception("Fetching %s failed in a way that is not foreseen", url)
+            fields = about(line.job, url, task.traceparent)
+            log.exception("Fetching %s failed in a way that is not foreseen", url, extra=fields)
             error = FetchError("bad_response", f"the response could not be read: {type(failure).__name__}", False)
         try:
+            self._notes.ended(turn, task, fetched, error)
             again = self._observer.note(turn, task, fetched, error)
             if fetched and fetched.set_cookies:
                 self._keep_cookies(line, url, fetched)
@@ -93,10 +106,12 @@ class Visits:
                 self._settle.unfetched(entry, error.reason, error.detail)
             elif kind == PAGE:
                 await self._harvest.page(entry, line.domain.name, fetched, cookie, turn.written)
+                self._notes.stage_ended("parse", line.job, task)
                 if turn.counted:
                     self._count_page(line)
             else:
                 await self._harvest.sitemap(entry, fetched, cookie)
+                self._notes.stage_ended("parse", line.job, task)
         finally:
             if fetched is not None:
                 fetched.release()

@@ -94,23 +94,27 @@ class Wire:
         if connection.closed:
             _raise_tls_error(connection)
             return b""
-        if isinstance(gate, AddressedGate):
-            gate.address = connection.address
+        addressed = gate if isinstance(gate, AddressedGate) else None
+        if addressed:
+            addressed.address = connection.address
         await clock.excluding(gate.wait())
         if connection.closed or (kept and connection.unread):
             return b""
+        if addressed:
+            addressed.sending()
         connection.write(request)
         try:
             data = await connection.read(READ, clock)
         except TimeoutError:
             raise FetchError("timeout", f"no response in {clock.timeout:g} s", True) from None
-        if kept and data.startswith(_GAVE_UP):
+        if kept and (not data or data.startswith(_GAVE_UP)):
+            if addressed:
+                addressed.stale()
             return b""
-        if data:
-            gate.answered()
-        elif not kept:
+        if not data:
             _raise_tls_error(connection)
             raise FetchError("connect_error", "the server closed the connection without answering", True)
+        gate.answered()
         return data
 
     async def _read(

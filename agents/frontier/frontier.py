@@ -5,6 +5,7 @@ import contextlib
 import struct
 from collections.abc import Callable, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from crawlstream.agents.frontier.queue import SEQUENCE_BYTES, TASK, DiskQueue
 from crawlstream.schemas.codec import Codec
@@ -21,6 +22,12 @@ _DUE_SLOT = struct.Struct(">QQ")  # milliseconds, sequence
 _BEGUN, _ORDINARY, _DEEPEST = 0, 128, 0xFFFF
 _LOADED_TASKS, _MOST_AHEAD = 8192, 256
 _NUMBER: Codec[int] = Codec(int)
+
+
+class Sizes(NamedTuple):
+    queued: int  # with those that are being fetched, and without requests for robots.txt
+    retry: int
+    revisit: int
 
 
 class HostQueue(DiskQueue):
@@ -56,6 +63,7 @@ class Frontier:
     def __init__(self, table: StagedTable) -> None:
         self._table = table
         self._queues: dict[bytes, HostQueue] = {}
+        self._queued = 0
         self._resized: set[DiskQueue] = set()
         self._grown: set[DiskQueue] = set()
         self._sequence = self._stored(_SEQUENCE_KEY)
@@ -70,7 +78,8 @@ class Frontier:
 
     async def load(self) -> None:
         for count, (key, row) in enumerate(self._table.scan(_SIZE + b"h"), 1):
-            self._queues[key[1:]] = HostQueue(self._table, key[1:], _NUMBER.from_row(row))
+            queue = self._queues[key[1:]] = HostQueue(self._table, key[1:], _NUMBER.from_row(row))
+            self._queued += 0 if queue.for_robots else queue.size
             if not count % 1000:
                 await asyncio.sleep(0)
         self._share_memory()
@@ -81,6 +90,10 @@ class Frontier:
             self.on_waiting(queue)
             if not count % 1000:
                 await asyncio.sleep(0)
+
+    def sizes(self) -> Sizes:
+        """For any thread."""
+        return Sizes(self._queued, self._timed[_RETRIES].size, self._timed[_REVISITS].size)
 
     def next_number(self) -> int:
         """One that this partition never gave out in a transaction that committed."""
@@ -104,6 +117,7 @@ class Frontier:
             slots.append(slot := _pack_slot(2**31 - task.priority, weight, depth, task.staleness, number))
             push(prefix + slot, task)
         self._sequence += len(tasks)
+        self._queued += 0 if queue.for_robots else len(tasks)
         self._resized.add(queue)
         self._grown.add(queue)
         if queue.waiting == len(tasks):
@@ -117,8 +131,9 @@ class Frontier:
         queue.put_back(key, task)
         self.on_waiting(queue)
 
-    def remove(self, queue: DiskQueue, key: bytes) -> None:
+    def remove(self, queue: HostQueue, key: bytes) -> None:
         queue.remove(key)
+        self._queued -= not queue.for_robots
         self._resized.add(queue)
 
     def queue_of(self, origin: str, like: Task) -> HostQueue | None:
@@ -164,7 +179,9 @@ class Frontier:
         return []
 
     def remove_due(self, key: bytes) -> None:
-        self.remove(self._timed[key[:1]], key)
+        index = self._timed[key[:1]]
+        index.remove(key)
+        self._resized.add(index)
 
     def flush(self) -> None:
         for queue in self._resized:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from crawlstream.agents.jobs.job import Job, Jobs
 from crawlstream.agents.jobs.permits import PURSE, Purse, Share
+from crawlstream.agents.telemetry.traces import TRACE_HEADER
 from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.jobs import PROGRESS, Progress
 from crawlstream.streams.clock import now
@@ -68,13 +69,14 @@ class Accounts:
             self._partition.changed()
         return progress
 
-    def emit(self, job: Job, topic: str, url: str, record: bytes) -> None:
+    def emit(self, job: Job, topic: str, url: str, record: bytes, traceparent: str | None = None) -> None:
         """Stages an output record, and sees to it that the job's offset ranges cover it."""
         topics = self.of(job).topics
         if topic not in topics:
             topics.add(topic)
             self.tally(job).starts[topic] = self._partition.floors[topic]
-        self._partition.emit(topic, url.encode(), record, headers=job.headers)
+        headers = [*(job.headers or ()), (TRACE_HEADER, traceparent.encode())] if traceparent else job.headers
+        self._partition.emit(topic, url.encode(), record, headers=headers)
 
     def ask(self, account: Account) -> None:
         if account.share and (wanted := account.share.wanted()):

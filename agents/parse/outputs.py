@@ -11,6 +11,8 @@ from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
 from crawlstream.agents.parse.fitting import dumps, fit_links, fit_page
+from crawlstream.agents.telemetry.counts import Counts
+from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.messages import Task
 from crawlstream.schemas.records import SCHEMA
 from crawlstream.schemas.units import rfc3339
@@ -32,11 +34,21 @@ class Findings(NamedTuple):
 
 
 class Outputs:
-    def __init__(self, partition: Partition, names: Names, accounts: Accounts, next_number: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        partition: Partition,
+        names: Names,
+        accounts: Accounts,
+        next_number: Callable[[], int],
+        counts: Counts,
+        traces: Traces | None,
+    ) -> None:
         self._number = partition.number
         self._names = names
         self._accounts = accounts
         self._next_number = next_number
+        self._counts = counts
+        self._traces = traces
         self._limits = {topic: limit - limit // 200 - _FRAMING for topic, limit in partition.record_limits.items()}
 
     def page(
@@ -48,7 +60,7 @@ class Outputs:
         truncated = ["body", *document.truncated] if fetched.cut else document.truncated
         if document.links:
             links, cut = fit_links(record | {"links": document.links}, self._limits[names.links] - len(url))
-            self._accounts.emit(job, names.links, url, links)
+            self._accounts.emit(job, names.links, url, links, task.traceparent)
             if cut and "links" not in truncated:
                 truncated.append("links")
         location = fetched.location
@@ -78,10 +90,15 @@ class Outputs:
             "fields": None,
             "errors": ([fetched.note, *document.errors] if fetched.note else document.errors) or None,
         }
-        self._accounts.emit(job, names.pages, url, fit_page(record, self._limits[names.pages] - len(url)))
+        page = fit_page(record, self._limits[names.pages] - len(url))
+        self._accounts.emit(job, names.pages, url, page, task.traceparent)
+        self._counts.pages += 1
+        if task.traceparent and self._traces:
+            self._traces.staged(job, task, "page")
         tally = self._accounts.tally(job)
         tally.pages += 1
         tally.errors += fetched.status >= 400
+        tally.statuses[fetched.status] = tally.statuses.get(fetched.status, 0) + 1
 
     def unfetched(self, job: Job, task: Task, reason: str, detail: str | None) -> None:
         record = self._common(job, task)
@@ -91,7 +108,10 @@ class Outputs:
             "detail": detail[:_LONGEST_DETAIL] if detail else None,
             "attempts": task.attempts,
         }
-        self._accounts.emit(job, self._names.unfetched, task.url, dumps(record))
+        self._accounts.emit(job, self._names.unfetched, task.url, dumps(record), task.traceparent)
+        self._counts.unfetched[reason] += 1
+        if task.traceparent and self._traces:
+            self._traces.staged(job, task, reason)
         reasons = self._accounts.tally(job).reasons
         reasons[reason] = reasons.get(reason, 0) + 1
 

@@ -4,27 +4,35 @@ from crawlstream.agents.admit.admit import Admit
 from crawlstream.agents.admit.scope import anchor_of
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.outputs import Outputs
+from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.manifest import Placement
 from crawlstream.schemas.messages import RawSeed, Task
 from crawlstream.schemas.urls import seed_url, without_password
 from crawlstream.streams.clock import now
+from crawlstream.streams.ownership import InputHeaders
 
 
 class Router:
-    def __init__(self, placement: Placement, admit: Admit, outputs: Outputs) -> None:
+    def __init__(self, placement: Placement, admit: Admit, outputs: Outputs, traces: Traces | None) -> None:
         self._placement = placement
         self._admit = admit
         self._outputs = outputs
+        self._traces = traces
 
-    def seed(self, job: Job, seed: RawSeed) -> None:
+    def seed(self, job: Job, seed: RawSeed, headers: InputHeaders = ()) -> None:
         try:
             if seed.problem:
                 raise ValueError(seed.problem)
             url = seed_url(seed.url)
         except ValueError as error:
             shown = without_password(seed.url)
-            self._outputs.unfetched(job, Task(job.id, shown, seed=shown, meta=seed.meta), "invalid_seed", str(error))
+            task = Task(job.id, shown, seed=shown, meta=seed.meta)
+            if self._traces:
+                self._traces.seed(job, task, headers)
+            self._outputs.unfetched(job, task, "invalid_seed", str(error))
             return
         task = Task(job.id, url, seed=seed.url, meta=seed.meta, priority=seed.priority, refetch=seed.refetch)
         task.anchor, task.born = anchor_of(job, url, self._placement), now()
+        if self._traces:
+            self._traces.seed(job, task, headers)
         self._admit.offer(job, task)

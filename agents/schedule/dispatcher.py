@@ -22,8 +22,9 @@ class Dispatcher:
         self._handle: asyncio.Handle | None = None
         self._armed_for = math.inf
 
-    def soon(self, alarm: Alarm) -> None:
-        self._queue.soon(alarm)
+    def soon(self, alarm: Alarm, since: float = 0.0) -> None:
+        """`since` is for one that was ready before, and was held up."""
+        self._queue.soon(alarm, since or now())
         if self._armed_for:
             self._arm()
 

@@ -5,6 +5,7 @@ from crawlstream.agents.frontier.frontier import Frontier, is_revisit
 from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job, Jobs
 from crawlstream.agents.revisit.policy import wanted
+from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.messages import Task
 from crawlstream.schemas.urls import origin_of
 from crawlstream.streams.clock import now
@@ -15,12 +16,15 @@ _PER_STEP = 200
 
 
 class Later:
-    def __init__(self, partition: Partition, jobs: Jobs, frontier: Frontier, accounts: Accounts) -> None:
+    def __init__(
+        self, partition: Partition, jobs: Jobs, frontier: Frontier, accounts: Accounts, traces: Traces | None
+    ) -> None:
         self._partition = partition
         self._seen = partition.tables[SEEN]
         self._jobs = jobs.known
         self._frontier = frontier
         self._accounts = accounts
+        self._traces = traces
 
     async def run(self) -> None:
         while True:
@@ -46,6 +50,8 @@ class Later:
                 return
             self._accounts.tally(job).pending += 1
             task.born = task.found = now()  # like a new seed, it is a reason to try a host that had failed
+            if self._traces:
+                self._traces.sample("revisit", job, (task,))
         self._frontier.push(origin_of(task.url), task)
 
     def _still_wanted(self, job: Job, task: Task) -> bool:

@@ -10,7 +10,7 @@ _TICKS = 1000  # a second
 
 
 class Alarm:
-    __slots__ = ("action", "cost", "due", "proven", "queued")
+    __slots__ = ("action", "cost", "due", "proven", "queued", "since")
 
     def __init__(self, action: Callable[[float], None]) -> None:
         self.action = action
@@ -18,6 +18,10 @@ class Alarm:
         self.cost = USUAL_COST  # when many are ready, its share of the turns is inverse to this
         self.due = math.inf  # in ticks
         self.queued = False
+        self.since = 0.0  # when it last became ready
+
+    def set_beyond(self, moment: float) -> bool:
+        return moment * _TICKS < self.due < math.inf
 
 
 class _Turns:
@@ -58,9 +62,9 @@ class ReadyQueue:
         self._ready = _Turns(), _Turns()
         self._turn = False
 
-    def soon(self, alarm: Alarm) -> None:
+    def soon(self, alarm: Alarm, since: float = 0.0) -> None:
         if not alarm.queued:
-            alarm.queued = True
+            alarm.queued, alarm.since = True, since
             self._ready[alarm.proven].add(alarm)
 
     def at(self, alarm: Alarm, due: float) -> None:
@@ -87,7 +91,7 @@ class ReadyQueue:
             for alarm in self._slots.pop(tick):
                 if alarm.due == tick:
                     alarm.due = math.inf
-                    self.soon(alarm)
+                    self.soon(alarm, tick / _TICKS)
         self._turn = turn = not self._turn
         ready = self._ready[turn]
         if not ready.places and not (ready := self._ready[not turn]).places:

@@ -41,7 +41,8 @@ class Scheduler:
         self._screen = screen
         self.lines: dict[HostQueue, Line] = {}
         self._turns: set[Turn] = set()
-        self._stalled: dict[Domain, None] = {}  # until the next commit
+        self._lateness = services.telemetry.counts.lateness
+        self._stalled: dict[Domain, float] = {}  # until the next commit, and since when
         self._without_permit: defaultdict[Account, dict[Line, None]] = defaultdict(dict)
 
     def waiting(self, queue: HostQueue) -> None:
@@ -85,8 +86,8 @@ class Scheduler:
 
     def resumed(self) -> None:
         stalled, self._stalled = self._stalled, {}
-        for domain in stalled:
-            self._dispatcher.soon(domain.alarm)
+        for domain, since in stalled.items():
+            self._dispatcher.soon(domain.alarm, since)
 
     def busy(self) -> bool:
         return any(turn.written for turn in self._turns)
@@ -126,7 +127,7 @@ class Scheduler:
         if domain.open >= concurrency:
             return False
         if self._partition.full():
-            self._stalled[domain] = None
+            self._stalled.setdefault(domain, domain.alarm.since)
             return False
         line = domain.next_line()
         if not line.queue.waiting:
@@ -161,10 +162,11 @@ class Scheduler:
                 self._unlist(line, "budget")
                 return True
         if not self._partition.leased(now):
-            self._stalled[domain] = None
+            self._stalled.setdefault(domain, domain.alarm.since)
         elif not self._dispatcher.has_room():
             self._dispatcher.soon(domain.alarm)
         else:
+            self._lateness.observe(now - max(domain.alarm.since, start - domain.lead))
             line.aging.served(key, now, chosen=aged is not None)
             turn = Turn(self._partition, self._services, self.hosts.changed, line, now, probe=probe, counted=counted)
             self._start(turn, Entry(line.job, line.queue, key, task), max(now, start))

@@ -6,6 +6,7 @@ from crawlstream.agents.fetch.types import AddressedGate
 from crawlstream.agents.limits.limits import LONGEST_WAIT, PostponedError, Tickets
 from crawlstream.agents.schedule.hosts import Domain, Line, Origin, Stay
 from crawlstream.agents.services import Services
+from crawlstream.agents.telemetry.requests import LoggedRequest
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
@@ -16,8 +17,8 @@ _LONGEST_LEAD = 1.0
 
 class Turn(AddressedGate):
     __slots__ = (
-        *("_changed", "_delay", "_partition", "_services", "_started"),
-        *("counted", "latency", "line", "probe", "written"),
+        *("_changed", "_delay", "_partition", "_services"),
+        *("counted", "latency", "line", "logged", "probe", "started", "written"),
     )
 
     def __init__(
@@ -36,10 +37,11 @@ class Turn(AddressedGate):
         self.counted = counted  # toward the page budgets
         self.written = self.latency = 0.0
         self.address = ""
+        self.started = started
+        self.logged: LoggedRequest | None = None
         self._partition = partition
         self._services = services
         self._changed = changed
-        self._started = started
         self._delay = 0.0
 
     async def find_address(self) -> None:
@@ -57,7 +59,7 @@ class Turn(AddressedGate):
     async def wait(self) -> None:
         line, limits = self.line, self._services.limits
         domain, origin, job = line.domain, line.origin, line.job
-        connecting = now() - self._started
+        connecting = now() - self.started
         if job.options.max_rate:
             await limits.job_turn(job.id.hex(), 1 / job.options.max_rate)
         gap, passed = job.terms(domain.name).ip_delay if self.address else 0.0, False
@@ -85,6 +87,14 @@ class Turn(AddressedGate):
         if delay or line.crawl_delay:
             # The process may lose the CPU between this check and the write.
             asyncio.get_running_loop().call_soon(self._surely_sent)
+
+    def sending(self) -> None:
+        if self.logged:
+            self.logged.sending(self.address)
+
+    def stale(self) -> None:
+        if self.logged:
+            self.logged.ended(None, "stale_connection")
 
     def answered(self) -> None:
         line, moment = self.line, now()

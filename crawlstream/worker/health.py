@@ -65,7 +65,8 @@ class Health:
             return "Kafka does not take commits"
         return None
 
-    async def watch(self) -> None:
+    async def watch(self, on_lag: Callable[[float], None]) -> None:
+        """`on_lag` is told how late each tick was."""
         faulty, outage = 0, False
         while True:
             # It runs outside Python, so it ends even a process that holds the interpreter's lock, and shows where.
@@ -80,7 +81,9 @@ class Health:
             faulty = faulty + 1 if fault else 0
             if faulty >= _TICKS_TO_CONFIRM:
                 self._die(CrawlstreamError(f"The watchdog ends this worker: {fault}"))
+            due = now() + _TICK_SECONDS
             await asyncio.sleep(_TICK_SECONDS)
+            on_lag(now() - due)
 
     @staticmethod
     def _longest_commit(owner: Owner[Any], moment: float) -> float:

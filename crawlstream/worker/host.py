@@ -1,6 +1,7 @@
 """A worker from its start to its end."""
 
 import asyncio
+import contextlib
 import gc
 import itertools
 import logging
@@ -20,7 +21,9 @@ from crawlstream.agents.limits.redis import SharedRedis
 from crawlstream.agents.schedule.dispatcher import Dispatcher
 from crawlstream.agents.services import Services
 from crawlstream.agents.shard import Shard
+from crawlstream.agents.telemetry.telemetry import Telemetry
 from crawlstream.connection import connect
+from crawlstream.dashboard import Dashboard
 from crawlstream.failures import explain, say
 from crawlstream.local.process import StateLock, is_locked
 from crawlstream.schemas.errors import CrawlstreamError
@@ -28,18 +31,23 @@ from crawlstream.schemas.manifest import Placement
 from crawlstream.schemas.settings import Settings
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.faust_hooks import App
+from crawlstream.streams.lag import InputLag
 from crawlstream.streams.ownership import Owner
 from crawlstream.streams.setup import open_crawl
 from crawlstream.streams.upkeep import keep_up
 from crawlstream.worker.endpoints import serve_endpoints
+from crawlstream.worker.gauges import Gauges
 from crawlstream.worker.health import Health
 from crawlstream.worker.logs import set_up_logging
+from crawlstream.worker.metrics import Metrics
+from crawlstream.worker.telemetry import open_telemetry
 
 log = logging.getLogger(__name__)
 
 SESSION_SECONDS = 10.0
 DRAIN_SECONDS = 8.0
 _EXIT_SECONDS = 9.5
+_TRACES_SECONDS = 2.0
 
 
 class WorkerHost:
@@ -48,14 +56,16 @@ class WorkerHost:
     def __init__(self, app: App, settings: Settings) -> None:
         self._app = app
         self._settings = settings
+        self._name = settings.instance_id or f"{socket.gethostname()}-{os.getpid()}"
         self._cluster: Cluster
+        self._telemetry: Telemetry
         self._tasks: set[asyncio.Task[None]] = set()
         self._prepared = False
         self._stopping = False
         self._committed = False
 
     async def prepare(self) -> None:
-        set_up_logging()
+        set_up_logging(self._settings.log_format, self._name)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._on_signal)
         try:
@@ -79,19 +89,21 @@ class WorkerHost:
             log.critical("The worker failed", exc_info=error)
         message, status = known or (f"The worker failed: {error!r}", 1)
         try:
-            say(f"Error: {message}")
+            if self._settings.log_format == "json":
+                log.critical("Error: %s", message)
+            else:
+                say(f"Error: {message}")
         finally:
             os._exit(status)
 
     async def _prepare(self) -> None:
         settings = self._settings
+        telemetry = self._telemetry = open_telemetry(settings, self._name, self.die)
         health = Health(settings.watchdog, self.die)
-        self._spawn(health.watch())
+        self._spawn(health.watch(telemetry.counts.loop_lag.observe))
         folder = _free_table_folder(settings)
         cluster = self._cluster = await asyncio.to_thread(connect, settings)
         manifest = await asyncio.to_thread(open_crawl, cluster, settings)
-        address = serve_endpoints(settings.http, health)
-        log.info("Joining %s on %s. Health checks are at %s", cluster.names.group, cluster.brokers, address)
 
         jobs = Jobs(cluster)
         jobs.catalog.follow(self.die)
@@ -99,13 +111,25 @@ class WorkerHost:
         dispatcher = Dispatcher(min(fetcher.capacity, settings.max_requests or fetcher.capacity))
         redis = SharedRedis(settings.redis_url, settings.prefix)
         await redis.check()
-        name = settings.instance_id or f"{socket.gethostname()}-{os.getpid()}"
         services = Services(
-            cluster, Placement(manifest), jobs, fetcher, dispatcher, settings.only_job, redis=redis, worker=name
+            cluster,
+            Placement(manifest),
+            jobs,
+            fetcher,
+            dispatcher,
+            settings.only_job,
+            redis=redis,
+            worker=self._name,
+            telemetry=telemetry,
         )
         group = self._app.group
         self.owner = Owner(cluster, folder, manifest.partitions, partial(Shard, services=services), group, self.die)
         health.attach(self.owner, group, self._session_seconds())
+        gauges = Gauges(self.owner, dispatcher, InputLag(cluster, self.owner, group))
+        metrics = Metrics(telemetry.counts, gauges, health, redis, manifest.partitions)
+        dashboard = Dashboard(cluster, manifest, settings)
+        address = serve_endpoints(settings.http, health, metrics=metrics.page, dashboard=dashboard)
+        log.info("Joining %s on %s. Health checks are at %s", cluster.names.group, cluster.brokers, address)
         self._spawn(keep_up(self.owner, cluster, group.report))
         self._prepared = True
         # Most objects here die by their reference count, and those made so far live for good.
@@ -130,6 +154,9 @@ class WorkerHost:
         await self._app.group.report(self.owner.positions())
         self.owner.close()
         await self._app.group.leave()
+        if tracer := self._telemetry.tracer:
+            with contextlib.suppress(TimeoutError):  # a collector that is down must not hold up the stop
+                await asyncio.wait_for(asyncio.to_thread(tracer.close), _TRACES_SECONDS)
         self._exit()
 
     def _exit(self) -> NoReturn:

@@ -6,9 +6,10 @@ import pytest
 
 from tests.support.jobs import Submitter, new_name
 from tests.support.names import serve_names
-from tests.support.processes import FAUST_WORKER, Worker, until
+from tests.support.processes import CRAWLSTREAM, FAUST_WORKER, Worker, until
 from tests.support.redis import RedisServer
 from tests.support.topics import Tail
+from tests.telemetry.collector import Collector
 
 
 class Pipeline:
@@ -19,9 +20,11 @@ class Pipeline:
         self.settings = {"brokers": broker.address, "prefix": self.prefix, "state": folder / "state"}
         self.redis = stack.enter_context(RedisServer(folder))
         own = self.settings | {"nameservers": self.dns.address, "redis_url": self.redis.url}
+        self.collector, self.request_log = stack.enter_context(Collector()), folder / "requests.jsonl"
+        own |= {"request_log": self.request_log, "trace_sample": 1e-15}  # so only a seed that asks for it is traced
         self.workers = [
-            stack.enter_context(Worker(folder / "a.log", **own)),
-            stack.enter_context(Worker(folder / "b.log", FAUST_WORKER, **own)),
+            stack.enter_context(Worker(folder / "a.log", (*self.collector.env(), *CRAWLSTREAM, "worker"), **own)),
+            stack.enter_context(Worker(folder / "b.log", (*self.collector.env(), *FAUST_WORKER), **own)),
         ]
         self.tail = stack.enter_context(Tail(self.config, self.prefix))
         until(lambda: all(len(worker.partitions or ()) == 2 for worker in self.workers), self.logs)

@@ -1,0 +1,1 @@
+"""What a worker tells its operator: counts, traces and the log of requests."""

@@ -1,0 +1,88 @@
+"""The page at /metrics. docs/telemetry.md says what each metric means."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from crawlstream.agents.limits.redis import SharedRedis
+from crawlstream.agents.telemetry.counts import Counts, Histogram
+from crawlstream.streams.clock import now
+from crawlstream.worker.gauges import Gauges
+from crawlstream.worker.health import Health
+
+_PREFIX = "crawlstream_"
+
+Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
+
+
+class Metrics(Collector):
+    def __init__(self, counts: Counts, gauges: Gauges, health: Health, redis: SharedRedis, partitions: int) -> None:
+        self._counts = counts
+        self._gauges = gauges
+        self._health = health
+        self._redis = redis
+        self._partitions = partitions
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+
+    def page(self) -> bytes:
+        """For any thread but the event loop's."""
+        self._gauges.refresh()
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._counters()
+        yield from self._histograms()
+        yield from self._levels()
+
+    def _counters(self) -> Iterator[Metric]:
+        counts, counter = self._counts, CounterMetricFamily
+        tiers = {"recent": counts.recent_urls, "table": counts.known_urls, "new": counts.new_urls}
+        yield _by(counter, "responses", "Responses to requests of every kind.", "class", counts.responses)
+        yield _by(counter, "fetch_errors", "Fetches that gave no whole response.", "reason", counts.fetch_errors)
+        yield _one(counter, "body_bytes", "Bytes of bodies, after decompression.", counts.body_bytes)
+        yield _one(counter, "pages", "Records for the pages topic.", counts.pages)
+        yield _by(counter, "unfetched", "Records for the unfetched topic.", "reason", counts.unfetched)
+        yield _by(counter, "dedup", "URLs by the tier of dedup that knew them, or new.", "tier", tiers)
+
+    def _histograms(self) -> Iterator[Metric]:
+        counts = self._counts
+        yield _histogram("fetch_seconds", "Fetches that gave a response or timed out.", counts.fetch_seconds)
+        yield _histogram("dispatch_lateness_seconds", "From when a fetch could start until it did.", counts.lateness)
+        yield _histogram("commit_seconds", "A transaction and its write to RocksDB.", counts.commit_seconds)
+        yield _histogram("loop_lag_seconds", "How late the event loop ran a timer.", counts.loop_lag)
+
+    def _levels(self) -> Iterator[Metric]:
+        gauges, gauge = self._gauges, GaugeMetricFamily
+        owner, backlog = gauges.owner, gauges.backlog()
+        lag = {topic.rpartition(".")[2]: count for topic, count in gauges.lag.by_topic().items()}
+        yield _by(gauge, "frontier_urls", "URLs in the frontier.", "kind", gauges.frontier()._asdict())
+        yield _one(gauge, "fetchable_urls", "Queued URLs that may be fetched in the next minute.", backlog.fetchable)
+        yield _one(gauge, "open_breakers", "Origins with queued URLs that are down.", backlog.open_breakers)
+        yield _one(gauge, "open_requests", "Fetches under way.", gauges.dispatcher.open)
+        yield _by(gauge, "input_lag_records", "Offsets that are not read yet.", "input", lag)
+        yield _one(gauge, "recovery_remaining_records", "Changelog offsets still to restore.", owner.unrecovered())
+        yield _one(gauge, "partitions_owned", "Partitions that this worker runs or restores.", owner.owned())
+        yield _one(gauge, "partitions", "Partitions of the prefix.", self._partitions)
+        yield _one(gauge, "ready", "1 if /readyz says so.", self._health.unready(now()) is None)
+        if self._redis.configured:
+            yield _one(gauge, "redis_up", "0 from a failed call until Redis answers again.", self._redis.up)
+
+
+def _one(kind: Family, name: str, text: str, value: float) -> Metric:
+    return kind(_PREFIX + name, text, value)
+
+
+def _by(kind: Family, name: str, text: str, label: str, values: Mapping[str, int]) -> Metric:
+    family = kind(_PREFIX + name, text, labels=[label])
+    for key, value in dict(values).items():
+        family.add_metric([key], value)
+    return family
+
+
+def _histogram(name: str, text: str, histogram: Histogram) -> Metric:
+    buckets = list(zip([*map(str, histogram.edges), "+Inf"], histogram.cumulative(), strict=True))
+    return HistogramMetricFamily(_PREFIX + name, text, buckets, histogram.sum)
