@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from confluent_kafka import ConsumerGroupState
+from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException
 
 from crawlstream.schemas.control import Report
+from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.cluster import Cluster
 
 _SECONDS = 4.0
@@ -27,7 +28,12 @@ class Group(NamedTuple):
 
 def read_group(cluster: Cluster) -> Group:
     names, admin = cluster.names, cluster.admin
-    group = admin.describe_consumer_groups([names.group], request_timeout=_SECONDS)[names.group].result()
+    try:
+        group = admin.describe_consumer_groups([names.group], request_timeout=_SECONDS)[names.group].result()
+    except KafkaException as error:
+        if error.args[0].code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
+            raise CrawlstreamError(f"Kafka at {cluster.brokers} does not answer") from None
+        raise
     members = [
         Member(
             member.member_id,

@@ -18,7 +18,7 @@ from tests.dashboard.browser import chromium
 from tests.dashboard.calls import call
 from tests.support.jobs import new_name
 from tests.support.processes import until
-from tests.support.sites import Reply, page, redirect, text
+from tests.support.sites import Reply, new_address, page, redirect, text
 
 HOSTILE = '<img src=x onerror="window.harmed=1">'
 TOKEN = "sésame-4711"
@@ -60,7 +60,7 @@ def others(_running, tmp_path_factory):
     """A `crawl`'s worker that has a token and no job, and a port whose Kafka is away. They start meanwhile."""
     with contextlib.ExitStack() as stack:
         taken = stack.enter_context(socket.socket())
-        taken.bind(("127.0.0.1", 0))  # it refuses connections, and nothing else can have its port
+        taken.bind((new_address(), 0))  # it refuses connections, and nothing else can have its port
         settings = Settings(
             brokers=_running.settings["brokers"],
             prefix=new_name("guarded"),
@@ -211,6 +211,6 @@ def check_token_and_empty_cluster(tab, workers, log):
 
 
 def check_kafka_away(tab, base, asked):
-    assert asked.result().status == 503 and "Kafka" in asked.result().json["error"]
+    assert asked.result().status == 503 and "does not answer" in asked.result().json["error"]
     tab.goto(base)
     expect(tab.locator("#problem")).to_contain_text("The cluster cannot be read. Kafka")

@@ -11,7 +11,12 @@ import { empty } from "./parts.js";
 const WORDS = { loading: "Connecting", live: "Live", frozen: "Frozen", down: "No data", locked: "Locked" };
 const view = { mayChange: false, busy: new Set(), expanded: new Set() };
 const drawChart = makeChart(byId("chart"));
-let access = null, cluster = null, pages = null, frozen = false, pagesInSight = true, explaining = 0;
+let access = null,
+  cluster = null,
+  pages = null,
+  frozen = false,
+  pagesInSight = true,
+  explaining = 0;
 
 const state = () => document.body.dataset.state;
 
@@ -53,13 +58,17 @@ async function readCluster() {
     access = null; // the worker may come back with other settings
     if (error.status === 401 || frozen) return;
     const cause = error.status === 503 ? `The cluster cannot be read. ${error.message}` : error.message;
-    setState("down", `${cause}. ${cluster ? `This is how things stood at ${format.clock(cluster.at)}. ` : ""}Trying again.`);
+    setState(
+      "down",
+      `${cause}. ${cluster ? `This is how things stood at ${format.clock(cluster.at)}. ` : ""}Trying again.`,
+    );
   }
 }
 
 // They cost the worker most, so they are asked for only while someone can see them, and hold still for a click.
 async function readPages() {
-  const panel = byId("pages"), held = () => frozen || (pages && panel.querySelector("a:hover, a:focus-visible"));
+  const panel = byId("pages"),
+    held = () => frozen || (pages && panel.querySelector("a:hover, a:focus-visible"));
   if (!access?.read || state() === "down" || held() || (pages && !pagesInSight)) return;
   try {
     const answer = await call("pages");
@@ -96,7 +105,8 @@ onSubmit("sign-in", async ({ token }) => {
 });
 
 onSubmit("explain", async ({ url, job }) => {
-  const box = byId("explanation"), turn = ++explaining;
+  const box = byId("explanation"),
+    turn = ++explaining;
   show(box, el("p", { class: "muted" }, "Asking the worker that owns it…"));
   const answer = await call("explain", { job: job.value, url: url.value }).then(explanation, (error) =>
     el("p", { class: "bad" }, `${error.message}.`),

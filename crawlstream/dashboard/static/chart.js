@@ -3,16 +3,21 @@
 import { show, svg } from "./dom.js";
 import * as format from "./format.js";
 
-const LEFT = 38, TOP = 10, BOTTOM = 22, RIGHT = 5;
+const LEFT = 38,
+  TOP = 10,
+  BOTTOM = 22,
+  RIGHT = 5;
 
 // The least round step of which four reach the highest value.
 function stepFor(highest) {
-  const least = Math.max(highest, 2) / 4, power = 10 ** Math.floor(Math.log10(least));
+  const least = Math.max(highest, 2) / 4,
+    power = 10 ** Math.floor(Math.log10(least));
   return power * [1, 2, 5, 10].find((factor) => factor * power >= least);
 }
 
 export function makeChart(box) {
-  let rate = { values: [] }, pointer = null;
+  let rate = { values: [] },
+    pointer = null;
 
   function draw() {
     const { clientWidth: width, clientHeight: height } = box;
@@ -20,8 +25,11 @@ export function makeChart(box) {
     // It shows the whole minutes that hold all that has happened.
     const first = rate.values.findIndex((value) => value > 0);
     const minutes = first < 0 ? 1 : Math.ceil((rate.values.length - first) / 60);
-    const values = rate.values.slice(-60 * minutes), last = 60 * minutes - 1;
-    const highest = Math.max(0, ...values), step = stepFor(highest), steps = Math.ceil(Math.max(highest, 2) / step);
+    const values = rate.values.slice(-60 * minutes),
+      last = 60 * minutes - 1;
+    const highest = Math.max(0, ...values),
+      step = stepFor(highest),
+      steps = Math.ceil(Math.max(highest, 2) / step);
     const x = (index) => +(LEFT + ((width - LEFT - RIGHT) * index) / last).toFixed(1);
     const y = (value) => +(TOP + (height - TOP - BOTTOM) * (1 - value / (steps * step))).toFixed(1);
     const parts = [];
@@ -41,11 +49,15 @@ export function makeChart(box) {
 
     const known = values.findIndex((value) => value !== null);
     if (known >= 0) {
-      const line = values.slice(known).map((value, index) => `${x(known + index)},${y(value)}`).join(" ");
+      const line = values
+        .slice(known)
+        .map((value, index) => `${x(known + index)},${y(value)}`)
+        .join(" ");
       parts.push(svg("polygon", { class: "area", points: `${x(known)},${y(0)} ${line} ${x(last)},${y(0)}` }));
       parts.push(svg("polyline", { class: "line", points: line }));
       const pointed = pointer === null ? last : Math.round(((pointer - LEFT) / (width - LEFT - RIGHT)) * last);
-      const at = Math.min(last, Math.max(known, pointed)), left = at > last / 2;
+      const at = Math.min(last, Math.max(known, pointed)),
+        left = at > last / 2;
       parts.push(svg("circle", { cx: x(at), cy: y(values[at]), r: 5 }));
       if (pointer !== null) {
         const place = { x: x(at) + (left ? -10 : 10), y: y(values[at]) - 9, "text-anchor": left ? "end" : "start" };

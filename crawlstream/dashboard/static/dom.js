@@ -11,7 +11,8 @@ function fill(element, attributes, children) {
 }
 
 function setAttribute(element, name, value) {
-  if (name === "style") element.style.cssText = value; // the page's policy forbids the attribute itself
+  if (name === "style")
+    element.style.cssText = value; // the page's policy forbids the attribute itself
   else element.setAttribute(name, value);
 }
 
@@ -37,7 +38,8 @@ function update(parent, wanted) {
   wanted.forEach((node, index) => {
     const kept = matches[index];
     if (kept) copy(node, kept);
-    if (parent.childNodes[index] !== (kept ?? node)) parent.insertBefore(kept ?? node, parent.childNodes[index] ?? null);
+    if (parent.childNodes[index] !== (kept ?? node))
+      parent.insertBefore(kept ?? node, parent.childNodes[index] ?? null);
   });
 }
 

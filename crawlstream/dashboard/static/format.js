@@ -20,7 +20,11 @@ export function part(some, all) {
 }
 
 export function duration(seconds) {
-  for (const [unit, size] of [["days", 86400], ["h", 3600], ["min", 60]]) {
+  for (const [unit, size] of [
+    ["days", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ]) {
     if (seconds >= 2 * size) return `${count(seconds / size)} ${unit}`;
   }
   if (seconds >= 10) return `${whole(seconds)} s`;

@@ -18,7 +18,8 @@ const OUTCOMES = {
       ? `${domain} has no block of its own now, but ${parent} still blocks it.`
       : `Unblocked ${domain}. “crawlstream retry JOB --reason blocked” queues the URLs that were turned away.`,
 };
-export const READ_ONLY = "This worker listens beyond loopback and has no token, so it takes no changes. Set CRAWLSTREAM_HTTP_TOKEN.";
+export const READ_ONLY =
+  "This worker listens beyond loopback and has no token, so it takes no changes. Set CRAWLSTREAM_HTTP_TOKEN.";
 
 let noticeTimer;
 
@@ -29,7 +30,8 @@ function notify(words, tone = "") {
 }
 
 function confirmed(order, subject) {
-  const dialog = byId("confirm"), [verb, text] = QUESTIONS[order];
+  const dialog = byId("confirm"),
+    [verb, text] = QUESTIONS[order];
   show(byId("confirm-title"), `${verb} `, el("bdi", {}, subject), "?");
   show(byId("confirm-text"), text);
   show(byId("confirm-yes"), verb);

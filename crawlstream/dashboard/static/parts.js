@@ -13,7 +13,7 @@ export function bar(share, tone = "") {
 }
 
 export function link(url, style = "") {
-  if (!/^https?:\/\//i.test(url)) return clip(url, `url ${style}`);
+  if (!/^https?:\/\//i.test(url)) return clip(url, style);
   return el("a", { class: `clip ${style}`, href: url, title: url, target: "_blank", rel: "noreferrer noopener" }, url);
 }
 
