@@ -1,5 +1,7 @@
 """A real Prometheus on a free loopback port, with the rules of infra/."""
 
+import time
+
 import httpx
 import yaml
 
@@ -43,10 +45,11 @@ class Prometheus(Process):
         return [float(value) for value in found if value != "NaN"]
 
     def expect(self, query, check=bool):
-        """Waits until the query's values pass the check, or equal it. A busy machine can miss a scrape."""
+        """The query's values, once they pass the check or equal it. A busy machine can miss a scrape."""
 
-        def passes():
+        def passing():
             values = self.values(query)
-            return check(values) if callable(check) else values == check
+            passed = check(values) if callable(check) else values == check
+            return values if passed else time.sleep(0.2)
 
-        until(passes, lambda: f"{query}, which gives {self.values(query)}", timeout=45)
+        return until(passing, lambda: f"{query}, which gives {self.values(query)}", timeout=45)

@@ -10,25 +10,22 @@ from crawlstream.schemas.errors import CrawlstreamError
 from tests.support.processes import ROOT
 from tests.support.programs import find_program
 
-_FROM_DEBIAN = ROOT / ".venv" / "tools"  # filled by infra/install-test-tools
-_CONDA_PACKAGES = {
-    "prometheus": "prometheus",
-    "promtool": "prometheus",
-    "amtool": "alertmanager",
-    "kustomize": "kustomize",
-    "redis-server": "redis-server",
-}
+_UNPACKED = ROOT / ".venv" / "tools"  # filled by infra/install-test-tools
+_FROM_DEBIAN = ("prometheus", "promtool", "amtool")  # conda-forge has only an old server, without the tools
+_FROM_CONDA = ("kustomize", "redis-server")
 
 
 def find_tool(name) -> Path:
-    """From PATH, else Debian's, else conda-forge's."""
-    if found := shutil.which(name) or shutil.which(name, path=_FROM_DEBIAN):
+    """From PATH, else Debian's or conda-forge's."""
+    if found := shutil.which(name) or shutil.which(name, path=_UNPACKED):
         return Path(found)
+    if name in _FROM_DEBIAN:
+        raise CrawlstreamError(f"The tests need {name}. Put it on PATH, or on Debian run infra/install-test-tools.")
     try:
-        return find_program(name, _CONDA_PACKAGES[name])
+        return find_program(name)
     except CrawlstreamError as error:
         cause = str(error).partition(". The first run")[0]
-        raise CrawlstreamError(f"The tests need {name}. Install it, and put it on PATH. {cause}") from None
+        raise CrawlstreamError(f"The tests need {name}. Install it, and put it on PATH. {cause}.") from None
 
 
 def run_tool(name, *arguments) -> str:
@@ -41,7 +38,7 @@ def run_tool(name, *arguments) -> str:
 if __name__ == "__main__":
     try:
         find_runtime()
-        for tool in _CONDA_PACKAGES:
+        for tool in (*_FROM_CONDA, *_FROM_DEBIAN):
             find_tool(tool)
     except CrawlstreamError as error:
         sys.exit(str(error))
