@@ -16,7 +16,7 @@ from crawlstream.streams.ownership import Owner
 log = logging.getLogger(__name__)
 
 _PATIENCE_SECONDS = 0.5
-_SHARE_OF_TIME, _LONGEST_REST = 0.01, 30.0
+_SHARE_OF_TIME, _LONGEST_REST = 0.01, 60.0
 
 
 class Gauges:

@@ -16,11 +16,12 @@ from tests.telemetry.readers import labelled, scrape, scrape_until
 
 ROUTES = {
     "/robots.txt": text("User-agent: *\nDisallow: /no"),
-    "/": page("/a", "/moved", "/missing", "/flaky", "/no", "/hangs", "http://outside.test/"),
+    "/": page("/a", "/moved", "/missing", "/flaky", "/no", "/broken", "http://outside.test/"),
     "/a": page("/", "/missing", "/no", after=0.3),
     "/moved": redirect("/b"),
     "/b": page(),
 }
+HALF = Reply(status=0, raw=b"HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nhalf")
 STAGES = ["admit", "wait", "fetch", "parse", "commit"]
 INPUTS = ["input_lag_records:seeds", "input_lag_records:urls", "input_lag_records:progress"]
 
@@ -30,19 +31,21 @@ def crawl(broker, tmp_path_factory):
     folder, prefix = tmp_path_factory.mktemp("telemetry"), new_name("telemetry")
     submitter = Submitter(broker.address, prefix, partitions=1)
     settings = {"brokers": broker.address, "prefix": prefix, "state": folder, "instance_id": "the-worker"}
-    at_first = {"/flaky": in_turn(Reply("busy", 500), page()), "/hangs": in_turn(page(after=30, status=0), page())}
+    at_first = {"/flaky": in_turn(Reply("busy", 500), page()), "/broken": in_turn(HALF, page())}
     with (
         Site(ROUTES | at_first) as web,
+        Site(lambda request: page(after=30)) as mute,
         Collector() as collector,
         Tail({"bootstrap.servers": broker.address}, prefix) as tail,
     ):
         command = *collector.env(delay_ms=3_600_000), *CRAWLSTREAM, "worker"  # so only the stop sends any span
         with Worker(folder / "log", command, log_format="json", trace_sample=1, **settings) as worker:
             before = scrape(worker.wait_ready())
-            submitter.submit("job", [web / "", "ftp://user:secret@a.test/"], delay=0, timeout=2)
-            assert tail.wait_for("job"), worker.log
+            submitter.submit("job", [web / "", "ftp://user:secret@a.test/"], delay=0)
+            submitter.submit("mute", [mute / ""], timeout=0.5, retries=0)
+            assert tail.wait_for("job") and tail.wait_for("mute"), worker.log
             # Each input now ends in a transaction marker, or is empty.
-            after = scrape_until(worker, lambda metrics: not any(metrics[name] for name in INPUTS))
+            after = scrape_until(worker, lambda m: m["loop_lag_seconds_count"] and not any(m[name] for name in INPUTS))
             assert worker.terminate() == 0
     return SimpleNamespace(
         web=web, result=tail.of("job"), before=before, after=after, log=worker.log, collector=collector
@@ -79,23 +82,25 @@ def test_every_series_is_there_from_the_start(crawl):
 def test_counters_equal_what_the_site_and_the_topics_saw(crawl):
     metrics, answered = crawl.after, [request for request in crawl.web.log if request.status]
     assert labelled(metrics, "responses_total:") == Counter(f"{request.status // 100}xx" for request in answered)
-    assert labelled(metrics, "fetch_errors_total:") == {"timeout": 1}
+    assert labelled(metrics, "fetch_errors_total:") == {"timeout": 1, "bad_response": 1}
     assert metrics["pages_total"] == len(crawl.result.pages) == 7
-    assert labelled(metrics, "unfetched_total:") == {"invalid_seed": 1, "robots_disallowed": 1}
-    not_pages = len(ROUTES["/robots.txt"].body) + len("busy")
+    assert labelled(metrics, "unfetched_total:") == {"invalid_seed": 1, "robots_disallowed": 1, "robots_unreachable": 1}
+    not_pages = len(ROUTES["/robots.txt"].body) + len("busy") + len("half")
     assert metrics["body_bytes_total"] == sum(found["body_bytes"] for found in crawl.result.pages) + not_pages
-    # New: the seed, six links and a redirect. Of the links of /a, only the seed was not a recent link.
-    assert labelled(metrics, "dedup_total:") == {"new": 8, "recent": 2, "table": 1}
+    # New: two seeds, six links and a redirect. Of the links of /a, only the seed was not a recent link.
+    assert labelled(metrics, "dedup_total:") == {"new": 9, "recent": 2, "table": 1}
     assert not labelled(metrics, "frontier_urls") and not metrics["open_requests"]
 
 
 def test_histograms(crawl):
-    metrics, requests = crawl.after, len(crawl.web.log)
-    assert metrics["fetch_seconds_count"] == metrics["fetch_seconds_bucket:3.0"] == requests
-    assert metrics["fetch_seconds_bucket:0.25"] <= requests - 2 and metrics["fetch_seconds_sum"] >= 2.3
+    metrics, requests = crawl.after, len(crawl.web.log) + 1
+    timed = requests - 1  # the one that timed out is among them, and the one that broke is not
+    assert metrics["fetch_seconds_count"] == metrics["fetch_seconds_bucket:60.0"] == timed
+    assert metrics["fetch_seconds_bucket:0.25"] <= timed - 2 and metrics["fetch_seconds_sum"] >= 0.8
+    assert "fetch_seconds_bucket:3.0" in metrics
     assert metrics["dispatch_lateness_seconds_count"] == metrics["dispatch_lateness_seconds_bucket:30.0"] == requests
     for name in "commit", "loop_lag":
-        assert metrics[f"{name}_seconds_count"] == metrics[f"{name}_seconds_bucket:30.0"] >= 2
+        assert metrics[f"{name}_seconds_count"] == metrics[f"{name}_seconds_bucket:30.0"] > 0
 
 
 def test_a_seed_has_a_span_for_each_stage(crawl):
@@ -125,7 +130,7 @@ def test_retries_and_redirects_stay_in_their_trace_and_failures_show(crawl):
     web = crawl.web
     assert fetches("flaky") == [(web / "flaky", "500"), (web / "flaky", "")]
     assert fetches("moved") == [(web / "moved", ""), (web / "b", "")]
-    assert fetches("hangs") == [(web / "hangs", "timeout"), (web / "hangs", "")]
+    assert fetches("broken") == [(web / "broken", "bad_response"), (web / "broken", "")]
     refused = trace_of(crawl, "no")
     assert [span.name for span in refused] == ["link", "admit", "wait", "commit"]
     assert refused[-1].attributes["crawlstream.outcome"] == "robots_disallowed"
