@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from itertools import islice
 
 import msgspec
 
@@ -16,6 +15,7 @@ from crawlstream.agents.limits.limits import Tickets
 from crawlstream.agents.robots.lookup import Memo
 from crawlstream.agents.schedule.pace import Pace
 from crawlstream.agents.schedule.ready import Alarm
+from crawlstream.agents.schedule.rota import Rota
 from crawlstream.agents.schedule.strain import Strain
 from crawlstream.schemas.codec import Codec
 from crawlstream.schemas.manifest import Placement
@@ -23,7 +23,6 @@ from crawlstream.streams.clock import now
 from crawlstream.streams.staged import StagedTable
 
 _DOMAIN, _ORIGIN, STAY_KEY = b"d", b"o", b"s"
-_COMPARED = 8
 
 
 class _DomainRow(msgspec.Struct, array_like=True):
@@ -44,7 +43,7 @@ _BREAKER_ROW: Codec[Breaker] = Codec(Breaker)
 
 
 class Domain:
-    __slots__ = ("alarm", "held_until", "lead", "name", "open", "pace", "ready", "stays", "strain")
+    __slots__ = ("alarm", "held_until", "lead", "name", "open", "pace", "rota", "stays", "strain")
     alarm: Alarm
 
     def __init__(self, name: str, last: float, held_until: float, strain: Strain | None = None) -> None:
@@ -54,7 +53,7 @@ class Domain:
         self.strain = strain or Strain()
         self.lead = 0.0  # how long its last fetch took to connect
         self.open = 0
-        self.ready: deque[Stay] = deque()  # those with a line that may have something to fetch
+        self.rota = Rota()
         self.stays: dict[Job, Stay] = {}
 
     def limits(self) -> tuple[float, int]:
@@ -73,44 +72,6 @@ class Domain:
     def rate(self) -> None:
         """Sets its share of the fetch slots."""
         self.alarm.cost = self.strain.cost(max([job.terms(self.name).weight for job in self.stays], default=1.0))
-
-    def enlist(self, line: "Line", *, first: bool) -> None:
-        stay = line.stay
-        if not line.listed:
-            line.listed = True
-            if not stay.ready:
-                self.ready.append(stay)
-            stay.ready.append(line)
-        if first:
-            stay.ready.remove(line)
-            stay.ready.appendleft(line)
-            self.ready.remove(stay)
-            self.ready.appendleft(stay)
-
-    def delist(self, line: "Line") -> None:
-        line.listed = False
-        line.stay.ready.remove(line)
-        if not line.stay.ready:
-            self.ready.remove(line.stay)
-
-    def next_line(self) -> "Line":
-        """Jobs take turns, and so do each job's lines. But one that hangs must not come to hold every request."""
-        stay = self.ready[0]
-        if stay.open and len(self.ready) > 1:
-            stay = min(islice(self.ready, _COMPARED), key=lambda other: other.open)
-        line = stay.ready[0]
-        if line.origin.open and len(stay.ready) > 1:
-            line = min(islice(stay.ready, _COMPARED), key=lambda other: other.origin.open)
-        return line
-
-    def served(self, line: "Line") -> None:
-        stay = line.stay
-        if len(stay.ready) > 1:
-            stay.ready.remove(line)
-            stay.ready.append(line)
-        if len(self.ready) > 1:
-            self.ready.remove(stay)
-            self.ready.append(stay)
 
     def row(self) -> tuple[bytes, bytes | None]:
         row = _DomainRow(self.pace.last, self.held_until, self.strain, self.alarm.proven)

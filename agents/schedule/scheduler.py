@@ -102,12 +102,12 @@ class Scheduler:
     def _list(self, line: Line, _: float = 0.0) -> None:
         if line.queue.waiting:
             # One that needs no turn must not wait behind a line that does.
-            line.domain.enlist(line, first=self._screen.doomed(line) is not None)
+            line.domain.rota.enlist(line, first=self._screen.doomed(line) is not None)
             self._dispatcher.soon(line.domain.alarm)
 
     def _unlist(self, line: Line, waits_for: str = "", until: float = math.inf) -> None:
         line.waits_for = waits_for
-        line.domain.delist(line)
+        line.domain.rota.delist(line)
         if until < math.inf:
             line.alarm = line.alarm or Alarm(partial(self._list, line))
             self._dispatcher.at(line.alarm, until)
@@ -115,7 +115,7 @@ class Scheduler:
     def _wake(self, domain: Domain, now: float) -> None:
         try:
             for _ in range(_STEPS_PER_WAKE):
-                if self._partition.closed or not domain.ready or not self._step(domain, now):
+                if self._partition.closed or not domain.rota.ready or not self._step(domain, now):
                     return
             self._dispatcher.soon(domain.alarm)
         except Exception as error:
@@ -129,7 +129,7 @@ class Scheduler:
         if self._partition.full():
             self._stalled.setdefault(domain, domain.alarm.since)
             return False
-        line = domain.next_line()
+        line = domain.rota.next_line()
         if not line.queue.waiting:
             self._unlist(line)
             return True
@@ -216,7 +216,7 @@ class Scheduler:
             line.stay.open_pages += 1
             if line.account.share:
                 line.account.share.reserve(start)
-        domain.served(line)
+        domain.rota.served(line)
         self._dispatcher.started()
         self._turns.add(turn)
         self._partition.spawn(self._run(turn, entry))
@@ -245,5 +245,5 @@ class Scheduler:
         if was_open or turn.probe or origin.breaker.open:
             for other in origin.lines:
                 self._list(other)
-        if domain.ready:
+        if domain.rota.ready:
             self._dispatcher.soon(domain.alarm)
