@@ -16,6 +16,7 @@ from crawlstream.client.errors import WaitTimeoutError, warn_of_loss
 from crawlstream.client.feeds import Steps
 from crawlstream.client.retention import Retention
 from crawlstream.jobs.records import belongs_to, ends_of, starts_of
+from crawlstream.jobs.session import Session
 from crawlstream.jobs.status import status_of
 from crawlstream.jobs.watch import Watch, read_totals
 from crawlstream.schemas.control import ENDS
@@ -59,8 +60,8 @@ def last_status(backend: Backend, spec: JobSpec, offset: int, timeout: float | N
 
 def records(backend: Backend, spec: JobSpec, offset: int, kind: type[R], follow: bool) -> Steps[R]:
     """From the job's first record on."""
-    with _watching(backend, spec, offset) as (cluster, reader, watch, offset):
-        names = cluster.names
+    with _watching(backend, spec, offset) as (session, reader, watch, offset):
+        cluster, names = session.cluster, session.cluster.names
         topic = {Page: names.pages, Links: names.links, Unfetched: names.unfetched}[kind]
         retention = Retention(cluster, reader, partial(warn_of_loss, spec.name))
         ours, decoder = belongs_to(spec.id), msgspec.json.Decoder(kind)
@@ -75,20 +76,24 @@ def records(backend: Backend, spec: JobSpec, offset: int, kind: type[R], follow:
             retention.start(starts_of(watch.totals, topic))
             retention.check_now_and_then()
             yield read(batch)
+        totals = watch.totals
+        if watch.state == "deleted":  # the order can overtake the totals of the runs before it
+            [totals] = read_totals(cluster, session.partitions, [spec])
+            retention.start(starts_of(totals, topic))
         # The end of a job can be read before its last records.
-        for batch in _batches_to(reader, ends_of(cluster, watch.totals, topic)):
+        for batch in _batches_to(reader, ends_of(cluster, totals, topic)):
             retention.check_now_and_then()
             yield read(batch)
         retention.check()
 
 
 @contextlib.contextmanager
-def _watching(backend: Backend, spec: JobSpec, offset: int) -> Iterator[tuple[Cluster, Reader, Watch, int]]:
+def _watching(backend: Backend, spec: JobSpec, offset: int) -> Iterator[tuple[Session, Reader, Watch, int]]:
     """The offset moves up to seeds that others have submitted, so that the end of an earlier run does not count."""
     with backend.session() as session, _Reader(session.cluster, backend.check) as reader:
         [totals] = read_totals(session.cluster, session.partitions, [spec])
         watch = Watch(session.cluster, session.partitions, spec, reader)
-        yield session.cluster, reader, watch, max(offset, totals.offset)
+        yield session, reader, watch, max(offset, totals.offset)
 
 
 def _batches_to(reader: Reader, ends: Mapping[Place, int]) -> Iterator[list[Message]]:

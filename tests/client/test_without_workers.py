@@ -4,18 +4,19 @@ import asyncio
 import dataclasses
 import json
 import signal
-import socket
 import sys
 import threading
 import warnings
 
 import pytest
+from confluent_kafka import KafkaError, KafkaException
 
 from crawlstream import AsyncClient, Client, CrawlstreamError, InputError, Page, RetentionWarning, WaitTimeoutError
 from crawlstream.client.retention import Retention
 from crawlstream.jobs import submission
 from crawlstream.schemas.jobs import JOB_HEADER, TOTALS, Totals
 from crawlstream.schemas.records import OffsetRange
+from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.reader import Reader
 from crawlstream.streams.writer import append
 from tests.support.jobs import Submitter, new_name
@@ -123,28 +124,32 @@ def test_a_submission_that_was_cut_off_goes_on_or_is_given_up(client, monkeypatc
     monkeypatch.setattr(submission, "_SEEDS_PER_TRANSACTION", 100)
     cut_off(urls)
     assert counts() == (100, 1)
-    client.submit(iter(urls), name)
-    assert counts() == (250, 0)
-    cut_off(urls[1:])
-    job = client.submit([URL, "not a URL"], name)
+    cut_off(["not a URL", *urls])
     assert "end_input()" in caplog.text and "1 seed is not valid" in caplog.text
+    job = client.submit(iter(urls), name)
+    assert counts() == (350, 1)
     job.end_input()
-    assert counts() == (352, 0)
+    assert counts() == (350, 0)
     with pytest.raises(WaitTimeoutError, match=r"has not finished in 0\.1 s: it waits for a worker"):
         client.job(name).wait(0.1)
 
 
-def test_failures_are_our_own_errors(broker, monkeypatch):
+def test_failures_are_our_own_errors(broker, where, monkeypatch):
     client = Client(kafka_config={"bootstrap.servers": broker.address}, prefix="absent")
     with client, pytest.raises(InputError, match="There is no crawl with the prefix absent"):
         client.jobs()
     with pytest.raises(CrawlstreamError, match="The client is closed"):
         client.jobs()
-    monkeypatch.setenv("CRAWLSTREAM_CONNECT_TIMEOUT", "1")
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        with pytest.raises(CrawlstreamError, match="Cannot reach Kafka at 127"):
-            Client(f"127.0.0.1:{refusing.getsockname()[1]}").blocks()
+
+    def fail(*_, **__):
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+
+    with Client(*where) as client:
+        job = client.submit([], new_name("job"))
+        monkeypatch.setattr(Cluster, "end_offsets", fail)
+        for call in job.status, job.wait, job.pause:
+            with pytest.raises(CrawlstreamError, match="Kafka failed: Local: Timed out"):
+                call()
 
 
 def lanes():

@@ -89,21 +89,20 @@ def test_records_arrive_while_the_job_runs_and_each_once(pipeline, client, apart
 
 
 def test_later_runs_and_jobs_of_the_same_name(client, site):
-    web = site({"/a": page(), "/b": in_turn(Reply(status=500), page()), "/c": page()})
+    web = site({"/a": in_turn(Reply(status=500), page()), "/b": page()})
     old = client.submit(web / "a", new_name("job"), delay=0, retries=0)
     following = old.pages(follow=True)
-    assert old.wait().pages == 1 and next(following).url == web / "a"
-    client.submit(web / "b", old.name)
-    assert [each.status for each in old.pages()] == [200, 500]  # the first run's end does not count
+    assert old.wait().error_pages == 1 and next(following).status == 500
     assert old.retry(statuses=[404]) == 0 and old.retry(statuses=500) == 1
-    assert old.wait().run == 3
+    client.submit(web / "b", old.name)
+    assert [each.status for each in old.pages()] == [500, 200, 200]  # the first run's end does not count
     old.delete()
-    assert [(each.url, each.status) for each in following] == [(web / "b", 500), (web / "b", 200)]
+    assert sorted(each.url for each in following) == [web / "a", web / "b"]
 
-    new = client.submit(web / "c", old.name, delay=0)
+    new = client.submit([], old.name)
     with pytest.raises(InputError, match="Another job has taken the name"):
         old.cancel()
-    assert [each.url for each in new.pages()] == [web / "c"]
+    assert not list(new.pages())
     assert old.wait().state == old.status().state == "deleted"
 
 
@@ -111,6 +110,7 @@ def test_async_control_and_many_iterators(where, site, readers):
     web, shunned = site(lambda request: page()), site()
 
     async def seeds():
+        yield shunned / ""
         for number in range(600):
             yield web / f"p{number}"
 
@@ -130,14 +130,13 @@ def test_async_control_and_many_iterators(where, site, readers):
 
     async def control(client):
         assert await client.block(shunned / "") and shunned.address in await client.blocks()
-        job = await client.submit(shunned / "", new_name("job"), delay=0.05)
+        job = await client.submit(seeds(), new_name("job"), delay=0.05)
         assert (await anext(job.unfetched())).reason == "blocked"
         assert await client.unblock(shunned.address) and not shunned.log
 
-        await client.submit(seeds(), job.name)
         idle = [asyncio.create_task(urls(job.links(follow=True))) for _ in range(17)]  # more than may call at once
         pages = asyncio.create_task(urls(job.pages()))
-        await anext(job.pages())
+        await anext(job.pages())  # so its seeds are queued
         assert await job.pause() and not await job.pause()
         assert (await job.explain(web / "p599")).reason == "paused"
         with pytest.raises(WaitTimeoutError, match="it is paused"):
@@ -146,7 +145,7 @@ def test_async_control_and_many_iterators(where, site, readers):
         assert await job.resume() and await (await client.job(job.name)).cancel()
         assert await asyncio.gather(*idle) == [[]] * 17
         answered = await pages + await urls(job.unfetched())
-        assert sorted(answered) == sorted([shunned / "", *[url async for url in seeds()]])
+        assert sorted(answered) == sorted([url async for url in seeds()])
         assert (await job.wait()).state == (await job.status()).state == "cancelled"
         with pytest.raises(InputError, match="was cancelled"):
             await job.retry()
