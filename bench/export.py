@@ -4,7 +4,6 @@ Usage: python -m bench.export [--pages N,N]
 """
 
 import argparse
-import os
 import random
 import subprocess
 import sys
@@ -19,6 +18,12 @@ from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.setup import open_crawl
 
 ENDINGS = ".jsonl", ".jsonl.gz", ".csv", ".parquet", ".warc.gz"
+# A child's peak starts at its parent's size, so the parent must be small.
+LAUNCHER = """
+import os, subprocess, sys
+usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2]
+print(usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
+"""
 
 
 def fill(cluster, numbers):
@@ -41,13 +46,12 @@ def fill(cluster, numbers):
 
 def measure(address, target, pages):
     command = [sys.executable, "-m", "crawlstream", "export", "--brokers", address, "-o", target]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        said = process.stderr.read()
-        usage = os.wait4(process.pid, 0)[2]
-    if f"Wrote {pages:,} records" not in said:
-        raise SystemExit(said)
+    done = subprocess.run([sys.executable, "-c", LAUNCHER, *command], capture_output=True, text=True)
+    if f"Wrote {pages:,} records" not in done.stderr:
+        raise SystemExit(done.stderr)
     target.unlink()
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_utime + usage.ru_stime
+    peak, seconds = map(float, done.stdout.split())
+    return peak * (1 if sys.platform == "darwin" else 1024), seconds
 
 
 def main():

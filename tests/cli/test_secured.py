@@ -17,7 +17,7 @@ from confluent_kafka.admin import (
 
 from tests.support.jobs import new_name
 from tests.support.kafka import SecuredBroker
-from tests.support.processes import Worker, run
+from tests.support.processes import CRAWLSTREAM, Process, Worker, run
 from tests.support.sites import Reply, page
 
 RESOURCES = {
@@ -71,6 +71,10 @@ def test_every_client_logs_in_and_needs_no_further_right(secured, login, site, t
     exported = command("export", "--job", job, "-o", "-")
     assert [json.loads(line)["truncated"] for line in exported.stdout.splitlines()] == [None, ["body"]]
     assert "WARNING" not in worker.log
+    if login[0] == "SSL":  # rights do not depend on the way of logging in
+        follow = *CRAWLSTREAM, "export", "--follow", "--job", job, "-o", "pages.csv", "--roll-age", "0.2"
+        with Process(follow, tmp_path / "follower.log", **settings) as follower:
+            follower.wait_for("Finished pages-")
     assert secured.password("crawler") not in worker.log + submitted.stderr + exported.stdout + exported.stderr
 
 
