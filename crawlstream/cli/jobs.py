@@ -14,7 +14,6 @@ from crawlstream.jobs.seeds import seed_input
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.submission import Submission
 from crawlstream.jobs.waiting import wait_for
-from crawlstream.jobs.watch import read_totals
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.jobs import DEFAULT_JOB, JobSpec
@@ -42,7 +41,7 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
         name = definition.choose_name(name, survey, options)
         cluster = connect(settings)
         session = Session(cluster, open_crawl(cluster, settings))
-        catalog, spec = session.catalog, _define(session, name, options)
+        catalog, spec = session.catalog, session.define(name, options)
         click.echo(spec.name)
         say(describe_rules(spec))
         with Submission(cluster, session.placement, spec, survey.fingerprint) as submission, StatusLine() as line:
@@ -59,15 +58,6 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
     if catalog.state_of(spec) == "paused":
         say("The job is paused. `crawlstream resume` lets it go on.")
     return _wait(session, spec, submission.offset) if wait else 0
-
-
-def _define(session: Session, name: str, options: dict[str, Any]) -> JobSpec:
-    catalog = session.catalog
-    catalog.sync()
-    if name not in catalog.current:
-        return definition.create(catalog, name, options)
-    [totals] = read_totals(session.cluster, session.partitions, [catalog.current[name]])
-    return definition.amend(catalog, catalog.current[name], options, begun=totals.run > 0)
 
 
 def _wait(session: Session, spec: JobSpec, offset: int) -> int:

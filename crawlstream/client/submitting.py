@@ -10,7 +10,6 @@ from crawlstream.jobs import definition
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.submission import Submission
-from crawlstream.jobs.watch import read_totals
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.jobs import JobSpec
@@ -28,7 +27,7 @@ def submit(backend: Backend, seeds: SeedInput, name: str | None, options: Mappin
         raise InputError("Give a URL, or a job's name to define a job with no seeds")
     name = definition.choose_name(name, survey, options)
     with backend.session(create=True) as session:
-        spec = _define(session, name, options)
+        spec = session.define(name, options)
         if not survey.count:
             return spec, 0
         if invalid := survey.count - survey.valid:
@@ -50,15 +49,6 @@ def end_input(session: Session, spec: JobSpec) -> int:
     with Submission(session.cluster, session.placement, spec, os.urandom(16).hex()) as submission:
         submission.close_other_holds()
     return submission.offset
-
-
-def _define(session: Session, name: str, options: Mapping[str, Any]) -> JobSpec:
-    catalog = session.catalog
-    catalog.sync()
-    if (spec := catalog.current.get(name)) is None:
-        return definition.create(catalog, name, options)
-    [totals] = read_totals(session.cluster, session.partitions, [spec])
-    return definition.amend(catalog, spec, options, begun=totals.run > 0)
 
 
 def _seeds_are(count: int) -> str:
