@@ -5,6 +5,7 @@ import hashlib
 import msgspec
 
 from crawlstream.schemas.codec import Codec
+from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.records import OffsetRange
 
@@ -19,6 +20,14 @@ def check_job_name(name: object) -> str:
     if len(name.encode()) > 200:
         raise ValueError("must be at most 200 bytes long")
     return name.strip()
+
+
+def job_name(text: object) -> str:
+    """As `check_job_name`, for a name that the user gave by itself."""
+    try:
+        return check_job_name(text)
+    except ValueError as error:
+        raise InputError(f"A job's name {error}, not {text!r}") from None
 
 
 class JobSpec(msgspec.Struct, frozen=True):

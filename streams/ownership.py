@@ -144,8 +144,7 @@ class Owner(Generic[T]):
             rested = now()
             for record in batch.records:
                 if now() - rested > _STEP_SECONDS:
-                    await asyncio.sleep(0)
-                    await partition.room()
+                    await partition.rest()
                     rested = now()
                 if record.offset >= position and not partition.closed:
                     await handle(tenant, record)

@@ -23,7 +23,7 @@ from crawlstream.agents.parse.document import INLINE_BYTES, Document, read_docum
 from crawlstream.agents.parse.mime import is_xml
 from crawlstream.agents.parse.outputs import Findings, Outputs
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_DEPTH, SitemapError, looks_like_sitemap, read_sitemap
-from crawlstream.agents.revisit.policy import compare, staleness
+from crawlstream.agents.revisit.policy import GONE, compare, staleness
 from crawlstream.agents.traps.traps import Traps
 from crawlstream.schemas.manifest import Placement
 from crawlstream.schemas.messages import SITEMAP, Task
@@ -89,7 +89,7 @@ class Harvest:
         self._settle.refresh_depth(entry)
         task.history, changed = compare(task.history, fetched, digest, watched=bool(job.options.revisit))
         original = self._duplicates.within(job, domain, task.url, mark) if mark else None
-        if status in (404, 410) or fetched.location:
+        if status in GONE or fetched.location:
             self._duplicates.gone(job, task.url)
         if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
             await self._follow(job, domain, task, fetched, document, original is not None)

@@ -13,7 +13,7 @@ from crawlstream.schemas.options import JobOptions
 CEILING_FACTOR = 16
 _SHORTEN, _LENGTHEN = 0.5, 1.5
 _LONGEST_VALIDATOR = 512
-_GONE = (404, 410)
+GONE = (404, 410)
 _FINAL_REASONS = ("cancelled", "over_budget", "trap")
 
 
@@ -47,8 +47,8 @@ def wanted(options: JobOptions, task: Task, status: int, reason: str | None) -> 
         return False
     if task.source or task.kind == SITEMAP or not task.depth:
         # Sitemap indexes and redirects come to name other URLs, and those must not pile up.
-        return not (status in _GONE and (task.nesting or (task.parent and not task.depth)))
-    return not options.revisit_only and (0 < status < 400 or (task.revisit and status not in _GONE))
+        return not (status in GONE and (task.nesting or (task.parent and not task.depth)))
+    return not options.revisit_only and (0 < status < 400 or (task.revisit and status not in GONE))
 
 
 def next_interval(options: JobOptions, last: float, changed: bool | None) -> float:

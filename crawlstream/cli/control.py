@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from crawlstream.cli.flags import job_name, job_of, kafka_flags, option_flags, settings_of, worker_flags
+from crawlstream.cli.flags import job_of, kafka_flags, option_flags, settings_of, worker_flags
 from crawlstream.cli.sessions import CommandSession, open_session
 from crawlstream.crawl.standin import stand_in
 from crawlstream.crawl.workers import with_seed_addresses
@@ -17,6 +17,7 @@ from crawlstream.jobs.waiting import wait_for
 from crawlstream.jobs.wording import change_line
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
+from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted
 

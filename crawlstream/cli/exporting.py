@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from crawlstream.cli.flags import FORMATS, job_name, kafka_flags, settings_of
+from crawlstream.cli.flags import FORMATS, kafka_flags, settings_of
 from crawlstream.cli.sessions import open_session
 from crawlstream.export.follow import Follower
 from crawlstream.export.formats import check_output
@@ -19,6 +19,7 @@ from crawlstream.jobs.display import StatusLine
 from crawlstream.jobs.export import Selection
 from crawlstream.jobs.files import STANDARD_OUTPUT, is_stream
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted, parse_seconds, parse_size
 from crawlstream.schemas.urls import hostname_of, seed_url

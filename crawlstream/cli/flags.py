@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from crawlstream.jobs.jobfile import read_job_file
-from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.jobs import check_job_name
+from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.options import JobOptions, check_options
 from crawlstream.schemas.settings import Settings, read_settings
 
@@ -116,10 +115,3 @@ def job_of(flags: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
     given = {key: flags[key] for key in JobOptions.__struct_fields__ if flags.get(key) not in (None, ())}
     options |= check_options(given, lambda key: "--" + key.replace("_", "-"))
     return name if flags.get("job") is None else job_name(flags["job"]), options
-
-
-def job_name(text: str) -> str:
-    try:
-        return check_job_name(text)
-    except ValueError as error:
-        raise InputError(f"A job's name {error}, not {text!r}") from None

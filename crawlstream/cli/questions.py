@@ -5,7 +5,7 @@ from typing import Any
 import click
 import orjson
 
-from crawlstream.cli.flags import job_name, json_flag, kafka_flags, settings_of
+from crawlstream.cli.flags import json_flag, kafka_flags, settings_of
 from crawlstream.cli.sessions import open_session, show
 from crawlstream.crawl.standin import stand_in
 from crawlstream.failures import say
@@ -13,6 +13,7 @@ from crawlstream.jobs import explain as explaining
 from crawlstream.jobs.status import read_status
 from crawlstream.jobs.wording import explanation_lines, status_lines
 from crawlstream.schemas.control import TOP
+from crawlstream.schemas.jobs import job_name
 
 _HOSTS_IN_A_LIST = 3
 _RECOVERY_SECONDS = 3600.0  # a worker of our own is known to be there, and may have to rebuild its tables

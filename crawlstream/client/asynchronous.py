@@ -9,9 +9,10 @@ from crawlstream.client.answers import Explanation, Status
 from crawlstream.client.backend import Brokers, KafkaProperties
 from crawlstream.client.blocking import Client, Job
 from crawlstream.client.lanes import Lane, items_of
-from crawlstream.client.options import LiveOptions, Options, read_name, read_options
+from crawlstream.client.options import LiveOptions, Options, read_options
 from crawlstream.client.spool import SeedLike, Spool
 from crawlstream.jobs.control import Change
+from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.records import Links, Page, Unfetched
 
 T = TypeVar("T")
@@ -125,7 +126,7 @@ class AsyncClient:
         """As `Client.submit`. An iterable that is not asynchronous is read in another thread."""
         backend, spool = self._backend, Spool(self._backend.check)
         with Lane(spool.close) as lane:
-            name, checked = None if job is None else read_name(job), await lane.run(lambda: read_options(options))
+            name, checked = None if job is None else job_name(job), await lane.run(lambda: read_options(options))
             await lane.run(self._client.__enter__)  # before a generator is used up
             if isinstance(urls, AsyncIterable):
                 async for item in urls:

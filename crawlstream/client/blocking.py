@@ -13,13 +13,13 @@ from crawlstream.client.backend import Backend, Brokers, KafkaProperties
 from crawlstream.client.errors import warn_of_loss
 from crawlstream.client.feeds import Feed
 from crawlstream.client.following import R
-from crawlstream.client.options import LiveOptions, Options, read_name, read_options
+from crawlstream.client.options import LiveOptions, Options, read_options
 from crawlstream.client.spool import SeedLike, Spool
 from crawlstream.jobs import blocks, control, explain, retry
 from crawlstream.jobs.control import Change
 from crawlstream.jobs.session import Session
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.jobs import JobSpec, job_name
 from crawlstream.schemas.records import Links, Page, Unfetched
 
 
@@ -148,7 +148,7 @@ class Client:
 
         Without `job` the name is derived from the seeds and options. With no seeds it only defines the job.
         """
-        name, checked = None if job is None else read_name(job), read_options(options)
+        name, checked = None if job is None else job_name(job), read_options(options)
         self._backend.connect()  # before a generator is used up
         with contextlib.closing(Spool(self._backend.check)) as spool:
             spool.extend(urls)
@@ -156,7 +156,7 @@ class Client:
 
     def job(self, name: str) -> Job:
         """The job of this name, finished or not."""
-        name = read_name(name)
+        name = job_name(name)
         with self._backend.session() as session:
             return Job(self._backend, session.job(name))
 

@@ -1,11 +1,9 @@
-"""A job's name and options as Python arguments. The commands' own checks judge them."""
+"""A job's options as Python arguments. The commands' own checks judge them."""
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
-from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.jobs import check_job_name
 from crawlstream.schemas.options import check_options
 
 Time = float | str | timedelta  # seconds, or text such as "250ms"
@@ -70,10 +68,3 @@ def read_options(given: Mapping[str, object]) -> dict[str, Any]:
             if key != "max_pages" or value is not None  # a budget cannot be taken away, so None is just its absence
         }
     )
-
-
-def read_name(name: object) -> str:
-    try:
-        return check_job_name(name)
-    except ValueError as error:
-        raise InputError(f"A job's name {error}, not {name!r}") from None
