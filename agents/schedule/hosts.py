@@ -148,7 +148,7 @@ class Hosts:
         self._placement = placement
         self._unsure_until = unsure_until
         self._new_alarm = new_alarm
-        self.domains: dict[str, Domain] = {}
+        self._domains: dict[str, Domain] = {}
 
     def join(self, queue: HostQueue, account: Account) -> Line:
         domain = self._domain(self._placement.of(queue.origin)[0])
@@ -170,7 +170,7 @@ class Hosts:
         if not line.stay.lines:
             del domain.stays[line.job]
         if not domain.stays:
-            del self.domains[domain.name]
+            del self._domains[domain.name]
 
     def flush(self) -> None:
         for changed in self.changed:
@@ -182,11 +182,11 @@ class Hosts:
         self.changed.clear()
 
     def _domain(self, name: str) -> Domain:
-        domain = self.domains.get(name)
+        domain = self._domains.get(name)
         if domain is None:
             stored = self._table.get(_DOMAIN + name.encode())
             row = _DOMAIN_ROW.from_row(stored) if stored else _DomainRow()
-            domain = self.domains[name] = Domain(name, max(row.last, self._unsure_until), row.held_until, row.strain)
+            domain = self._domains[name] = Domain(name, max(row.last, self._unsure_until), row.held_until, row.strain)
             domain.strain.rested(now() - max(row.last, row.held_until))
             domain.alarm = self._new_alarm(domain)
             domain.alarm.proven = stored is not None and row.proven
