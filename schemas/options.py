@@ -7,10 +7,13 @@ from typing import Any
 
 import msgspec
 
+from crawlstream.schemas.access import ACCESS_READERS, Pairs, user_agent
 from crawlstream.schemas.dedup import DEFAULT_IGNORED_PARAMS
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.overrides import DomainOptions, read_domains
+from crawlstream.schemas.proxies import Proxy
 from crawlstream.schemas.readers import number, one_of, optional, patterns, seconds, switch, texts, whole, words
+from crawlstream.schemas.rules import Field, Rule, read_fields, read_rules
 from crawlstream.schemas.units import parse_size
 from crawlstream.schemas.version import __version__
 
@@ -54,6 +57,22 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     duplicates: str = "auto"
     follow_duplicates: bool = True
     traps: bool = True
+    extract: tuple[Field, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    follow_links: bool = True
+    headers: Pairs = ()
+    user_agents: tuple[str, ...] = ()
+    cookies: Pairs = ()
+    basic_auth: str | None = None
+    bearer_auth: str | None = None
+    crawler_id: str | None = None
+    http2: bool = False
+    proxies: tuple[Proxy, ...] = ()
+    proxy_region: str | None = None
+    tls_profile: str | None = None
+    render: str = "never"
+    render_wait: str | None = None
+    render_timeout: float = 30.0
 
 
 def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = str) -> dict[str, Any]:
@@ -104,12 +123,6 @@ def _content_types(value: object) -> tuple[str, ...]:
     return () if {"any", "*/*"} & set(types) else types
 
 
-def _user_agent(value: object) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"[!-~][ -~]{0,999}", value.strip()):
-        raise ValueError("must be one line of ASCII text, at most 1,000 characters")
-    return value.strip()
-
-
 def _keep(value: object) -> tuple[str, ...]:
     parts = set(words(value)) - {"none"}
     if parts - set(KEEPABLE):
@@ -142,7 +155,7 @@ _READERS: dict[str, Callable[[object], object]] = {
     "patience": seconds(),
     "max_body": _size,
     "content_types": _content_types,
-    "user_agent": _user_agent,
+    "user_agent": user_agent,
     "verify_tls": switch,
     "sitemaps": switch,
     "keep": _keep,
@@ -160,4 +173,8 @@ _READERS: dict[str, Callable[[object], object]] = {
     "duplicates": one_of("auto", "near", "exact", "off"),
     "follow_duplicates": switch,
     "traps": switch,
+    "extract": read_fields,
+    "rules": read_rules,
+    "follow_links": switch,
+    **ACCESS_READERS,
 }

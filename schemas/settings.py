@@ -41,6 +41,11 @@ class Settings:
     request_log: Path | None = None
     trace_sample: float = 0.0
     http_token: str | None = field(default=None, repr=False)
+    plugins: tuple[str, ...] = ()
+    plugin_timeout: float = 5.0
+    secrets: Path | None = None
+    allow_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
+    render_tabs: int = 4
 
 
 def variable_of(setting: str) -> str:
@@ -157,6 +162,13 @@ def _redis_url(text: str) -> str:
     raise ValueError("must be such as redis://host:6379/0, with any special character of a password percent-encoded")
 
 
+def _plugins(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+    if not names:
+        raise ValueError("must be module:name, or several with commas between them")
+    return names
+
+
 def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
@@ -184,4 +196,9 @@ _READERS: dict[str, Callable[[str], object]] = {
     "trace_sample": number(0, 1),
     "http_token": str,
     "max_requests": _count(1_000_000),
+    "plugins": _plugins,
+    "plugin_timeout": _at_least(0.1),
+    "secrets": _path,
+    "allow_proxies": _networks,
+    "render_tabs": _count(256),
 }

@@ -5,8 +5,20 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from crawlstream.agents.fetch.budget import Claim
+from crawlstream.schemas.proxies import ProxyAddress
 
-Reason = Literal["private_address", "dns_error", "connect_error", "tls_error", "timeout", "bad_response"]
+Reason = Literal[
+    "private_address",
+    "dns_error",
+    "connect_error",
+    "tls_error",
+    "timeout",
+    "bad_response",
+    "proxy_error",
+    "plugin_error",
+    "setup_error",  # this worker lacks a secret, an extra or a program that the job needs
+]
+OUR_REASONS = ("proxy_error", "plugin_error", "setup_error")  # they say nothing of the host
 
 _MEDIA_TYPE = re.compile(r"(?:^|[,\n])[ \t]*([\w.+-]+)/([\w.+-]+)")
 
@@ -20,6 +32,9 @@ class FetchOptions:
     max_body: int
     content_types: tuple[str, ...] = ()
     verify_tls: bool = True
+    http2: bool = False
+    proxies: tuple[ProxyAddress, ...] = ()  # each request takes one of them
+    tls_profile: str | None = None
 
     def wants(self, content_type: str | None) -> bool:
         """Whether to read a body of this type. One with no type is read, since only its bytes can tell."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from selectolax.lexbor import LexborNode
 
@@ -49,6 +50,7 @@ class Document:
     links: list[dict[str, str | None]] = field(default_factory=list)
     truncated: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    fields: dict[str, Any] | None = None
 
     @property
     def utf8(self) -> str | None:

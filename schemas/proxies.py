@@ -1,0 +1,87 @@
+"""The proxies that a job names, and their URLs."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.readers import texts
+from crawlstream.schemas.secrets import reference
+
+_PORTS = {"http": 80, "https": 443, "socks4": 1080, "socks4a": 1080, "socks5": 1080, "socks5h": 1080}
+_LABEL = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+
+
+class Proxy(msgspec.Struct, frozen=True, omit_defaults=True):
+    """As a job stores it."""
+
+    url: str  # without a password, or a reference to a secret that holds one or more URLs
+    region: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ProxyAddress:
+    """As a worker uses it. Its text has no credentials."""
+
+    scheme: str
+    host: str
+    port: int
+    user: str | None = field(default=None, repr=False)
+    password: str | None = field(default=None, repr=False)
+    trusted: bool = False  # the operator named it, in a secret
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+
+
+def proxy_address(url: str, *, trusted: bool = False) -> ProxyAddress:
+    """Its ValueError never quotes the URL."""
+    try:
+        parts = urlsplit(url if "://" in url else "http://" + url)
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = None
+    if not host or port == 0 or not re.fullmatch(r"[a-z0-9._:-]+", host) or parts.path.strip("/") or parts.query:
+        raise ValueError("must be a URL such as http://host:3128 or socks5://host:1080")
+    if parts.scheme not in _PORTS:
+        raise ValueError(f"must start with one of {', '.join(f'{scheme}://' for scheme in _PORTS)}")
+    user, password = (None if part is None else unquote(part) for part in (parts.username, parts.password))
+    return ProxyAddress(parts.scheme, host, port or _PORTS[parts.scheme], user, password, trusted)
+
+
+def read_region(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(_LABEL, value.strip()):
+        raise ValueError("must be a label of letters, digits, dashes and underscores")
+    return value.strip().lower()
+
+
+def read_proxies(value: object) -> tuple[Proxy, ...]:
+    """From `[REGION=]URL` texts, or a table of regions. No message quotes a value, which may hold a password."""
+    try:
+        if isinstance(value, Mapping):
+            pairs = [(read_region(region), url) for region, urls in value.items() for url in _items(urls)]
+        else:
+            pairs = [_labelled(item) for item in _items(value) if item.lower() != "none"]
+        return tuple(dict.fromkeys(Proxy(_stored(url), region) for region, url in pairs))
+    except ValueError as error:
+        raise InputError(f": each {error}") from None
+
+
+def _items(value: object) -> list[str]:
+    return [item for text in texts(value) for item in re.split(r"[,\s]+", text) if item]
+
+
+def _labelled(item: str) -> tuple[str | None, str]:
+    match = re.fullmatch(f"({_LABEL})=(.+)", item)
+    return (match[1].lower(), match[2]) if match else (None, item)
+
+
+def _stored(url: str) -> str:
+    if found := reference(url):
+        return found
+    if "@" in url:
+        raise ValueError("URL with a user or password must be set aside as a secret, and given as secret:NAME")
+    return str(proxy_address(url))

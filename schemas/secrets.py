@@ -1,0 +1,42 @@
+"""Secrets. A job holds only `secret:NAME`, which can reach nothing but what the operator has set aside."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.textfiles import read_text
+
+PREFIX = "secret:"
+VARIABLE = "CRAWLSTREAM_SECRET_"
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+
+
+class SecretError(InputError):
+    """It names the secret, and never quotes it."""
+
+
+def reference(text: str) -> str | None:
+    """`secret:NAME` as it is stored, or None if the text is no reference."""
+    if not text.strip().lower().startswith(PREFIX):
+        return None
+    if not _NAME.fullmatch(name := text.strip()[len(PREFIX) :].strip()):
+        raise ValueError("secret:NAME must have a name of letters, digits, dashes and underscores")
+    return PREFIX + name
+
+
+def read_secret(name: str, folder: Path | None, environ: Mapping[str, str] = os.environ) -> str:
+    """From its variable, else from its file in `folder`."""
+    if not _NAME.fullmatch(name):  # a job's record need not have come from our own commands
+        raise SecretError("a secret's name must be letters, digits, dashes and underscores")
+    variable = VARIABLE + name.upper().replace("-", "_")
+    text = environ.get(variable)
+    if not text and folder is not None and (folder / name).is_file():
+        try:
+            text = read_text(folder / name)
+        except InputError:
+            raise SecretError(f"the secret {name} cannot be read from its file as text") from None
+    if not (text := (text or "").strip()):
+        raise SecretError(f"the secret {name} is not set: set {variable}, or put a file {name} into --secrets")
+    return text
