@@ -22,6 +22,7 @@ class Connection(asyncio.BufferedProtocol):
         self.closed = False
         self.error: Exception | None = None  # why, unless it closed in good order
         self.on_disturbed: Callable[[Connection], None] | None = None  # set while it is idle
+        self.protocol: str | None = None  # as chosen in the TLS handshake: "h2", "http/1.1" or none
         self.unread = b""
         self._scratch = scratch
         self._loop = asyncio.get_running_loop()
@@ -100,6 +101,7 @@ class Connection(asyncio.BufferedProtocol):
             self.listen()
             await self._wait(clock)
         self.listen()
+        self.protocol = tls.protocol
         return tls.established
 
     def write(self, data: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from collections.abc import Sequence
 
 import certifi
 
@@ -11,11 +12,11 @@ _RECORD = 17 << 10
 _LEGACY_SERVER_CONNECT = 0x4  # named in `ssl` from Python 3.12
 
 
-def make_context(verify: bool) -> ssl.SSLContext:
+def make_context(verify: bool, alpn: Sequence[str] = ("http/1.1",)) -> ssl.SSLContext:
     """A context that takes what browsers take. `create_default_context` is stricter, and differs by Python release."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.options |= _LEGACY_SERVER_CONNECT
-    context.set_alpn_protocols(["http/1.1"])
+    context.set_alpn_protocols(alpn)
     context.set_ciphers(f"@SECLEVEL={2 if verify else 0}:ECDHE+AESGCM:ECDHE+CHACHA20:HIGH:!aNULL:!PSK:!SRP")
     if not verify:
         context.check_hostname = False
@@ -60,6 +61,11 @@ class Session:
         except (ValueError, ssl.SSLError) as error:
             raise FetchError("tls_error", "the host name cannot be used in TLS", False) from error
         self._advance([])
+
+    @property
+    def protocol(self) -> str | None:
+        """What the server chose by ALPN, if anything."""
+        return self._ssl.selected_alpn_protocol()
 
     def decrypt(self, data: memoryview) -> bytes:
         """The plain bytes that `data` completes."""
