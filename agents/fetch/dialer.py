@@ -17,19 +17,20 @@ from crawlstream.agents.fetch.types import FetchError
 class Dialer:
     """The only way to a socket. It connects to the very address that the guard judged, never to a name."""
 
-    def __init__(self, allow_networks: Sequence[Network], resolver: Resolver) -> None:
+    def __init__(self, allow_networks: Sequence[Network], resolver: Resolver, allow_proxies: Sequence[Network] = ()) -> None:
         self._allowed = tuple(allow_networks)
+        self._allowed_proxies = (*allow_networks, *allow_proxies)
         self._resolver = resolver
-        self._contexts: dict[bool, ssl.SSLContext] = {}
+        self._contexts: dict[tuple[bool, bool], ssl.SSLContext] = {}
         self._scratch = memoryview(bytearray(READ))
 
-    async def dial(self, origin: str, verify: bool, clock: Clock) -> Connection:
+    async def dial(self, origin: str, verify: bool, clock: Clock, http2: bool = False) -> Connection:
         """Raises FetchError or ShortageError."""
         secure, hostname, port = _split(origin)
         connection = await self._connect(hostname, port, clock)
         if secure:
             try:
-                await self._secure(connection, hostname, verify, clock)
+                await self._secure(connection, hostname, verify, clock, http2)
             except BaseException:
                 connection.close()
                 raise
@@ -65,12 +66,12 @@ class Dialer:
             raise FetchError("connect_error", f"the connection was lost ({address} port {port})", True) from error
         return connection
 
-    async def _secure(self, connection: Connection, hostname: str, verify: bool, clock: Clock) -> None:
-        if verify not in self._contexts:
+    async def _secure(self, connection: Connection, hostname: str, verify: bool, clock: Clock, http2: bool) -> None:
+        if (verify, http2) not in self._contexts:
             require_spare_files(1)
-            self._contexts[verify] = make_context(verify)
+            self._contexts[verify, http2] = make_context(verify, ("h2", "http/1.1")) if http2 else make_context(verify)
         try:
-            if await connection.start_tls(Session(self._contexts[verify], hostname), clock):
+            if await connection.start_tls(Session(self._contexts[verify, http2], hostname), clock):
                 return
         except TimeoutError:
             raise FetchError("timeout", f"no TLS handshake in {clock.timeout:g} s", True) from None

@@ -7,6 +7,7 @@ import re
 import ssl
 from collections.abc import Sequence
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from crawlstream.agents.fetch.body import Body
 from crawlstream.agents.fetch.budget import Budget, Claim
@@ -21,6 +22,9 @@ from crawlstream.agents.fetch.pool import Key, Pool
 from crawlstream.agents.fetch.sockets import ShortageError, raise_file_limit
 from crawlstream.agents.fetch.tls import tls_failure
 from crawlstream.agents.fetch.types import AddressedGate, Fetched, FetchError, FetchOptions, Gate
+
+if TYPE_CHECKING:
+    from crawlstream.agents.fetch.http2.client import Http2
 
 MAX_OPEN = 4096
 MAX_IDLE = 4096
@@ -40,19 +44,28 @@ def field_value(value: bytes) -> bytes:
 class Wire:
     """The connections, name cache and byte budget of one event loop."""
 
-    def __init__(self, allow_networks: Sequence[Network], nameservers: Sequence[str], budget: Budget) -> None:
+    def __init__(
+        self,
+        allow_networks: Sequence[Network],
+        nameservers: Sequence[str],
+        budget: Budget,
+        allow_proxies: Sequence[Network] = (),
+    ) -> None:
         files = raise_file_limit()
         # Half of the files are left to RocksDB and Kafka.
         self.capacity = max(1, min(files // 4, MAX_OPEN))
         self._pool = Pool(min(files // 4, MAX_IDLE))
         self._budget = budget
         self._resolver = Resolver(nameservers)
-        self._dialer = Dialer(allow_networks, self._resolver)
+        self._dialer = Dialer(allow_networks, self._resolver, allow_proxies)
+        self._http2: Http2 | None = None
         self.address_of = self._dialer.address_of
         self._next_warning = 0.0
 
     async def aclose(self) -> None:
         self._pool.close()
+        if self._http2 is not None:
+            self._http2.close()
         await self._resolver.aclose()
         await asyncio.sleep(0)  # the sockets close on the loop's next turn
 
@@ -60,8 +73,17 @@ class Wire:
         """Send `request`, the whole GET of `url`, to `origin`."""
         clock = Clock(options.timeout)
         key = (origin, options.verify_tls)
-        connection = self._pool.take(key)
+        connection = None
         dials = 0
+        if options.http2 and origin.startswith("https:"):
+            outcome = await self._multiplexer().exchange(
+                key, lambda: self._dial(key, clock, http2=True), url, request, options, gate, clock
+            )
+            if isinstance(outcome, Fetched):
+                return outcome
+            if outcome is not None:
+                connection, dials = outcome, 1
+        connection = connection or self._pool.take(key)
         while True:
             if connection is None:
                 if dials == MAX_DIALS:
@@ -78,10 +100,17 @@ class Wire:
             connection.close()
             connection = None
 
-    async def _dial(self, key: Key, clock: Clock) -> Connection:
+    def _multiplexer(self) -> "Http2":
+        if self._http2 is None:
+            from crawlstream.agents.fetch.http2.client import Http2
+
+            self._http2 = Http2(self._budget)
+        return self._http2
+
+    async def _dial(self, key: Key, clock: Clock, http2: bool = False) -> Connection:
         while True:
             try:
-                return await self._dialer.dial(*key, clock)
+                return await self._dialer.dial(*key, clock, http2)
             except ShortageError:
                 if monotonic() >= self._next_warning:
                     self._next_warning = monotonic() + 60
