@@ -1,0 +1,1 @@
+"""Pages that need JavaScript: a browser that has no network of its own."""
