@@ -1,19 +1,289 @@
-"""Extraction rules."""
+"""Extraction rules as a job stores them, and how they are read from flags, job files and Python."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias, TypedDict
 
 import msgspec
+
+from crawlstream.schemas import expressions
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.readers import texts
+from crawlstream.schemas.steps import Step, check_template, read_step
+
+SOURCES = ("css", "xpath", "builtin", "header", "jmespath")
+BUILTINS = ("jsonld", "opengraph", "language", "main_text", "markdown", "url", "body")
+TAKES = ("text", "own_text", "html", "inner_html")
+MAX_NESTING = 8
+_MOST_RULES = _MOST_FIELDS = 500
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
+    source: str = "css"
+    query: str = ""
+    attribute: str | None = None
+    take: str = "text"
+    jmespath: str | None = None  # over the JSON in what another source found
+    many: bool | None = None  # None: the first match, or whatever JMESPath gives
+    steps: tuple[Step, ...] = ()
+    fields: tuple["Field", ...] = ()
+    default: str | None = None  # as JSON
+    required: bool = False
+
+
+class Follow(msgspec.Struct, frozen=True, omit_defaults=True):
+    field: Field
+    template: str | None = None
+    param: str | None = None  # of the page's own URL, which is set to the value
+    increment: int | None = None  # or is raised by this, if there is a value
+    start: int = 0  # what a URL without that parameter stands for
 
 
 class Rule(msgspec.Struct, frozen=True, omit_defaults=True):
     fields: tuple[Field, ...] = ()
+    name: str | None = None
+    urls: tuple[str, ...] = ()
+    follow: tuple[Follow, ...] = ()
+    namespaces: tuple[tuple[str, str], ...] = ()
+
+
+class _Selection(TypedDict, total=False):
+    css: str
+    xpath: str
+    jmespath: str
+    builtin: str
+    header: str
+    take: str
+    steps: Sequence[str | Mapping[str, str | Sequence[str]]]
+    required: bool
+
+
+class FieldTable(_Selection, total=False):
+    many: bool
+    default: Any
+    fields: Mapping[str, "str | FieldTable"]
+
+
+class FollowTable(_Selection, total=False):
+    template: str
+    param: str
+    increment: int
+    start: int
+
+
+FieldSpec: TypeAlias = str | FieldTable
+
+
+class RuleSpec(TypedDict, total=False):
+    name: str
+    urls: str | Sequence[str]
+    fields: Mapping[str, FieldSpec]
+    follow: str | FollowTable | Sequence[str | FollowTable]
+    namespaces: Mapping[str, str]
 
 
 def read_fields(value: object) -> tuple[Field, ...]:
-    raise NotImplementedError
+    """The option `extract`."""
+    with _about(""):
+        return _fields(value, "css", 0)
 
 
 def read_rules(value: object) -> tuple[Rule, ...]:
-    raise NotImplementedError
+    if _is_none(value):
+        return ()
+    if not isinstance(value, list | tuple) or not all(isinstance(table, Mapping) for table in value):
+        raise InputError(" must be a list of tables. In a job file, start each with [[rules]]")
+    if len(value) > _MOST_RULES:
+        raise InputError(f" can be at most {_MOST_RULES}")
+    rules: list[Rule] = []
+    for number, table in enumerate(value, 1):
+        name = table.get("name")
+        with _about(f"rule {name if _is_name(name) else number}"):
+            rules.append(_rule(table))
+            if name is not None and name in (rule.name for rule in rules[:-1]):
+                raise ValueError("another rule has the same name")
+    return tuple(rules)
+
+
+@contextmanager
+def _about(part: str) -> Iterator[None]:
+    start = f": {part}" if part else ""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{start}, {str(error).removeprefix(': ')}" if part else str(error)) from None
+    except ValueError as error:
+        raise InputError(f"{start}: {error}") from None
+
+
+def _rule(table: Mapping[str, Any]) -> Rule:
+    _check_keys(table, RuleSpec)
+    if "name" in table and not _is_name(table["name"]):
+        raise ValueError("name must be one line of text, of at most 100 characters")
+    urls = tuple(_text({"urls": pattern}, "urls") for pattern in _listed(table.get("urls", ())))
+    for pattern in urls:
+        expressions.check_regex(pattern)
+    namespaces = table.get("namespaces", {})
+    if not isinstance(namespaces, Mapping) or not all(map(_is_name, namespaces)):
+        raise ValueError('namespaces must be a table such as { atom = "http://www.w3.org/2005/Atom" }')
+    follow = tuple(_follow(number, each) for number, each in enumerate(_listed(table.get("follow", ())), 1))
+    fields = _fields(table.get("fields", {}), "css", 0)
+    if not fields and not follow:
+        raise ValueError("it has neither fields nor follow")
+    return Rule(fields, table.get("name"), urls, follow, tuple((key, _text(namespaces, key)) for key in namespaces))
+
+
+def _follow(number: int, value: object) -> Follow:
+    with _about(f"follow {number}"):
+        table = _table(value, "css", FollowTable)
+        template, param = (_text(table, key) if key in table else None for key in ("template", "param"))
+        if template:
+            check_template(template)
+        if template and param:
+            raise ValueError("it can have template or param, but not both")
+        for key, needed, least in (("increment", "param", 1), ("start", "increment", 0)):
+            if key in table and needed not in table:
+                raise ValueError(f"{key} needs {needed}")
+            if key in table and (type(table[key]) is not int or not least <= table[key] < 2**53):
+                raise ValueError(f"{key} must be a whole number, {least} or more")
+        increment = table.get("increment")
+        field = _field(str(number), {**table, "many": True}, 0)
+        return Follow(field, template, param, increment, table.get("start", int(increment == 1)))
+
+
+def _fields(value: object, source: str, depth: int) -> tuple[Field, ...]:
+    pairs = list(value.items()) if isinstance(value, Mapping) else _flags(value)
+    if len(pairs) > _MOST_FIELDS or depth > MAX_NESTING:
+        raise ValueError(f"there can be at most {_MOST_FIELDS} fields, nested at most {MAX_NESTING} deep")
+    fields: dict[str, Field] = {}
+    for name, spec in pairs:
+        if not _is_name(name):
+            raise ValueError(f"a field's name must be one line of text, of at most 100 characters, not {name!r}")
+        with _about(f"field {name}"):
+            if name in fields:
+                raise ValueError("it is given twice")
+            fields[name] = _field(name, _table(spec, source, FieldTable), depth)
+    return tuple(fields.values())
+
+
+def _flags(value: object) -> list[tuple[str, str]]:
+    try:
+        lines = [line for line in texts(value) if not _is_none(line)]
+    except ValueError:
+        raise ValueError(f"fields are a table, or texts such as title=h1, but not {value!r}") from None
+    for line in lines:
+        if not re.match(r"[^=\[]+=", line):  # a selector's own = is inside brackets
+            raise ValueError(f"{line!r} must be NAME=CSS, as in title=h1 or next=a.next@href")
+    return [(name.strip(), text) for name, _, text in (line.partition("=") for line in lines)]
+
+
+def _table(value: object, source: str, shape: type) -> Mapping[str, Any]:
+    if isinstance(value, str):
+        builtin = value.strip().startswith("@") and value.strip()[1:]
+        # Within an item, `@url` is an attribute or JMESPath. `_field` undoes this for attributes.
+        return {"@": value, source: value} if builtin else {source: value}
+    if not isinstance(value, Mapping):
+        raise ValueError(f"it must be a selector or a table, not {value!r}")
+    _check_keys(value, shape)
+    return value
+
+
+def _field(name: str, table: Mapping[str, Any], depth: int) -> Field:
+    if "@" in table and not depth:
+        table = {"builtin": table["@"].strip()[1:], **({"many": True} if "many" in table else {})}
+    source, query, attribute, jmespath = _selection(table)
+    if (take := table.get("take", "text")) not in TAKES:
+        raise ValueError(f"take must be one of {', '.join(TAKES)}, not {take!r}")
+    if take != "text" and (attribute or source not in ("css", "xpath")):
+        raise ValueError("take is for elements, which css and xpath find")
+    for key in ("many", "required"):
+        if not isinstance(table.get(key, False), bool):
+            raise ValueError(f"{key} must be true or false")
+    steps = tuple(map(read_step, _listed(table.get("steps", ()))))
+    many, fields = table.get("many"), tuple[Field, ...]()
+    if "fields" in table:
+        inner = "jmespath" if jmespath or query in ("jsonld", "opengraph") and source == "builtin" else source
+        if steps or inner not in ("css", "xpath", "jmespath") or (not jmespath and (attribute or take != "text")):
+            raise ValueError("a field with fields must find elements or JSON, and its steps belong to those fields")
+        many, fields = many is not False, _fields(table["fields"], inner, depth + 1)
+        if not fields:
+            raise ValueError("fields is empty")
+    default = _default(table["default"]) if table.get("default") is not None else None
+    return Field(
+        name,
+        source,
+        query,
+        attribute,
+        take,
+        jmespath,
+        many,
+        steps,
+        fields,
+        default,
+        "required" in table and table["required"],
+    )
+
+
+def _selection(table: Mapping[str, Any]) -> tuple[str, str, str | None, str | None]:
+    """The source, its query, an attribute, and JMESPath that reads what the source found."""
+    given = [source for source in SOURCES if source in table]
+    if not given or given[1:] not in ([], ["jmespath"]):
+        raise ValueError(f"it needs one of {', '.join(SOURCES)}; only jmespath can be added to another")
+    source, attribute = given[0], None
+    query = _text(table, source).strip()
+    if source == "css":
+        query, attribute = expressions.split_attribute(query)
+        expressions.check_css(query)
+    elif source == "xpath":
+        expressions.check_xpath(query)
+    elif source == "builtin" and query not in BUILTINS:
+        hint = expressions.suggestion(query, BUILTINS) or f"; there are {', '.join(BUILTINS)}"
+        raise ValueError(f"{query} is not a builtin{hint}")
+    elif source == "header":
+        if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9a-z]+", query := query.lower()) or query == "set-cookie":
+            raise ValueError(f"{query!r} is not a header that a page's record has")
+    if "jmespath" in table:
+        expressions.check_jmespath(_text(table, "jmespath"))
+    return source, query, attribute, table["jmespath"] if given[1:] else None
+
+
+def _default(value: object) -> str:
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=lambda day: day.isoformat())
+        if len(text.encode()) <= expressions.LONGEST_EXPRESSION:
+            return text
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        pass
+    raise ValueError("default must be a short value that JSON can hold")
+
+
+def _check_keys(table: Mapping[str, Any], shape: type) -> None:
+    known = shape.__annotations__
+    for key in table:
+        if key not in known:
+            hint = expressions.suggestion(str(key), known) or f"; there are {', '.join(known)}"
+            raise ValueError(f"{key} is not one of its keys{hint}")
+
+
+def _text(table: Mapping[str, Any], key: str) -> str:
+    value = table[key]
+    if not isinstance(value, str) or not value.strip() or re.search("[\0\ud800-\udfff]", value):
+        raise ValueError(f"{key} must be text that is not empty, not {value!r}")
+    if len(value) > expressions.LONGEST_EXPRESSION:
+        raise ValueError(f"{key} must be at most {expressions.LONGEST_EXPRESSION:,} characters long")
+    return value
+
+
+def _listed(value: object) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name.strip()) and name.isprintable() and len(name) <= 100
+
+
+def _is_none(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() == "none"

@@ -1,0 +1,94 @@
+"""The clean-up steps of a field, and how they are read."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+
+import msgspec
+
+from crawlstream.schemas.expressions import LONGEST_EXPRESSION, check_jmespath, check_regex, suggestion
+from crawlstream.schemas.readers import texts
+
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+DATE_UNITS = {"unix": 1, "unix_ms": 1000}
+PLACEHOLDER = re.compile(r"\{(\w*)\}")
+
+
+class Step(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    arguments: tuple[str, ...] = ()
+
+
+def check_template(template: str) -> None:
+    if not PLACEHOLDER.search(template) or re.search("[{}]", PLACEHOLDER.sub("", template)):
+        raise ValueError(f"the template {template!r} must have {{}} where the value goes, and no other braces")
+
+
+def _decimal_mark(mark: str = ".") -> None:
+    if mark not in (".", ","):
+        raise ValueError(f'the decimal mark of number must be "." or ",", not {mark!r}')
+
+
+def _date_formats(*formats: str) -> None:
+    for form in formats:
+        if form in DATE_ORDERS or form in DATE_UNITS:
+            continue
+        codes = set(re.findall("%(.)", form))
+        if not codes & set("YyG"):
+            names = ", ".join((*DATE_ORDERS, *DATE_UNITS))
+            raise ValueError(f"date takes {names} or a format with a year, such as %d/%m/%Y, but not {form!r}")
+        if "Z" in codes:
+            raise ValueError("a date format cannot have %Z, since names of zones are ambiguous; %z reads an offset")
+        try:
+            datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(form), form)
+        except (ValueError, re.error) as error:
+            raise ValueError(f"{form!r} is not a date format ({error})") from None
+
+
+def _separator(text: str) -> None:
+    if not text:
+        raise ValueError("split needs a separator")
+
+
+def _anything(*_: str) -> None:
+    """For steps that take any text, or none."""
+
+
+# By name: the numbers of arguments, their check, and an example.
+_STEPS: dict[str, tuple[range, Callable[..., None], str]] = {
+    "trim": (range(1), _anything, '"trim"'),
+    "lower": (range(1), _anything, '"lower"'),
+    "upper": (range(1), _anything, '"upper"'),
+    "url": (range(1), _anything, '"url"'),
+    "regex": (range(1, 2), check_regex, r"{ regex = 'SKU (\w+)' }"),
+    "replace": (range(2, 3), check_regex, '{ replace = ["pattern", "replacement"] }'),
+    "split": (range(1, 2), _separator, '{ split = "," }'),
+    "join": (range(1, 2), _anything, '{ join = ", " }'),
+    "number": (range(2), _decimal_mark, '"number" or { number = "," }'),
+    "date": (range(20), _date_formats, '"date" or { date = "%d/%m/%Y" }'),
+    "jmespath": (range(1, 2), check_jmespath, '{ jmespath = "offers.price" }'),
+    "template": (range(1, 2), check_template, '{ template = "/items/{}" }'),
+}
+_OTHER_NAMES = {"absolute_url": "url", "absolute": "url", "strip": "trim"}
+
+
+def read_step(value: object) -> Step:
+    if isinstance(value, str):
+        value = {value: ()}
+    if not isinstance(value, Mapping) or len(value) != 1:
+        raise ValueError(f'a step is a name such as "trim", or a table with one key, but not {value!r}')
+    [(written, given)] = value.items()
+    name = _OTHER_NAMES.get(written, str(written))
+    if name in ("default", "required"):
+        raise ValueError(f"{name} is written beside steps, as in {{ css = ..., required = true, default = 0 }}")
+    if name not in _STEPS:
+        raise ValueError(f"{name} is not a step{suggestion(name, _STEPS) or '; there are ' + ', '.join(_STEPS)}")
+    counts, check, example = _STEPS[name]
+    try:
+        arguments = texts(given)
+        if len(arguments) not in counts or any(len(text) > LONGEST_EXPRESSION for text in arguments):
+            raise ValueError
+    except ValueError:
+        raise ValueError(f"the step {name} is written {example}") from None
+    check(*arguments)
+    return Step(name, arguments)
