@@ -10,7 +10,8 @@ PAGE: Final = 0
 SITEMAP: Final = 1
 ROBOTS: Final = 2
 PROBE: Final = 3  # asks whether a host whose breaker is open is back
-KIND_NAMES: Final = {PAGE: "page", SITEMAP: "sitemap", ROBOTS: "robots", PROBE: "probe"}
+RESOURCE: Final = 4  # what the browser asks for; never a task
+KIND_NAMES: Final = {PAGE: "page", SITEMAP: "sitemap", ROBOTS: "robots", PROBE: "probe", RESOURCE: "resource"}
 UNDATED: Final = 128
 
 # One record is admitted without a pause, and must fit a cluster that takes 1 MB.
