@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from crawlstream.cli.flags import FORMATS, job_flags, job_of, kafka_flags, settings_of, topic_flags, worker_flags
+from crawlstream.cli.tables import item_flags, items_of
 from crawlstream.crawl import run
 from crawlstream.crawl.demo import demo_site
 from crawlstream.failures import say
@@ -16,6 +17,7 @@ _output = click.option("-o", "--output", metavar="FILE", help=f"{FORMATS} [JOB.j
 @click.command()
 @click.argument("urls", metavar="[URL]...", nargs=-1)
 @_output
+@item_flags
 @click.option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Worker processes. [1]")
 @job_flags
 @kafka_flags
@@ -31,7 +33,7 @@ def crawl(urls: tuple[str, ...], output: str | None, workers: int, **flags: Any)
     if not urls and not flags["seeds"]:
         raise click.UsageError("Give a URL, or --seeds FILE.")
     with seed_input(urls, flags["seeds"]) as seeds:
-        return run.crawl(settings, run.Order(seeds, name, options, output, workers))
+        return run.crawl(settings, run.Order(seeds, name, options, output, workers, items_of(flags)))
 
 
 @click.command()

@@ -10,6 +10,7 @@ import click
 
 from crawlstream.cli.flags import FORMATS, kafka_flags, settings_of
 from crawlstream.cli.sessions import open_session
+from crawlstream.cli.tables import item_flags, items_of, say_written
 from crawlstream.export.follow import Follower
 from crawlstream.export.formats import check_output
 from crawlstream.export.once import export_once
@@ -17,7 +18,7 @@ from crawlstream.export.request import Request, Rolling
 from crawlstream.failures import say
 from crawlstream.jobs.display import StatusLine
 from crawlstream.jobs.export import Selection
-from crawlstream.jobs.files import STANDARD_OUTPUT, is_stream
+from crawlstream.jobs.files import is_stream
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.settings import Settings
@@ -34,6 +35,7 @@ N = TypeVar("N", int, float)
 @click.option("--domain", metavar="NAME", help="Only this domain and its subdomains.")
 @click.option("--since", metavar="TIME", help="From this time on, such as 2026-03-01 or 2026-03-01T12:00Z. [UTC]")
 @click.option("--until", metavar="TIME", help="Before this time.")
+@item_flags
 @click.option("--follow", is_flag=True, help="Go on until stopped, writing rolling files named after FILE.")
 @click.option("--roll-size", metavar="SIZE", help="With --follow, finish a file at this size. [128MiB]")
 @click.option("--roll-age", metavar="TIME", help="With --follow, finish a file this long after it was begun. [5m]")
@@ -44,8 +46,12 @@ def export(job: str | None, output: str, topic: str, follow: bool = False, **fla
     """Write what has been crawled to a file. Its ending chooses the format."""
     settings = settings_of(flags)
     selection = Selection(_domain(flags["domain"]), _time("--since", flags["since"]), _time("--until", flags["until"]))
-    request = Request(output, topic, None if job is None else job_name(job), selection)
+    request = Request(output, topic, None if job is None else job_name(job), selection, items_of(flags))
     check_output(output, topic)
+    if request.items:
+        request.items.check(output, topic)
+        if follow:
+            raise InputError("--follow cannot write a table of items, whose columns are known only at the end")
     if follow:
         _follow(settings, request, _rolling(settings, flags))
         return
@@ -54,7 +60,7 @@ def export(job: str | None, output: str, topic: str, follow: bool = False, **fla
             raise InputError(f"--{name.replace('_', '-')} needs --follow")
     with open_session(settings) as session, StatusLine() as line:
         count = export_once(session, request, say, line.show)
-    say(f"Wrote {counted(count, 'record')} to {'standard output' if output == STANDARD_OUTPUT else output}.")
+    say_written(request, counted(count, "record"))
 
 
 def _follow(settings: Settings, request: Request, rolling: Rolling) -> None:

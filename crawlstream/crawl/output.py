@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 
 from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of, format_of
+from crawlstream.export.items import Items
 from crawlstream.export.rows import DamageError, read_row
 from crawlstream.failures import say
 from crawlstream.jobs.files import RecordFile, is_stream
@@ -27,14 +28,15 @@ class Marker:
     def exists(self) -> bool:
         return self._path.exists()
 
-    def open_file(self, target: str) -> RecordFile:
+    def open_file(self, target: str, items: Items | None = None) -> RecordFile:
         """Beside the target, if that holds anything but this crawl's unfinished pages."""
         taken = not is_stream(target) and os.path.exists(target) and os.path.getsize(target) > 0
         # The same job in another state folder has the same id, so the marker says whether we wrote in place.
         in_place = self.exists() and self._path.read_bytes() == os.fsencode(os.path.realpath(target))
         aside = taken and not (in_place and _first_id(target).startswith(f"{self._job}-"))
         kind = _ConvertedFile if ending_of(target) in (CSV, PARQUET, WARC) else RecordFile
-        file = kind(target, aside=aside, form=format_of(target), late=ending_of(target) == PARQUET)
+        form = items.format_of(target) if items else format_of(target)
+        file = kind(target, aside=aside, form=form, late=bool(items) or ending_of(target) == PARQUET)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.write_bytes(b"" if file.aside else os.fsencode(os.path.realpath(target)))
         return file

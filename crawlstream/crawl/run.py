@@ -13,6 +13,7 @@ from crawlstream.crawl.output import Marker
 from crawlstream.crawl.standin import crawl_lock
 from crawlstream.crawl.workers import Workers, member_prefix, with_seed_addresses
 from crawlstream.export.formats import PARQUET, check_output, ending_of
+from crawlstream.export.items import Items
 from crawlstream.failures import say
 from crawlstream.jobs import definition
 from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize
@@ -44,6 +45,7 @@ class Order:
     options: Mapping[str, Any]
     output: str | None
     workers: int = 1
+    items: Items | None = None
 
 
 class _Line(StatusLine):
@@ -70,6 +72,8 @@ def crawl(settings: Settings, order: Order) -> int:
     name = definition.choose_name(order.name, survey, order.options)
     target = order.output or f"{name}.jsonl"
     check_output(target)
+    if order.items:
+        order.items.check(target)
     config = read_kafka_config(settings.kafka_config)
     partitions = settings.partitions or max(PARTITIONS, order.workers)
     settings = replace(with_seed_addresses(settings, survey.addresses), partitions=partitions, only_job=name)
@@ -85,9 +89,11 @@ def crawl(settings: Settings, order: Order) -> int:
         if spec.options.revisit:
             say("Pages are revisited until you press Ctrl-C.")
         marker = Marker(settings.state, spec)
-        file = stack.enter_context(marker.open_file(target))
+        file = stack.enter_context(marker.open_file(target, order.items))
         if file.aside:
             say(f"Writing to {file.path}, which replaces {target} when the crawl has finished.")
+        elif order.items:
+            say("The table is written when the crawl ends or is interrupted, since only then are its columns known.")
         elif ending_of(target) == PARQUET:
             say(f"{target} appears when the crawl ends or is interrupted, since Parquet cannot be read before.")
         reader = stack.enter_context(Reader(cluster))
@@ -108,13 +114,14 @@ def crawl(settings: Settings, order: Order) -> int:
                 workers.stop()
                 follower.write_the_rest()
                 file.close()
-                say(f"Wrote {counted(file.count, 'page')} to {_place(file.path)}.")
+                say(f"Wrote {_amount(file.count, order)} to {_place(file.path)}.")
             raise
         workers.stop()
         totals = watch.totals
         if watch.state in ENDS:  # its file is not whole, so it replaces no other
             marker.remove()
-            held = f"with {counted(file.count, 'page')} in {_place(file.path)}" if file.count else "with no page"
+            file.close()
+            held = f"with {_amount(file.count, order)} in {_place(file.path)}" if file.count else "with no page"
             if not file.count:
                 file.discard()
             summarize(f"Error: The job was {watch.state}, {held}.", totals, {})
@@ -128,9 +135,15 @@ def crawl(settings: Settings, order: Order) -> int:
         marker.remove()
         examples = examples_of(cluster, placement.partitions, totals)
 
-    done = f"Finished in {time.monotonic() - started:.1f} s: {counted(totals.pages, 'page')} in {_place(target)}."
+    for remark in order.items.remarks() if order.items and totals.pages else ():
+        say(remark)
+    done = f"Finished in {time.monotonic() - started:.1f} s: {_amount(totals.pages, order)} in {_place(target)}."
     summarize(done if totals.pages else "Error: No page was fetched.", totals, examples)
     return 0 if totals.pages else 1
+
+
+def _amount(pages: int, order: Order) -> str:
+    return (f"{counted(order.items.rows, 'row')} from " if order.items else "") + counted(pages, "page")
 
 
 def _place(target: str) -> str:

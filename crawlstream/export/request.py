@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from crawlstream.export.items import Items
 from crawlstream.jobs.export import Selection
 
 
@@ -11,6 +12,7 @@ class Request:
     kind: str = "pages"  # or links, or unfetched
     job: str | None = None
     selection: Selection = field(default_factory=Selection)
+    items: Items | None = None
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ import base64
 import codecs
 import csv
 import re
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -18,16 +19,14 @@ _SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20\ufe66\ufe62\ufe63\ufe6b\u207c\u208c\u20
 _UNSEEN = r"\s\x00-\x1f\x7f-\x9f\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff'"
 _FORMULA = re.compile(rf"'*+[\t\r\n]|[{_UNSEEN}]*+[{_SIGNS}]")
 
-Cell = str | int
+Cell = str | int | float
 
 
 class Spreadsheet:
     def __init__(self, file: BinaryIO, kind: str) -> None:
         self._kind = kind
         self._names = [name for name in ROWS[kind].__struct_fields__ if name != "links"]
-        file.write(codecs.BOM_UTF8)  # without it Excel assumes the system's code page
-        # Quotes keep a cell whole in a program that also splits at semicolons and tabs.
-        self._writer = csv.writer(codecs.getwriter("utf-8")(file), quoting=csv.QUOTE_NONNUMERIC)
+        self._writer = _begin(file)
         of_links = [f"link_{name}" for name in Link.__struct_fields__] if kind == "links" else []
         self._writer.writerow(self._names + of_links)
 
@@ -51,6 +50,17 @@ class Spreadsheet:
         return [cell for cell, _ in cells.values()]
 
 
+def write_table(file: BinaryIO, names: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
+    """Returns how many cells were cut."""
+    writer, cut = _begin(file), 0
+    writer.writerow([safe_text(name)[0] for name in names])
+    for row in rows:
+        cells = [_cell(value) for value in row]
+        cut += sum(was_cut for _, was_cut in cells)
+        writer.writerow([cell for cell, _ in cells])
+    return cut
+
+
 def safe_text(text: str) -> tuple[str, bool]:
     """The text of a cell, and whether it was cut."""
     text = text[: CELL_LIMIT + 1]
@@ -58,6 +68,17 @@ def safe_text(text: str) -> tuple[str, bool]:
     if len(text) <= CELL_LIMIT // 2 or len(units := text.encode("utf-16-le")) <= 2 * CELL_LIMIT:
         return text, False
     return units[: 2 * (CELL_LIMIT - len(CUT_MARK))].decode("utf-16-le", "ignore") + CUT_MARK, True
+
+
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that `safe_text` has added."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
+def _begin(file: BinaryIO) -> Any:
+    file.write(codecs.BOM_UTF8)  # without it Excel assumes the system's code page
+    # Quotes keep a cell whole in a program that also splits at semicolons and tabs.
+    return csv.writer(codecs.getwriter("utf-8")(file), quoting=csv.QUOTE_NONNUMERIC)
 
 
 def _cell(value: object) -> tuple[Cell, bool]:
@@ -68,7 +89,7 @@ def _cell(value: object) -> tuple[Cell, bool]:
             return safe_text(value)
         case bool():
             return str(value).lower(), False
-        case int():
+        case int() | float():
             return value, False
         case datetime():
             return time_text(value), False

@@ -16,8 +16,8 @@ from crawlstream.export.rows import PageRow, time_text
 from crawlstream.schemas.version import __version__
 
 _NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
-_AS_SENT = ("content-encoding", "transfer-encoding", "content-length")
-_ORIGINAL = "x-crawler-"
+AS_SENT = ("content-encoding", "transfer-encoding", "content-length")
+ORIGINAL = "x-crawler-"
 _TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _BREAKS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 _NOT_IN_URI = re.compile(r"[^!-~]|[<>]")
@@ -41,7 +41,7 @@ class Warc:
             {
                 "software": f"crawlstream/{__version__}",
                 "format": "WARC File Format 1.1",
-                "description": f"Content and transfer codings are removed. {_ORIGINAL}* has those headers as sent.",
+                "description": f"Content and transfer codings are removed. {ORIGINAL}* has those headers as sent.",
             },
         )
         self._info_id = info.rec_headers.get_header("WARC-Record-ID")
@@ -83,7 +83,7 @@ def _head_of(page: PageRow, length: int | None) -> _Head:
     headers = [] if length is None else [("content-length", str(length))]
     for name, value in (page.headers or {}).items():
         if _TOKEN.fullmatch(name) and (name.lower(), value) != ("content-length", str(length)):
-            headers.append((_ORIGINAL + name if name.lower() in _AS_SENT else name, _BREAKS.sub(" ", value)))
+            headers.append((ORIGINAL + name if name.lower() in AS_SENT else name, _BREAKS.sub(" ", value)))
     return _Head(f"{page.status} {responses.get(page.status, '')}", headers, "HTTP/1.1")
 
 

@@ -58,6 +58,7 @@ def export(
                     batch, size = [], 0
                     on_count(file.count)
             file.write(batch)
+            file.close()
         except BaseException:
             file.discard()
             raise

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, Protocol, Self
+from typing import BinaryIO, Protocol, Self, runtime_checkable
 
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 
@@ -41,6 +41,13 @@ class Encoder(Protocol):
     def write(self, records: list[bytes]) -> None: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Deferring(Protocol):
+    """An encoder that does its work in `close`, unless it was abandoned."""
+
+    def abandon(self) -> None: ...
 
 
 Format = Callable[[BinaryIO], Encoder]
@@ -112,6 +119,8 @@ class RecordFile:
 
     def discard(self) -> None:
         self._sound = False
+        if isinstance(self._encoder, Deferring):
+            self._encoder.abandon()
         with contextlib.suppress(Exception):  # whatever stopped the writing may have left the encoder in any state
             self.close()
         if not self._stream:

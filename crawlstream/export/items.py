@@ -1,0 +1,126 @@
+"""`--items`: a table of what the rules found, in place of the pages."""
+
+import contextlib
+import gzip
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, BinaryIO
+
+import msgspec
+
+from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of
+from crawlstream.export.rows import Time, time_text
+from crawlstream.export.table import OWN_COLUMNS, Fields, Table
+from crawlstream.jobs.files import Format, is_stream
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.units import counted
+
+_MOST_NAMED = 20
+
+
+class _Page(msgspec.Struct):
+    url: str
+    fetched_at: Time
+    fields: Fields | None = None
+
+
+_read_page = msgspec.json.Decoder(_Page).decode
+
+
+class Items:
+    """One table. `of` names the repeated field whose items are the rows; without it the pages are."""
+
+    def __init__(self, of: str | None = None) -> None:
+        self.of = of
+        self.rows = self.cut_cells = self.unreadable = 0
+        self.names: dict[str, None] = {}  # of some of the fields that were seen
+
+    def check(self, target: str, kind: str = "pages") -> None:
+        flag = "--items" if self.of is None else "--items-of"
+        if kind != "pages":
+            raise InputError(f"{flag} makes a table of the pages' fields, and --topic {kind} has none")
+        if ending_of(target) == WARC:
+            raise InputError(f"A WARC file cannot hold a table. Write {flag} to a .jsonl, .csv or .parquet file")
+
+    def format_of(self, target: str) -> Format:
+        return lambda file: _Spool(file, target, self)
+
+    def remarks(self) -> Iterator[str]:
+        """Once the file is closed."""
+        if self.unreadable:
+            yield f"Left out {counted(self.unreadable, 'page')} whose fields cannot be read."
+        if self.cut_cells:
+            yield f"Cut {counted(self.cut_cells, 'cell')} to fit a spreadsheet. Other formats keep all."
+        if self.rows:
+            return
+        if not self.names:
+            yield "The table is empty: no page has fields. `crawlstream extract` applies rules to stored pages."
+        elif self.of is None or self.of in self.names:
+            yield f"The table is empty: {self.of or 'every field'} is empty on every page."
+        else:
+            yield f"The table is empty: no page has the field {self.of}. There are: {', '.join(self.names)}."
+
+
+class _Spool:
+    """The last page can add a column or change its type, so all wait on disk until the end."""
+
+    def __init__(self, file: BinaryIO, target: str, items: Items) -> None:
+        self._file = file
+        self._target = target
+        self._items = items
+        self._table = Table(items.of)
+        # Beside the target, since the folder for temporary files may be in memory.
+        folder = None if is_stream(target) else os.path.dirname(os.path.realpath(target))
+        self._pages = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+
+    def write(self, records: list[bytes]) -> None:
+        names = self._items.names
+        for record in records:
+            try:
+                page = _read_page(record)
+            except (ValueError, msgspec.DecodeError, RecursionError):
+                self._items.unreadable += 1
+                continue
+            if page.fields:
+                names.update((name, None) for name in page.fields if len(names) < _MOST_NAMED or name == self._items.of)
+                if self._table.see(page.fields):
+                    self._pages.write(msgspec.json.encode(page) + b"\n")
+
+    def abandon(self) -> None:
+        with contextlib.suppress(OSError):
+            self._pages.close()
+
+    def close(self) -> None:
+        if self._pages.closed:
+            return
+        with self._pages:
+            columns, ending = self._table.columns(), ending_of(self._target)
+            names = [*OWN_COLUMNS, *(column.name for column in columns)]
+            if ending == PARQUET:
+                from crawlstream.export.typed import write_parquet
+
+                write_parquet(self._file, columns, self._rows())
+            elif ending == CSV:
+                from crawlstream.export.spreadsheet import write_table
+
+                self._items.cut_cells = write_table(self._file, names, self._rows())
+            elif ending.endswith(".gz"):
+                with gzip.GzipFile("", "wb", 3, self._file) as packed:
+                    packed.writelines(_lines(names, self._rows()))
+            else:
+                self._file.writelines(_lines(names, self._rows()))
+
+    def _rows(self) -> Iterator[list[Any]]:
+        values = [column.value for column in self._table.columns()]
+        self._pages.seek(0)
+        for page in map(_read_page, self._pages):
+            fields = page.fields or {}
+            for item in self._table.items_of(fields):
+                self._items.rows += 1
+                yield [page.url, page.fetched_at, *(value(fields, item) for value in values)]
+
+
+def _lines(names: Sequence[str], rows: Iterable[list[Any]]) -> Iterator[bytes]:
+    for url, fetched_at, *values in rows:
+        yield msgspec.json.encode(dict(zip(names, (url, time_text(fetched_at), *values), strict=True))) + b"\n"
