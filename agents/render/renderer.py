@@ -1,18 +1,96 @@
 """Replaces a page as it was served with what its scripts make of it."""
 
-from crawlstream.agents.fetch.types import Fetched
-from crawlstream.agents.render.install import check_browser
-from crawlstream.agents.render.types import Load, RenderTerms, Subrequest
+import asyncio
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Load", "RenderTerms", "Renderer", "Subrequest", "check_browser"]
+from crawlstream.agents.fetch.types import Fetched
+from crawlstream.agents.parse.mime import media_type
+from crawlstream.agents.render.answers import page_answer
+from crawlstream.agents.render.cache import AssetCache
+from crawlstream.agents.render.hosts import HostMemory
+from crawlstream.agents.render.install import check_browser
+from crawlstream.agents.render.pool import Pool
+from crawlstream.agents.render.shells import adds_content, shape_of
+from crawlstream.agents.render.traffic import Traffic
+from crawlstream.agents.render.types import BrowserError, CrashError, Load, RenderTerms, Subrequest
+from crawlstream.schemas.urls import host_of
+
+if TYPE_CHECKING:
+    from crawlstream.agents.render.tab import Rendered
+
+__all__ = ["RENDERED", "Load", "RenderTerms", "Renderer", "Subrequest", "check_browser"]
+
+RENDERED = "x-crawlstream-rendered"
+
+_HTML = ("text/html", "application/xhtml+xml")
+_INLINE_BYTES = 256 << 10
 
 
 class Renderer:
+    """For one event loop. The browser starts with the first page that needs it."""
+
     def __init__(self, tabs: int) -> None:
-        self._tabs = tabs
+        self._pool = Pool(tabs)
+        self._cache = AssetCache()
+        self._hosts = HostMemory()
 
     async def render(self, url: str, fetched: Fetched, terms: RenderTerms, load: Load) -> None:
-        raise NotImplementedError
+        """Changes `fetched`, or remarks on it why not. Raises only what `load` raises, other than FetchError.
+
+        If a script sends the browser elsewhere, `fetched.location` says where, as for a redirect.
+        """
+        fetched.headers.pop(RENDERED, None)
+        served, host, auto = fetched.body, (terms.job, host_of(url)), terms.mode == "auto"
+        if not _is_whole_html(fetched):
+            return
+        if auto:
+            shape = shape_of(served) if len(served) <= _INLINE_BYTES else await asyncio.to_thread(shape_of, served)
+            if not self._hosts.wants(host, shape):
+                return
+        try:
+            async with self._pool.tabs:
+                try:
+                    rendered = await self._try(url, fetched, terms, load)
+                except CrashError:
+                    rendered = await self._try(url, fetched, terms, load)
+        except BrowserError as error:
+            fetched.remark(f"not rendered: {error}")
+            return
+        _replace(fetched, rendered, terms.max_body)
+        if auto:
+            self._hosts.learn(host, bool(rendered.left_for) or adds_content(served, fetched.body))
 
     async def aclose(self) -> None:
-        pass
+        await self._pool.aclose()
+
+    async def _try(self, url: str, fetched: Fetched, terms: RenderTerms, load: Load) -> "Rendered":
+        async with self._pool.browser() as browser:
+            from crawlstream.agents.render.tab import render_in  # the pool has imported it, off the event loop
+
+            traffic = Traffic(url, terms.job, load, self._cache)
+            cookies = _cookies(url, terms.cookies, fetched.set_cookies)
+            return await render_in(browser, url, page_answer(url, fetched), cookies, terms, traffic)
+
+
+def _is_whole_html(fetched: Fetched) -> bool:
+    if not 200 <= fetched.status < 300 or fetched.status == 206 or fetched.cut or fetched.skipped or not fetched.body:
+        return False
+    return media_type(fetched.headers, fetched.body)[0] in _HTML
+
+
+def _cookies(url: str, header: str | None, set_cookies: list[str]) -> list[dict[str, Any]]:
+    """Those that the response sets are left to it, since it has their attributes."""
+    fresh = {each.partition("=")[0].strip() for each in set_cookies}
+    pairs = (each.strip().partition("=") for each in header.split(";")) if header else ()
+    return [{"name": name, "value": value, "url": url, "path": "/"} for name, _, value in pairs if name not in fresh]
+
+
+def _replace(fetched: Fetched, rendered: "Rendered", max_body: int) -> None:
+    body = rendered.html.encode(errors="replace")
+    if len(body) > max_body:
+        body, fetched.cut = body[:max_body].decode(errors="ignore").encode(), True
+    fetched.body = body
+    fetched.headers |= {"content-type": "text/html; charset=utf-8", RENDERED: "chromium"}
+    fetched.location = rendered.left_for
+    for remark in rendered.remarks:
+        fetched.remark(remark)

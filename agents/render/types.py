@@ -35,3 +35,7 @@ Load = Callable[[Subrequest], Awaitable[Fetched]]
 
 class BrowserError(Exception):
     """A page was not rendered. The text says why, for its record."""
+
+
+class CrashError(BrowserError):
+    """The tab or the browser was lost, maybe through no fault of the page."""

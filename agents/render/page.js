@@ -1,0 +1,34 @@
+// Runs among the page's own scripts, before them. Nothing here is relied on for safety.
+(() => {
+  const LONGEST_TIMER = 2000;
+  const pending = new Set();
+
+  for (const [set, clear] of [["setTimeout", "clearTimeout"], ["setInterval", "clearInterval"]]) {
+    const start = window[set].bind(window), stop = window[clear].bind(window);
+    window[set] = (action, delay, ...rest) => {
+      if (delay > LONGEST_TIMER) return start(action, delay, ...rest);
+      const run = typeof action === "function" ? action : () => (0, eval)(String(action));
+      const id = start(function () {
+        if (set === "setTimeout") pending.delete(id);
+        run.apply(this, rest);
+      }, delay);
+      pending.add(id);
+      return id;
+    };
+    window[clear] = id => {
+      pending.delete(id);
+      stop(id);
+    };
+  }
+  // How observer.js asks, from its own world, whether a timer is pending.
+  addEventListener("crawlstream-timers", event => pending.size && event.preventDefault());
+
+  const nothing = () => {};
+  Object.assign(window, { alert: nothing, confirm: () => false, prompt: () => null, print: nothing, close: nothing });
+  Object.assign(History.prototype, { back: nothing, forward: nothing, go: nothing });
+  // Every message would travel to the driver, which all tabs share.
+  for (const name of ["log", "debug", "info", "warn", "error", "trace", "dir", "table"]) console[name] = nothing;
+  if (window.ServiceWorkerContainer) {
+    ServiceWorkerContainer.prototype.register = () => Promise.reject(new DOMException("Blocked", "SecurityError"));
+  }
+})();
