@@ -17,6 +17,9 @@ _TOKEN = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _TARGET = re.compile(rb"/[!-~]*")
 # They describe the body as sent, and httpx would decode it a second time.
 _OF_CODED_BODY = ("content-encoding", "content-length", "transfer-encoding")
+_OF_SENT_BODY = (b"content-length", b"transfer-encoding")
+# The answers to HEAD and CONNECT are framed in other ways.
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 # The first that matches gives the reason, and whether to try again.
 _FAILURES: tuple[tuple[type[httpx.RequestError], Reason, bool], ...] = (
     (httpx.TimeoutException, "timeout", True),
@@ -45,6 +48,7 @@ class _Call:
     options: FetchOptions
     gate: Gate
     open: bool = True  # the fetcher is waiting for it, and will take over the claim
+    method: str = "GET"
     last: Fetched | None = None
     claim: Claim | None = None
 
@@ -59,8 +63,9 @@ _CALL: ContextVar[_Call | None] = ContextVar("call", default=None)
 
 
 class Transport(httpx.AsyncBaseTransport):
-    """GET through the guard, the pool and the limits. The response's `fetched` extension is its `Fetched`.
+    """Requests through the guard, the pool and the limits. The response's `fetched` extension is its `Fetched`.
 
+    Outside a fetch it sends only GET with no body.
     Errors are httpx's, each caused by its FetchError. Closing it does nothing: the fetcher owns the connections.
     """
 
@@ -77,7 +82,7 @@ class Transport(httpx.AsyncBaseTransport):
         text, target = (call.url, call.target) if url == call.parsed else (str(url), url.raw_path)
         origin = f"{url.scheme}://{url.netloc.decode()}"
         try:
-            fetched = await self._wire.exchange(text, origin, _encode(request, target), call.options, call.gate)
+            fetched = await self._wire.exchange(text, origin, _encode(request, target, call), call.options, call.gate)
         except FetchError as error:
             kinds = {"timeout": httpx.ReadTimeout, "bad_response": httpx.RemoteProtocolError}
             raise kinds.get(error.reason, httpx.ConnectError)(error.detail, request=request) from error
@@ -89,13 +94,23 @@ class Transport(httpx.AsyncBaseTransport):
         return _response(fetched)
 
 
-def _encode(request: httpx.Request, target: bytes) -> bytes:
-    if request.method != "GET" or "content-length" in request.headers or "transfer-encoding" in request.headers:
+def _encode(request: httpx.Request, target: bytes, call: _Call) -> bytes:
+    method, headers = request.method, request.headers.raw
+    sized = any(name.lower() in _OF_SENT_BODY for name, _ in headers)
+    if not call.open and (method != "GET" or sized):
         raise httpx.LocalProtocolError("only GET with no body is supported", request=request)
-    if not _TARGET.fullmatch(target) or not all(_TOKEN.fullmatch(name) for name, _ in request.headers.raw):
+    if method not in (*_METHODS, call.method):
+        raise httpx.LocalProtocolError(f"the method must be one of {', '.join(_METHODS)}", request=request)
+    if not isinstance(request.stream, httpx.ByteStream):
+        raise httpx.LocalProtocolError("the body must have been read", request=request)
+    if not _TARGET.fullmatch(target) or not all(_TOKEN.fullmatch(name) for name, _ in headers):
         raise httpx.LocalProtocolError("the target or a header's name is not valid", request=request)
-    fields = b"".join(b"%b: %b\r\n" % (name, field_value(value)) for name, value in request.headers.raw)
-    return b"GET %b HTTP/1.1\r\n%b\r\n" % (target, fields)
+    body = request.read()
+    if sized or body:  # a wrong length would put the rest of the body before the connection's next request
+        headers = [field for field in headers if field[0].lower() not in _OF_SENT_BODY]
+        headers.append((b"Content-Length", b"%d" % len(body)))
+    fields = b"".join(b"%b: %b\r\n" % (name, field_value(value)) for name, value in headers)
+    return b"%b %b HTTP/1.1\r\n%b\r\n%b" % (method.encode(), target, fields, body)
 
 
 def _response(fetched: Fetched) -> httpx.Response:
@@ -114,17 +129,21 @@ async def fetch_through(
     transport: httpx.AsyncBaseTransport, url: str, request: bytes, options: FetchOptions, gate: Gate
 ) -> Fetched:
     """Make the same request as an httpx one, for a transport that wraps or replaces ours."""
-    line, *lines = request.removesuffix(b"\r\n\r\n").split(b"\r\n")
+    head, _, body = request.partition(b"\r\n\r\n")
+    line, *lines = head.split(b"\r\n")
+    method, target, _ = line.split(b" ")
     fields = [(name, value) for name, _, value in (field.partition(b": ") for field in lines)]
     try:
-        call = _Call(url, httpx.URL(url), line.split(b" ")[1], options, gate)
+        call = _Call(url, httpx.URL(url), target, options, gate, method=method.decode())
     except (httpx.InvalidURL, UnicodeError) as error:
         raise FetchError("connect_error", "httpx does not take this URL", False) from error
     timeout = dict.fromkeys(("connect", "read", "write", "pool"), options.timeout)
     token = _CALL.set(call)
     try:
         response = await transport.handle_async_request(
-            httpx.Request("GET", call.parsed, headers=fields, extensions={"timeout": timeout})
+            httpx.Request(
+                call.method, call.parsed, headers=fields, content=body or None, extensions={"timeout": timeout}
+            )
         )
         fetched = _fetched(response, await _body(response, options), call)
         fetched.claim, call.claim = call.claim, None
@@ -138,6 +157,17 @@ async def fetch_through(
         call.open = False
         call.hold(None)
         _CALL.reset(token)
+
+
+async def read_whole(response: httpx.Response) -> httpx.Response:
+    """A plain copy of a wrapper's response, with its body read and decoded."""
+    call = _CALL.get()
+    body = await _body(response, call.options if call else _DEFAULTS)
+    fields = [field for field in response.headers.raw if field[0].lower().decode("latin-1") not in _OF_CODED_BODY]
+    fetched = response.extensions.get("fetched")
+    extensions = {"fetched": fetched} if isinstance(fetched, Fetched) else {}
+    stream = httpx.ByteStream(body)
+    return httpx.Response(int(response.status_code), headers=fields, stream=stream, extensions=extensions)
 
 
 async def _body(response: httpx.Response, options: FetchOptions) -> bytes:
