@@ -3,8 +3,10 @@
 import asyncio
 from functools import partial
 
+from crawlstream.agents.access.browsing import Browsing
 from crawlstream.agents.admit.admit import Admit
 from crawlstream.agents.admit.inbox import Inbox
+from crawlstream.agents.admit.judge import Judge
 from crawlstream.agents.admit.outbox import Outbox
 from crawlstream.agents.admit.retries import Retries
 from crawlstream.agents.admit.settle import Settle
@@ -50,24 +52,39 @@ class Shard:
         self._accounts = accounts = Accounts(partition, names, placement.partitions, jobs)
         self._ledger = ledger = Ledger(partition, cluster, placement.partitions, jobs, outbox.send)
         outputs = Outputs(partition, names, accounts, frontier.next_number, counts, traces)
-        admit = Admit(partition, placement, frontier, outbox, accounts, outputs, counts, traces)
         settle = Settle(partition.tables[SEEN], frontier, accounts, outputs)
-        robots = Robots(partition, placement, services.rules, frontier, outbox)
+        self._judge = judge = Judge(partition, services, frontier, accounts, settle)
+        admit = Admit(partition, placement, frontier, outbox, accounts, outputs, counts, traces, judged=judge.needed)
+        robots = Robots(partition, placement, services.rules, frontier, outbox, jobs.known)
         traps = Traps(partition.tables[SEEN])
         duplicates = Duplicates(partition.tables[SEEN], services.redis)
-        harvest = Harvest(partition, placement, services.parsers, admit, settle, accounts, outputs, traps, duplicates)
+        harvest = Harvest(
+            partition,
+            placement,
+            services.parsers,
+            admit,
+            settle,
+            accounts,
+            outputs,
+            traps,
+            duplicates,
+            services.plugins,
+        )
         screen = Screen(robots, admit, jobs, traps)
         self._scheduler = scheduler = Scheduler(partition, services, frontier, accounts, screen)
         observer = Observer(scheduler.hosts, services.outage, partition.changed)
         self.origins = scheduler.hosts.origins
         announce, notes = partial(announce_sitemaps, admit), FetchNotes(services.telemetry, traces)
-        visits = Visits(services.fetcher, scheduler.hosts, frontier, observer, robots, harvest, settle, announce, notes)
+        access = services.sender, Browsing(partition, services)
+        visits = Visits(
+            services.fetcher, scheduler.hosts, frontier, observer, robots, harvest, settle, announce, notes, *access
+        )
         self._later = Later(partition, jobs, frontier, accounts, traces)
         self._cleanup = Cleanup(partition, accounts, self._later)
         self._explainer = Explainer(partition, services, frontier, scheduler.lines)
         self._reporter = Reporter(partition, names.status, services.worker, scheduler.lines)
 
-        frontier.on_waiting, frontier.on_gone = scheduler.waiting, scheduler.gone
+        frontier.on_waiting, frontier.on_gone, frontier.on_unjudged = scheduler.waiting, scheduler.gone, judge.waiting
         robots.on_answer, accounts.on_permits = scheduler.robots_changed, scheduler.permits_changed
         scheduler.visit, scheduler.refuse = visits.visit, visits.refuse
         router, retries = Router(placement, admit, outputs, traces), Retries(partition.tables[SEEN], placement, admit)
@@ -121,6 +138,7 @@ class Shard:
     def _job_changed(self, job: Job) -> None:
         try:
             self._scheduler.job_changed(job)
+            self._judge.job_changed(job)
             self._ledger.job_changed(job)
             self._cleanup.job_changed(job)
         except Exception as error:

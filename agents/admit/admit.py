@@ -17,7 +17,7 @@ from crawlstream.agents.parse.outputs import Outputs
 from crawlstream.agents.telemetry.counts import Counts
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.manifest import Placement
-from crawlstream.schemas.messages import SITEMAP, UNDATED, Task
+from crawlstream.schemas.messages import PAGE, SITEMAP, UNDATED, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH, origin_of
 from crawlstream.streams.clock import now
 from crawlstream.streams.names import SEEN
@@ -35,7 +35,11 @@ class Admit:
         outputs: Outputs,
         counts: Counts,
         traces: Traces | None,
+        *,
+        judged: bool = False,
     ) -> None:
+        """If `judged`, pages wait for the plugins' URL hooks before they join their host's queue."""
+        self._judged = judged
         self._number = partition.number
         self._seen = partition.tables[SEEN]
         self._placement = placement
@@ -122,8 +126,7 @@ class Admit:
                 task.weight, task.found = job.weight_of(task.url), moment
         if self._traces:
             self._traces.queued(job, tasks.values())
-        self._accounts.tally(job).pending += len(tasks)
-        slots, to_row = self._frontier.push_all(origin, list(tasks.values())), SEEN_ROW.to_row
+        slots, to_row = self._push(job, origin, list(tasks.values())), SEEN_ROW.to_row
         self._seen.put_all(
             {
                 key: to_row(Seen(QUEUED, task.depth, task.parent, slot, None, not task.anchor))
@@ -154,13 +157,16 @@ class Admit:
                 return
             task.links_only = False
         if task.links_only:
-            self._push(job, origin, task)
+            self._push(job, origin, (task,))
         else:
             self.queue(job, origin, {key: task})
 
-    def _push(self, job: Job, origin: str, task: Task) -> None:
-        self._accounts.tally(job).pending += 1
-        self._frontier.push(origin, task)
+    def _push(self, job: Job, origin: str, tasks: Sequence[Task]) -> list[bytes]:
+        """Tasks of one kind. Returns their slots."""
+        self._accounts.tally(job).pending += len(tasks)
+        if self._judged and tasks[0].kind == PAGE and not job.ended:
+            return self._frontier.push_unjudged(tasks)
+        return self._frontier.push_all(origin, tasks)
 
     def _again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> bool:
         """Whether a URL that was met before is to give a page from this task."""
@@ -181,7 +187,7 @@ class Admit:
             self._seen.put(key, SEEN_ROW.to_row(replace(seen, depth=task.depth, parent=task.parent)))
         elif seen.barren and task.anchor != NOWHERE:  # or one seed's redirect would cost another its whole site
             self._seen.put(key, SEEN_ROW.to_row(replace(seen, barren=False)))
-            self._push(job, origin, replace(task, links_only=True))
+            self._push(job, origin, (replace(task, links_only=True),))
         if task.gives_page and not task.depth and not task.again:
             cause = "a seed redirects to it, and the job" if task.chain else "the job"
             self._outputs.unfetched(job, task, "duplicate", f"{cause} has already seen this URL")

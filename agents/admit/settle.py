@@ -62,6 +62,15 @@ class Settle:
         seen.detail = detail and detail[:_LONGEST_DETAIL]
         self._end(entry, seen, None)
 
+    def refused(self, job: Job, task: Task, reason: str, detail: str | None) -> None:
+        """For a task that never joined a queue. It gets no revisit, which no plugin would judge."""
+        self._accounts.tally(job).pending -= 1
+        if task.gives_page:
+            self._outputs.unfetched(job, task, reason, detail)
+            seen = Seen(UNFETCHED, task.depth, task.parent, b"", reason, False, now(), 0, task.history)
+            seen.detail, seen.anchor, seen.priority = detail and detail[:_LONGEST_DETAIL], task.anchor, task.priority
+            self._seen.put(seen_key(job, task), SEEN_ROW.to_row(seen))
+
     def _end(self, entry: Entry, seen: Seen, changed: bool | None) -> None:
         job, task = entry.job, entry.task
         self._frontier.remove(entry.queue, entry.key)

@@ -106,6 +106,8 @@ class Explainer:
             return job.state, f"the job is {job.state}", None
         if self._services.only_job not in (None, job.name):
             return "stopped", "no crawl is running this job", None
+        if self._frontier.is_unjudged(job.id, seen.slot):
+            return "judging", f"it waits for the plugins, among {counted(self._frontier.unjudged(job.id), 'URL')}", None
         if line and down:
             return "breaker", _WAITS["breaker"], line.origin.breaker.probe_at
         if not (queue and line and queue.find_waiting(queue.prefix + seen.slot)):

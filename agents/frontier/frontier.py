@@ -1,4 +1,4 @@
-"""One partition's waiting URLs: a queue for each origin and job, and indexes of those that wait for a time."""
+"""One partition's waiting URLs: a queue for each origin and job, and indexes of those that wait for something else."""
 
 import asyncio
 import contextlib
@@ -15,9 +15,11 @@ from crawlstream.streams.staged import StagedTable
 
 # A task's key: origin, 0, job id, lane, then its slot. The other keys start with a byte that no origin has.
 _SEQUENCE_KEY, _RETRIES, _SIZE, _REVISITS = b"\0sequence", b"\1", b"\2", b"\3"
+_UNJUDGED = b"\4"  # then the job id and the slot: a task that waits for the plugins' URL hooks
 # Revisits have a lane of their own, so that they and new URLs take turns.
 _ROBOTS_LANE, _PAGE_LANE, _REVISIT_LANE = b"\0", b"\1", b"\2"
 _pack_slot = struct.Struct(">IBHBQ").pack  # priority, weight, depth, staleness, sequence: the least goes first
+_SLOT_BYTES = 16
 _DUE_SLOT = struct.Struct(">QQ")  # milliseconds, sequence
 _BEGUN, _ORDINARY, _DEEPEST = 0, 128, 0xFFFF
 _LOADED_TASKS, _MOST_AHEAD = 8192, 256
@@ -25,7 +27,7 @@ _NUMBER: Codec[int] = Codec(int)
 
 
 class Sizes(NamedTuple):
-    queued: int  # with those that are being fetched, and without requests for robots.txt
+    queued: int  # with those that are being judged or fetched, and without requests for robots.txt
     retry: int
     revisit: int
 
@@ -45,6 +47,16 @@ def _prefix(origin: str, task: Task) -> bytes:
     return b"%b\0%b%b" % (origin.encode(), task.job, lane)
 
 
+def _slot(task: Task, number: int) -> bytes:
+    weight = _BEGUN if task.chain or task.attempts else _ORDINARY - task.weight
+    depth = 0 if task.revisit else task.depth if task.depth < _DEEPEST else _DEEPEST
+    return _pack_slot(2**31 - task.priority, weight, depth, task.staleness, number)
+
+
+def slot_of(key: bytes) -> bytes:
+    return key[-_SLOT_BYTES:]
+
+
 def staleness_of(slot: bytes) -> int:
     return slot[-SEQUENCE_BYTES - 1] if slot else 0
 
@@ -55,14 +67,16 @@ def is_revisit(key: bytes) -> bool:
 
 
 class Frontier:
-    """Set `on_waiting` and `on_gone` before `start`."""
+    """Set `on_waiting` and `on_gone` before `start`, and `on_unjudged` if any task can be that."""
 
     on_waiting: Callable[[HostQueue], None]  # it had no waiting task, and now has
     on_gone: Callable[[HostQueue], None]
+    on_unjudged: Callable[[bytes], None]  # this job has such tasks
 
     def __init__(self, table: StagedTable) -> None:
         self._table = table
         self._queues: dict[bytes, HostQueue] = {}
+        self._unjudged: dict[bytes, DiskQueue] = {}  # by job
         self._queued = 0
         self._resized: set[DiskQueue] = set()
         self._grown: set[DiskQueue] = set()
@@ -82,6 +96,9 @@ class Frontier:
             self._queued += 0 if queue.for_robots else queue.size
             if not count % 1000:
                 await asyncio.sleep(0)
+        for key, row in self._table.scan(_SIZE + _UNJUDGED):
+            index = self._unjudged[key[2:]] = DiskQueue(self._table, key[1:], _NUMBER.from_row(row))
+            self._queued += index.size
         self._share_memory()
 
     async def announce(self) -> None:
@@ -90,6 +107,8 @@ class Frontier:
             self.on_waiting(queue)
             if not count % 1000:
                 await asyncio.sleep(0)
+        for job in self._unjudged:
+            self.on_unjudged(job)
 
     def sizes(self) -> Sizes:
         """For any thread."""
@@ -112,9 +131,7 @@ class Frontier:
             queue = self._queues[prefix] = HostQueue(self._table, prefix, 0)
         slots, push = [], queue.push
         for number, task in enumerate(tasks, self._sequence + 1):
-            weight = _BEGUN if task.chain or task.attempts else _ORDINARY - task.weight
-            depth = 0 if task.revisit else task.depth if task.depth < _DEEPEST else _DEEPEST
-            slots.append(slot := _pack_slot(2**31 - task.priority, weight, depth, task.staleness, number))
+            slots.append(slot := _slot(task, number))
             push(prefix + slot, task)
         self._sequence += len(tasks)
         self._queued += 0 if queue.for_robots else len(tasks)
@@ -143,12 +160,59 @@ class Frontier:
         return [queue for queue in self._queues.values() if queue.job == job]
 
     def withdraw(self, origin: str, like: Task, slot: bytes) -> Task | None:
-        """Removes and returns the task in this slot, if it still waits there."""
+        """Removes and returns the task in this slot, if it still waits there or is being judged."""
+        if self._unjudged and (row := self._table.get(key := _UNJUDGED + like.job + slot)):
+            self.remove_unjudged(key)
+            return TASK.from_row(row)
         queue = self.queue_of(origin, like)
         task = queue.find_waiting(queue.prefix + slot) if queue else None
         if queue and task:
             self.remove(queue, queue.prefix + slot)
         return task
+
+    def push_unjudged(self, tasks: Sequence[Task]) -> list[bytes]:
+        """Tasks of one job. Returns their slots."""
+        job = tasks[0].job
+        index = self._unjudged.get(job)
+        if index is None:
+            index = self._unjudged[job] = DiskQueue(self._table, _UNJUDGED + job, 0)
+        slots = [_slot(task, self.next_number()) for task in tasks]
+        for slot, task in zip(slots, tasks, strict=True):
+            index.push(index.prefix + slot, task)
+        self._queued += len(tasks)
+        self._resized.add(index)
+        self._grown.add(index)
+        self.on_unjudged(job)
+        return slots
+
+    def unjudged(self, job: bytes) -> int:
+        return self._unjudged[job].size if job in self._unjudged else 0
+
+    def is_unjudged(self, job: bytes, slot: bytes) -> bool:
+        return job in self._unjudged and self._table.get(_UNJUDGED + job + slot) is not None
+
+    def take_unjudged(self, job: bytes, most: int) -> list[tuple[bytes, Task]]:
+        """The first ones. Each keeps its row until `remove_unjudged`."""
+        index, taken = self._unjudged[job], []
+        for _ in range(min(most, index.waiting)):
+            key, task = index.peek(most)
+            index.take(key)
+            taken.append((key, task))
+        return taken
+
+    def put_back_unjudged(self, key: bytes, task: Task) -> None:
+        if (index := self._unjudged.get(task.job)) and index.is_taken(key):
+            index.put_back(key, task)
+
+    def remove_unjudged(self, key: bytes) -> bool:
+        """False if it was withdrawn."""
+        if self._table.get(key) is None:
+            return False
+        index = self._unjudged[key[1:-_SLOT_BYTES]]
+        index.remove(key)
+        self._queued -= 1
+        self._resized.add(index)
+        return True
 
     def push_later(self, task: Task, due: float, *, revisit: bool = False) -> None:
         index = self._timed[_REVISITS if revisit else _RETRIES]
@@ -192,6 +256,8 @@ class Frontier:
             if isinstance(queue, HostQueue):
                 del self._queues[queue.prefix]
                 self.on_gone(queue)
+            elif queue.prefix.startswith(_UNJUDGED):
+                del self._unjudged[queue.prefix[1:]]
         self._resized.clear()
         if self._sequence != self._flushed:
             self._table.put(_SEQUENCE_KEY, _NUMBER.to_row(self._sequence))

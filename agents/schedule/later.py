@@ -1,5 +1,7 @@
 """Moves retries and revisits into their queues when their time has come."""
 
+import asyncio
+
 from crawlstream.agents.admit.seen import SEEN_ROW, seen_key
 from crawlstream.agents.frontier.frontier import Frontier, is_revisit
 from crawlstream.agents.jobs.accounts import Accounts
@@ -34,6 +36,8 @@ class Later:
 
     async def hasten(self, job: Job) -> None:
         """Ends the wait of all the committed tasks of a job that has ended."""
+        while self._frontier.unjudged(job.id):  # the judge lets them through
+            await asyncio.sleep(0.05)
         after = b""
         while found := self._frontier.timed(after, _PER_STEP):
             for after, task in found:
