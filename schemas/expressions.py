@@ -6,6 +6,7 @@ The parsers are imported late, since most commands need none.
 import difflib
 import re
 from collections.abc import Iterable
+from math import prod
 from typing import Any
 
 LONGEST_EXPRESSION = 4000
@@ -17,6 +18,8 @@ _LITERAL = re.compile(r""""[^"]*"|'[^']*'""")
 _NAME = r"[^\W\d][\w.-]*"
 _PREFIX = re.compile(rf"({_NAME}):(?!:)")
 _XPATH_TOKEN = re.compile(rf"(?:({_NAME}(?::{_NAME})?)\s*)?\((\s*\))?|[),]")
+_LEAST_COUNT = re.compile(r"(?<=(.))\{\s*+([0-9][0-9\s]*+)")
+_MOST_REPEATS = 20_000
 _ANY = range(1000)
 # By name, the numbers of arguments. libxml2 checks neither until a page makes it call the function.
 _XPATH_FUNCTIONS = {
@@ -142,3 +145,20 @@ def check_regex(pattern: str, replacement: str = "") -> None:
         compiled.sub(replacement, "")
     except (re.error, IndexError) as error:
         raise ValueError(f"{replacement!r} cannot replace {pattern!r} ({error})") from None
+
+
+def url_pattern(pattern: str) -> Any:
+    """Compiled by `regex`, which unlike `re` can give up on a search, but which writes out every counted repeat."""
+    import regex
+
+    if len(pattern) > LONGEST_EXPRESSION or "\n" in pattern:
+        raise ValueError(f"a pattern for URLs must be one line of at most {LONGEST_EXPRESSION:,} characters")
+    check_regex(pattern)
+    counts = [(before, int("".join(count.split())) or 1) for before, count in _LEAST_COUNT.findall(pattern)]
+    nested = prod(count for before, count in counts if before in ")}" or before.isspace())
+    if nested * (1 + sum(count for before, count in counts if before != ")")) > _MOST_REPEATS:
+        raise ValueError(f"{pattern!r} repeats more than a URL can")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"{pattern!r} is not a regular expression ({error})") from None

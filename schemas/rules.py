@@ -20,7 +20,7 @@ MAX_NESTING = 8
 _MOST_RULES = _MOST_FIELDS = 500
 
 
-class Field(msgspec.Struct, frozen=True, omit_defaults=True):
+class Field(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     name: str
     source: str = "css"
     query: str = ""
@@ -34,7 +34,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
     required: bool = False
 
 
-class Follow(msgspec.Struct, frozen=True, omit_defaults=True):
+class Follow(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     field: Field
     template: str | None = None
     param: str | None = None  # of the page's own URL, which is set to the value
@@ -42,7 +42,7 @@ class Follow(msgspec.Struct, frozen=True, omit_defaults=True):
     start: int = 0  # what a URL without that parameter stands for
 
 
-class Rule(msgspec.Struct, frozen=True, omit_defaults=True):
+class Rule(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     fields: tuple[Field, ...] = ()
     name: str | None = None
     urls: tuple[str, ...] = ()
@@ -125,7 +125,7 @@ def _rule(table: Mapping[str, Any]) -> Rule:
         raise ValueError("name must be one line of text, of at most 100 characters")
     urls = tuple(_text({"urls": pattern}, "urls") for pattern in _listed(table.get("urls", ())))
     for pattern in urls:
-        expressions.check_regex(pattern)
+        expressions.url_pattern(pattern)
     namespaces = table.get("namespaces", {})
     if not isinstance(namespaces, Mapping) or not all(map(_is_name, namespaces)):
         raise ValueError('namespaces must be a table such as { atom = "http://www.w3.org/2005/Atom" }')
@@ -138,7 +138,7 @@ def _rule(table: Mapping[str, Any]) -> Rule:
 
 def _follow(number: int, value: object) -> Follow:
     with _about(f"follow {number}"):
-        table = _table(value, "css", FollowTable)
+        table = _table(value, "css", FollowTable, 0)
         template, param = (_text(table, key) if key in table else None for key in ("template", "param"))
         if template:
             check_template(template)
@@ -165,7 +165,7 @@ def _fields(value: object, source: str, depth: int) -> tuple[Field, ...]:
         with _about(f"field {name}"):
             if name in fields:
                 raise ValueError("it is given twice")
-            fields[name] = _field(name, _table(spec, source, FieldTable), depth)
+            fields[name] = _field(name, _table(spec, source, FieldTable, depth), depth)
     return tuple(fields.values())
 
 
@@ -180,11 +180,10 @@ def _flags(value: object) -> list[tuple[str, str]]:
     return [(name.strip(), text) for name, _, text in (line.partition("=") for line in lines)]
 
 
-def _table(value: object, source: str, shape: type) -> Mapping[str, Any]:
+def _table(value: object, source: str, shape: type, depth: int) -> Mapping[str, Any]:
     if isinstance(value, str):
-        builtin = value.strip().startswith("@") and value.strip()[1:]
-        # Within an item, `@url` is an attribute or JMESPath. `_field` undoes this for attributes.
-        return {"@": value, source: value} if builtin else {source: value}
+        # Within an item, `@href` is its attribute.
+        return {"builtin": value.strip()[1:]} if value.strip().startswith("@") and not depth else {source: value}
     if not isinstance(value, Mapping):
         raise ValueError(f"it must be a selector or a table, not {value!r}")
     _check_keys(value, shape)
@@ -192,8 +191,6 @@ def _table(value: object, source: str, shape: type) -> Mapping[str, Any]:
 
 
 def _field(name: str, table: Mapping[str, Any], depth: int) -> Field:
-    if "@" in table and not depth:
-        table = {"builtin": table["@"].strip()[1:], **({"many": True} if "many" in table else {})}
     source, query, attribute, jmespath = _selection(table)
     if (take := table.get("take", "text")) not in TAKES:
         raise ValueError(f"take must be one of {', '.join(TAKES)}, not {take!r}")
@@ -205,26 +202,15 @@ def _field(name: str, table: Mapping[str, Any], depth: int) -> Field:
     steps = tuple(map(read_step, _listed(table.get("steps", ()))))
     many, fields = table.get("many"), tuple[Field, ...]()
     if "fields" in table:
-        inner = "jmespath" if jmespath or query in ("jsonld", "opengraph") and source == "builtin" else source
+        inner = "jmespath" if jmespath or (source == "builtin" and query in ("jsonld", "opengraph")) else source
         if steps or inner not in ("css", "xpath", "jmespath") or (not jmespath and (attribute or take != "text")):
             raise ValueError("a field with fields must find elements or JSON, and its steps belong to those fields")
         many, fields = many is not False, _fields(table["fields"], inner, depth + 1)
         if not fields:
             raise ValueError("fields is empty")
     default = _default(table["default"]) if table.get("default") is not None else None
-    return Field(
-        name,
-        source,
-        query,
-        attribute,
-        take,
-        jmespath,
-        many,
-        steps,
-        fields,
-        default,
-        "required" in table and table["required"],
-    )
+    required = table.get("required", False)
+    return Field(name, source, query, attribute, take, jmespath, many, steps, fields, default, required)
 
 
 def _selection(table: Mapping[str, Any]) -> tuple[str, str, str | None, str | None]:

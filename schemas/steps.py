@@ -14,7 +14,7 @@ DATE_UNITS = {"unix": 1, "unix_ms": 1000}
 PLACEHOLDER = re.compile(r"\{(\w*)\}")
 
 
-class Step(msgspec.Struct, frozen=True, omit_defaults=True):
+class Step(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     name: str
     arguments: tuple[str, ...] = ()
 

@@ -98,7 +98,7 @@ def _read_body(
         return Outline()
     tentative = encoding is None and essence == "text/html"
     encoding = document.encoding = encoding or _sniff_encoding(body, essence, url, cut)
-    if essence != "text/html" and not _is_xhtml(essence, body):
+    if essence != "text/html" and not is_xhtml(essence, body):
         if want_text and essence in _PLAIN:
             _set_text(document, _plain_text(body, encoding, cut))
         return Outline()
@@ -124,7 +124,7 @@ def _read_body(
     return outline
 
 
-def _is_xhtml(essence: str, body: bytes) -> bool:
+def is_xhtml(essence: str, body: bytes) -> bool:
     if essence in ("text/xml", "application/xml"):
         return bool(_XHTML_ROOT.match(body, 0, 4096))
     return essence == "application/xhtml+xml"
@@ -138,12 +138,16 @@ def _sniff_encoding(body: bytes, essence: str, url: str, cut: bool) -> str:
     return "utf-8" if mime.is_json(essence) else charsets.detect(body, url, cut=cut)
 
 
+def html_source(body: bytes, essence: str, encoding: str, cut: bool) -> tuple[bytes, bool]:
+    """What the HTML parser is given, and whether that is all of the body."""
+    html, whole = to_utf8(body, encoding, MAX_HTML_BYTES, cut=cut)
+    return html if essence == "text/html" else _SELF_CLOSED.sub(rb"<\1\2></\1>", html), whole
+
+
 def _parse(
     body: bytes, essence: str, encoding: str, token: str, cut: bool, want_tree: bool
 ) -> tuple[LexborNode | None, str | None, Outline]:
-    html, whole = to_utf8(body, encoding, MAX_HTML_BYTES, cut=cut)
-    if essence != "text/html":
-        html = _SELF_CLOSED.sub(rb"<\1\2></\1>", html)
+    html, whole = html_source(body, essence, encoding, cut)
     if not want_tree and (outline := scan_outline(html, token)):
         return None, None, outline
     root, problem = parse_html(html)

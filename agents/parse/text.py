@@ -22,7 +22,7 @@ _BLOCKS = tag_ids(
     "form h1 h2 h3 h4 h5 h6 header hgroup legend li main menu nav ol optgroup option p search section summary "
     "table tr ul"
 )
-_AROUND: dict[int, tuple[bytes, bytes]] = {
+AROUND: dict[int, tuple[bytes, bytes]] = {
     **dict.fromkeys(_BLOCKS, (_BREAK.encode(), _BREAK.encode())),
     **dict.fromkeys(tag_ids("br hr"), (_BREAK.encode(), b"")),
     **dict.fromkeys(tag_ids("td th"), (b" ", b"")),
@@ -50,7 +50,7 @@ def lay_out(root: LexborNode, wanted: frozenset[int]) -> tuple[list[LexborNode],
         if (tag := node.tag_id) in noted:
             if tag in wanted:
                 found.append(node)
-            if marks := _AROUND.get(tag):
+            if marks := AROUND.get(tag):
                 before, after = marks
                 if not before:
                     unseen.append(node)
@@ -68,7 +68,12 @@ def take_out(nodes: list[LexborNode]) -> None:
 
 def page_text(root: LexborNode) -> str:
     """One line a block, with runs of white space as one space, except in preformatted text."""
-    flow, *rest = root.text_lexbor().split(_PRE)
+    return laid_out_text(root.text_lexbor())
+
+
+def laid_out_text(marked: str) -> str:
+    """The same, from text that has the marks of `AROUND`."""
+    flow, *rest = marked.split(_PRE)
     parts = [_lines(flow)]
     for part in rest:
         verbatim, _, flow = part.partition(_END_PRE)
@@ -93,7 +98,7 @@ def title_text(text: str) -> str:
 
 @cache
 def _noted(wanted: frozenset[int]) -> frozenset[int]:
-    return wanted.union(_AROUND)
+    return wanted.union(AROUND)
 
 
 def _lines(flow: str) -> str:
