@@ -9,6 +9,8 @@ from crawlstream.schemas.readers import one_of, optional, seconds, switch, texts
 from crawlstream.schemas.secrets import PREFIX, reference
 
 Pairs = tuple[tuple[str, str], ...]
+CRAWLER_ID = "X-Crawler-Id"
+SPELLINGS = {"header": "headers", "cookie": "cookies", "proxy": "proxies"}
 RENDER_MODES = ("never", "auto", "always")
 
 _TOKEN = r"[-!#$%&'*+.^_`|~0-9A-Za-z]+"

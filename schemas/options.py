@@ -101,7 +101,23 @@ def check_together(options: JobOptions) -> JobOptions:
         raise InputError(f"--revisit-{'only' if options.revisit_only else 'max'} needs --revisit")
     if options.duplicates == "off" and not options.follow_duplicates:
         raise InputError("--no-follow-duplicates cannot work with --duplicates off")
+    for own in options, *options.domains:
+        _check_access(options, own)
     return options
+
+
+def _check_access(options: JobOptions, own: JobOptions | DomainOptions) -> None:
+    whose = f" of {own.name}" if isinstance(own, DomainOptions) else ""
+    by_header = any(name.lower() == "authorization" for name, _ in own.headers or ())
+    if bool(own.basic_auth) + bool(own.bearer_auth) + by_header > 1:
+        raise InputError(f"Give only one of basic_auth, bearer_auth and an Authorization header{whose}")
+    # A host's table may also take its proxies from its domain's.
+    parents = [each for each in options.domains if whose and f".{getattr(own, 'name', '')}".endswith(f".{each.name}")]
+    lists = [each.proxies for each in sorted(parents, key=lambda each: -len(each.name)) if each.proxies is not None]
+    regions = sorted({proxy.region for proxy in (lists[0] if lists else options.proxies) if proxy.region})
+    if own.proxy_region and own.proxy_region not in regions:
+        known = f"The regions are {', '.join(regions)}" if regions else "Label proxies as in eu=http://host:3128"
+        raise InputError(f"proxy_region{whose} is {own.proxy_region}, but no proxy has that region. {known}")
 
 
 def _size(value: object) -> int:

@@ -2,26 +2,55 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from typing import Any
 
 import msgspec
 
+from crawlstream.schemas.access import ACCESS_READERS, SPELLINGS, Pairs
 from crawlstream.schemas.domains import Domains, bundled_suffix_list
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.proxies import Proxy
 from crawlstream.schemas.readers import number, seconds, whole
 from crawlstream.schemas.urls import domain_name
 
 
 class DomainOptions(msgspec.Struct, frozen=True, omit_defaults=True):
+    """From `headers` on, None leaves the job's value, and an empty one takes it away."""
+
     name: str
     delay: float | None = None
     concurrency: int | None = None
     weight: float = 1.0
+    headers: Pairs | None = None
+    user_agents: tuple[str, ...] | None = None
+    cookies: Pairs | None = None
+    basic_auth: str | None = None
+    bearer_auth: str | None = None
+    crawler_id: str | None = None
+    http2: bool | None = None
+    proxies: tuple[Proxy, ...] | None = None
+    proxy_region: str | None = None
+    tls_profile: str | None = None
+    render: str | None = None
+    render_wait: str | None = None
+
+    def __repr__(self) -> str:
+        """A job's derived name is a hash of this, so it must not change when a field is added."""
+        shown = (
+            name for name in self.__struct_fields__ if name not in ACCESS_FIELDS or getattr(self, name) is not None
+        )
+        return f"DomainOptions({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+
+ACCESS_FIELDS = DomainOptions.__struct_fields__[4:]
+_LIMITS = DomainOptions.__struct_fields__[1:4]
 
 
 _READERS: dict[str, Callable[[object], object]] = {
     "delay": seconds(),
     "concurrency": whole(1, 10_000),
     "weight": number(0.01, 100),
+    **{name: ACCESS_READERS[name] for name in ACCESS_FIELDS},
 }
 
 
@@ -31,12 +60,13 @@ def read_domains(value: object) -> tuple[DomainOptions, ...]:
     found: dict[str, DomainOptions] = {}
     for written, table in value.items():
         written, table = _unnested(str(written), table)
-        name = _registrable(written)
+        name = _host(written)
         if name in found:
             raise InputError(f": {name} is given twice")
-        found[name] = msgspec.convert(
-            {"name": name} | dict(_read(name, *item) for item in table.items()), DomainOptions
-        )
+        values: dict[str, Any] = dict(_read(name, *item) for item in table.items())
+        if not values.keys().isdisjoint(_LIMITS) and (domain := _domains().of(name)) != name:
+            raise InputError(f": limits hold for a whole domain, so write {domain} for {name}")
+        found[name] = DomainOptions(name, **values)
     return tuple(found.values())
 
 
@@ -49,22 +79,22 @@ def _unnested(name: str, table: Mapping[str, object]) -> tuple[str, Mapping[str,
     return name, table
 
 
-def _registrable(written: str) -> str:
+def _host(written: str) -> str:
     try:
-        name = domain_name(written)
+        return domain_name(written)
     except ValueError:
         raise InputError(f": {written!r} is not a domain") from None
-    if (domain := _domains().of(name)) != name:
-        raise InputError(f": limits hold for a whole domain, so write {domain} for {name}")
-    return name
 
 
 def _read(name: str, written: str, value: object) -> tuple[str, object]:
     key = str(written).strip().lower().replace("-", "_")
+    key = "user_agents" if key == "user_agent" else SPELLINGS.get(key, key)
     if key not in _READERS:
         raise InputError(f': "{name}" can have {", ".join(_READERS)}, but not {written}')
     try:
-        return key, _READERS[key](value)
+        return key, "" if (read := _READERS[key](value)) is None else read
+    except InputError as error:
+        raise InputError(f": {key} of {name}{error}") from None
     except ValueError as error:
         raise InputError(f": {key} of {name} {error}, not {value!r}") from None
 

@@ -144,6 +144,10 @@ class Partition:
         self._attention.set()
         return False
 
+    @property
+    def suspended(self) -> bool:
+        return not self._lease.open
+
     async def next_commit(self) -> None:
         await self._after_commit.wait()
 

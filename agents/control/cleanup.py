@@ -8,7 +8,7 @@ from crawlstream.agents.admit.seen import SEEN_ROW, URL_KEY_BYTES, forgotten
 from crawlstream.agents.duplicates.duplicates import forget
 from crawlstream.agents.jobs.accounts import PURSE_KEY, Accounts
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.robots.lookup import LOOKUP_KEY
+from crawlstream.agents.robots.lookup import LOOKUP_KEY, OWN_COPY_KEY
 from crawlstream.agents.schedule.hosts import STAY_KEY
 from crawlstream.agents.schedule.later import Later
 from crawlstream.schemas.control import CLEANED, CLEANED_KEY
@@ -54,7 +54,7 @@ class Cleanup:
                     await asyncio.sleep(0.1)
                 await self._partition.settled()
                 await self._drop(self._seen, job.id)
-                for kind in STAY_KEY, LOOKUP_KEY, PURSE_KEY:
+                for kind in STAY_KEY, LOOKUP_KEY, OWN_COPY_KEY, PURSE_KEY:
                     await self._drop(self._hosts, kind + job.id)
             self._hosts.put(CLEANED_KEY + job.id, CLEANED.to_row(state))
         self._ending.remove(job)

@@ -17,6 +17,8 @@ from crawlstream.agents.fetch.wire import Wire, field_value
 __all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetched", "Fetcher", "Gate"]
 
 _URL = re.compile(r"(https?://([!-.0-~]+))(/[!-~]*)")
+_TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_FRAMING = frozenset(("host", "content-length", "transfer-encoding", "upgrade"))
 _ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
@@ -33,9 +35,10 @@ class Fetcher:
         nameservers: Sequence[str] = (),
         budget: int = BUDGET,
         wrap: Callable[[httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] | None = None,
+        allow_proxies: Sequence[Network] = (),
     ) -> None:
         self._budget = Budget(budget)
-        self._wire = Wire(allow_networks, nameservers, self._budget)
+        self._wire = Wire(allow_networks, nameservers, self._budget, allow_proxies)
         self.capacity = self._wire.capacity
         self.address_of = self._wire.address_of
         self.transport = Transport(self._wire)
@@ -53,18 +56,25 @@ class Fetcher:
         gate: Gate,
         cookie: str | None = None,
         headers: Mapping[str, str] | None = None,
+        *,
+        method: str = "GET",
+        body: bytes = b"",
     ) -> Fetched:
-        """One GET of a canonical URL. The caller releases the result. Raises FetchError, or what `gate` raises."""
+        """One request for a canonical URL. The caller releases the result. Raises FetchError, or what `gate` raises."""
         parts = _URL.fullmatch(url)
         if parts is None:
             raise FetchError("connect_error", "not a valid http or https URL", False)
         origin, host, target = parts.groups()
-        request = f"GET {target} HTTP/1.1\r\nHost: {host}\r\n".encode() + _fields(options.user_agent)
+        if headers and not all(map(_TOKEN.fullmatch, (method, *headers))):
+            raise FetchError("setup_error", "a header's name is not valid", False)
+        accepts = bool(headers) and any(name.lower() == "accept" for name in headers or ())
+        request = f"{method} {target} HTTP/1.1\r\nHost: {host}\r\n".encode() + _fields(options.user_agent, accepts)
         if cookie:
             request += b"Cookie: %b\r\n" % field_value(cookie.encode("latin-1", "replace"))
         for name, value in headers.items() if headers else ():
-            request += b"%b: %b\r\n" % (name.encode(), field_value(value.encode("latin-1", "replace")))
-        request += b"\r\n"
+            if name.lower() not in _FRAMING:  # a job's record need not have passed the commands' checks
+                request += b"%b: %b\r\n" % (name.encode(), field_value(value.encode("latin-1", "replace")))
+        request += b"Content-Length: %d\r\n\r\n%b" % (len(body), body) if body or method == "POST" else b"\r\n"
         if self._wrapped is not None:
             return await fetch_through(self._wrapped, url, request, options, gate)
         return await self._wire.exchange(url, origin, request, options, gate)
@@ -77,9 +87,9 @@ class Fetcher:
 
 
 @lru_cache(maxsize=256)
-def _fields(user_agent: str) -> bytes:
-    return b"Connection: keep-alive\r\nUser-Agent: %b\r\nAccept: %b\r\nAccept-Encoding: %b\r\n" % (
-        field_value(user_agent.encode(errors="replace")),
-        _ACCEPT,
+def _fields(user_agent: str, has_accept: bool) -> bytes:
+    return b"Connection: keep-alive\r\n%b%bAccept-Encoding: %b\r\n" % (
+        b"User-Agent: %b\r\n" % field_value(user_agent.encode(errors="replace")) if user_agent else b"",
+        b"" if has_accept else b"Accept: %b\r\n" % _ACCEPT,
         ACCEPT_ENCODING.encode(),
     )

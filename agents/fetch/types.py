@@ -17,6 +17,7 @@ Reason = Literal[
     "proxy_error",
     "plugin_error",
     "setup_error",  # this worker lacks a secret, an extra or a program that the job needs
+    "refused",  # a request of the browser's, by robots.txt or a block
 ]
 OUR_REASONS = ("proxy_error", "plugin_error", "setup_error")  # they say nothing of the host
 

@@ -3,9 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
+from crawlstream.agents.access.browsing import Browsing
+from crawlstream.agents.access.sender import Sender
 from crawlstream.agents.admit.settle import Entry, Settle
 from crawlstream.agents.fetch.fetcher import CookieJar, Fetched, Fetcher, FetchError
 from crawlstream.agents.fetch.redirects import endless, next_hop
@@ -37,6 +40,8 @@ class Visits:
         settle: Settle,
         announce: Callable[[Line, Task], None],
         notes: FetchNotes,
+        sender: Sender | None = None,
+        browsing: Browsing | None = None,
     ) -> None:
         self._fetcher = fetcher
         self._changed = hosts.changed
@@ -47,6 +52,8 @@ class Visits:
         self._settle = settle
         self._announce = announce
         self._notes = notes
+        self._sender = sender
+        self._browsing = browsing
 
     def refuse(self, entry: Entry, refusal: Refusal) -> None:
         task = entry.task
@@ -62,14 +69,24 @@ class Visits:
         line, task = turn.line, entry.task
         url, kind = (line.origin.name + "/robots.txt", PROBE) if turn.probe else (task.url, task.kind)
         cookie = line.stay.jar.header(url, now()) if line.stay.jar else None
-        fetched = error = None
-        headers = conditions(task.history) if task.revisit and not turn.probe else None
+        fetched = error = request = None
+        sender = self._sender if line.job.styles else None
+        browsing = self._browsing if sender and kind == PAGE else None
+        browsing = browsing if browsing and browsing.wanted(line.job, url) else None
+        # A shell that has not changed says nothing of the data that its scripts load.
+        headers = conditions(task.history) if task.revisit and not (turn.probe or browsing) else None
         if requests := self._notes.requests:
             turn.logged = requests.request(line.job, task, url, kind)
         try:
             if line.origin.address is None:
                 await turn.find_address()
-            fetched = await self._fetcher.fetch(url, line.job.fetch_options[kind], turn, cookie, headers)
+            if sender is None:
+                fetched = await self._fetcher.fetch(url, line.job.fetch_options[kind], turn, cookie, headers)
+            else:
+                request = sender.prepare(line.job, url, kind, task.seed)
+                if turn.logged:
+                    turn.logged.sent_as(request.options)
+                fetched = await sender.send(request, turn, cookie, headers)
         except PostponedError:
             line.domain.pace.plan(0.0)
             line.origin.pace.plan(0.0)
@@ -105,13 +122,18 @@ class Visits:
                 assert error is not None
                 self._settle.unfetched(entry, error.reason, error.detail)
             elif kind == PAGE:
-                await self._harvest.page(entry, line.domain.name, fetched, cookie, turn.written)
+                if browsing and request:
+                    await browsing.render(line, request, task.seed, fetched, partial(self._keep_cookies, line))
+                written = await self._harvest.page(entry, line.domain.name, fetched, cookie, turn.written or now())
                 self._notes.stage_ended("parse", line.job, task)
-                if turn.counted:
+                if turn.counted and written:
                     self._count_page(line)
             else:
                 await self._harvest.sitemap(entry, fetched, cookie)
                 self._notes.stage_ended("parse", line.job, task)
+        except PostponedError:  # while it was rendered
+            task.attempts -= 1
+            self._frontier.put_back(entry.queue, entry.key, task)
         finally:
             if fetched is not None:
                 fetched.release()
@@ -144,4 +166,4 @@ class Visits:
         self._robots.answer(answer)
         # The pages of a site that redirects its robots.txt mostly lead to the same place.
         if answer.reason is None and origin != task.subject and task.url == origin + "/robots.txt":
-            self._robots.keep(origin, answer.body)
+            self._robots.keep(origin, answer.body, task.job, withheld=answer.detail == answers.WITHHELD)

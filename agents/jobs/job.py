@@ -4,8 +4,9 @@ import asyncio
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from crawlstream.agents.access.style import Styles
 from crawlstream.agents.fetch.types import FetchOptions
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_BYTES
@@ -13,7 +14,7 @@ from crawlstream.agents.robots.rules import MAX_ROBOTS_BYTES, product_token
 from crawlstream.schemas.control import ENDS, Question, State
 from crawlstream.schemas.dedup import DedupRules
 from crawlstream.schemas.jobs import JOB_HEADER, JobSpec
-from crawlstream.schemas.messages import PAGE, PROBE, ROBOTS, SITEMAP
+from crawlstream.schemas.messages import PAGE, PROBE, RESOURCE, ROBOTS, SITEMAP
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.urls import hostname_of
@@ -21,7 +22,11 @@ from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.writer import Headers
 
+if TYPE_CHECKING:
+    from crawlstream.agents.extract.extractor import Extractor
+
 _IP_DELAY = 0.1
+_RESOURCE_BYTES = 20 * 2**20  # a script that is cut is of no use
 
 
 class Terms(NamedTuple):
@@ -37,6 +42,14 @@ def _terms(options: JobOptions, own: DomainOptions) -> Terms:
     delay = options.delay if own.delay is None else own.delay
     ip_delay = min(_IP_DELAY, delay) if options.ip_delay is None else options.ip_delay
     return Terms(delay, own.concurrency or options.concurrency, own.weight, ip_delay)
+
+
+def _extractor(options: JobOptions) -> "Extractor | None":
+    if not (options.extract or options.rules):
+        return None
+    from crawlstream.agents.extract.extractor import Extractor  # a job without rules loads none of it
+
+    return Extractor(options.extract, options.rules)
 
 
 class Job:
@@ -65,12 +78,15 @@ class Job:
         self.include = [re.compile(pattern) for pattern in options.include]
         self.exclude = [re.compile(pattern) for pattern in options.exclude]
         self.token = product_token(options.user_agent)
+        self.styles = Styles.needed_by(options)
+        self.extractor = _extractor(options)
         page = FetchOptions(
             options.user_agent, options.timeout, options.max_body, options.content_types, options.verify_tls
         )
         robots = replace(page, max_body=MAX_ROBOTS_BYTES, content_types=())
         sitemap = replace(page, max_body=MAX_SITEMAP_BYTES, content_types=())
-        self.fetch_options = {PAGE: page, SITEMAP: sitemap, ROBOTS: robots, PROBE: robots}
+        resource = replace(page, max_body=max(page.max_body, _RESOURCE_BYTES), content_types=())
+        self.fetch_options = {PAGE: page, SITEMAP: sitemap, ROBOTS: robots, PROBE: robots, RESOURCE: resource}
 
 
 class Jobs:

@@ -6,6 +6,7 @@ import orjson
 
 _CUT_ORDER = ("body", "body_base64", "headers", "title", "text")
 _LONGEST_KEPT_HEADER = 1000
+_ROOM_FOR_NAMES = 100  # in `truncated`
 
 
 def dumps(record: dict[str, Any]) -> bytes:
@@ -18,6 +19,9 @@ def dumps(record: dict[str, Any]) -> bytes:
 def fit_page(page: dict[str, Any], limit: int) -> bytes:
     """Cuts the body first and the text last, and names what it cut."""
     data = dumps(page)
+    if len(data) > limit and page.get("fields"):
+        _fit_fields(page, limit)
+        data = dumps(page)
     for field in _CUT_ORDER if len(data) > limit else ():
         while len(data) > limit and page[field]:
             if field == "headers":
@@ -38,6 +42,20 @@ def fit_links(record: dict[str, Any], limit: int) -> tuple[bytes, bool]:
         record["links"] = record["links"][: len(record["links"]) * limit // len(data)]
         data = dumps(record)
     return data, len(record["links"]) < count
+
+
+def _fit_fields(page: dict[str, Any], limit: int) -> None:
+    """Only what would not fit even alone is lost, the largest field first, since half a value is a wrong one."""
+    fields = page["fields"] = dict(page["fields"])
+    least = page | dict.fromkeys(_CUT_ORDER) | {"headers": _short_headers(page["headers"] or {})}
+    excess = len(dumps(least)) + _ROOM_FOR_NAMES - limit
+    if excess > 0:
+        page["truncated"] = list(dict.fromkeys([*(page["truncated"] or ()), "fields"]))
+        for size, name in sorted(((len(dumps({"": value})), name) for name, value in fields.items()), reverse=True):
+            fields[name] = None
+            if (excess := excess - size + len(b'{"":null}')) <= 0:
+                return
+        page["fields"] = None
 
 
 def _shortened(text: str, excess: int, unit: int) -> str | None:

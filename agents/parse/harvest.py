@@ -7,6 +7,7 @@ already seen. The page, its redirect and the end of its task are always staged t
 import asyncio
 from concurrent.futures import Executor
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -19,9 +20,10 @@ from crawlstream.agents.fetch.types import Fetched
 from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.directives import NOFOLLOW
-from crawlstream.agents.parse.document import INLINE_BYTES, Document, read_document
+from crawlstream.agents.parse.document import INLINE_BYTES, Document
 from crawlstream.agents.parse.mime import is_xml
-from crawlstream.agents.parse.outputs import Findings, Outputs
+from crawlstream.agents.parse.outputs import Draft, Outputs
+from crawlstream.agents.parse.reading import Findings, read_page
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_DEPTH, SitemapError, looks_like_sitemap, read_sitemap
 from crawlstream.agents.revisit.policy import GONE, compare, staleness
 from crawlstream.agents.traps.traps import Traps
@@ -30,6 +32,9 @@ from crawlstream.schemas.messages import SITEMAP, Task
 from crawlstream.schemas.urls import MAX_URL_LENGTH
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
+
+if TYPE_CHECKING:
+    from crawlstream.agents.plugins.plugins import Plugins
 
 _LINKS_PER_STEP = 100
 _STEP_SECONDS = 0.005
@@ -42,17 +47,7 @@ def _last_moment(modified: float) -> float:
 
 def _read(job: Job, url: str, fetched: Fetched) -> tuple[Document, bytes, Mark | None]:
     """In any thread."""
-    keep, body = job.options.keep, fetched.body
-    document = read_document(
-        url,
-        fetched.headers,
-        body,
-        token=job.token,
-        want_text="text" in keep,
-        want_link_text="links" in keep,
-        cut=fetched.cut,
-    )
-    digest = sha256(body).digest()
+    document, digest = read_page(job, url, fetched)
     return document, digest, mark_of(job, fetched, document, digest)
 
 
@@ -68,6 +63,7 @@ class Harvest:
         outputs: Outputs,
         traps: Traps,
         duplicates: Duplicates,
+        plugins: "Plugins | None" = None,
     ) -> None:
         self._partition = partition
         self._placement = placement
@@ -78,10 +74,12 @@ class Harvest:
         self._outputs = outputs
         self._traps = traps
         self._duplicates = duplicates
+        self._plugins = plugins if plugins and plugins.changes_pages else None
 
-    async def page(self, entry: Entry, domain: str, fetched: Fetched, cookie: str | None, fetched_at: float) -> None:
+    async def page(self, entry: Entry, domain: str, fetched: Fetched, cookie: str | None, fetched_at: float) -> bool:
+        """False if a plugin has kept it from being written."""
         job, task, status = entry.job, entry.task, fetched.status
-        if len(fetched.body) > INLINE_BYTES:
+        if len(fetched.body) > INLINE_BYTES or (job.extractor and job.extractor.wants(task.url)):
             reading = asyncio.get_running_loop().run_in_executor(self._parsers, _read, job, task.url, fetched)
             document, digest, mark = await reading
         else:
@@ -95,16 +93,26 @@ class Harvest:
             await self._follow(job, domain, task, fetched, document, original is not None)
         if mark and original is None and self._duplicates.shared:
             original = await self._duplicates.across(job, domain, task.url, mark)
+        findings, draft, loss = Findings(digest, changed, original), None, None
+        if self._plugins and not task.links_only:
+            draft = self._outputs.draft(job, task, fetched, document, fetched_at, findings)
+            draft, loss = await self._through_plugins(self._plugins, task, draft)
         if self._partition.full():
             await self._partition.room()
 
-        if not task.links_only:
-            self._outputs.page(job, task, fetched, document, fetched_at, Findings(digest, changed, original))
-        self._settle.fetched(entry, status, changed)
+        if loss:
+            self._settle.unfetched(entry, *loss, status)
+        else:
+            if draft:
+                self._outputs.stage(job, task, draft)
+            elif not task.links_only:
+                self._outputs.page(job, task, fetched, document, fetched_at, findings)
+            self._settle.fetched(entry, status, changed)
         if fetched.location:
             self._redirect(job, task, fetched.location, cookie)
         elif not task.depth and task.anchor == NOWHERE and not task.again:
             self._accounts.tally(job).left_scope += 1
+        return loss is None
 
     async def sitemap(self, entry: Entry, fetched: Fetched, cookie: str | None) -> None:
         job, task, status, problem = entry.job, entry.task, fetched.status, None
@@ -122,6 +130,17 @@ class Harvest:
         self._settle.fetched(entry, status, changed)
         if fetched.location:
             self._redirect(job, task, fetched.location, cookie)
+
+    async def _through_plugins(
+        self, plugins: "Plugins", task: Task, draft: Draft
+    ) -> tuple[Draft, tuple[str, str | None] | None]:
+        """With the reason and detail, if it is not to be written."""
+        record = await plugins.page(draft.page)
+        if not isinstance(record, dict):
+            return draft, record
+        if not self._outputs.fits(task, record):
+            return draft, ("plugin_error", "the plugins made the page larger than its topic allows")
+        return draft._replace(page=record), None
 
     async def _follow(
         self, job: Job, domain: str, task: Task, fetched: Fetched, document: Document, duplicate: bool

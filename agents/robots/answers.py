@@ -1,11 +1,12 @@
 """What the outcome of a request for robots.txt means (RFC 9309, 2.3.1)."""
 
-from crawlstream.agents.fetch.types import Fetched, FetchError
+from crawlstream.agents.fetch.types import OUR_REASONS, Fetched, FetchError
 from crawlstream.schemas.messages import RobotsAnswer, Task
 
 UNREACHABLE = "robots_unreachable"
+WITHHELD = "withheld"  # there may be rules, for whoever has the right credentials
 # These say the same of every URL on the origin, so its URLs get them as their own reason.
-_OF_THE_ORIGIN = ("private_address", "dns_error", "connect_error", "tls_error")
+_OF_THE_ORIGIN = ("private_address", "dns_error", "connect_error", "tls_error", *OUR_REASONS)
 
 
 def from_response(task: Task, fetched: Fetched) -> RobotsAnswer:
@@ -14,7 +15,7 @@ def from_response(task: Task, fetched: Fetched) -> RobotsAnswer:
         return RobotsAnswer(task.job, task.subject, fetched.body)
     if fetched.status >= 500 or fetched.status in (408, 429):
         return RobotsAnswer(task.job, task.subject, reason=UNREACHABLE, detail=f"{task.url} gave {fetched.status}")
-    return RobotsAnswer(task.job, task.subject)
+    return RobotsAnswer(task.job, task.subject, detail=WITHHELD if fetched.status in (401, 403) else None)
 
 
 def from_error(task: Task, error: FetchError) -> RobotsAnswer:

@@ -2,13 +2,20 @@
 
 from collections import OrderedDict
 
-from crawlstream.agents.robots.rules import Rules, parse_robots
+from crawlstream.agents.robots.rules import Rules, StrictestRules, parse_robots
 
 _MOST_BYTES = 12 * 2**20  # of the files themselves
 _ENTRY_BYTES = 100
 
 
+def _parse(body: bytes, token: str) -> Rules:
+    each = [parse_robots(body, name) for name in token.split(" ")]
+    return each[0] if len(each) == 1 else StrictestRules(each)
+
+
 class RulesCache:
+    """A `token` may be several, with spaces between them."""
+
     def __init__(self) -> None:
         self._entries: OrderedDict[tuple[bytes, str], tuple[Rules, int]] = OrderedDict()
         self._size = 0
@@ -23,7 +30,7 @@ class RulesCache:
     def parse(self, digest: bytes, token: str, body: bytes) -> Rules:
         rules = self.get(digest, token)
         if rules is None:
-            rules, size = parse_robots(body, token), len(body) + _ENTRY_BYTES
+            rules, size = _parse(body, token), (len(body) + _ENTRY_BYTES) * (1 + token.count(" "))
             self._entries[digest, token] = rules, size
             self._size += size
             while self._size > _MOST_BYTES:

@@ -48,6 +48,17 @@ class Rules:
         return f"line {-rule.minus_line}: Disallow: {_readable(rule.written[:_LONGEST_QUOTED])}{cut}"
 
 
+class StrictestRules(Rules):
+    """For a robot that goes by several names."""
+
+    def __init__(self, each: list[Rules]) -> None:
+        super().__init__(max(rules.crawl_delay or 0.0 for rules in each) or None, each[0].sitemaps)
+        self._each = each
+
+    def refusal(self, target: str) -> str | None:
+        return next(filter(None, (rules.refusal(target) for rules in self._each)), None)
+
+
 @dataclass(slots=True)
 class _Group:
     """All the groups that name one robot, merged."""

@@ -9,11 +9,11 @@ from crawlstream.agents.fetch.types import Reason
 
 STATUS_CLASSES = {2: "2xx", 3: "3xx", 4: "4xx", 5: "5xx"}
 OTHER_CLASS = "other"
-_FETCH_ERRORS: tuple[str, ...] = get_args(Reason)
+_FETCH_ERRORS: tuple[str, ...] = tuple(reason for reason in get_args(Reason) if reason != "refused")
 _UNFETCHED = (
     *_FETCH_ERRORS,
     *("bad_sitemap", "blocked", "cancelled", "duplicate", "expired", "host_down", "invalid_seed", "over_budget"),
-    *("robots_disallowed", "robots_unreachable", "too_many_redirects", "trap", "url_too_long"),
+    *("robots_disallowed", "robots_unreachable", "too_many_redirects", "trap", "url_too_long", "filtered", "dropped"),
 )
 _DELAYS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0
 

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import orjson
 
+from crawlstream.agents.fetch.types import FetchOptions
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.telemetry.linefile import LineFile
 from crawlstream.schemas.errors import CrawlstreamError, InputError
@@ -62,6 +63,9 @@ class LoggedRequest:
         self._ids = ids
         self._write = write
         self._sent_at = 0.0
+
+    def sent_as(self, options: FetchOptions) -> None:
+        self._fields["user_agent"] = options.user_agent or f"({options.tls_profile})"
 
     def sending(self, address: str) -> None:
         self._sent_at = now()

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from crawlstream.cli import blocking, control, crawling, exporting, jobs, questions, running
+from crawlstream.cli import blocking, control, crawling, exporting, extracting, jobs, questions, running, trying
 from crawlstream.failures import explain, say
 from crawlstream.schemas.version import __version__
 
@@ -23,7 +23,7 @@ def cli() -> None:
 
 
 for _command in (
-    *(crawling.crawl, crawling.demo),
+    *(crawling.crawl, crawling.demo, trying.try_, extracting.extract),
     *(running.broker, running.worker, running.topics),
     *(jobs.submit, exporting.export, questions.status, questions.explain),
     *(control.pause, control.resume, control.cancel, control.delete, control.update, control.retry),

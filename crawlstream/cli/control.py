@@ -7,6 +7,7 @@ import click
 
 from crawlstream.cli.flags import job_of, kafka_flags, option_flags, settings_of, worker_flags
 from crawlstream.cli.sessions import CommandSession, open_session
+from crawlstream.crawl.needs import check_needs, with_proxy_addresses
 from crawlstream.crawl.standin import stand_in
 from crawlstream.crawl.workers import with_seed_addresses
 from crawlstream.failures import say
@@ -122,7 +123,8 @@ def _wait_for_retries(session: CommandSession, settings: Settings, retried: retr
     spec, before, alone = retried.spec, retried.before, session.lacks_workers(settings)
     if alone:  # as `crawl` would
         seeds = SeedInput(list({order.seed for order in retried.orders}), None).survey(say)
-        settings = with_seed_addresses(settings, seeds.addresses)
+        settings = with_proxy_addresses(with_seed_addresses(settings, seeds.addresses), spec.options)
+        check_needs(settings, spec.options)
     with (
         stand_in(settings, session.cluster, spec.name) if alone else contextlib.nullcontext(lambda: None) as keep_alive
     ):

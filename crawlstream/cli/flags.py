@@ -14,16 +14,25 @@ from crawlstream.schemas.settings import Settings, read_settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_NAMED: dict[str, Callable[[Any], str]] = {
+    "extract": lambda field: field.name,
+    "headers": lambda pair: pair[0].lower(),
+    "cookies": lambda pair: pair[0],
+}
 FORMATS = "A .jsonl, .jsonl.gz, .csv, .parquet or .warc.gz file, or - for JSON Lines on standard output."
 
 
 def _flags(*rows: tuple[str, str, str]) -> Callable[[F], F]:
-    """Each row is a flag, what it takes and its help. `...` marks one that can be repeated."""
+    """Each row is a flag, what it takes and its help. `...` marks one that can be repeated.
+
+    A flag's other spellings follow it.
+    """
 
     def decorate(command: F) -> F:
         for flag, takes, text in reversed(rows):
             repeats = takes.endswith("...")
-            option = click.option(flag, metavar=takes.rstrip(".") or None, multiple=repeats, default=None, help=text)
+            names = (flag,) if "/" in flag else (*flag.split(), flag.split()[0][2:].replace("-", "_"))
+            option = click.option(*names, metavar=takes.rstrip(".") or None, multiple=repeats, default=None, help=text)
             command = option(command)
         return command
 
@@ -43,10 +52,19 @@ topic_flags = _flags(
     ("--replication", "N", "For topics that are created. [up to 3]"),
     ("--retention", "TIME", "How long new output topics keep records. [7d; forever on the local broker]"),
 )
+_FETCHING = (
+    ("--allow-networks", "CIDR,CIDR", "Networks that may be fetched although they are not public."),
+    ("--allow-proxies", "CIDR,CIDR", "Networks in which jobs may use proxies although they are not public."),
+    ("--nameservers", "IP,IP", "DNS servers to use. [the system's]"),
+    ("--secrets", "DIR", "A file for each secret that jobs may name, beside CRAWLSTREAM_SECRET_* variables."),
+    ("--plugins", "MODULE:NAME", "Plugins to load, in order, with commas between them."),
+    ("--plugin-timeout", "TIME", "For one call of a plugin. [5]"),
+)
+fetch_flags = _flags(*_FETCHING)
 worker_flags = _flags(
     ("--http", "HOST:PORT", "The dashboard, /metrics and health checks. [127.0.0.1:6066, or a free port]"),
-    ("--allow-networks", "CIDR,CIDR", "Networks that may be fetched although they are not public."),
-    ("--nameservers", "IP,IP", "DNS servers to use. [the system's]"),
+    *_FETCHING,
+    ("--render-tabs", "N", "Most pages that a worker renders at once. [4]"),
     ("--redis-url", "URL", "Lets workers share --ip-delay, --max-rate and duplicates across domains."),
     ("--max-requests", "N", "Most open requests of a worker. [by its limit on files, up to 4,096]"),
     ("--log-format", "text|json", "Of the workers' logs. [text]"),
@@ -64,8 +82,13 @@ _seed_flags = _flags(
     ("--seeds", "FILE", "Seeds as text, CSV, TSV or JSON Lines, gzipped or not. - is standard input."),
     ("--job", "NAME", "Dedup is per job. [derived from the seeds and options]"),
 )
-option_flags = _flags(
+_RULES = (
     ("--config", "FILE", "Job options in TOML. Flags override it."),
+    ("--extract", "NAME=CSS...", "The first match's text, or with CSS@attr an attribute, into `fields`. Repeatable."),
+)
+rule_flags = _flags(*_RULES)
+option_flags = _flags(
+    *_RULES,
     ("--scope", "SCOPE", "Follow links within the seed's host, domain or prefix, or to any site. [host]"),
     ("--include", "REGEX...", "Follow only URLs that match. Repeatable."),
     ("--exclude", "REGEX...", "Never follow URLs that match. Repeatable."),
@@ -97,6 +120,20 @@ option_flags = _flags(
     ("--duplicates", "KIND", "Mark near or exact duplicates, or off. [auto: near if text is kept]"),
     ("--follow-duplicates/--no-follow-duplicates", "", "Follow the links of duplicates within a domain. [on]"),
     ("--traps/--no-traps", "", "Cut endless calendars, filters and the like. [on]"),
+    ("--follow-links/--no-follow-links", "", "Follow a page's links, beside the URLs that rules yield. [on]"),
+    ("--headers --header -H", "'NAME: VALUE'...", "Sent with every request. A value may be secret:NAME. Repeatable."),
+    ("--user-agents", "TEXT...", "Each URL gets one of these. Repeatable."),
+    ("--cookies --cookie", "NAME=VALUE...", "For the seeds' sites. A value may be secret:NAME. Repeatable."),
+    ("--basic-auth", "secret:NAME", "For the seeds' sites. The secret holds user:password."),
+    ("--bearer-auth", "secret:NAME", "For the seeds' sites. The secret holds the token."),
+    ("--crawler-id", "TEXT", "Sent as X-Crawler-Id."),
+    ("--http2/--no-http2", "", "Use HTTP/2 with https servers that offer it. [off]"),
+    ("--proxies --proxy", "[REGION=]URL...", "HTTP or SOCKS proxies to use in turn, or secret:NAME. Repeatable."),
+    ("--proxy-region", "REGION", "Use only the proxies with this label."),
+    ("--tls-profile", "BROWSER", "Shake hands as chrome, firefox or safari does. It needs the tls extra."),
+    ("--render", "WHEN", "Run pages' scripts: never, auto or always. It needs the render extra. [never]"),
+    ("--render-wait", "CSS", "A rendered page is done only once this matches."),
+    ("--render-timeout", "TIME", "For rendering one page. [30]"),
 )
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -113,5 +150,13 @@ def job_of(flags: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
     """The job's name and those of its options that were given."""
     name, options = read_job_file(Path(flags["config"]).expanduser()) if flags["config"] else (None, {})
     given = {key: flags[key] for key in JobOptions.__struct_fields__ if flags.get(key) not in (None, ())}
-    options |= check_options(given, lambda key: "--" + key.replace("_", "-"))
+    for key, value in check_options(given, lambda key: "--" + key.replace("_", "-")).items():
+        if value and key in _NAMED:  # a flag takes the place of one of the file's entries, not of them all
+            value = tuple({_NAMED[key](entry): entry for entry in (*options.get(key, ()), *value)}.values())
+        options[key] = value
     return name if flags.get("job") is None else job_name(flags["job"]), options
+
+
+def rules_of(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the options `extract` and `rules` that were given."""
+    return {key: value for key, value in job_of(flags)[1].items() if key in ("extract", "rules")}

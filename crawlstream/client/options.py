@@ -5,12 +5,30 @@ from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
 from crawlstream.schemas.options import check_options
+from crawlstream.schemas.rules import FieldSpec, RuleSpec
 
 Time = float | str | timedelta  # seconds, or text such as "250ms"
 Texts = str | Sequence[str]
 
 
-class DomainOptions(TypedDict, total=False):
+class _Access(TypedDict, total=False):
+    """How sites are asked. A secret is given as "secret:NAME"."""
+
+    headers: Mapping[str, str]
+    user_agents: Texts
+    cookies: Mapping[str, str]
+    basic_auth: str | None
+    bearer_auth: str | None
+    crawler_id: str | None
+    http2: bool
+    proxies: Texts | Mapping[str, Texts]
+    proxy_region: str | None
+    tls_profile: str | None
+    render: Literal["never", "auto", "always"]
+    render_wait: str | None
+
+
+class DomainOptions(_Access, total=False):
     """What the option `domains` sets for one domain."""
 
     delay: float | str
@@ -18,7 +36,7 @@ class DomainOptions(TypedDict, total=False):
     weight: float
 
 
-class LiveOptions(TypedDict, total=False):
+class LiveOptions(_Access, total=False):
     """The job options that `update` can change. None takes a limit away."""
 
     max_depth: int | None
@@ -48,6 +66,10 @@ class LiveOptions(TypedDict, total=False):
     duplicates: Literal["auto", "near", "exact", "off"]
     follow_duplicates: bool
     traps: bool
+    extract: Texts | Mapping[str, FieldSpec]
+    rules: Sequence[RuleSpec]
+    follow_links: bool
+    render_timeout: Time
 
 
 class Options(LiveOptions, total=False):

@@ -9,6 +9,7 @@ from typing import Any
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.connection import connect, named_brokers
 from crawlstream.crawl.follower import Follower
+from crawlstream.crawl.needs import check_needs, with_proxy_addresses
 from crawlstream.crawl.output import Marker
 from crawlstream.crawl.standin import crawl_lock
 from crawlstream.crawl.workers import Workers, member_prefix, with_seed_addresses
@@ -67,7 +68,13 @@ class _Line(StatusLine):
 def crawl(settings: Settings, order: Order) -> int:
     """Returns the exit status."""
     started = time.monotonic()
-    check_together(JobOptions(**order.options))
+    options = check_together(JobOptions(**order.options))
+    check_needs(settings, options)
+    if settings.plugins:
+        from crawlstream.worker.equipment import plugins_for  # its imports would slow every crawl's start
+
+        plugins_for(settings)
+    settings = with_proxy_addresses(settings, options)
     survey = order.seeds.survey(say)
     name = definition.choose_name(order.name, survey, order.options)
     target = order.output or f"{name}.jsonl"

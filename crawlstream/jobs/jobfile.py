@@ -5,12 +5,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from crawlstream.schemas.access import SPELLINGS
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import check_job_name
 from crawlstream.schemas.options import check_options
 from crawlstream.schemas.textfiles import read_text
 
-_TABLES = "domains", "weights"
+_TABLES = "domains", "weights", "extract", "rules", "headers", "cookies", "proxies"
 
 
 def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
@@ -23,6 +24,7 @@ def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
     values: dict[str, Any] = {}
     for written, value in found.items():
         key = written.strip().lower().replace("-", "_")
+        key = SPELLINGS.get(key, key)
         if key in values:
             raise InputError(f"{path}: {key} is given twice")
         if isinstance(value, dict) and key not in _TABLES:

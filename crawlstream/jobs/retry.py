@@ -18,11 +18,12 @@ from crawlstream.schemas.urls import origin_of
 
 PASSING_REASONS = (
     *("dns_error", "connect_error", "tls_error", "timeout", "bad_response"),
-    *("robots_unreachable", "host_down"),
+    *("robots_unreachable", "host_down", "proxy_error"),
 )
 REASONS = (
     *PASSING_REASONS,
     *("blocked", "robots_disallowed", "private_address", "over_budget", "trap", "expired", "bad_sitemap"),
+    *("setup_error", "plugin_error", "filtered", "dropped"),
 )
 # No queued URL ended with one of these, or its job cannot go on.
 _FINAL_REASONS = ("invalid_seed", "duplicate", "url_too_long", "too_many_redirects", "cancelled")

@@ -71,7 +71,7 @@ class SeedInput:
             survey.valid += 1
             survey.first = survey.first or url
             if len(survey.addresses) < MOST_ADDRESSES:
-                survey.addresses.update(_addresses(hostname_of(url)))
+                survey.addresses.update(typed_addresses(hostname_of(url)))
         survey.fingerprint = digest.hexdigest()
 
         if not survey.valid and survey.count == 1 and problems:
@@ -99,7 +99,7 @@ def seed_input(urls: Sequence[str], file: str | None) -> Iterator[SeedInput]:
         yield SeedInput(urls, Path(copy.name), "standard input" if file == "-" else str(path))
 
 
-def _addresses(hostname: str) -> Sequence[IPv4Address | IPv6Address]:
+def typed_addresses(hostname: str) -> Sequence[IPv4Address | IPv6Address]:
     if hostname.rstrip(".") == "localhost":
         return _LOCALHOST
     if hostname[-1] in "0123456789]":

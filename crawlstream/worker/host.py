@@ -15,9 +15,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from crawlstream.agents.fetch.fetcher import Fetcher
 from crawlstream.agents.jobs.job import Jobs
 from crawlstream.agents.limits.redis import SharedRedis
+from crawlstream.agents.render.renderer import Renderer
 from crawlstream.agents.schedule.dispatcher import Dispatcher
 from crawlstream.agents.services import Services
 from crawlstream.agents.shard import Shard
@@ -36,6 +36,7 @@ from crawlstream.streams.ownership import Owner
 from crawlstream.streams.setup import open_crawl
 from crawlstream.streams.upkeep import keep_up
 from crawlstream.worker.endpoints import serve_endpoints
+from crawlstream.worker.equipment import fetcher_for, plugins_for, vault_for
 from crawlstream.worker.gauges import Gauges
 from crawlstream.worker.health import Health
 from crawlstream.worker.logs import set_up_logging
@@ -48,6 +49,7 @@ SESSION_SECONDS = 10.0
 DRAIN_SECONDS = 8.0
 _EXIT_SECONDS = 9.5
 _TRACES_SECONDS = 2.0
+_BROWSER_SECONDS = 1.0
 
 
 class WorkerHost:
@@ -57,6 +59,7 @@ class WorkerHost:
         self._app = app
         self._settings = settings
         self._name = settings.instance_id or f"{socket.gethostname()}-{os.getpid()}"
+        self._renderer = Renderer(settings.render_tabs)
         self._cluster: Cluster
         self._telemetry: Telemetry
         self._tasks: set[asyncio.Task[None]] = set()
@@ -99,6 +102,9 @@ class WorkerHost:
     async def _prepare(self) -> None:
         settings = self._settings
         telemetry = self._telemetry = open_telemetry(settings, self._name, self.die)
+        plugins = plugins_for(settings)
+        if plugins:
+            log.info("Plugins, in order: %s", ", ".join(plugins.names))
         health = Health(settings.watchdog, self.die)
         self._spawn(health.watch(telemetry.counts.loop_lag.observe))
         folder = _free_table_folder(settings)
@@ -107,7 +113,7 @@ class WorkerHost:
 
         jobs = Jobs(cluster)
         jobs.catalog.follow(self.die)
-        fetcher = Fetcher(settings.allow_networks, nameservers=settings.nameservers)
+        fetcher = fetcher_for(settings, plugins)
         dispatcher = Dispatcher(min(fetcher.capacity, settings.max_requests or fetcher.capacity))
         redis = SharedRedis(settings.redis_url, settings.prefix)
         await redis.check()
@@ -121,6 +127,9 @@ class WorkerHost:
             redis=redis,
             worker=self._name,
             telemetry=telemetry,
+            plugins=plugins,
+            vault=vault_for(settings),
+            renderer=self._renderer,
         )
         group = self._app.group
         self.owner = Owner(cluster, folder, manifest.partitions, partial(Shard, services=services), group, self.die)
@@ -154,6 +163,8 @@ class WorkerHost:
         await self._app.group.report(self.owner.positions())
         self.owner.close()
         await self._app.group.leave()
+        with contextlib.suppress(TimeoutError):  # the browser also ends when this process does
+            await asyncio.wait_for(self._renderer.aclose(), _BROWSER_SECONDS)
         if tracer := self._telemetry.tracer:
             with contextlib.suppress(TimeoutError):  # a collector that is down must not hold up the stop
                 await asyncio.wait_for(asyncio.to_thread(tracer.close), _TRACES_SECONDS)

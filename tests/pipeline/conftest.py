@@ -22,6 +22,10 @@ class Pipeline:
         own = self.settings | {"nameservers": self.dns.address, "redis_url": self.redis.url}
         self.collector, self.request_log = stack.enter_context(Collector()), folder / "requests.jsonl"
         own |= {"request_log": self.request_log, "trace_sample": 1e-15}  # so only a seed that asks for it is traced
+        self.secrets = folder / "secrets"
+        self.secrets.mkdir()
+        (self.secrets / "login").write_text("shopper:correct horse\n")
+        own |= {"secrets": self.secrets, "secret_token": "tok-4f9a1c7e2b"}
         self.workers = [
             stack.enter_context(Worker(folder / "a.log", (*self.collector.env(), *CRAWLSTREAM, "worker"), **own)),
             stack.enter_context(Worker(folder / "b.log", (*self.collector.env(), *FAUST_WORKER), **own)),

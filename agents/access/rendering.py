@@ -1,0 +1,109 @@
+"""Renders a page. What its scripts ask for is fetched as the job's own requests are, only without the delay."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from crawlstream.agents.access.asides import AsideRobots
+from crawlstream.agents.access.scrub import scrub
+from crawlstream.agents.access.sender import Request, Sender, merge_cookies
+from crawlstream.agents.fetch.fetcher import Fetched, FetchError
+from crawlstream.agents.fetch.types import AddressedGate
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.render.renderer import Renderer, RenderTerms, Subrequest
+from crawlstream.agents.robots.rules import Rules
+from crawlstream.schemas.messages import RESOURCE, ROBOTS
+from crawlstream.schemas.urls import origin_of, target_of
+
+# A page cannot choose these.
+_OURS = frozenset(
+    ("host", "connection", "content-length", "transfer-encoding", "user-agent", "accept-encoding", "cookie")
+)
+
+
+class Passage(AddressedGate):
+    """The gate of one request that is not delayed."""
+
+    __slots__ = ()
+
+    async def wait(self) -> None:
+        pass
+
+    def answered(self) -> None:
+        pass
+
+    def ended(self, fetched: Fetched | None, error: str | None) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the owner of the page lends to its rendering."""
+
+    rules: Rules | None  # of the page's own origin
+    cookie_for: Callable[[str], str | None]
+    keep_cookies: Callable[[str, Fetched], None]
+    passage: Callable[[Request, int], Passage]  # it may refuse by FetchError
+
+
+class Rendering:
+    def __init__(self, renderer: Renderer, sender: Sender, robots: AsideRobots) -> None:
+        self._renderer = renderer
+        self._sender = sender
+        self._robots = robots
+
+    def wanted(self, job: Job, url: str) -> bool:
+        style = self._sender.style(job, url)
+        return style is not None and style.render in ("auto", "always")
+
+    async def render(self, job: Job, request: Request, seed: str, fetched: Fetched, around: Surroundings) -> None:
+        url, options = request.url, job.options
+        if (style := self._sender.style(job, url)) is None:
+            return
+        cookies = merge_cookies(around.cookie_for(url), request.plain_cookies)
+        agent = request.options.user_agent or options.user_agent
+        terms = RenderTerms(
+            style.render, style.render_wait, options.render_timeout, options.max_body, agent, job.id, cookies
+        )
+        await self._renderer.render(url, fetched, terms, partial(self._load, job, url, seed, around))
+        if request.secrets:  # a script may have decoded one
+            scrub(fetched, tuple(request.secrets))
+
+    async def _load(self, job: Job, page: str, seed: str, around: Surroundings, asked: Subrequest) -> Fetched:
+        url, origin = asked.url, origin_of(asked.url)
+
+        async def get_robots(robots_url: str) -> Fetched:
+            return await self._send(self._sender.prepare(job, robots_url, ROBOTS, seed, page), ROBOTS, around)
+
+        style = self._sender.style(job, url)
+        rules = around.rules if origin == origin_of(page) else None
+        found = rules or await self._robots.rules(job, origin, style.tokens if style else job.token, get_robots)
+        if not isinstance(found, Rules):
+            raise FetchError(
+                "private_address" if found.reason == "private_address" else "refused",
+                found.detail or found.reason,
+                False,
+            )
+        if refusal := found.refusal(target_of(url)):
+            raise FetchError("refused", f"robots.txt disallows it ({refusal})", False)
+        fetched = await self._send(self._sender.prepare(job, url, RESOURCE, seed, page), RESOURCE, around, asked)
+        around.keep_cookies(url, fetched)
+        return fetched
+
+    async def _send(
+        self, request: Request, kind: int, around: Surroundings, asked: Subrequest | None = None
+    ) -> Fetched:
+        asked = asked or Subrequest("GET", request.url, {}, b"")
+        given = asked.headers
+        own = next((text for name, text in given.items() if name.lower() == "cookie"), None)
+        headers = {name: text for name, text in given.items() if name.lower() not in _OURS}
+        if kind == RESOURCE:  # the job's Accept is meant for pages
+            request.headers = {name: text for name, text in request.headers.items() if name.lower() != "accept"}
+        cookie, gate = merge_cookies(around.cookie_for(request.url), own), around.passage(request, kind)
+        try:
+            fetched = await self._sender.send(request, gate, cookie, headers, method=asked.method, body=asked.body)
+        except BaseException as error:
+            gate.ended(None, error.reason if isinstance(error, FetchError) else "abandoned")
+            raise
+        gate.ended(fetched, None)
+        return fetched

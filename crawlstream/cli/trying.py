@@ -1,0 +1,97 @@
+"""`try`."""
+
+import asyncio
+import contextlib
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crawlstream.cli.flags import fetch_flags, job_of, option_flags, settings_of
+from crawlstream.crawl.needs import check_needs, with_proxy_addresses
+from crawlstream.crawl.workers import with_seed_addresses
+from crawlstream.failures import printable, say
+from crawlstream.jobs.seeds import SeedInput
+from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.options import JobOptions, check_together
+from crawlstream.schemas.settings import Settings
+from crawlstream.schemas.units import counted
+
+if TYPE_CHECKING:
+    from crawlstream.crawl.trial import Outcome
+
+_BULKY = ("text", "body", "body_base64")
+_SHOWN_CHARS = 200
+_SHOWN_URLS = 5
+
+
+@click.command("try")
+@click.argument("url")
+@click.option("--fields", "part", flag_value="fields", help="Print only the extracted fields.")
+@click.option("--links", "part", flag_value="links", help="Print only the URLs that would be followed.")
+@click.option("--job", metavar="NAME", help="The name in the record. Options come from --config and flags alone.")
+@option_flags
+@fetch_flags
+def try_(url: str, part: str | None, **flags: Any) -> int:
+    """Fetch one page with a job's options and print its record, for working on rules. It needs no broker.
+
+    It obeys robots.txt and the delay, and follows redirects. A pipe gets a whole JSON line for each record.
+    """
+    settings, (name, given) = settings_of(flags), job_of(flags)
+    options = check_together(JobOptions(**given))
+    settings = with_seed_addresses(settings, SeedInput([url], None).survey(say).addresses)
+    check_needs(settings, options)
+    return asyncio.run(_run(with_proxy_addresses(settings, options), JobSpec(name or "try", options), url, part))
+
+
+async def _run(settings: Settings, spec: JobSpec, url: str, part: str | None) -> int:
+    from crawlstream.crawl.trial import Trial  # its imports would slow every command's start
+
+    status = 1
+    async with contextlib.aclosing(Trial(settings, spec, say).outcomes(url)) as outcomes:
+        async for outcome in outcomes:
+            _print(outcome, part)
+            _tell(outcome, part)
+            status = int("reason" in outcome.record)
+    return status
+
+
+def _print(outcome: "Outcome", part: str | None) -> None:
+    record, on_terminal = outcome.record, sys.stdout.isatty()
+    if part == "links":
+        lines = outcome.follow
+    elif part == "fields":
+        lines = [] if "reason" in record or record["redirect_to"] else _indented(record["fields"])
+    elif on_terminal:
+        lines = _indented(record | {name: _start_of(record[name]) for name in _BULKY if record.get(name)})
+    else:
+        lines = [json.dumps(record, ensure_ascii=False, separators=(",", ":"))]
+    for line in lines:
+        click.echo(printable(line) if on_terminal else line.encode())
+
+
+def _indented(value: object) -> list[str]:
+    return json.dumps(value, ensure_ascii=False, indent=2).split("\n")
+
+
+def _start_of(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}... ({len(text):,} characters)"
+
+
+def _tell(outcome: "Outcome", part: str | None) -> None:
+    record, follow = outcome
+    if "reason" in record:
+        say(
+            f"{record['url']} gives no page: {record['reason']}"
+            + (f" ({record['detail']})" if record["detail"] else "")
+        )
+        return
+    then = f"It redirects to {record['redirect_to']}" if record["redirect_to"] else ""
+    say(f"{record['url']} gave {record['status']}. " + (then or f"It leads to {counted(len(follow), 'URL')} in scope."))
+    for url in follow[:_SHOWN_URLS] if part is None else ():
+        say(f"  {url}")
+    if part is None and len(follow) > _SHOWN_URLS:
+        say("  --links prints them all.")
+    for error in record["errors"] or ():
+        say(f"Noted: {error}")

@@ -1,0 +1,59 @@
+"""What a job needs of this machine. `crawl` and `try` see to it before the first request."""
+
+from dataclasses import replace
+from ipaddress import ip_network
+
+from crawlstream.jobs.seeds import typed_addresses
+from crawlstream.schemas.access import split_secret
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.overrides import DomainOptions
+from crawlstream.schemas.proxies import proxy_address
+from crawlstream.schemas.secrets import PREFIX, SecretError
+from crawlstream.schemas.settings import Settings
+
+
+def with_proxy_addresses(settings: Settings, options: JobOptions) -> Settings:
+    """Whoever types an address as a proxy means it to be used. That allows no page to be fetched from it."""
+    urls = {proxy.url for own in _tables(options) for proxy in own.proxies or () if not proxy.url.startswith(PREFIX)}
+    hosts = (f"[{host}]" if ":" in host else host for host in (proxy_address(url).host for url in sorted(urls)))
+    typed = (ip_network(address) for host in hosts for address in typed_addresses(host) if not address.is_global)
+    return replace(settings, allow_proxies=tuple(dict.fromkeys((*settings.allow_proxies, *typed))))
+
+
+def check_needs(settings: Settings, options: JobOptions) -> None:
+    """The imports wait until they are needed, since they would slow every crawl's start."""
+    tables = _tables(options)
+    if settings.secrets or any(
+        own.headers or own.cookies or own.basic_auth or own.bearer_auth or own.proxies for own in tables
+    ):
+        _check_secrets(settings, tables)
+    if any(own.render in ("auto", "always") for own in tables):
+        from crawlstream.agents.render.renderer import check_browser
+
+        check_browser()
+    for profile in {own.tls_profile for own in tables if own.tls_profile}:
+        from crawlstream.agents.fetch.profile.names import check_profile
+
+        check_profile(profile)
+
+
+def _check_secrets(settings: Settings, tables: list[JobOptions | DomainOptions]) -> None:
+    from crawlstream.worker.equipment import vault_for
+
+    vault = vault_for(settings)
+    try:
+        for own in tables:
+            for text in (*(text for _, text in (*(own.headers or ()), *(own.cookies or ()))), own.bearer_auth or ""):
+                if (name := split_secret(text)[1]) is not None:
+                    vault.line(name)
+            if own.basic_auth:
+                vault.login(own.basic_auth.removeprefix(PREFIX))
+            for proxy in own.proxies or ():
+                vault.proxies(proxy)
+    except SecretError as error:
+        raise InputError(str(error)[0].upper() + str(error)[1:]) from None
+
+
+def _tables(options: JobOptions) -> list[JobOptions | DomainOptions]:
+    return [options, *options.domains]
