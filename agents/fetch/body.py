@@ -1,12 +1,13 @@
 """Reading a response's body, within its limits and the budget."""
 
 import asyncio
+from typing import Protocol
 
 from crawlstream.agents.fetch.budget import Claim
 from crawlstream.agents.fetch.chunks import Dechunker
 from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.codings import decoder_for
-from crawlstream.agents.fetch.connection import READ, Connection
+from crawlstream.agents.fetch.connection import READ
 from crawlstream.agents.fetch.decompressors import STEP
 from crawlstream.agents.fetch.heads import Head
 from crawlstream.agents.fetch.types import Fetched, FetchError
@@ -14,6 +15,16 @@ from crawlstream.agents.fetch.types import Fetched, FetchError
 # Compressed bytes are decoded this many at a time. So nearly every page has wholly arrived before it needs a decoder,
 # whose window (up to 16 MiB) a slow server would otherwise make us keep.
 _BATCH = 1 << 20
+
+
+class Source(Protocol):
+    """A connection, or one stream of an HTTP/2 connection."""
+
+    error: Exception | None
+
+    async def read(self, size: int, clock: Clock) -> bytes: ...
+
+    def pause(self) -> None: ...
 
 
 class Body:
@@ -54,7 +65,7 @@ class Body:
         self._timed_out = False
         self._broken: str | None = None
 
-    async def receive(self, connection: Connection, data: bytes) -> bool:
+    async def receive(self, connection: Source, data: bytes) -> bool:
         """Read on from `data`. True if the response ended just where it should, so that the connection can be kept."""
         chunks = self._chunks
         loose = b""  # not yet in the budget; reads are gathered so that a drip does not cost an object a byte
@@ -153,7 +164,7 @@ class Body:
         self._overflowed = self._received > _coded_limit(self._limit)
         return self._overflowed
 
-    async def _read(self, connection: Connection, size: int) -> bytes:
+    async def _read(self, connection: Source, size: int) -> bytes:
         whole = self._chunks is not None and self._chunks.whole
         try:
             data = await connection.read(size, self._clock)
@@ -164,7 +175,7 @@ class Body:
             self._broken = "the connection broke in the body"
         return data
 
-    async def _make_room(self, connection: Connection) -> None:
+    async def _make_room(self, connection: Source) -> None:
         if self._coded >= min(_BATCH, max(self._limit, READ)):
             connection.pause()
             await self._decode(connection)
@@ -180,7 +191,7 @@ class Body:
             most = self._limit + self._decoder.memory + STEP + (self._coded if arrived else _BATCH + 2 * READ)
         return self._claim.grow(size, max(most, size), declared=min(length, self._limit), arrived=arrived)
 
-    async def _decode(self, connection: Connection | None) -> None:
+    async def _decode(self, connection: Source | None) -> None:
         decoder, last = self._decoder, connection is None
         assert decoder is not None
         decoder.feed(b"".join(self._batch), last)

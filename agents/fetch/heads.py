@@ -1,6 +1,7 @@
 """The status line and headers of a response, read as leniently as browsers read them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,6 +17,7 @@ _LONGEST_STATUS = 128  # up to its code
 _END = re.compile(rb"\n\r?\n")
 _STATUS = re.compile(r"HTTP(?:[ \t]*/[ \t]*(\d)(?:\.(\d))?)?[^ \t\r\n]*[ \t]*(\d{0,4})", re.IGNORECASE | re.ASCII)
 _TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_NO_LINE_ENDS = bytes.maketrans(b"\r\n\0", b"   ")
 
 # Names as sent, to the same in lower case: a look-up is cheaper than checking each.
 _NAMES: dict[str, str] = {}
@@ -57,7 +59,7 @@ class HeadParser:
             begin = start.end()
             end = _END.search(buffer, searched - 2 if searched - 2 > begin else begin)
             if (end.end() if end else len(buffer)) > self._room:
-                raise FetchError("bad_response", f"the headers are over {MAX_HEAD >> 10} KiB", False)
+                raise head_too_long()
             if end is None:
                 break
             head = _parse(buffer[begin : end.start()].decode("latin-1"))
@@ -91,6 +93,27 @@ class HeadParser:
             raise FetchError("bad_response", f"the answer is not HTTP: it starts {repr(data[:24])[1:]}", False)
         self.rest = data
         return Head(200, {}, [], headless=True, note="the response has no status line or headers")
+
+
+def head_too_long() -> FetchError:
+    return FetchError("bad_response", f"the headers are over {MAX_HEAD >> 10} KiB", False)
+
+
+def head_from_fields(fields: Sequence[tuple[bytes, bytes]]) -> Head:
+    """The head of an HTTP/2 response. It has no chunks, whatever it says."""
+    code = next((value for name, value in fields if name == b":status"), b"").strip().partition(b" ")[0]
+    if not (len(code) == 3 and code.isdigit() and code >= b"200"):
+        detail = f"{repr(code[:24])[1:]} is not a final HTTP status" if code else "the response has no status"
+        raise FetchError("bad_response", detail, False)
+    head = Head(int(code), {}, [])
+    lines = [
+        (b"%b:%b" % (name, value)).translate(_NO_LINE_ENDS).decode("latin-1").lstrip(" \t")
+        for name, value in fields
+        if b":" not in name
+    ]
+    _read_fields(lines, head)
+    _read_framing(head, modern=False)
+    return head
 
 
 def tokens(value: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""HTTP/2, for jobs that ask for it: the `h2` library over our own connections."""

@@ -1,0 +1,85 @@
+"""Cutting a server's bytes into frames, within limits.
+
+h2 is given one frame at a time, and not every one. Given more, it loses the events of the good frames before a bad one,
+and after a GOAWAY it refuses the rest of the responses that the server has just promised to finish.
+"""
+
+import struct
+from collections.abc import Iterator
+
+from crawlstream.agents.fetch.heads import MAX_HEAD
+
+DATA, HEADERS, RST_STREAM, SETTINGS, PUSH_PROMISE, PING, GOAWAY, WINDOW_UPDATE, CONTINUATION = 0, 1, *range(3, 10)
+MAX_FRAME = 16 << 10
+MAX_WASTE = 10_000
+
+_START = struct.Struct(">LBL")
+_STREAM_ID = (1 << 31) - 1
+_PER_REQUEST = 200
+
+
+class ViolationError(Exception):
+    """The server does not keep to HTTP/2."""
+
+
+class LongHeadError(Exception):
+    """A header block too long to decode. Later ones may refer to it, so the connection is lost."""
+
+
+class Frames:
+    """Those of one connection."""
+
+    __slots__ = ("_block", "_credit", "_rest", "started")
+
+    def __init__(self) -> None:
+        self.started = False
+        self._rest = b""
+        self._block = 0
+        self._credit = MAX_WASTE
+
+    def split(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
+        """The type, stream and bytes of each frame that `data` completes."""
+        data, at = self._rest + data, 0
+        while len(data) - at >= _START.size:
+            word, _, stream_id = _START.unpack_from(data, at)
+            length, kind = word >> 8, word & 0xFF
+            if not self.started and kind not in (SETTINGS, GOAWAY):
+                raise ViolationError("it does not start with SETTINGS")
+            if length > MAX_FRAME:
+                raise ViolationError("a frame is too long")
+            end = at + _START.size + length
+            if end > len(data):
+                break
+            self.started = True
+            yield kind, stream_id & _STREAM_ID, data[at:end]
+            at = end
+        self._rest = data[at:]
+
+    def count_head(self, kind: int, frame: bytes) -> None:
+        """Add to the header block, or start one."""
+        self._block = len(frame) + (self._block if kind == CONTINUATION else 0)
+        if self._block > MAX_HEAD:
+            raise LongHeadError
+
+    def waste(self, count: int = 1) -> None:
+        """Count frames that bring no response nearer."""
+        self._credit -= count
+        if self._credit < 0:
+            raise ViolationError("a flood of frames")
+
+    def earn(self, count: int = _PER_REQUEST) -> None:
+        """A connection that does its work may waste a little more."""
+        self._credit = min(self._credit + count, MAX_WASTE)
+
+
+def read_goaway(frame: bytes) -> tuple[int, int]:
+    """The last stream that the server may act on, and the error code."""
+    if len(frame) < _START.size + 8:
+        raise ViolationError("a GOAWAY is too short")
+    last, code = struct.unpack_from(">LL", frame, _START.size)
+    return last & _STREAM_ID, code
+
+
+def window_update(size: int) -> bytes:
+    """The frame that gives `size` bytes back to the connection's window."""
+    return _START.pack(4 << 8 | WINDOW_UPDATE, 0, 0) + size.to_bytes(4)
