@@ -1,5 +1,5 @@
 # Each target sets up what it needs in .venv. Only Python 3.11 or later must be installed.
-# `test` also needs Chromium, Prometheus and amtool, which it gets from apt if it can.
+# `test` also needs Chromium, nginx, two proxies, Prometheus and amtool, which it gets from apt if it can.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt

@@ -42,6 +42,8 @@ class Services:
     plugins: "Plugins | None" = None
     vault: Vault = field(default_factory=Vault)
     renderer: Renderer = field(default_factory=lambda: Renderer(Settings.render_tabs))
+    # Apart from `parsers`, so that one job's slow rule holds up no job without rules.
+    extractors: Executor = field(default_factory=lambda: ThreadPoolExecutor(2, "extract"))
     limits: Limits = field(init=False)
     sender: Sender = field(init=False)
     rendering: Rendering = field(init=False)

@@ -69,6 +69,7 @@ class Shard:
             traps,
             duplicates,
             services.plugins,
+            services.extractors,
         )
         screen = Screen(robots, admit, jobs, traps)
         self._scheduler = scheduler = Scheduler(partition, services, frontier, accounts, screen)

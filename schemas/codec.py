@@ -45,5 +45,5 @@ class Codec(Generic[T]):
             raise GarbageError("not a record of crawlstream's")
         try:
             return self.from_row(record[len(_MAGIC) :])
-        except (ValueError, msgspec.DecodeError) as error:
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise GarbageError(f"a damaged record ({error})") from None

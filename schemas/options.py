@@ -101,7 +101,8 @@ def check_together(options: JobOptions) -> JobOptions:
         raise InputError(f"--revisit-{'only' if options.revisit_only else 'max'} needs --revisit")
     if options.duplicates == "off" and not options.follow_duplicates:
         raise InputError("--no-follow-duplicates cannot work with --duplicates off")
-    for own in options, *options.domains:
+    _check_access(options, options)
+    for own in options.domains:
         _check_access(options, own)
     return options
 

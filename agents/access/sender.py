@@ -1,5 +1,6 @@
 """Makes a request as its job's options say, and keeps secrets out of what comes back."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -16,6 +17,7 @@ from crawlstream.schemas.secrets import PREFIX, SecretError
 from crawlstream.schemas.urls import host_of, hostname_of, origin_of, seed_url
 
 _NO_CREDENTIALS = Credentials()
+_DEFAULT_AGENT = re.compile(r"crawlstream/\S+")  # of any release
 
 
 @dataclass(slots=True, repr=False)
@@ -39,7 +41,7 @@ class Sender:
         self._placement = placement
 
     def style(self, job: Job, url: str) -> Style | None:
-        return job.styles and job.styles.of(hostname_of(url), self.domain_of(url))
+        return job.styles.of(hostname_of(url), self.domain_of(url)) if job.styles else None
 
     def domain_of(self, url: str) -> str:
         return self._placement.of(origin_of(url))[0]
@@ -59,7 +61,8 @@ class Sender:
         except SecretError as error:
             raise FetchError("setup_error", str(error), False) from None
         # A browser's handshake under our own name would be refused all the same.
-        own = "" if style.tls_profile and job.options.user_agent.startswith("crawlstream/") else job.options.user_agent
+        profiled = style.tls_profile and url.startswith("https:") and _DEFAULT_AGENT.fullmatch(job.options.user_agent)
+        own = "" if profiled else job.options.user_agent
         request.options = replace(
             request.options,
             user_agent=style.user_agent_for(page or url) or own,
@@ -67,8 +70,6 @@ class Sender:
             proxies=proxies,
             tls_profile=style.tls_profile,
         )
-        if not request.options.user_agent and url.startswith("http:"):  # no handshake, so no profile
-            request.options = replace(request.options, user_agent=job.options.user_agent)
         return request
 
     async def send(

@@ -19,7 +19,7 @@ __all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetched", "Fetcher", "Gat
 _URL = re.compile(r"(https?://([!-.0-~]+))(/[!-~]*)")
 _TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _FRAMING = frozenset(("host", "content-length", "transfer-encoding", "upgrade"))
-_ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
+ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
 
 class Fetcher:
@@ -90,6 +90,6 @@ class Fetcher:
 def _fields(user_agent: str, has_accept: bool) -> bytes:
     return b"Connection: keep-alive\r\n%b%bAccept-Encoding: %b\r\n" % (
         b"User-Agent: %b\r\n" % field_value(user_agent.encode(errors="replace")) if user_agent else b"",
-        b"" if has_accept else b"Accept: %b\r\n" % _ACCEPT,
+        b"" if has_accept else b"Accept: %b\r\n" % ACCEPT,
         ACCEPT_ENCODING.encode(),
     )

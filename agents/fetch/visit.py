@@ -12,6 +12,7 @@ from crawlstream.agents.access.sender import Sender
 from crawlstream.agents.admit.settle import Entry, Settle
 from crawlstream.agents.fetch.fetcher import CookieJar, Fetched, Fetcher, FetchError
 from crawlstream.agents.fetch.redirects import endless, next_hop
+from crawlstream.agents.fetch.types import OUR_REASONS
 from crawlstream.agents.frontier.frontier import Frontier
 from crawlstream.agents.parse.harvest import Harvest
 from crawlstream.agents.revisit.policy import conditions
@@ -107,7 +108,8 @@ class Visits:
             again = self._observer.note(turn, task, fetched, error)
             if fetched and fetched.set_cookies:
                 self._keep_cookies(line, url, fetched)
-            if turn.probe:
+            # A failure on our side is the task's own, or the probe would be repeated without end.
+            if turn.probe and not (error and error.reason in OUR_REASONS):
                 self._frontier.put_back(entry.queue, entry.key, task)
                 return
             task.attempts += not (again and again.free)

@@ -64,10 +64,12 @@ class Harvest:
         traps: Traps,
         duplicates: Duplicates,
         plugins: "Plugins | None" = None,
+        extractors: Executor | None = None,
     ) -> None:
         self._partition = partition
         self._placement = placement
         self._parsers = parsers
+        self._extractors = extractors or parsers
         self._admit = admit
         self._settle = settle
         self._accounts = accounts
@@ -79,8 +81,10 @@ class Harvest:
     async def page(self, entry: Entry, domain: str, fetched: Fetched, cookie: str | None, fetched_at: float) -> bool:
         """False if a plugin has kept it from being written."""
         job, task, status = entry.job, entry.task, fetched.status
-        if len(fetched.body) > INLINE_BYTES or (job.extractor and job.extractor.wants(task.url)):
-            reading = asyncio.get_running_loop().run_in_executor(self._parsers, _read, job, task.url, fetched)
+        has_rules = job.extractor and job.extractor.wants(task.url)
+        if has_rules or len(fetched.body) > INLINE_BYTES:
+            threads = self._extractors if has_rules else self._parsers
+            reading = asyncio.get_running_loop().run_in_executor(threads, _read, job, task.url, fetched)
             document, digest, mark = await reading
         else:
             document, digest, mark = _read(job, task.url, fetched)

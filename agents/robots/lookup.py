@@ -149,7 +149,7 @@ class Robots:
         return (OWN_COPY_KEY + job_id if job and job.styles else _COPY) + origin.encode()
 
     def _style(self, job: Job, origin: str) -> Style | None:
-        return job.styles and job.styles.of(hostname_of(origin + "/"), self._placement.of(origin)[0])
+        return job.styles.of(hostname_of(origin + "/"), self._placement.of(origin)[0]) if job.styles else None
 
     def _parse(self, job: Job, origin: str, copy: _Copy, memo: Memo, until: float) -> Rules:
         memo.digest, memo.until = blake2b(copy.body, digest_size=16).digest(), until

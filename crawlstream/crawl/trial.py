@@ -31,7 +31,6 @@ from crawlstream.streams.clock import now
 from crawlstream.worker.equipment import fetcher_for, plugins_for, vault_for
 
 _LONG_WAIT = 1.5
-_BLANK = Fetched(200, {"content-type": "text/html"}, body=b"<p>A page</p>")
 
 
 class Outcome(NamedTuple):
@@ -75,6 +74,8 @@ class Trial:
         """One for each hop of its redirects. No request is tried again."""
         job, url = self._job, seed_url(seed)
         task = Task(job.id, url, seed=seed, anchor=anchor_of(job, url, self._placement))
+        if job.extractor:  # while robots.txt and the delay take their time
+            job.extractor.warm()
         try:
             while True:
                 common, hop = common_fields(f"{job.id.hex()}-0-{len(task.chain) + 1}", job, task), None
@@ -99,8 +100,6 @@ class Trial:
             raise _NoPageError("too_many_redirects", cause)
         if self._plugins and (judgement := await self._plugins.judge(job.name, task)).reason:
             raise _NoPageError(judgement.reason, judgement.detail)
-        # Rules are made ready while robots.txt and the delay take their time.
-        warming = asyncio.create_task(asyncio.to_thread(read_page, job, url, _BLANK))
         rules = await self._rules(task)
         task.attempts, cookie = 1, self._cookie_for(url)
         try:
@@ -113,7 +112,6 @@ class Trial:
         if self._rendering.wanted(job, url):
             around = Surroundings(rules, self._cookie_for, self._keep_cookies, lambda request, kind: Passage())
             await self._rendering.render(job, request, task.seed, fetched, around)
-        await warming
         return fetched, cookie
 
     async def _rules(self, task: Task) -> Rules:

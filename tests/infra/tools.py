@@ -1,4 +1,4 @@
-"""The programs that check infra/. Run as a module, it downloads all that the tests will look for."""
+"""The programs that tests run. Run as a module, it downloads all that the tests will look for."""
 
 import shutil
 import subprocess
@@ -11,13 +11,14 @@ from tests.support.processes import ROOT
 from tests.support.programs import find_program
 
 _UNPACKED = ROOT / ".venv" / "tools"  # filled by infra/install-test-tools
-_FROM_DEBIAN = ("prometheus", "promtool", "amtool")  # conda-forge has only an old server, without the tools
+# conda-forge has only an old Prometheus, without its tools.
+_FROM_DEBIAN = ("prometheus", "promtool", "amtool", "nginx", "tinyproxy", "microsocks")
 _FROM_CONDA = ("kustomize", "redis-server")
 
 
 def find_tool(name) -> Path:
     """From PATH, else Debian's or conda-forge's."""
-    if found := shutil.which(name) or shutil.which(name, path=_UNPACKED):
+    if found := shutil.which(name) or shutil.which(name, path=f"/usr/sbin:{_UNPACKED}"):
         return Path(found)
     if name in _FROM_DEBIAN:
         raise CrawlstreamError(f"The tests need {name}. Put it on PATH, or on Debian run infra/install-test-tools.")

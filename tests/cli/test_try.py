@@ -1,0 +1,107 @@
+"""`try`, against sites on loopback and with no broker."""
+
+import json
+
+import pytest
+
+from crawlstream.schemas.errors import InputError
+from tests.support.commands import Commands
+from tests.support.processes import run
+from tests.support.sites import Reply, gaps, page, redirect, text
+from tests.support.topics import Result
+
+PRODUCT = Reply(
+    '<title>Café</title><h1>Kettle</h1><b class=price>1,299.50</b><a href="/next#top">n</a><a href="//x.test">'
+)
+RULES = """
+[[rules]]
+urls = '/product'
+[rules.fields]
+price = { css = ".price", steps = ["number"] }
+stock = { css = ".stock", required = true }
+"""
+
+
+def attempt(url, *arguments):
+    return Commands(delay=0)("try", url, *arguments)
+
+
+def records(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_it_prints_each_hop_keeps_the_delay_and_stores_nothing(site, tmp_path):
+    shop = site({"/": redirect("/product", Set_Cookie="seen=1"), "/product": PRODUCT})
+    (tmp_path / "job.toml").write_text(RULES)
+    done = run("try", shop / "", "--config", "job.toml", "--extract", "name=h1", "--delay", 0.2, cwd=tmp_path)
+    hop, product = records(done)
+    Result(pages=[hop, product]).check_schemas()
+    assert (done.returncode, hop["redirect_to"], product["title"]) == (0, shop / "product", "Café")
+    assert product["fields"] == {"name": "Kettle", "price": 1299.5, "stock": None}
+    assert "Noted:" in done.stderr and "stock" in done.stderr and shop / "next" in done.stderr
+    assert shop.targets == ["/robots.txt", "/", "/product"] and min(gaps(shop)) >= 0.2
+    assert shop.log[-1].headers["cookie"] == "seen=1"
+    assert [path.name for path in tmp_path.iterdir()] == ["job.toml"]
+
+
+def test_the_fields_or_the_links_alone(site):
+    shop = site({"/": redirect("/product"), "/product": PRODUCT, "/list": page("a", "b", "a?utm_source=x", "list")})
+    assert json.loads(attempt(shop / "", "--extract", "name=h1", "--fields").stdout) == {"name": "Kettle"}
+    assert attempt(shop / "list", "--links").stdout.split() == [shop / "a", shop / "b"]
+    assert attempt(shop / "list", "--links", "--exclude", "/a").stdout.split() == [shop / "b"]
+    assert attempt(shop / "list", "--links", "--no-follow-links").stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("routes", "reason"),
+    [
+        ({"/robots.txt": text("User-agent: crawlstream\nDisallow: /")}, "robots_disallowed"),
+        ({"/robots.txt": redirect("/rules"), "/rules": text("User-agent: *\nDisallow: /")}, "robots_disallowed"),
+        ({"/robots.txt": Reply("", 503)}, "robots_unreachable"),
+        ({"/": redirect("/")}, "too_many_redirects"),
+        ({"/": redirect("http://127.0.0.2:9/")}, "private_address"),
+        ({"/": Reply(raw=b"")}, "connect_error"),
+    ],
+)
+def test_a_url_that_gives_no_page_has_its_reason(site, routes, reason):
+    done = attempt(site(routes) / "")
+    last = records(done)[-1]
+    Result(unfetched=[last]).check_schemas()
+    assert (done.return_value, last["reason"]) == (1, reason)
+
+
+def test_a_secret_is_used_and_not_shown(site, monkeypatch):
+    monkeypatch.setenv("CRAWLSTREAM_SECRET_API", "a-long-token")
+    api = site(lambda request: text(request.headers["authorization"]))
+    [record] = records(attempt(api / "", "--bearer-auth", "secret:api"))
+    assert (api.log[-1].headers["authorization"], record["text"]) == ("Bearer a-long-token", "Bearer REDACTED")
+
+
+def test_plugins_have_their_say(site, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "class Mine:\n"
+        "    def filter_url(self, candidate):\n        return not candidate.url.endswith('/b')\n"
+        "    def process_page(self, page):\n        page.fields = {'seen': True}\n        return page\n"
+    )
+    done = run("try", site({"/": page("a", "b")}) / "", "--plugins", "mine:Mine", "--delay", 0, cwd=tmp_path)
+    assert records(done)[0]["fields"] == {"seen": True}
+    assert "1 URL in scope" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["try", "crawl"])
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        (("--extract", "price=div["), "price"),
+        (("--basic-auth", "secret:absent"), "set CRAWLSTREAM_SECRET_ABSENT"),
+        (("--secrets", "nowhere"), "--secrets must be a folder"),
+        (("--plugins", "absent:Plugin"), "absent"),
+        (("--tls-profile", "mosaic"), "mosaic"),
+    ],
+)
+def test_what_is_wrong_is_said_before_anything_starts(site, tmp_path, monkeypatch, command, arguments, problem):
+    monkeypatch.chdir(tmp_path)
+    shop = site()
+    with pytest.raises(InputError, match=problem):
+        Commands()(command, shop / "", *arguments)
+    assert (shop.log, list(tmp_path.iterdir())) == ([], [])
