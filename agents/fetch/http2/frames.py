@@ -15,6 +15,7 @@ MAX_WASTE = 10_000
 
 _START = struct.Struct(">LBL")
 _STREAM_ID = (1 << 31) - 1
+_END_HEADERS = 0x4
 _PER_REQUEST = 200
 
 
@@ -34,7 +35,7 @@ class Frames:
     def __init__(self) -> None:
         self.started = False
         self._rest = b""
-        self._block = 0
+        self._block = bytearray()
         self._credit = MAX_WASTE
 
     def split(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
@@ -55,11 +56,17 @@ class Frames:
             at = end
         self._rest = data[at:]
 
-    def count_head(self, kind: int, frame: bytes) -> None:
-        """Add to the header block, or start one."""
-        self._block = len(frame) + (self._block if kind == CONTINUATION else 0)
-        if self._block > MAX_HEAD:
+    def gather(self, kind: int, frame: bytes) -> bytes | None:
+        """All the frames of a header block, once this is its last."""
+        if kind != (CONTINUATION if self._block else HEADERS):
+            raise ViolationError("it pushes" if kind == PUSH_PROMISE else "header frames are out of order")
+        self._block += frame
+        if len(self._block) > MAX_HEAD:
             raise LongHeadError
+        if not frame[4] & _END_HEADERS:
+            return None
+        block, self._block = bytes(self._block), bytearray()
+        return block
 
     def waste(self, count: int = 1) -> None:
         """Count frames that bring no response nearer."""

@@ -7,10 +7,12 @@ from typing import Any
 
 from h2.config import H2Configuration
 from h2.connection import H2Connection
+from h2.frame_buffer import FrameBuffer
 from h2.settings import SettingCodes, Settings
 from hpack import Decoder, Encoder, HPACKDecodingError
 
 from crawlstream.agents.fetch.heads import MAX_HEAD
+from crawlstream.agents.fetch.http2.frames import MAX_FRAME
 
 STREAM_WINDOW = 128 << 10
 
@@ -49,7 +51,7 @@ class _Decoder(Decoder):
 class Machine(H2Connection):
     """A client that takes no push. Its preface is ready to send."""
 
-    MAX_CLOSED_STREAMS = 1024
+    MAX_CLOSED_STREAMS = 16  # it is shown no frame of a closed stream
 
     def __init__(self) -> None:
         super().__init__(_CONFIG)
@@ -62,6 +64,13 @@ class Machine(H2Connection):
         self.local_settings = Settings(client=True, initial_values=ours)
         del self.local_settings[SettingCodes.ENABLE_CONNECT_PROTOCOL]
         self.initiate_connection()
+
+    def pass_over(self, block: bytes) -> None:
+        """Learn only the table entries from a closed stream's header frames. h2 takes a late 103 for a violation."""
+        buffer: Any = FrameBuffer()
+        buffer.max_frame_size = MAX_FRAME
+        buffer.add_data(block)
+        self.decoder.decode(next(buffer).data, raw=True)
 
     def sift_settings(self, frame: bytes) -> bytes:
         """A SETTINGS frame with only what a client needs. h2 keeps every unknown one, and refuses some idle ones."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from h2 import events
 from h2.errors import ErrorCodes
 from h2.exceptions import DenialOfServiceError
+from hpack import OversizedHeaderListError
 
 from crawlstream.agents.fetch.heads import head_too_long
 from crawlstream.agents.fetch.http2 import frames
@@ -131,11 +132,15 @@ class Session:
             self._stop(stream, FetchError("bad_response", "the body comes before the headers", False))
 
     def _on_head(self, kind: int, stream: Stream | None, frame: bytes) -> None:
-        self.frames.waste(1 if stream else 1 + len(frame) // 16)
+        self.frames.waste(1 if stream else 1 + len(frame) // 64)
         try:
-            self.frames.count_head(kind, frame)
-            self._feed(frame)
-        except (LongHeadError, DenialOfServiceError):
+            if (block := self.frames.gather(kind, frame)) is None:
+                return
+            if stream is None:
+                self._h2.pass_over(block)
+            else:
+                self._feed(block)
+        except (LongHeadError, DenialOfServiceError, OversizedHeaderListError):
             if stream is not None:
                 stream.end(head_too_long() if stream.fields is None else None)  # before trailers, the body is whole
             raise LongHeadError from None
