@@ -10,6 +10,8 @@ __all__ = [
     "CrawlstreamError",
     "DomainOptions",
     "Explanation",
+    "Extraction",
+    "ExtractionCounts",
     "HostStatus",
     "InputError",
     "Job",
@@ -24,6 +26,7 @@ __all__ = [
     "Unfetched",
     "WaitTimeoutError",
     "__version__",
+    "extract",
 ]
 
 # Every command imports this file, so it loads the clients only on demand, and not even `typing`.
@@ -37,6 +40,8 @@ if TYPE_CHECKING:
         CrawlstreamError,
         DomainOptions,
         Explanation,
+        Extraction,
+        ExtractionCounts,
         HostStatus,
         InputError,
         Job,
@@ -50,6 +55,7 @@ if TYPE_CHECKING:
         Status,
         Unfetched,
         WaitTimeoutError,
+        extract,
     )
 else:
 

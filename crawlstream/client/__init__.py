@@ -4,7 +4,9 @@ from crawlstream.client.answers import Explanation, HostStatus, Status
 from crawlstream.client.asynchronous import AsyncClient, AsyncJob
 from crawlstream.client.blocking import Client, Job
 from crawlstream.client.errors import RetentionWarning, WaitTimeoutError
+from crawlstream.client.extracting import Extraction, extract
 from crawlstream.client.options import DomainOptions, LiveOptions, Options
+from crawlstream.extraction.counts import ExtractionCounts
 from crawlstream.jobs.control import Change
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.records import Link, Links, Page, Seed, Unfetched
@@ -17,6 +19,8 @@ __all__ = [
     "CrawlstreamError",
     "DomainOptions",
     "Explanation",
+    "Extraction",
+    "ExtractionCounts",
     "HostStatus",
     "InputError",
     "Job",
@@ -30,4 +34,5 @@ __all__ = [
     "Status",
     "Unfetched",
     "WaitTimeoutError",
+    "extract",
 ]

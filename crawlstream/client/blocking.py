@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 import msgspec
 
@@ -104,6 +104,12 @@ class Job:
         """Gives up on submissions that were cut off, so that it can finish without the rest of their seeds."""
         with self._session() as session:
             self._offset = max(self._offset, submitting.end_input(session, self._spec))
+
+    def _own_rules(self) -> dict[str, Any]:
+        """As they are now."""
+        with self._session() as session:
+            options = session.job(self.name).options
+        return {"extract": options.extract, "rules": options.rules}
 
     def _end(self, timeout: float | None) -> Feed[Status]:
         return Feed(self._backend, following.last_status(self._backend, self._spec, self._offset, timeout))

@@ -55,5 +55,5 @@ def stored_records(
                 yield line
         show(f"{taken:,} records written, {done / whole:.0%} read")
     screen.summarize()
-    for line in losses.describe(found):
-        say(line)
+    for loss in losses.describe(found):
+        say(loss)

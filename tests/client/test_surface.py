@@ -19,7 +19,9 @@ from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions
 
 def describe(name):
     found = getattr(crawlstream, name)
-    if issubclass(found, BaseException):
+    if inspect.isfunction(found):
+        yield f"{name}{inspect.signature(found)}"
+    elif issubclass(found, BaseException):
         yield f"{name}({', '.join(base.__name__ for base in found.__bases__)})"
     elif dataclasses.is_dataclass(found) or is_typeddict(found) or issubclass(found, tuple):
         yield from (f"{name}.{key}: {inspect.formatannotation(kind)}" for key, kind in get_type_hints(found).items())
@@ -43,7 +45,7 @@ def surface():
 
 def test_names_and_signatures_are_pinned():
     assert surface() == Path(__file__).with_name("surface.txt").read_text().splitlines()
-    assert crawlstream.__all__ == [*client.__all__, "__version__"]
+    assert crawlstream.__all__ == sorted([*client.__all__, "__version__"])
     assert set(crawlstream.__all__) <= set(dir(crawlstream))
     with pytest.raises(AttributeError, match="no attribute 'Clinet'"):
         crawlstream.Clinet  # noqa: B018

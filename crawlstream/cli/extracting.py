@@ -1,0 +1,113 @@
+"""`extract`."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crawlstream.cli.flags import kafka_flags, rule_flags, rules_of, settings_of
+from crawlstream.cli.sessions import open_session
+from crawlstream.cli.tables import item_flags, items_of, say_written
+from crawlstream.export.formats import WARC, check_output, ending_of
+from crawlstream.export.once import stored_records, write_records
+from crawlstream.export.request import Request
+from crawlstream.failures import say
+from crawlstream.jobs.display import StatusLine
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.jobs import job_name
+from crawlstream.schemas.units import counted
+
+if TYPE_CHECKING:
+    from crawlstream.extraction.applier import Applier
+
+_FORMATS = "A .jsonl, .jsonl.gz, .csv or .parquet file, or - for JSON Lines on standard output."
+_GIVE_RULES = "Give --extract NAME=CSS, or --config with a job file that has rules"
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--job", metavar="NAME", help="Read this job's pages from Kafka. Its own rules are the default.")
+@click.option("-o", "--output", metavar="FILE", required=True, help=_FORMATS)
+@rule_flags
+@item_flags
+@kafka_flags
+def extract(file: str | None, job: str | None, output: str, **flags: Any) -> None:
+    """Apply extraction rules to stored pages, with no request.
+
+    FILE holds pages as `crawl` or `export` wrote them, in any format. - is standard input.
+    """
+    if (file is None) == (job is None):
+        raise click.UsageError("Give either a FILE of pages or --job NAME.")
+    request = Request(output, job=None if job is None else job_name(job), items=items_of(flags))
+    check_output(output)
+    if ending_of(output) == WARC:
+        raise InputError("A WARC file has no place for fields. Write a .jsonl, .csv or .parquet file")
+    rules = rules_of(flags)
+    if not rules and (file is not None or flags["config"]):
+        raise InputError(
+            f"{flags['config']} has no rules" if flags["config"] else f"No rules were given. {_GIVE_RULES}"
+        )
+    applier = _from_job(request, rules, flags) if file is None else _from_file(file, request, rules)
+
+    from crawlstream.extraction.report import describe
+
+    for line in describe(applier):
+        say(line)
+    say_written(request, counted(applier.counts.pages, "page"))
+
+
+def _from_job(request: Request, rules: Mapping[str, Any], flags: Mapping[str, Any]) -> "Applier":
+    with open_session(settings_of(flags)) as session, StatusLine() as line:
+        spec = session.job(request.job or "")
+        if not (rules or spec.options.extract or spec.options.rules):
+            raise InputError(f"The job {spec.name} has no rules of its own. {_GIVE_RULES}")
+        applier = _applier(request, rules or {"extract": spec.options.extract, "rules": spec.options.rules})
+        with contextlib.closing(stored_records(session, request, say, line.show)) as records:
+            write_records(_applied(applier, records, f"the job {spec.name}"), request)
+    return applier
+
+
+def _from_file(path: str, request: Request, rules: Mapping[str, Any]) -> "Applier":
+    from crawlstream.extraction.files import PagesFile
+
+    applier, pages, target = _applier(request, rules), PagesFile(path, say), request.target
+    if pages.is_at(target + ".part") or pages.is_at(os.path.realpath(target) + ".part"):
+        raise InputError(f"{target} is first written as {target}.part, which is the input. Give another -o")
+    in_place = pages.is_at(target)
+
+    def check_nothing_is_lost() -> None:
+        loss = "its pages" if request.items else pages.faults.loss
+        loss = loss or ("fields that came from bodies which it does not hold" if applier.irreplaceable else None)
+        if in_place and loss:
+            raise InputError(f"Writing over {target} would lose {loss}, so it is left as it was. Give another -o")
+
+    def records() -> Iterator[bytes]:
+        with contextlib.closing(pages.records()) as stored, StatusLine() as line:
+            for record in _applied(applier, stored, pages.name):
+                line.show(counted(applier.counts.pages, "page"))
+                yield record
+        applier.counts.damaged = pages.faults.count
+        check_nothing_is_lost()
+
+    check_nothing_is_lost()
+    write_records(records(), request)
+    return applier
+
+
+def _applier(request: Request, rules: Mapping[str, Any]) -> "Applier":
+    from crawlstream.extraction.applier import Applier
+
+    applier = Applier(**rules)
+    names = dict.fromkeys(field.name for field in applier.fields)
+    if request.items and request.items.of not in (None, *names):
+        raise InputError(f"--items-of {request.items.of} is not a field of the rules. There are: {', '.join(names)}")
+    return applier
+
+
+def _applied(applier: "Applier", records: Iterable[bytes], source: str) -> Iterator[bytes]:
+    from crawlstream.extraction.report import check_worked
+
+    yield from map(applier.apply, records)
+    check_worked(applier, source)

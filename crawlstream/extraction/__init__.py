@@ -1,0 +1,1 @@
+"""Applies extraction rules to pages that are stored, with no request."""

@@ -1,0 +1,70 @@
+"""Gives a stored page the fields that a crawl with these rules would have given it."""
+
+import re
+
+import msgspec
+
+from crawlstream.agents.extract.extractor import Extractor
+from crawlstream.agents.extract.patterns import UrlPatterns
+from crawlstream.agents.parse.document import Document
+from crawlstream.export.rows import PageRow
+from crawlstream.extraction.bodies import as_received, document_of, holding
+from crawlstream.extraction.counts import Tally
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.rules import Field, Rule
+
+NOT_KEPT = "extract: the body was not kept"
+CUT = "extract: the body was cut, so the rules saw only its start"
+_RULES_NOTE = re.compile(r"extract[,:]|rule .+[,:]|the rules could not|\d+ more fields failed")
+_read_page = msgspec.json.Decoder(PageRow).decode
+_read_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class Applier:
+    def __init__(self, extract: tuple[Field, ...] = (), rules: tuple[Rule, ...] = ()) -> None:
+        self.fields = (*extract, *(each for rule in rules for each in rule.fields))
+        if not self.fields:
+            raise InputError("There are no rules with fields to apply")
+        self.tally = Tally(self.fields)
+        self.counts = self.tally.counts
+        self.with_body = 0  # of the pages that matched
+        self.irreplaceable = 0  # pages that had fields, from more of their body than they hold
+        self.first_failure: str | None = None
+        self._extractor = Extractor(extract, rules)
+        self._patterns = UrlPatterns([()] if extract else [rule.urls for rule in rules if rule.fields])
+
+    def apply(self, record: bytes) -> bytes:
+        """The other keys keep their order and their text, those of a later release too."""
+        page = _read_page(record)
+        self.counts.pages += 1
+        result = self._result(page) if self._matches(page) else Document(b"")
+        errors = [note for note in page.errors or () if not _RULES_NOTE.match(note)] + result.errors
+        changes: dict[str, object] = {"fields": result.fields, "errors": errors or None}
+        truncated = [name for name in page.truncated or () if name != "fields"]
+        if (truncated := truncated + ["fields"] * ("fields" in result.truncated)) != (page.truncated or []):
+            changes["truncated"] = truncated or None
+        return msgspec.json.encode(_read_parts(record) | changes)
+
+    def _matches(self, page: PageRow) -> bool:
+        return 200 <= page.status < 300 and any(self._patterns.matching(page.url))
+
+    def _result(self, page: PageRow) -> Document:
+        counts, body, headers = self.counts, page.payload or b"", as_received(page.headers or {})
+        held, cut = holding(page, body), "body" in (page.truncated or ())
+        counts.matched += 1
+        counts.cut += held == "cut"
+        counts.not_kept += held == "missing"
+        self.with_body += bool(body)
+        self.irreplaceable += held != "whole" and len(body) < page.body_bytes and bytes(page.fields) != b"null"
+        # A body that the crawl left unread was empty for its rules too, and they still had the headers.
+        if held == "missing" and (cut or page.body_bytes):
+            return Document(b"", errors=[NOT_KEPT])
+        document = document_of(page, headers, body, cut=cut)
+        self._extractor.apply(page.url, page.status, headers, document, describe=False, cut=cut)
+        self.tally.see(document.fields or {})
+        if document.errors and held != "missing":
+            counts.failed += 1
+            self.first_failure = self.first_failure or f"{page.url}: {document.errors[0]}"
+        if held != "whole":
+            document.errors.append(CUT if held == "cut" else NOT_KEPT)
+        return document

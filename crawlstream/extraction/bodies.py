@@ -1,0 +1,50 @@
+"""A stored page's body and headers, as the crawl had them."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from crawlstream.agents.parse.document import Document, read_document
+from crawlstream.agents.parse.mime import is_text
+from crawlstream.export.rows import PageRow
+
+Holding = Literal["whole", "cut", "missing"]
+_EMPTY_WHEN_CODED = 32  # no coding takes more bytes than this to say nothing
+
+
+def holding(page: PageRow, body: bytes) -> Holding:
+    """How much of its body a record holds. An empty body is whole."""
+    if "body" in (page.truncated or ()):
+        return "cut" if body else "missing"
+    return "missing" if not body and (page.body_bytes or _was_not_read(page)) else "whole"
+
+
+def _was_not_read(page: PageRow) -> bool:
+    """A record does not say that --content-types left its body unread, so this goes by the headers."""
+    headers = page.headers or {}
+    if page.status in (204, 205, 304) or page.redirect_to or "content-type" not in headers:
+        return False
+    length = headers.get("content-length", "").partition(",")[0].strip()
+    if length.isascii() and length.isdigit():
+        return float(length) > (_EMPTY_WHEN_CODED if "content-encoding" in headers else 0)
+    return page.content_type != "text/html"  # which is seldom the type that a crawl leaves out
+
+
+def document_of(page: PageRow, headers: Mapping[str, str], body: bytes, *, cut: bool) -> Document:
+    """In the type and encoding that the crawl found: a part of the body, or a browser's copy, could suggest others."""
+    if page.content_type and (page.encoding or not is_text(page.content_type)):
+        return Document(body, page.content_type, page.encoding)
+    read = read_document(page.url, headers, body, token="", want_text=False, want_link_text=False, cut=cut)
+    return Document(body, read.content_type, read.encoding)
+
+
+def as_received(headers: Mapping[str, str]) -> dict[str, str]:
+    """A record has them as text, and the parsers take their bytes as Latin-1."""
+    return {name: value if value.isascii() else value.encode().decode("latin-1") for name, value in headers.items()}
+
+
+def body_fields(body: bytes) -> dict[str, str | bytes | None]:
+    """Bytes are written to JSON in base64."""
+    try:
+        return {"body": body.decode() or None, "body_base64": None}
+    except UnicodeDecodeError:
+        return {"body": None, "body_base64": body}
