@@ -70,6 +70,7 @@ class Browser:
     async def dispose(self, context: BrowserContext) -> None:
         with contextlib.suppress(CrashError):
             await self._ask(context.close())
+            await self._ask(self._processes("browser"))  # closing succeeds also in a browser that has just died
 
     def close(self) -> asyncio.Task[None]:
         """Kills it, since it holds nothing that is worth saving."""

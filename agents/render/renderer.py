@@ -1,6 +1,7 @@
 """Replaces a page as it was served with what its scripts make of it."""
 
 import asyncio
+import logging
 from typing import TYPE_CHECKING, Any
 
 from crawlstream.agents.fetch.types import Fetched
@@ -12,13 +13,15 @@ from crawlstream.agents.render.install import check_browser
 from crawlstream.agents.render.pool import Pool
 from crawlstream.agents.render.shells import adds_content, shape_of
 from crawlstream.agents.render.traffic import Traffic
-from crawlstream.agents.render.types import BrowserError, CrashError, Load, RenderTerms, Subrequest
+from crawlstream.agents.render.types import BrowserError, CrashError, Load, LoadError, RenderTerms, Subrequest
 from crawlstream.schemas.urls import host_of
 
 if TYPE_CHECKING:
     from crawlstream.agents.render.tab import Rendered
 
 __all__ = ["RENDERED", "Load", "RenderTerms", "Renderer", "Subrequest", "check_browser"]
+
+log = logging.getLogger(__name__)
 
 RENDERED = "x-crawlstream-rendered"
 
@@ -53,8 +56,14 @@ class Renderer:
                     rendered = await self._try(url, fetched, terms, load)
                 except CrashError:
                     rendered = await self._try(url, fetched, terms, load)
+        except LoadError as carrier:
+            raise carrier.error from None
         except BrowserError as error:
             fetched.remark(f"not rendered: {error}")
+            return
+        except Exception as error:  # one page must not stop a worker
+            log.exception("Rendering %s failed in a way that is not foreseen", url)
+            fetched.remark(f"not rendered: {type(error).__name__}")
             return
         _replace(fetched, rendered, terms.max_body)
         if auto:
@@ -69,7 +78,12 @@ class Renderer:
 
             traffic = Traffic(url, terms.job, load, self._cache)
             cookies = _cookies(url, terms.cookies, fetched.set_cookies)
-            return await render_in(browser, url, page_answer(url, fetched), cookies, terms, traffic)
+            try:
+                return await render_in(browser, url, page_answer(url, fetched), cookies, terms, traffic)
+            except BrowserError:
+                if browser.gone.done():  # what looked like a hung page was a frozen browser
+                    raise CrashError("the browser crashed or froze") from None
+                raise
 
 
 def _is_whole_html(fetched: Fetched) -> bool:

@@ -33,6 +33,11 @@ _FEATURES_OFF = (
     "Prerender2",
     # Processes that each new context would start in vain.
     "SpareRendererForSitePerProcess",
+    "PreloadTopChromeWebUI",
+    "InitialWebUI",
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "WebUIOmniboxFullPopup",
     "Translate",
     "LensOverlay",
 )

@@ -17,7 +17,7 @@ from playwright.async_api import CDPSession, Error, Page
 from crawlstream.agents.parse.directives import refresh_target
 from crawlstream.agents.render.answers import Answer
 from crawlstream.agents.render.browser import Browser
-from crawlstream.agents.render.settling import PATIENCE_SECONDS, Look, Settling
+from crawlstream.agents.render.settling import Look, Settling
 from crawlstream.agents.render.traffic import Traffic, is_wanted
 from crawlstream.agents.render.types import BrowserError, CrashError, RenderTerms
 from crawlstream.schemas.urls import canonical
@@ -111,12 +111,14 @@ class _Tab:
             if terms.wait and not self._matched:
                 remark += f", with no match for {terms.wait[:100]}"
         try:
+            if not self._world:
+                raise TimeoutError
             async with asyncio.timeout(SNAPSHOT_SECONDS):
-                found = await self._call("snapshot", terms.max_body) if self._world else None
+                found = await self._call("snapshot", terms.max_body)
         except TimeoutError:
-            raise BrowserError(f"a script still ran after {terms.timeout:g} s") from None
+            raise BrowserError(f"the page did not answer within {terms.timeout:g} s") from None
         if not found:
-            raise BrowserError("the browser had no document to give" if self._world else "it did not load in time")
+            raise BrowserError("the browser had no document to give")
         target = canonical(found["leftFor"] or self._left_for or self._url)
         # A refresh is in the DOM, and so is a link already.
         refresh = canonical(refresh_target(found["refresh"] or "") or self._url, found["base"])
@@ -150,7 +152,7 @@ class _Tab:
             self._matched = seen["matched"]
             busy = seen.pop("timers") or bool(self._open) or len(self._tasks) > 1
             if settling.done(Look(**seen, busy=busy, awaited=traffic.awaited, answered=traffic.answered), monotonic()):
-                return f"the page was still busy {PATIENCE_SECONDS:g} s after it loaded" if settling.impatient else None
+                return "rendering was ended while the page was still busy" if settling.impatient else None
             await asyncio.sleep(_LOOK_SECONDS)
         return f"rendering was ended after {_FLOOD} requests"
 

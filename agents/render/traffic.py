@@ -10,7 +10,7 @@ from typing import Any
 from crawlstream.agents.fetch.types import FetchError
 from crawlstream.agents.render.answers import Answer, RefusedError, answer_of, subrequest_of
 from crawlstream.agents.render.cache import AssetCache, AssetKey, may_keep
-from crawlstream.agents.render.types import Load, Subrequest
+from crawlstream.agents.render.types import Load, LoadError, Subrequest
 from crawlstream.schemas.urls import origin_of, without_password
 
 MAX_REQUESTS = 300
@@ -20,7 +20,7 @@ AT_ONCE = 6
 _ASSETS = ("Script", "Stylesheet")
 _DATA = ("XHR", "Fetch", "Preflight")
 _NONCE = re.compile(r"[0-9]{10,}")  # a time or a random number, added to get past caches
-_SHOWN_URL = 120
+_SHOWN = 120
 
 
 def is_wanted(kind: str, headers: Mapping[str, str]) -> bool:
@@ -47,14 +47,14 @@ class Traffic:
         self._first_failure = ""
 
     async def answer(self, kind: str, request: Mapping[str, Any]) -> Answer | None:
-        """None if the request fails. Raises what `load` raises, other than FetchError."""
+        """None if the request fails. Raises LoadError."""
         try:
             self._requests += 1
             if self._requests > MAX_REQUESTS:
                 raise RefusedError(f"the page made over {MAX_REQUESTS} requests")
             return await self._counted(kind, subrequest_of(request))
-        except (RefusedError, FetchError) as error:
-            self._failed(request["url"], error.reason if isinstance(error, FetchError) else str(error))
+        except RefusedError as error:
+            self._failed(request["url"], str(error))
             return None
 
     def summary(self) -> str | None:
@@ -87,7 +87,12 @@ class Traffic:
     async def _fetch(self, request: Subrequest, key: AssetKey | None) -> Answer:
         async with self._slots:
             self._spend(len(request.body))
-            fetched = await self._load(request)
+            try:
+                fetched = await self._load(request)
+            except FetchError as error:
+                raise RefusedError(str(error)) from None
+            except Exception as error:
+                raise LoadError(error) from None
             fetched.release()
             self._spend(len(fetched.body))
         answer = answer_of(fetched)
@@ -103,5 +108,5 @@ class Traffic:
     def _failed(self, url: str, why: str) -> None:
         self._failures += 1
         # Scripts put keys and tokens in a query.
-        shown = without_password(url[:1000].partition("?")[0])[:_SHOWN_URL]
-        self._first_failure = self._first_failure or f"{shown} ({why})"
+        shown = without_password(url[:1000].partition("?")[0])[:_SHOWN]
+        self._first_failure = self._first_failure or f"{shown} ({why[:_SHOWN]})"

@@ -39,3 +39,10 @@ class BrowserError(Exception):
 
 class CrashError(BrowserError):
     """The tab or the browser was lost, maybe through no fault of the page."""
+
+
+class LoadError(Exception):
+    """Carries what `load` raised, so that it is not taken for a fault of the browser."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
