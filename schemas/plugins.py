@@ -25,7 +25,7 @@ class Candidate:
     parent: str | None
 
 
-class Drop(Exception):  # it is an answer, not an error
+class Drop(Exception):
     """Raise or return it to refuse a URL or a page. Its text becomes the `detail` in `unfetched`."""
 
 

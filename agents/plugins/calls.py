@@ -10,7 +10,7 @@ from crawlstream.schemas.plugins import Drop
 
 _LONGEST_TEXT = 500
 _LONGEST_TICK = 0.1
-_OURS = os.path.dirname(__file__)
+_OURS, _STANDARD = os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep
 
 
 class Interrupted(BaseException):
@@ -37,29 +37,33 @@ class DroppedError(HookError):
         self.why = why
 
 
+def kind_of(value: object) -> str:
+    return "None" if value is None else type(value).__name__
+
+
 def _text(error: BaseException) -> str:
     try:
         return str(error)[:_LONGEST_TEXT].encode(errors="replace").decode()
-    except Exception:
+    except BaseException:
         return ""
 
 
 def describe(error: BaseException) -> str:
     """Its type, its text, and the last line of the plugin's that it came through."""
     text, frames = _text(error), _frames(error)
-    ours = next((frame for frame in reversed(frames) if frame.filename == frames[0].filename), None)
-    where = f" ({os.path.basename(ours.filename)}, line {ours.lineno})" if ours else ""
+    last = next((frame for frame in reversed(frames) if frame.filename == frames[0].filename), None)
+    where = f" ({os.path.basename(last.filename)}, line {last.lineno})" if last else ""
     return f"{type(error).__name__}{': ' * bool(text)}{text}{where}"
 
 
 def _frames(error: BaseException) -> list[traceback.FrameSummary]:
-    return [
-        traceback.FrameSummary(file, line, frame.f_code.co_name, lookup_line=False)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not (file := frame.f_code.co_filename).startswith(
-            (_OURS, "<frozen", os.path.dirname(os.__file__) + "/importlib")
-        )
-    ]
+    """Without ours and the standard library's."""
+    frames = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file = frame.f_code.co_filename
+        if not file.startswith(_OURS) and ("-packages" in file or not file.startswith((_STANDARD, "<frozen"))):
+            frames.append(traceback.FrameSummary(file, line, frame.f_code.co_name, lookup_line=False))
+    return frames
 
 
 def failure_of(error: BaseException) -> HookError:

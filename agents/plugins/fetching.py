@@ -8,7 +8,7 @@ import httpx
 from crawlstream.agents.fetch.transport import read_whole
 from crawlstream.agents.fetch.types import FetchError
 from crawlstream.agents.limits.limits import LONGEST_WAIT, PostponedError
-from crawlstream.agents.plugins.calls import Call, HookError, WrongAnswerError
+from crawlstream.agents.plugins.calls import Call, HookError, WrongAnswerError, kind_of
 from crawlstream.agents.plugins.hooks import Hook
 
 _MOST_SENDS = 10  # the hook's clock stands still during each
@@ -81,7 +81,7 @@ class _Exchange:
         try:
             response = await self._hook.function(self._request, self._send)
             if not isinstance(response, httpx.Response):
-                raise WrongAnswerError(f"returned {type(response).__name__}, not an httpx.Response")
+                raise WrongAnswerError(f"returned {kind_of(response)}, not an httpx.Response")
         except Exception:
             self.gave_up = True
             raise
@@ -98,7 +98,7 @@ class _Exchange:
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
         if not isinstance(request, httpx.Request):
-            raise WrongAnswerError(f"sent {type(request).__name__}, not an httpx.Request")
+            raise WrongAnswerError(f"sent {kind_of(request)}, not an httpx.Request")
         await request.aread()
         if self._call.over:
             raise RuntimeError("send cannot be used after its fetch has ended")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import httpx
 
 from crawlstream.agents.plugins import fetching
-from crawlstream.agents.plugins.calls import Clock, DroppedError, HookError, WrongAnswerError
+from crawlstream.agents.plugins.calls import Clock, DroppedError, HookError, WrongAnswerError, kind_of
 from crawlstream.agents.plugins.hooks import Hook
 from crawlstream.agents.plugins.loading import Loaded, load
 from crawlstream.agents.plugins.pages import to_page, to_record
@@ -23,7 +23,8 @@ from crawlstream.schemas.records import Page
 
 log = logging.getLogger(__name__)
 
-MOST_WEIGHT = 100
+_MOST_WEIGHT = 100
+_UNREADABLE = ValueError, RecursionError  # JSON may be deeper, and its numbers longer, than Python takes
 
 
 class Judgement(NamedTuple):
@@ -58,7 +59,10 @@ class Plugins:
         """Every filter, then every score."""
         scores = []
         for hook in *self._filters, *self._scorers:
-            meta = json.loads(task.meta) if task.meta else None
+            try:
+                meta = json.loads(task.meta) if task.meta else None
+            except _UNREADABLE as error:
+                return Judgement("plugin_error", hook.says(f"Python cannot read the seed's meta ({kind_of(error)})"))
             candidate = Candidate(task.url, job_name, task.seed, meta, task.depth, task.parent)
             try:
                 score = await hook.call(candidate, _passed if hook.name == "filter_url" else _score)
@@ -68,12 +72,15 @@ class Plugins:
                 return Judgement("plugin_error", hook.failed(task.url, error))
             if score is not None:
                 scores.append(score)
-        return Judgement(weight=round(within_weights(sum(scores))) if scores else None)
+        return Judgement(weight=round(_within_weights(sum(scores))) if scores else None)
 
     async def page(self, record: dict[str, Any]) -> dict[str, Any] | Dropped:
         """`record` itself is left as it is."""
         for hook in self._processors:
-            page = to_page(record)
+            try:
+                page = to_page(record)
+            except _UNREADABLE as error:
+                return Dropped("plugin_error", hook.says(f"Python cannot read its meta or fields ({kind_of(error)})"))
             try:
                 record = await hook.call(page, partial(_record, page, record))
             except DroppedError as drop:
@@ -91,15 +98,15 @@ def load_plugins(names: Sequence[str], timeout: float) -> Plugins | None:
     return Plugins(loaded, timeout) if loaded else None
 
 
-def within_weights(score: float) -> float:
-    return max(-MOST_WEIGHT, min(score, MOST_WEIGHT))
+def _within_weights(score: float) -> float:
+    return max(-_MOST_WEIGHT, min(score, _MOST_WEIGHT))
 
 
 def _passed(answer: object) -> float | None:
     if answer is False:
         raise Drop
     if answer is not True:
-        raise WrongAnswerError(f"returned {_kind(answer)}, not True, False or Drop")
+        raise WrongAnswerError(f"returned {kind_of(answer)}, not True, False or Drop")
     return None
 
 
@@ -107,15 +114,11 @@ def _score(answer: Any) -> float | None:
     if answer is None:
         return None
     if isinstance(answer, bool) or not isinstance(answer, Real):
-        raise WrongAnswerError(f"returned {_kind(answer)}, not a number or None")
+        raise WrongAnswerError(f"returned {kind_of(answer)}, not a number or None")
     if math.isnan(score := float(answer)):
         raise WrongAnswerError("returned nan, not a number or None")
-    return within_weights(score)
+    return _within_weights(score)
 
 
 def _record(page: Page, before: dict[str, Any], answer: object) -> dict[str, Any]:
     return to_record(page if answer is None else answer, before)
-
-
-def _kind(answer: object) -> str:
-    return "None" if answer is None else type(answer).__name__

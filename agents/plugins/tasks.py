@@ -15,7 +15,7 @@ from crawlstream.agents.plugins.calls import Call, Clock, HookError, Interrupted
 from crawlstream.agents.plugins.threads import interrupt
 
 _LONGEST_BLOCK = 1.0  # well within the lease
-_BURST = 0.25
+_BURST = 0.1
 _GRACE = 1.0  # for a cancelled hook to tidy up
 
 
@@ -69,7 +69,7 @@ class Stepper:
 
         def ended(task: asyncio.Task[Any]) -> None:
             call.tasks.discard(task)
-            if getattr(coroutine, "cr_frame", None):  # it never began, or will not end
+            if isinstance(coroutine, types.CoroutineType) and coroutine.cr_frame:  # it never began, or will not end
                 self._close(coroutine)
 
         task = asyncio.Task(drive(), loop=self._loop, **options)
@@ -116,10 +116,14 @@ class Stepper:
                 call.charge(min(took, self._limit / 2))
 
     def _close(self, coroutine: Any) -> None:
+        chain = [coroutine]
+        while isinstance(chain[-1].cr_await, types.CoroutineType):
+            chain.append(chain[-1].cr_await)
         with contextlib.suppress(BaseException):
             self._alarm.run(type(coroutine).close, coroutine)
-        if coroutine.cr_frame:  # the collector would run it again, with no alarm
-            ctypes.pythonapi.Py_IncRef(ctypes.py_object(coroutine))
+        for stubborn in chain:
+            if stubborn.cr_frame:  # the collector would run it again, with no alarm
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(stubborn))
 
 
 async def _answer(call: Call, work: Callable[[Call], Awaitable[Any]]) -> None:

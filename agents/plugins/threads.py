@@ -26,7 +26,8 @@ def interrupt(thread: threading.Thread) -> None:
 class Runner:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._waiting: deque[tuple[Call, Callable[[], object]]] = deque()
         self._thread: threading.Thread | None = None
         self._running: Call | None = None
@@ -75,9 +76,7 @@ class Runner:
             answer = None if call.outcome.cancelled() else work()
         except BaseException as error:
             failure = failure_of(error)
-        if self._running is not call:  # an interrupt is on its way, and must not come while the lock is held
-            return False
-        with self._changed:
+        with self._lock:  # an interrupt inside the condition's `__enter__` would leave it locked
             if self._running is not call:
                 return False
             self._running = None
