@@ -11,7 +11,7 @@ from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.readers import texts
 from crawlstream.schemas.secrets import reference
 
-_PORTS = {"http": 80, "https": 443, "socks4": 1080, "socks4a": 1080, "socks5": 1080, "socks5h": 1080}
+_PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 _LABEL = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 
 
@@ -33,6 +33,16 @@ class ProxyAddress:
     password: str | None = field(default=None, repr=False)
     trusted: bool = False  # the operator named it, in a secret
 
+    @property
+    def is_socks(self) -> bool:
+        return self.scheme.startswith("socks")
+
+    @property
+    def credentials(self) -> tuple[bytes, bytes]:
+        """The user and the password, with the very bytes that their URL had escaped."""
+        user, password = ((part or "").encode(errors="surrogateescape") for part in (self.user, self.password))
+        return user, password
+
     def __str__(self) -> str:
         return f"{self.scheme}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
@@ -44,12 +54,16 @@ def proxy_address(url: str, *, trusted: bool = False) -> ProxyAddress:
         host, port = parts.hostname, parts.port
     except ValueError:
         host = None
-    if not host or port == 0 or not re.fullmatch(r"[a-z0-9._:-]+", host) or parts.path.strip("/") or parts.query:
+    # A bare / ? or # in a password ends the host early, and part of the password would pass for the port.
+    if not host or port == 0 or not re.fullmatch(r"[a-z0-9._:-]+", host) or "".join(parts[2:]).strip("/"):
         raise ValueError("must be a URL such as http://host:3128 or socks5://host:1080")
     if parts.scheme not in _PORTS:
         raise ValueError(f"must start with one of {', '.join(f'{scheme}://' for scheme in _PORTS)}")
-    user, password = (None if part is None else unquote(part) for part in (parts.username, parts.password))
-    return ProxyAddress(parts.scheme, host, port or _PORTS[parts.scheme], user, password, trusted)
+    user, password = (part and unquote(part, errors="surrogateescape") for part in (parts.username, parts.password))
+    proxy = ProxyAddress(parts.scheme, host, port or _PORTS[parts.scheme], user, password, trusted)
+    if proxy.is_socks and max(map(len, proxy.credentials)) > 255:
+        raise ValueError("must have a user and a password of at most 255 bytes each, for SOCKS")
+    return proxy
 
 
 def read_region(value: object) -> str:
@@ -60,6 +74,7 @@ def read_region(value: object) -> str:
 
 def read_proxies(value: object) -> tuple[Proxy, ...]:
     """From `[REGION=]URL` texts, or a table of regions. No message quotes a value, which may hold a password."""
+    pairs: list[tuple[str | None, str]]
     try:
         if isinstance(value, Mapping):
             pairs = [(read_region(region), url) for region, urls in value.items() for url in _items(urls)]

@@ -2,25 +2,38 @@
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Callable, Hashable
 from time import monotonic
-
-from crawlstream.agents.fetch.connection import Connection
+from typing import Any, Generic, Protocol, TypeVar
 
 IDLE_SECONDS = 30.0
 
-Key = tuple[str, bool]  # the origin, and whether its certificate is verified
+Key = Hashable  # the origin, whether its certificate is verified, and the way to it
 
 
-class Pool:
+class _Keepable(Protocol):
+    closed: bool
+    unread: bytes
+    on_disturbed: Callable[[Any], None] | None
+
+    def listen(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+_Kept = TypeVar("_Kept", bound=_Keepable)
+
+
+class Pool(Generic[_Kept]):
     """Up to `size` idle connections. The longest idle goes first, and one timer serves them all."""
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._by_key: dict[Key, list[Connection]] = {}
-        self._by_age: OrderedDict[Connection, tuple[Key, float]] = OrderedDict()
+        self._by_key: dict[Key, list[_Kept]] = {}
+        self._by_age: OrderedDict[_Kept, tuple[Key, float]] = OrderedDict()
         self._timer: asyncio.TimerHandle | None = None
 
-    def take(self, key: Key) -> Connection | None:
+    def take(self, key: Key) -> _Kept | None:
         """The connection last used, which the server is least likely to have given up."""
         idle = self._by_key.get(key)
         if idle is None:
@@ -29,7 +42,7 @@ class Pool:
         self._forget(connection)
         return connection
 
-    def put(self, key: Key, connection: Connection) -> None:
+    def put(self, key: Key, connection: _Kept) -> None:
         """Keep a connection whose response has been read to its end."""
         if connection.closed or connection.unread:
             connection.close()
@@ -55,7 +68,7 @@ class Pool:
         if self._timer is not None:
             self._timer.cancel()
 
-    def _forget(self, connection: Connection) -> None:
+    def _forget(self, connection: _Kept) -> None:
         connection.on_disturbed = None
         key, _ = self._by_age.pop(connection)
         idle = self._by_key[key]

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from crawlstream.agents.fetch.breaker import DOWN_STATUSES
 from crawlstream.agents.fetch.fetcher import Fetched, FetchError
 from crawlstream.agents.fetch.retry import PASSING_STATUSES, back_off, retry_after
+from crawlstream.agents.fetch.types import OUR_REASONS
 from crawlstream.agents.schedule.hosts import Hosts
 from crawlstream.agents.schedule.outage import Outage
+from crawlstream.agents.schedule.stranded import Stranded
 from crawlstream.agents.schedule.turn import Turn
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.clock import now
@@ -27,11 +29,16 @@ class Observer:
         self._changed = hosts.changed
         self._outage = outage
         self._on_change = on_change
+        self._stranded = Stranded()
 
     def note(self, turn: Turn, task: Task, fetched: Fetched | None, error: FetchError | None) -> Again | None:
         """None unless another try could help."""
         line, moment = turn.line, now()
         domain = line.domain
+        if error and error.reason in OUR_REASONS and not fetched:
+            return self._ours(turn, task, error, moment)
+        if self._stranded.waits:
+            self._stranded.got_through((line.job.id, domain.name))
         if fetched:
             again, down = self._answered(turn, task, fetched, error, moment)
         else:
@@ -56,6 +63,21 @@ class Observer:
             self._changed.add(line.origin)
             self._on_change()  # a probe stages nothing else
         return again
+
+    def _ours(self, turn: Turn, task: Task, error: FetchError, moment: float) -> Again | None:
+        """The host is not at fault, so nothing is noted of it."""
+        line = turn.line
+        domain, pause = line.domain, None
+        if error.retryable and error.reason == "proxy_error":
+            pause = self._stranded.pause((line.job.id, domain.name), line.job.options.patience, task.born, moment)
+        if pause and len(domain.stays) == 1:  # or its whole queue would be taken out and put back, again and again
+            domain.pace.plan(moment + min(pause, 1.0))
+        elif not turn.written:  # nothing was asked of the host, so the next URL need not wait its delay
+            domain.pace.plan(0.0)
+            line.origin.pace.plan(0.0)
+        if pause:
+            return Again(pause, free=True)
+        return Again(back_off(task.attempts + 1)) if error.retryable and error.reason != "proxy_error" else None
 
     def _answered(
         self, turn: Turn, task: Task, fetched: Fetched, error: FetchError | None, moment: float

@@ -1,0 +1,1 @@
+"""Fetching with a browser's TLS profile, through curl_cffi."""

@@ -1,0 +1,1 @@
+"""Fetching through HTTP and SOCKS proxies."""
