@@ -18,6 +18,7 @@ BUILTINS = ("jsonld", "opengraph", "language", "main_text", "markdown", "url", "
 TAKES = ("text", "own_text", "html", "inner_html")
 MAX_NESTING = 8
 _MOST_RULES = _MOST_FIELDS = 500
+_HEADER = re.compile(r"(?!set-cookie$)[-!#$%&'*+.^_`|~0-9a-z]+")
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
@@ -228,9 +229,8 @@ def _selection(table: Mapping[str, Any]) -> tuple[str, str, str | None, str | No
     elif source == "builtin" and query not in BUILTINS:
         hint = expressions.suggestion(query, BUILTINS) or f"; there are {', '.join(BUILTINS)}"
         raise ValueError(f"{query} is not a builtin{hint}")
-    elif source == "header":
-        if not re.fullmatch(r"[-!#$%&'*+.^_`|~0-9a-z]+", query := query.lower()) or query == "set-cookie":
-            raise ValueError(f"{query!r} is not a header that a page's record has")
+    elif source == "header" and not _HEADER.fullmatch(query := query.lower()):
+        raise ValueError(f"{query!r} is not a header that a page's record has")
     if "jmespath" in table:
         expressions.check_jmespath(_text(table, "jmespath"))
     return source, query, attribute, table["jmespath"] if given[1:] else None

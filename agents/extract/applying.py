@@ -9,6 +9,7 @@ import msgspec
 
 from crawlstream.agents.extract.fields import FieldReader, is_missing
 from crawlstream.agents.extract.follow import targets
+from crawlstream.agents.extract.gist import gist
 from crawlstream.agents.extract.limits import Errors, Room
 from crawlstream.agents.extract.orders import Order, Outcome, parts
 from crawlstream.agents.extract.page import Page
@@ -24,13 +25,14 @@ def apply_rules(order: Order, begin: Callable[[int], None]) -> Outcome:
     page = Page(order, errors)
     found = _Found(char_limit(len(order.body)))
     rules = [(label, _decode(stored)) for label, stored in order.rules]
-    for number, (label, rule, part) in enumerate((label, rule, part) for label, rule in rules for part in parts(rule)):
+    work = [(label, rule, part) for label, rule in rules for part in parts(rule)]
+    for number, (label, rule, part) in enumerate(work):
         field = part.field if isinstance(part, Follow) else part
         where = f"{label}, {'follow' if isinstance(part, Follow) else 'field'} {field.name[:100]}"
         reader = FieldReader(page, rule.namespaces, errors, room)
         begin(number)
-        if number in order.broken:
-            errors.note(where, order.broken[number])
+        if number in order.broken or (order.untried_from is not None and number >= order.untried_from):
+            errors.note(where, order.broken.get(number, "it was not tried, after others took too long"))
             if part is field:
                 found.add(field, None, reader.default(field, where))
         elif not reader.can_read(field, where):
@@ -44,7 +46,7 @@ def apply_rules(order: Order, begin: Callable[[int], None]) -> Outcome:
     if found.values and (room.cut or page.partial):
         truncated.append("fields")
     fields = json.dumps(found.with_defaults() or None, ensure_ascii=False, allow_nan=False).encode()
-    return Outcome(fields, list(found.urls), errors.lines(), truncated)
+    return Outcome(fields, list(found.urls), errors.lines(), truncated, gist(page, found.values) if found.urls else b"")
 
 
 class _Found:

@@ -1,5 +1,6 @@
 """What a page says of itself: JSON-LD, OpenGraph, its article and language, its URL and headers."""
 
+from collections.abc import Callable
 from typing import Any
 
 from crawlstream.agents.extract.jsons import embedded_json
@@ -43,7 +44,7 @@ def _jsonld(page: Page) -> list[Any]:
         try:
             value = embedded_json(text) if (text := script.text_lexbor().strip()) else []
         except RuleError as error:
-            page.errors.note("JSON-LD", f"a script {error}")
+            page.errors.note("extract, JSON-LD", f"a script {error}")
             continue
         for thing in value if isinstance(value, list) else [value]:
             if isinstance(thing, dict):
@@ -78,7 +79,7 @@ def _language(page: Page) -> str | None:
     return language(page)
 
 
-_READERS = {
+_READERS: dict[str, Callable[[Page], Any]] = {
     "jsonld": _jsonld,
     "opengraph": _opengraph,
     "language": _language,

@@ -1,6 +1,7 @@
 """The extraction process. It ends when its worker does, or when a page has used up its time."""
 
 import logging
+import os
 import resource
 import signal
 import socket
@@ -16,9 +17,9 @@ MAX_MEMORY = 1 << 30
 
 
 def serve() -> None:
-    line, marks = socket.socket(fileno=0), socket.socket(fileno=int(sys.argv[1]))
+    line, marks = socket.socket(fileno=0), int(sys.argv[1])
     line.setblocking(True)
-    marks.setblocking(False)
+    os.set_blocking(marks, False)
     logging.disable()
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a supervisor may send it to all, while the worker still drains
@@ -28,7 +29,7 @@ def serve() -> None:
 
     def begin(part: int) -> None:
         with suppress(BlockingIOError):
-            marks.send(part.to_bytes(MARK_BYTES))
+            os.write(marks, part.to_bytes(MARK_BYTES))
 
     decode = msgspec.msgpack.Decoder(Order).decode
     with suppress(EOFError, ConnectionError):

@@ -14,6 +14,7 @@ _NUMERIC = re.compile(
     r"(?<![\d:])(\d{1,4})(?:([-/.]) ?|\s*[年년]\s*)(\d{1,2})(?:\2 ?|\s*[月월]\s*)(\d{1,4})(?![\d:])[日일]?"
 )
 _YEAR = re.compile(r"(?<![\d:+])\d{4}(?!\d)")
+_TIME = re.compile(r"(?i)\d(?::\d|h| ?[ap]\.?m)")
 _WORD = re.compile(r"[^\W\d_]+\.?")
 _OFFSET_AFTER_UTC = re.compile(r"\b(?:GMT|UTC) ?(?=[-+]\d)")
 # German, French, Spanish, Italian, Portuguese and Dutch, where they differ from English.
@@ -82,13 +83,11 @@ def _freely(text: str, order: str) -> str:
         parser.parse(text, default=default, tzinfos=_zone)
         for default in (datetime(2004, 1, 1), datetime(2008, 3, 28, 1))
     )
-    if one.date() != other.date() or f"{one.year:04}" not in _YEAR.findall(text) or _lacks_day(text):
+    if one.date() != other.date() or f"{one.year:04}" not in _YEAR.findall(text):
         raise RuleError("is not a whole date: it needs a day, a month and a year of four digits")
-    return one.isoformat() if one == other else one.date().isoformat()
-
-
-def _lacks_day(text: str) -> bool:
-    return len(re.findall(r"(?<![\d:])\d+(?![\d:])", text)) < 2
+    if one == other and not _TIME.search(text):  # a stray number was taken for the hour
+        raise ValueError
+    return str(one.isoformat() if one == other else one.date().isoformat())
 
 
 def _day(first: str, second: str, third: str, order: str) -> str:

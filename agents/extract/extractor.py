@@ -68,18 +68,19 @@ class Extractor:
 
 def _run(order: Order) -> Outcome:
     """A field that ends its process costs only itself: the next process leaves it out."""
-    for _ in range(_ATTEMPTS - 1):
+    for _ in range(_ATTEMPTS):
         try:
             return processes.run(order)
         except processes.EndedError as error:
             if error.part is not None:
                 order.broken[error.part] = str(error)
+    order.untried_from = max(order.broken, default=0)
     return processes.run(order)
 
 
 def _add(outcome: Outcome, url: str, document: Document, describe: bool) -> None:
     fields: dict[str, Any] | None = orjson.loads(outcome.fields)
-    document.fields = fields
+    document.fields, document.gist = fields, outcome.gist
     document.errors += outcome.errors
     document.truncated += [name for name in outcome.truncated if name not in document.truncated]
     if not (found := [target for target in outcome.follow if target != url]):

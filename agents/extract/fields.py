@@ -13,7 +13,7 @@ from crawlstream.agents.extract.page import Page
 from crawlstream.agents.extract.steps import clean
 from crawlstream.schemas.rules import MAX_NESTING, SOURCES, TAKES, Field
 
-_PAGE = object()  # what the outermost fields look in
+_PAGE: Any = object()  # what the outermost fields look in
 
 
 def is_missing(value: Any) -> bool:
@@ -72,9 +72,11 @@ class FieldReader:
             self.errors.note(where, cause)
         return value
 
-    def values(self, field: Field, failures: list[str], *, links: bool) -> list[Any]:
-        """All that a `follow` finds. With `links`, an element stands for its href."""
-        found = self._matches(field, _PAGE, failures)[0]
+    def values(self, field: Field, failures: list[str], *, links: bool, whole: bool) -> list[Any]:
+        """All that a `follow` finds. With `links`, an element stands for its href. With `whole`, an array is one."""
+        found, is_list = self._matches(field, _PAGE, failures)
+        if whole and is_list:
+            return [found]
         texts = list(map(_link, found) if links else self._taken(field, found))
         cleaned = clean(texts, field.steps, self.page, failures)
         return cleaned if isinstance(cleaned, list) else [cleaned]
@@ -140,7 +142,7 @@ class FieldReader:
         return values, False
 
     def _css(self, field: Field, context: Any) -> list[Any]:
-        if context is not _PAGE and not isinstance(context, LexborNode):
+        if not (context is _PAGE or isinstance(context, LexborNode)):
             raise RuleError("css can look only in an HTML element")
         return elements.select(
             self.page.html if context is _PAGE else context, field.query, inside=context is not _PAGE

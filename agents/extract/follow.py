@@ -16,7 +16,8 @@ def targets(follow: Follow, reader: FieldReader, where: str) -> Iterator[str]:
     field, failures = follow.field, list[str]()
     try:
         links = not (follow.template or follow.param or field.steps or field.take != "text")
-        values = [value for value in reader.values(field, failures, links=links) if _says_more(value, follow)]
+        found = reader.values(field, failures, links=links, whole=bool(follow.increment and not field.steps))
+        values = [value for value in found if _says_more(value, follow)]
         if field.required and not values and not failures:
             failures.append("it is required, but was not found")
         for value in values[: 1 if follow.increment else None]:
@@ -35,7 +36,7 @@ def _says_more(value: Any, follow: Follow) -> bool:
     if value is None or value is False:
         return False
     if follow.increment:  # an element counts even if it has no text, as an arrow often has none
-        return (follow.field.source in ("css", "xpath") and value == "") or value not in ("", [], {})
+        return (follow.field.source in ("css", "xpath") and value == "") or value not in ("", [], {}, 0, "0", "false")
     return not isinstance(value, str) or bool(value.strip())
 
 

@@ -19,6 +19,7 @@ class Order(msgspec.Struct):
     encoding: str | None
     cut: bool
     seconds: float  # of CPU time
+    untried_from: int | None = None  # the number of the first part that is given no further chance
     broken: dict[int, str] = {}  # by their number in `parts`, those that ended an earlier process, and how
 
 
@@ -27,6 +28,7 @@ class Outcome(msgspec.Struct):
     follow: list[str] = []
     errors: list[str] = []
     truncated: list[str] = []
+    gist: bytes = b""
 
 
 def parts(rule: Rule) -> tuple[Follow | Field, ...]:
@@ -36,7 +38,7 @@ def parts(rule: Rule) -> tuple[Follow | Field, ...]:
 
 def send(line: socket.socket, message: Order | Outcome) -> None:
     data = msgspec.msgpack.encode(message)
-    line.sendall(len(data).to_bytes(_LENGTH_BYTES) + data)
+    line.sendall(len(data).to_bytes(_LENGTH_BYTES) + data, getattr(socket, "MSG_NOSIGNAL", 0))
 
 
 def receive(line: socket.socket) -> bytearray:

@@ -83,7 +83,7 @@ class Page:
         document = XmlDocument(source)
         self.partial |= self._cut or not whole
         if document.problem and whole and not self._cut:
-            self.errors.note("the XML is not well formed, so rules may miss parts of it", document.problem)
+            self.errors.note("extract, XML", f"it is not well formed, so rules may miss parts ({document.problem})")
         return document
 
     def absolute(self, href: str) -> str | None:

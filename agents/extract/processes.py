@@ -10,7 +10,6 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
 
 import msgspec
 
@@ -36,17 +35,18 @@ class _Process:
     def __init__(self) -> None:
         self._line, theirs = socket.socketpair()
         self._line.settimeout(_PATIENCE)
-        # On a line of their own, which nobody waits on, marks do not wake this process.
-        self._marks, their_marks = socket.socketpair()
-        self._marks.setblocking(False)
+        # In a pipe of their own, which nobody waits on, marks do not wake this process.
+        ours, marks = os.pipe()
+        os.set_blocking(ours, False)
+        self._marks = open(ours, "rb", buffering=0)  # noqa: SIM115
         environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        with theirs, their_marks:
+        with theirs, open(marks, "wb", buffering=0):
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, str(their_marks.fileno()), *map(str, sys.path)],
+                [sys.executable, "-P", "-c", _START, str(marks), *map(str, sys.path)],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                pass_fds=[their_marks.fileno()],
+                pass_fds=[marks],
                 env=environment | {"OPENBLAS_NUM_THREADS": "1", "TZ": "UTC"},
                 process_group=0,  # Ctrl-C is for the worker, which then finishes its pages
             )
@@ -58,7 +58,7 @@ class _Process:
         except (OSError, EOFError):
             part, status = self._last_mark(), self.end()
             if status == -signal.SIGPROF:
-                raise EndedError(f"it took more than {order.seconds:.0f} s", part) from None
+                raise EndedError(f"it took more than {order.seconds:g} s", part) from None
             raise EndedError(f"its process ended with status {status}", part) from None
         self._last_mark()
         return _decode(answer)
@@ -70,10 +70,8 @@ class _Process:
         return self._child.wait()
 
     def _last_mark(self) -> int | None:
-        with suppress(OSError):
-            if marks := self._marks.recv(1 << 16):
-                return int.from_bytes(marks[-MARK_BYTES:])
-        return None
+        marks = self._marks.read(1 << 16)
+        return int.from_bytes(marks[-MARK_BYTES:]) if marks else None
 
 
 _idle: list[_Process] = []  # shared by threads: `pop` and `append` need no lock

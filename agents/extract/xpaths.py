@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from html import escape
 from html.entities import html5
-from typing import Any
+from typing import Any, TypeAlias
 
 from lxml import etree
 from selectolax.lexbor import LexborNode
@@ -14,10 +14,11 @@ from crawlstream.agents.extract.limits import RuleError
 from crawlstream.schemas.expressions import REGEX_NAMESPACE, check_xpath, xpath_prefixes
 
 Namespaces = tuple[tuple[str, str], ...]
-XmlElement = etree._Element
+XmlElement: TypeAlias = etree._Element
 
 _XML = "http://www.w3.org/XML/1998/namespace"
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CONTROLS = bytes(set(range(0x20)) - set(b"\t\n\r"))
 _NOT_IN_NAME = re.compile(r"^[^A-Za-z_]|[^\w.-]", re.ASCII)
 _AMPERSAND = re.compile(rb"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#[0-9]+;|#x[0-9A-Fa-f]+;)(?:(\w+);)?")
 
@@ -57,16 +58,16 @@ def _compiled(expression: str, bound: Namespaces) -> etree.XPath:
 
 def take(element: XmlElement, what: str) -> str:
     if what == "html":
-        return etree.tostring(element, encoding="unicode", with_tail=False)
+        return str(etree.tostring(element, encoding="unicode", with_tail=False))
     if what == "inner_html":
         children = (etree.tostring(child, encoding="unicode") for child in element)
         return escape(element.text or "", quote=False) + "".join(children)
     if what == "own_text":
         return " ".join(" ".join([element.text or "", *(child.tail or "" for child in element)]).split())
-    return etree.tostring(element, method="text", encoding="unicode", with_tail=False).strip()
+    return str(etree.tostring(element, method="text", encoding="unicode", with_tail=False)).strip()
 
 
-class _Nowhere(etree.Resolver):
+class _Nowhere(etree.Resolver):  # type: ignore[misc]
     def resolve(self, url: Any, public_id: Any, context: Any) -> Any:
         return self.resolve_string("", context)
 
@@ -84,7 +85,8 @@ class XmlDocument:
         self.language = None if self._root is None else self._root.get(f"{{{_XML}}}lang")
         self.prefixes: dict[str, str] = {}
         self._defaults: set[str] = set()
-        for _, (prefix, uri) in () if self._root is None else etree.iterwalk(self._root, events=("start-ns",)):
+        declared: Any = () if self._root is None else etree.iterwalk(self._root, events=("start-ns",))
+        for _, (prefix, uri) in declared:
             if prefix:
                 self.prefixes.setdefault(prefix, uri)
             elif uri:
@@ -115,11 +117,8 @@ class XmlDocument:
         except etree.XMLSyntaxError:
             root = None
         faults = [f"{fault.message.strip()}, line {fault.line}" for fault in parser.error_log.filter_from_errors()]
-        self.problem = faults[0] if faults else None
+        self.problem = self.problem or next(iter(faults), None)
         return root
-
-
-_CONTROLS = bytes(set(range(0x20)) - set(b"\t\n\r"))
 
 
 def _escaped(match: re.Match[bytes]) -> bytes:

@@ -51,6 +51,7 @@ class Document:
     truncated: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     fields: dict[str, Any] | None = None
+    gist: bytes = field(default=b"", repr=False)  # its data, if a rule found URLs on it
 
     @property
     def utf8(self) -> str | None:

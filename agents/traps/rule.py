@@ -27,6 +27,7 @@ class Page:
     links: list[str]
     duplicate: bool
     redirected: bool
+    gist: bytes = b""  # its data, if an extraction rule found URLs on it
     offers: tuple[int, ...] = ()  # for its own trail
 
     def own_links(self) -> list[str]:
@@ -42,6 +43,9 @@ class Page:
 
     def has_new_words(self, notes: Notes, where: str) -> bool:
         return self._first(notes, where, wording.vocabulary(self.body)) >= _NEW_WORDS
+
+    def has_new_data(self, notes: Notes) -> bool:
+        return bool(self.gist) and self._first(notes, "data", [self.gist]) > 0
 
     def _first(self, notes: Notes, where: str, things: list[bytes]) -> int:
         return notes.first_to_show(crc32(self.url.encode()), where, things)

@@ -29,7 +29,9 @@ def minted(url: str, links: list[str]) -> str:
     return token if times * 2 >= len(sample) or times > 1 else ""
 
 
-def compare(notes: Notes, url: str, old: str, new: str, title: str, body: bytes, links: list[str]) -> None:
+def compare(
+    notes: Notes, url: str, old: str, new: str, title: str, body: bytes, links: list[str], gist: bytes = b""
+) -> None:
     """Weighs whether a page is the one that its URL gave under another token than `old`."""
     bearers = sum(new in link for link in links) if new else 0
     digest, weight = crc32((title.replace(new, "") if new else title).encode()), _STRONG
@@ -44,6 +46,7 @@ def compare(notes: Notes, url: str, old: str, new: str, title: str, body: bytes,
         else:
             weight = bearers
         digest = crc32(text, digest)
+    digest = crc32(gist, digest)
     form = url.replace(old, "")
     last = notes.copy(form)
     differed = last is not None and last.digest != digest

@@ -42,12 +42,13 @@ class Traps:
         notes, before = Notes(self._seen, job, domain), _trail_of(task)
         url, links, title = task.url, document.follow[:_MOST_LINKS], document.title or ""
         token = sessions.minted(url, links)
+        gist = _without(document.gist, before.token, token)
         if before.token and before.token in url:
             if not task.revisit:
-                sessions.compare(notes, url, before.token, token, title, document.body, links)
+                sessions.compare(notes, url, before.token, token, title, document.body, links, gist)
             if token and sessions.proven(notes):
                 url, links = url.replace(before.token, ""), [link.replace(token, "") for link in links]
-        page = Page(url, task.parent, domain, before, title, document.body, links, duplicate, bool(task.chain))
+        page = Page(url, task.parent, domain, before, title, document.body, links, duplicate, bool(task.chain), gist)
         if before.rule == QueryFilters.number and (item := carrier(url, task.parent)):
             notes.add(item, 1)
         for rule in _RULES:
@@ -83,6 +84,12 @@ def _plain(url: str, parent: str, title: str | None) -> bool:
     return not _DIGIT.search(url, end) or not (may_be_dated(url) or list_of(url) or has_year(title or ""))
 
 
+def _without(gist: bytes, *ids: str) -> bytes:
+    for token in filter(None, ids if gist else ()):
+        gist = gist.replace(token.encode(), b"")
+    return gist
+
+
 def _trail_of(task: Task) -> Trail:
     return TRAIL.from_row(task.trail) if task.trail else _NO_TRAIL
 
@@ -92,7 +99,7 @@ def _weigh(rule: Rule, page: Page, family: str, notes: Notes, *, counted: bool) 
     steps = rule.steps(page.trail)
     if steps < rule.unread_steps:
         return steps + 1
-    if rule.is_news(page, family, notes):
+    if rule.is_news(page, family, notes) | page.has_new_data(notes):
         if counted:
             rule.credit(page, family, notes)
         return 1
