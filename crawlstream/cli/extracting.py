@@ -15,6 +15,7 @@ from crawlstream.export.once import stored_records, write_records
 from crawlstream.export.request import Request
 from crawlstream.failures import say
 from crawlstream.jobs.display import StatusLine
+from crawlstream.jobs.files import STANDARD_OUTPUT, is_stream
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.units import counted
@@ -75,6 +76,8 @@ def _from_file(path: str, request: Request, rules: Mapping[str, Any]) -> "Applie
     applier, pages, target = _applier(request, rules), PagesFile(path, say), request.target
     if pages.is_at(target + ".part") or pages.is_at(os.path.realpath(target) + ".part"):
         raise InputError(f"{target} is first written as {target}.part, which is the input. Give another -o")
+    if is_stream(target) and pages.is_at("/dev/stdout" if target == STANDARD_OUTPUT else target):
+        raise InputError(f"Standard output goes to the input, {pages.name}. To replace a file, name it with -o")
     in_place = pages.is_at(target)
 
     def check_nothing_is_lost() -> None:

@@ -79,8 +79,8 @@ class PagesFile:
         text = io.TextIOWrapper(file, *sniff_encoding(head), newline="")
         lines = map(repair_line, iter(lambda: text.readline(_LONGEST_LINE), ""))
         for blank, first in enumerate(lines):
-            if first.strip():
-                is_csv = first.lstrip('"').startswith("schema")
+            if first.strip() and not first.startswith("sep="):  # Excel's hint
+                is_csv = "fetched_at" in first.lower() and "{" not in first
                 every = itertools.chain(itertools.repeat("\n", blank), [first], lines)
                 return csv_records(first, every, self.faults) if is_csv else json_records(every, self.faults)
         return iter(())

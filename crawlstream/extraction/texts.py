@@ -52,22 +52,23 @@ def _array(text: str) -> list[msgspec.Raw]:
 def csv_records(header: str, lines: Iterable[str], faults: Faults) -> Iterator[tuple[str, bytes]]:
     """`lines` include the header. A spreadsheet may have saved them with another delimiter."""
     reader = csv.reader(lines, delimiter=max(",;\t", key=header.count), strict=True)
+    header_cells: list[str] = []
     names: list[str] = []
     while True:
         place = f"line {reader.line_num + 1}"
         try:
             if (cells := next(reader, None)) is None:
                 return
-            if not any(map(str.strip, cells)) or cells == names or cells == ["\x1a"]:
+            if not any(map(str.strip, cells)) or cells == header_cells or cells == ["\x1a"]:
                 continue
             if not names:
-                names = cells
-                if set(names) - {"", *COLUMNS}:
+                header_cells, names = cells, [cell.strip().lower() for cell in cells]
+                if set(names) - set(COLUMNS):
                     faults.lose("the columns that were added to it")
             elif len(cells) != len(names):
                 faults.skip(place, f"it has {len(cells)} cells, and the header has {len(names)}")
             else:
-                yield place, _record(dict(zip(map(str.strip, names), cells, strict=True)), faults)
+                yield place, _record(dict(zip(names, cells, strict=True)), faults)
         except (csv.Error, ValueError) as error:
             faults.skip(place, error)
 

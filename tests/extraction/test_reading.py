@@ -64,8 +64,9 @@ def test_json_as_people_save_it(data):
 def test_files_that_other_programs_have_rewritten(tmp_path):
     with written(tmp_path / "a.csv", lines(PAGES)).open(encoding="utf-8-sig", newline="") as file:
         rows = [[cell.upper() if cell == "true" else cell for cell in row] for row in csv.reader(file)]
-    csv.writer(text := io.StringIO(), delimiter=";").writerows([*rows, [""] * len(rows[0])])
-    assert extracted("-", stdin=text.getvalue().encode())[0] == WANTED
+    rows[0] = [name.upper() for name in rows[0]]
+    csv.writer(text := io.StringIO(), delimiter=";").writerows(["", *row[::-1]] for row in [*rows, [""] * len(rows[0])])
+    assert extracted("-", stdin=b"sep=;\n" + text.getvalue().encode())[0] == WANTED
 
     source = written(tmp_path / "a.parquet", lines(PAGES))
     duckdb.sql(f"copy (select *, 1 as mine from '{source}' where id like '%1') to '{tmp_path}/b.parquet'")

@@ -115,6 +115,16 @@ def test_bodies_that_a_crawl_cut_or_left_out_are_counted(pipeline, site, tmp_pat
         commands("extract", "--job", bare, "--extract", "name=h1", "-o", "-")
 
 
+def test_a_rendered_page_is_read_as_the_browser_left_it(pipeline, site, tmp_path):
+    shell = "<meta charset=koi8-r><body><script>document.write('<h1>' + 'Чай' + '</h1>')</script>"
+    web, commands = site({"/": Reply(shell.encode("koi8-r"))}), commands_for(pipeline)
+    job = pipeline.start(web / "", render="always")
+    pipeline.result(job)
+    for ending in ".jsonl", ".warc.gz":
+        commands("export", "--job", job, "-o", path := tmp_path / f"pages{ending}")
+        assert [each.fields for each in crawlstream.extract(path, extract="name=h1")] == [{"name": "Чай"}]
+
+
 def test_crawl_writes_a_table(broker, site, tmp_path):
     web = site({"/": page("a", "gone", title="=Home"), "/a": page(title="A")})
     (target := tmp_path / "titles.csv").write_text("old")
