@@ -32,6 +32,7 @@ class World:
         self.stack = contextlib.ExitStack()
         self.stack.callback(self.web.close)
         self.stall_seconds = 90
+        self.uncommitted_seconds = _UNCOMMITTED_SECONDS
         self.orders = []  # the events that the scenario's orders must give the main job
         self.side_jobs = []
 
@@ -81,7 +82,7 @@ class World:
         """What is in flight around this may be requested again."""
         start = time.time()
         yield
-        self.faults.append((start - _UNCOMMITTED_SECONDS, time.time() + LEASE_SECONDS))
+        self.faults.append((start - self.uncommitted_seconds, time.time() + LEASE_SECONDS))
 
     def kill(self, worker):
         with self.fault():
