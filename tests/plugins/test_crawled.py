@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from crawlstream.jobs import control
 from crawlstream.jobs.explain import explain
@@ -24,6 +25,10 @@ class Rig:
     def __init__(self, broker, folder, stack):
         prefix, self.folder, self._stack = new_name("plugins"), folder, stack
         self.submitter = Submitter(broker.address, prefix, partitions=1)
+        limit = ConfigEntry("max.message.bytes", "1000000", incremental_operation=AlterConfigOpType.SET)
+        admin = AdminClient({"bootstrap.servers": broker.address})
+        pages = ConfigResource("topic", f"{prefix}.pages", incremental_configs=[limit])
+        admin.incremental_alter_configs([pages])[pages].result()
         self.session = session_of(self.submitter)
         self.settings = {"brokers": broker.address, "prefix": prefix, "state": folder / "state"}
         self.tail = stack.enter_context(Tail({"bootstrap.servers": broker.address}, prefix))

@@ -27,7 +27,7 @@ class Plain:
     def process_page(self, page):
         misbehave(page.url, "page")
         if page.url.endswith("/huge"):
-            page.errors = ["x" * 30_000_000]
+            page.errors = ["x" * 2_000_000]
 
 
 class Async:
