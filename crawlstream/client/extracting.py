@@ -64,13 +64,13 @@ def extract(
         chosen = source._own_rules()
     applier = Applier(**chosen)
     file = None
-    if isinstance(source, (str, os.PathLike)):
+    if isinstance(source, str | os.PathLike):
         file = PagesFile(os.fspath(source), lambda text: warnings.warn(text, stacklevel=1))
         records = file.records()
-    elif isinstance(source, Job | Iterable):
-        records = _records(source)
-    else:
+    elif not isinstance(source, Job) and not isinstance(source, Iterable):
         raise InputError(f"The source must be a path, a Client's Job or an iterable of pages, not {source!r:.80}")
+    else:
+        records = _records(source)
 
     def pages() -> Generator[Page, None, None]:
         with contextlib.closing(records):
