@@ -128,11 +128,12 @@ class H2Site(Site):
     async def _answer(self, reader, writer):
         if writer.get_extra_info("ssl_object").selected_alpn_protocol() != "h2":
             return await super()._answer(reader, writer)
-        self.peers.append(peer := Peer(writer))
+        peer = Peer(writer)
         try:
             with suppress(OSError, asyncio.IncompleteReadError):
                 assert await reader.readexactly(24) == b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
                 peer.send(self._greeting)
+                self.peers.append(peer)  # only now, since no frame may come before the greeting
                 while True:
                     frame, length = f.Frame.parse_frame_header(memoryview(await reader.readexactly(9)))
                     frame.parse_body(memoryview(await reader.readexactly(length)))

@@ -1,11 +1,15 @@
 """How requests share HTTP/2 connections, and what becomes of them when a connection goes wrong."""
 
 import asyncio
+import random
+import ssl
 
 import pytest
 from h2.errors import ErrorCodes
 from hyperframe import frame as f
 
+from crawlstream.agents.fetch.budget import Budget
+from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.http2 import client
 from crawlstream.agents.fetch.http2.machine import STREAM_WINDOW
 from crawlstream.agents.fetch.http2.session import WIDE_WINDOW
@@ -67,6 +71,13 @@ async def test_a_job_that_verifies_never_uses_the_connection_of_one_that_does_no
     errors = await asyncio.gather(*(failure(net, site.url, verify_tls=True) for _ in range(3)))
     assert [(error.reason, error.retryable) for error in errors] == [("tls_error", False)] * 3
     assert len(site.calls) == 1
+
+
+async def test_a_server_that_wants_a_client_certificate(net):
+    site = await serve(net)
+    site._tls.verify_mode = ssl.CERT_REQUIRED
+    assert (await failure(net, site.url)).reason in ("tls_error", "connect_error")  # its alert may be lost in a reset
+    assert site.calls == []
 
 
 async def test_the_limit_on_streams_holds_and_waiting_for_one_takes_no_time(net, skip):
@@ -246,7 +257,7 @@ async def test_a_body_in_tiny_frames_leaves_the_loop_its_turns(net):
     task, count = fetch(net, site.url), 0
     [call] = await site.called(1)
     call.head()
-    call.peer.send(f.DataFrame(1, b"x").serialize() * 6400, f.DataFrame(1, flags=["END_STREAM"]))
+    call.peer.send(f.DataFrame(1, b"x", flags=["PADDED"]).serialize() * 6400, f.DataFrame(1, flags=["END_STREAM"]))
     while not task.done():
         count += 1
         await asyncio.sleep(0)
@@ -304,6 +315,20 @@ async def test_only_so_many_windows_are_wide(net):
         await asyncio.gather(*tasks)
 
 
+async def test_interleaved_bodies_in_frames_of_any_size_stay_apart(net):
+    rng, site = random.Random(2), await serve(net, hold)
+    tasks = [fetch(net, site.url) for _ in range(3)]
+    sent = {call.id: b"" for call in await site.called(3)}
+    for call in site.calls:
+        call.head()
+    for call in rng.choices(site.calls, k=300):
+        sent[call.id] += (piece := rng.randbytes(rng.choice([0, 1, 100, 9000, 16384])))
+        await call.data(piece, padding=rng.choice([0, 0, 0, 5]))
+    for call in site.calls:
+        await call.data(b"end", end=True)
+    assert await bodies(tasks) == [body + b"end" for body in sent.values()]
+
+
 async def test_cancelling_a_fetch_resets_only_its_stream(net):
     site = await serve(net, hold)
     tasks = [fetch(net, site.url) for _ in range(3)]
@@ -326,6 +351,24 @@ async def test_when_the_fetch_that_dials_is_cancelled_another_dials(net):
     await asyncio.sleep(0)
     tasks[0].cancel()
     assert (await bodies(tasks[1:]), len(site.peers)) == ([b"page"] * 2, 1)
+
+
+class ProxyFaultError(FetchError):
+    pass
+
+
+@pytest.mark.parametrize(("kind", "dials"), [(FetchError, 1), (ProxyFaultError, 3)])
+async def test_a_failed_dial_is_shared_unless_a_proxy_is_at_fault(kind, dials):
+    http2, dialled = client.Http2(Budget()), []
+
+    async def dial():
+        dialled.append(await turns())
+        raise kind("connect_error", "refused", True)
+
+    asks = [http2.exchange("key", dial, "https://a.test/", b"", options(), Gate(), Clock(60)) for _ in range(3)]
+    errors = await asyncio.gather(*asks, return_exceptions=True)
+    assert [(type(error), error.detail) for error in errors] == [(kind, "refused")] * 3
+    assert len(dialled) == dials
 
 
 async def test_each_fetch_waits_for_a_dial_as_long_as_its_own_timeout(net, skip):

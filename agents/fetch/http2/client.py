@@ -134,8 +134,8 @@ class Http2:
         try:
             return await dial()
         except FetchError as error:
-            # Other fetches may have more time, and each must account for a proxy's failure itself.
-            if clock.left() > 0 and error.reason in ("private_address", "dns_error", "connect_error", "tls_error"):
+            # Other fetches may have more time, and each must account for a proxy's fault (a subclass) itself.
+            if clock.left() > 0 and type(error) is FetchError:
                 failure = FetchError(error.reason, error.detail, error.retryable)
             raise
         finally:

@@ -11,11 +11,12 @@ from crawlstream.agents.fetch.heads import MAX_HEAD
 
 DATA, HEADERS, RST_STREAM, SETTINGS, PUSH_PROMISE, PING, GOAWAY, WINDOW_UPDATE, CONTINUATION = 0, 1, *range(3, 10)
 MAX_FRAME = 16 << 10
+MAX_JOINED = 128 << 10
 MAX_WASTE = 10_000
 
 _START = struct.Struct(">LBL")
 _STREAM_ID = (1 << 31) - 1
-_END_HEADERS = 0x4
+_END_STREAM, _END_HEADERS = 0x1, 0x4
 _PER_REQUEST = 200
 
 
@@ -42,7 +43,7 @@ class Frames:
         """The type, stream and bytes of each frame that `data` completes."""
         data, at = self._rest + data, 0
         while len(data) - at >= _START.size:
-            word, _, stream_id = _START.unpack_from(data, at)
+            word, flags, stream_id = _START.unpack_from(data, at)
             length, kind = word >> 8, word & 0xFF
             if not self.started and kind not in (SETTINGS, GOAWAY):
                 raise ViolationError("it does not start with SETTINGS")
@@ -52,8 +53,8 @@ class Frames:
             if end > len(data):
                 break
             self.started = True
-            yield kind, stream_id & _STREAM_ID, data[at:end]
-            at = end
+            frame, at = _joined(data, at, end) if kind == DATA and length and not flags else (data[at:end], end)
+            yield kind, stream_id & _STREAM_ID, frame
         self._rest = data[at:]
 
     def gather(self, kind: int, frame: bytes) -> bytes | None:
@@ -77,6 +78,22 @@ class Frames:
     def earn(self, count: int = _PER_REQUEST) -> None:
         """A connection that does its work may waste a little more."""
         self._credit = min(self._credit + count, MAX_WASTE)
+
+
+def _joined(data: bytes, at: int, end: int) -> tuple[bytes, int]:
+    """One DATA frame for this and those of its stream that follow, and where they end. h2's cost is by the frame."""
+    _, flags, stream_id = _START.unpack_from(data, at)
+    pieces = [data[at + _START.size : end]]
+    while not flags and (start := end + _START.size) <= len(data):
+        word, next_flags, next_id = _START.unpack_from(data, end)
+        length, kind = word >> 8, word & 0xFF
+        alike = kind == DATA and next_id == stream_id and next_flags in (0, _END_STREAM)
+        if not alike or not 0 < length <= min(MAX_FRAME, len(data) - start, at + MAX_JOINED - start):
+            break
+        flags, end = next_flags, start + length
+        pieces.append(data[start:end])
+    payload = b"".join(pieces)
+    return _START.pack(len(payload) << 8 | DATA, flags, stream_id) + payload, end
 
 
 def read_goaway(frame: bytes) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from h2.settings import SettingCodes, Settings
 from hpack import Decoder, Encoder, HPACKDecodingError
 
 from crawlstream.agents.fetch.heads import MAX_HEAD
-from crawlstream.agents.fetch.http2.frames import MAX_FRAME
+from crawlstream.agents.fetch.http2.frames import MAX_FRAME, MAX_JOINED
 
 STREAM_WINDOW = 128 << 10
 
@@ -63,6 +63,7 @@ class Machine(H2Connection):
         }
         self.local_settings = Settings(client=True, initial_values=ours)
         del self.local_settings[SettingCodes.ENABLE_CONNECT_PROTOCOL]
+        self.max_inbound_frame_size = MAX_JOINED  # `Frames` checks what is sent, and then joins frames
         self.initiate_connection()
 
     def pass_over(self, block: bytes) -> None:
