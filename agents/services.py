@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from crawlstream.agents.access.asides import AsideRobots
+from crawlstream.agents.access.crowd import Crowd
 from crawlstream.agents.access.rendering import Rendering
 from crawlstream.agents.access.sender import Sender
 from crawlstream.agents.access.vault import Vault
@@ -44,6 +45,7 @@ class Services:
     renderer: Renderer = field(default_factory=lambda: Renderer(Settings.render_tabs))
     # Apart from `parsers`, so that one job's slow rule holds up no job without rules.
     extractors: Executor = field(default_factory=lambda: ThreadPoolExecutor(2, "extract"))
+    crowd: Crowd = field(default_factory=lambda: Crowd(Settings.render_tabs))
     limits: Limits = field(init=False)
     sender: Sender = field(init=False)
     rendering: Rendering = field(init=False)

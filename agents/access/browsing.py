@@ -15,7 +15,6 @@ from crawlstream.streams.partition import Partition
 
 class Browsing:
     def __init__(self, partition: Partition, services: Services) -> None:
-        self.wanted = services.rendering.wanted
         self._partition = partition
         self._services = services
 
@@ -31,4 +30,9 @@ class Browsing:
             keep_cookies,
             partial(LeasedPassage, self._partition, self._services, line.job),
         )
-        await self._services.rendering.render(line.job, request, seed, fetched, around)
+        fetched.release()  # or pages that wait for a tab could leave no memory for the scripts of those in one
+        self._services.crowd.fetched += 1
+        try:
+            await self._services.rendering.render(line.job, request, seed, fetched, around)
+        finally:
+            self._services.crowd.fetched -= 1

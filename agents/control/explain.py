@@ -16,6 +16,7 @@ from crawlstream.streams.partition import Partition
 
 _LONGEST_PATH = 20
 _WAITS = {
+    "browser": "the browser has all the pages that it can take",
     "robots": "its host's robots.txt has not been read yet",
     "breaker": "its host is down, and is probed until it answers",
     "budget": "the pages that are being fetched may use up the budget",

@@ -72,8 +72,7 @@ class Visits:
         cookie = line.stay.jar.header(url, now()) if line.stay.jar else None
         fetched = error = request = None
         sender = self._sender if line.job.styles else None
-        browsing = self._browsing if sender and kind == PAGE else None
-        browsing = browsing if browsing and browsing.wanted(line.job, url) else None
+        browsing = self._browsing if turn.renders else None
         # A shell that has not changed says nothing of the data that its scripts load.
         headers = conditions(task.history) if task.revisit and not (turn.probe or browsing) else None
         if requests := self._notes.requests:

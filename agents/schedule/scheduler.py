@@ -16,6 +16,7 @@ from crawlstream.agents.schedule.ready import Alarm
 from crawlstream.agents.schedule.screen import Screen, Verdict, expiry
 from crawlstream.agents.schedule.turn import Turn
 from crawlstream.agents.services import Services
+from crawlstream.schemas.messages import PAGE
 from crawlstream.streams.names import HOSTS
 from crawlstream.streams.partition import Partition
 
@@ -94,6 +95,7 @@ class Scheduler:
 
     def close(self) -> None:
         self._dispatcher.ended(len(self._turns))
+        self._services.crowd.open -= sum(turn.renders for turn in self._turns)
         self._turns.clear()
 
     def _alarm_of(self, domain: Domain) -> Alarm:
@@ -151,9 +153,14 @@ class Scheduler:
         if start - domain.lead > now:
             self._dispatcher.at(domain.alarm, min(start - domain.lead, expires))
             return False
+        probe, renders = verdict is Verdict.AWAIT_BREAKER, False
+        if job.styles and task.kind == PAGE and not probe:
+            renders = self._services.rendering.wanted(job, task.url)
+            if renders and (pause := self._services.crowd.pause(len(self.lines))):
+                self._unlist(line, "browser", min(now + pause, expires))
+                return True
         if self._parks_for_shared_limit(line, now, expires):
             return True
-        probe = verdict is Verdict.AWAIT_BREAKER
         counted = task.gives_page and not probe
         if counted and (share := line.account.share):
             self._accounts.ask(line.account)
@@ -169,6 +176,7 @@ class Scheduler:
             self._lateness.observe(now - max(domain.alarm.since, start - domain.lead))
             line.aging.served(key, now, chosen=aged is not None)
             turn = Turn(self._partition, self._services, self.hosts.changed, line, now, probe=probe, counted=counted)
+            turn.renders = renders
             self._start(turn, Entry(line.job, line.queue, key, task), max(now, start))
             return True
         return False
@@ -218,6 +226,7 @@ class Scheduler:
                 line.account.share.reserve(start)
         domain.rota.served(line)
         self._dispatcher.started()
+        self._services.crowd.open += turn.renders
         self._turns.add(turn)
         self._partition.spawn(self._run(turn, entry))
 
@@ -228,6 +237,7 @@ class Scheduler:
         await self.visit(turn, entry)
         self._turns.remove(turn)
         self._dispatcher.ended()
+        self._services.crowd.open -= turn.renders
         domain.open -= 1
         origin.open -= 1
         stay.open -= 1

@@ -18,7 +18,7 @@ _LONGEST_LEAD = 1.0
 class Turn(AddressedGate):
     __slots__ = (
         *("_changed", "_delay", "_partition", "_services"),
-        *("counted", "latency", "line", "logged", "probe", "started", "written"),
+        *("counted", "latency", "line", "logged", "probe", "renders", "started", "written"),
     )
 
     def __init__(
@@ -35,6 +35,7 @@ class Turn(AddressedGate):
         self.line = line
         self.probe = probe
         self.counted = counted  # toward the page budgets
+        self.renders = False
         self.written = self.latency = 0.0
         self.address = ""
         self.started = started

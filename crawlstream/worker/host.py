@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+from crawlstream.agents.access.crowd import Crowd
 from crawlstream.agents.jobs.job import Jobs
 from crawlstream.agents.limits.redis import SharedRedis
 from crawlstream.agents.render.renderer import Renderer
@@ -103,8 +104,6 @@ class WorkerHost:
         settings = self._settings
         telemetry = self._telemetry = open_telemetry(settings, self._name, self.die)
         plugins = plugins_for(settings)
-        if plugins:
-            log.info("Plugins, in order: %s", ", ".join(plugins.names))
         health = Health(settings.watchdog, self.die)
         self._spawn(health.watch(telemetry.counts.loop_lag.observe))
         folder = _free_table_folder(settings)
@@ -130,6 +129,7 @@ class WorkerHost:
             plugins=plugins,
             vault=vault_for(settings),
             renderer=self._renderer,
+            crowd=Crowd(settings.render_tabs),
         )
         group = self._app.group
         self.owner = Owner(cluster, folder, manifest.partitions, partial(Shard, services=services), group, self.die)
