@@ -126,4 +126,9 @@ def test_the_manual(pipeline, site, monkeypatch):
 
     with ThreadPoolExecutor(len(blocks)) as pool:
         printed = list(pool.map(run, blocks, [site(routes) for _ in blocks]))
-    assert printed == ["200 /\n200 /about\nfinished\n", "3 pages, 1 with an error\n[0, 2]\n", "[1, 2]\n"]
+    assert printed == [
+        "200 /\n200 /about\nfinished\n",
+        "3 pages, 1 with an error\n[0, 2]\n",
+        "['A page', 'A page']\n2 0\n",
+        "[1, 2]\n",
+    ]
