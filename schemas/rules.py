@@ -18,6 +18,7 @@ BUILTINS = ("jsonld", "opengraph", "language", "main_text", "markdown", "url", "
 TAKES = ("text", "own_text", "html", "inner_html")
 MAX_NESTING = 8
 _MOST_RULES = _MOST_FIELDS = 500
+_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{1,100}")
 _HEADER = re.compile(r"(?!set-cookie$)[-!#$%&'*+.^_`|~0-9a-z]+")
 
 
@@ -123,7 +124,7 @@ def _about(part: str) -> Iterator[None]:
 def _rule(table: Mapping[str, Any]) -> Rule:
     _check_keys(table, RuleSpec)
     if "name" in table and not _is_name(table["name"]):
-        raise ValueError("name must be one line of text, of at most 100 characters")
+        raise ValueError("name must be one line of 1 to 100 characters")
     urls = tuple(_text({"urls": pattern}, "urls") for pattern in _listed(table.get("urls", ())))
     for pattern in urls:
         expressions.url_pattern(pattern)
@@ -162,7 +163,7 @@ def _fields(value: object, source: str, depth: int) -> tuple[Field, ...]:
     fields: dict[str, Field] = {}
     for name, spec in pairs:
         if not _is_name(name):
-            raise ValueError(f"a field's name must be one line of text, of at most 100 characters, not {name!r}")
+            raise ValueError(f"a field's name must be one line of 1 to 100 characters, not {name!r}")
         with _about(f"field {name}"):
             if name in fields:
                 raise ValueError("it is given twice")
@@ -268,7 +269,7 @@ def _listed(value: object) -> Sequence[Any]:
 
 
 def _is_name(name: object) -> bool:
-    return isinstance(name, str) and bool(name.strip()) and name.isprintable() and len(name) <= 100
+    return isinstance(name, str) and bool(name.strip() and _NAME.fullmatch(name))
 
 
 def _is_none(value: object) -> bool:

@@ -61,6 +61,7 @@ _STEPS: dict[str, tuple[range, Callable[..., None], str]] = {
     "upper": (range(1), _anything, '"upper"'),
     "url": (range(1), _anything, '"url"'),
     "regex": (range(1, 2), check_regex, r"{ regex = 'SKU (\w+)' }"),
+    "regex_all": (range(1, 2), check_regex, r"{ regex_all = '#(\w+)' }"),
     "replace": (range(2, 3), check_regex, '{ replace = ["pattern", "replacement"] }'),
     "split": (range(1, 2), _separator, '{ split = "," }'),
     "join": (range(1, 2), _anything, '{ join = ", " }'),

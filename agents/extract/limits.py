@@ -18,7 +18,7 @@ class RuleError(ValueError):
 
 
 def seconds_for(body_bytes: int) -> float:
-    return min(3 + 3 * (body_bytes >> 20), 20)
+    return min(3 + (5 * body_bytes >> 20), 20)
 
 
 def quoted(value: object) -> str:

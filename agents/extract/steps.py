@@ -54,8 +54,15 @@ def _url(value: Any, page: Page) -> str | None:
 
 
 def _regex(value: Any, pattern: str) -> str | None:
-    if (match := re.search(pattern, as_text(value))) is None:
-        return None
+    match = re.search(pattern, as_text(value))
+    return _kept(match) if match else None
+
+
+def _regex_all(value: Any, pattern: str) -> list[str]:
+    return [text for match in re.finditer(pattern, as_text(value)) if (text := _kept(match))]
+
+
+def _kept(match: re.Match[str]) -> str | None:
     return next((group for group in match.groups() if group is not None), None) if match.re.groups else match[0]
 
 
@@ -68,6 +75,7 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "lower": lambda value: as_text(value).lower(),
     "upper": lambda value: as_text(value).upper(),
     "regex": _regex,
+    "regex_all": _regex_all,
     "replace": lambda value, pattern, replacement: re.sub(pattern, replacement, as_text(value)),
     "split": lambda value, mark: [part.strip() for part in as_text(value).split(mark) if part.strip()],
     "join": lambda value, mark: value,

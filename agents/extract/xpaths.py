@@ -36,7 +36,7 @@ def evaluate(expression: str, context: Any, namespaces: dict[str, str]) -> list[
 def _plain(found: Any) -> Any:
     if isinstance(found, tuple):  # a namespace
         return found[1]
-    return (found.text or "") if isinstance(found, XmlElement) and not isinstance(found.tag, str) else found
+    return (found.text or "") if etree.iselement(found) and not isinstance(found.tag, str) else found
 
 
 @lru_cache(maxsize=1024)

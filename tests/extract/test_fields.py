@@ -46,6 +46,7 @@ API = {"data": [{"name": "a", "tags": ["x"], "price": "1,50"}, {"name": "b"}], "
         ({"css": "#text", "steps": ["trim", "upper"]}, "ONE TWO X Y"),
         ({"css": "p", "steps": [{"regex": r"SKU (\w+)"}, "lower"]}, "k7"),
         ({"css": ".sku", "steps": [{"regex": r"\d\d"}], "default": "none"}, "none"),
+        ({"css": ".price", "steps": [{"regex_all": "([0-9.,]+) €"}, "number"]}, [1499.0, 1299.0]),
         ({"css": ".empty", "default": [0]}, [0]),
         ({"css": ".sku", "steps": [{"replace": [r"(\w+) (\w+)", r"\2-\1"]}]}, "K7-SKU"),
         ({"css": "title", "steps": [{"split": "|"}]}, ["Kettle", "Shop"]),

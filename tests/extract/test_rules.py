@@ -1,6 +1,9 @@
 import random
+import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -26,6 +29,7 @@ def refusal(**options):
         ("m=a[href*='@']@data-to", Field("m", query="a[href*='@']", attribute="data-to")),
         (r"w=.\@md", Field("w", query=r".\@md")),
         ("größe=use@xlink:href", Field("größe", query="use", attribute="xlink:href")),
+        ("نام\u200cها=h1", Field("نام\u200cها", query="h1")),
         ("article=@markdown", Field("article", "builtin", "markdown")),
     ],
 )
@@ -172,6 +176,11 @@ def test_the_stored_form():
         b'"default":"0","required":true}],"urls":["/p"],"follow":[{"field":{"name":"1","source":"jmespath",'
         b'"query":"n","many":true},"param":"p","increment":1,"start":1}]}'
     )
+
+
+def test_the_manuals_examples_are_valid():
+    examples = re.findall(r"(?s)```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/extraction.md").read_text())
+    assert examples and all(check_options(tomllib.loads(example))["rules"] for example in examples)
 
 
 def test_no_library_is_loaded_until_a_rule_needs_it():
