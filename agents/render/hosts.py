@@ -24,6 +24,9 @@ class HostMemory:
         self._most = most
         self._records: OrderedDict[HostKey, _Record] = OrderedDict()
 
+    def helped(self, host: HostKey) -> bool:
+        return host in self._records and self._records[host].helped
+
     def wants(self, host: HostKey, shape: Shape) -> bool:
         """Whether to render a page of this shape."""
         if shape is Shape.FULL:

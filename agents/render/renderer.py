@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from crawlstream.agents.fetch.types import Fetched
@@ -47,7 +48,8 @@ class Renderer:
         if not _is_whole_html(fetched):
             return
         if auto:
-            shape = shape_of(served) if len(served) <= _INLINE_BYTES else await asyncio.to_thread(shape_of, served)
+            look = partial(shape_of, served, self._hosts.helped(host))
+            shape = look() if len(served) <= _INLINE_BYTES else await asyncio.to_thread(look)
             if not self._hosts.wants(host, shape):
                 return
         try:

@@ -29,6 +29,7 @@ SHAPES = {
     "loading": (f"{NAV}<div class=spinner>Loading…</div>{APP}", SHELL),
     "notice": (f"{NAV}<noscript><b>This shop needs JavaScript</b></noscript>{APP}", SHELL),
     "heading alone": (f"<h1>Catalogue</h1><ul id=items></ul>{APP}", SHELL),
+    "empty list": (f"<h1>Catalogue</h1>{NAV}<ul id=items></ul>{APP}", SHELL),
     "written inline": (f"<h1>Quotes</h1>{NAV}<script>for (q of all) document.write(q)</script>", SHELL),
     "long, links in script": (SENTENCE * 40 + "<script>list.innerHTML = '<a href=/a>a</a>'</script>", SHELL),
     "upper case": ("<BODY><DIV ID=ROOT></DIV><SCRIPT SRC=A.JS></SCRIPT>", SHELL),
@@ -54,7 +55,9 @@ SHAPES = {
 @pytest.mark.parametrize("name", SHAPES)
 def test_shapes(name):
     html, shape = SHAPES[name]
-    assert shape_of(f"<!doctype html><title>A title</title>{html}\n".encode()) is shape
+    body = f"<!doctype html><title>A title</title>{html}\n".encode()
+    assert shape_of(body) is shape
+    assert (shape_of(body, thorough=False) is SHELL) == (shape is SHELL)
 
 
 def test_no_markup_makes_the_survey_fail_or_run_away():

@@ -27,6 +27,12 @@ Stage().render(sys.argv[1])
 """
 
 
+def command_of(process):
+    with contextlib.suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""
+
+
 def folder_of(process):
     return next(Path(each.partition("=")[2]).parent for each in process.cmdline() if each.startswith("--user-data-dir"))
 
@@ -41,7 +47,7 @@ def test_a_hung_tab_costs_only_its_page(stage, site, monkeypatch):
         assert fetched.note == "not rendered: the page did not answer within 1 s"
     monkeypatch.undo()
     [process] = stage.browsers
-    until(lambda: sum("--type=renderer" in " ".join(each.cmdline()) for each in process.children(True)) <= 1, "its end")
+    until(lambda: sum("--type=renderer" in command_of(each) for each in process.children(True)) <= 1, "its end")
     assert said(stage.render(site({"/": scripted("say(1)")}) / "")) == ["1"] and stage.browsers == [process]
 
 
@@ -103,7 +109,7 @@ def test_nothing_outlives_the_worker_or_sees_its_settings(site, number):
         try:
             until(lambda: "/data" in web.targets, "the request")
             family = psutil.Process(worker.pid).children(True)
-            process = next(each for each in family if "--remote-debugging-pipe" in " ".join(each.cmdline()))
+            process = next(each for each in family if "--remote-debugging-pipe" in command_of(each))
             folder = folder_of(process)
             assert b"CRAWLSTREAM_" not in Path(f"/proc/{process.pid}/environ").read_bytes()
             process.suspend()  # so it cannot leave by itself
