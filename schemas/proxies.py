@@ -79,14 +79,18 @@ def read_proxies(value: object) -> tuple[Proxy, ...]:
         if isinstance(value, Mapping):
             pairs = [(read_region(region), url) for region, urls in value.items() for url in _items(urls)]
         else:
-            pairs = [_labelled(item) for item in _items(value) if item.lower() != "none"]
+            items = [] if value in (None, [], ()) else _items(value)
+            pairs = [_labelled(item) for item in items] if [item.lower() for item in items] != ["none"] else []
         return tuple(dict.fromkeys(Proxy(_stored(url), region) for region, url in pairs))
     except ValueError as error:
         raise InputError(f": each {error}") from None
 
 
 def _items(value: object) -> list[str]:
-    return [item for text in texts(value) for item in re.split(r"[,\s]+", text) if item]
+    items = [item for text in texts(value) for item in re.split(r"[,\s]+", text) if item]
+    if not items:  # an unset variable of the shell must not turn the proxies off
+        raise ValueError("must be a URL, not empty; write none for no proxy")
+    return items
 
 
 def _labelled(item: str) -> tuple[str | None, str]:
@@ -97,6 +101,8 @@ def _labelled(item: str) -> tuple[str | None, str]:
 def _stored(url: str) -> str:
     if found := reference(url):
         return found
+    if url.lower() == "none":
+        raise ValueError("must be a URL: none can only stand alone")
     if "@" in url:
         raise ValueError("URL with a user or password must be set aside as a secret, and given as secret:NAME")
     return str(proxy_address(url))

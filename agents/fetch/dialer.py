@@ -19,7 +19,7 @@ from crawlstream.schemas.proxies import ProxyAddress
 class Route(Protocol):
     """A way to a server other than straight to it."""
 
-    key: Hashable  # routes with equal keys share their connections
+    key: Hashable  # routes with equal keys share their connections; with None, none is kept
 
     async def connect(self, addresses: Sequence[Address], port: int, clock: Clock) -> Connection:
         """To one of `addresses`, which the guard has passed."""

@@ -1,29 +1,25 @@
-"""HTTP/1.1: one request written and its response read. Every fetch goes through `Wire.exchange`."""
+"""Chooses a request's way, protocol and connection. Every fetch goes through `Wire.exchange`."""
 
 import asyncio
 import logging
 import random
 import re
-import ssl
 from collections.abc import Sequence
 from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from crawlstream.agents.fetch.body import Body
-from crawlstream.agents.fetch.budget import Budget, Claim
+from crawlstream.agents.fetch import http1
+from crawlstream.agents.fetch.budget import Budget
 from crawlstream.agents.fetch.clock import Clock
-from crawlstream.agents.fetch.connection import READ, Connection
+from crawlstream.agents.fetch.connection import Connection
 from crawlstream.agents.fetch.dialer import Dialer, Route
 from crawlstream.agents.fetch.dns import Resolver
 from crawlstream.agents.fetch.guard import Network
-from crawlstream.agents.fetch.heads import Head, HeadParser
-from crawlstream.agents.fetch.location import REDIRECTS, locate
 from crawlstream.agents.fetch.pool import Key, Pool
 from crawlstream.agents.fetch.profile.names import target_of
 from crawlstream.agents.fetch.sockets import ShortageError, raise_file_limit, require_spare_files
-from crawlstream.agents.fetch.tls import tls_failure
-from crawlstream.agents.fetch.types import AddressedGate, Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate
 from crawlstream.schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,8 +34,6 @@ MAX_DIALS = 3
 REPEATABLE = (b"GET ", b"HEAD ", b"OPTIONS ")
 
 _log = logging.getLogger(__name__)
-# A server's farewell to an idle connection, which crossed our request.
-_GAVE_UP = (b"HTTP/1.1 408", b"HTTP/1.0 408")
 _CONTROLS = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -95,12 +89,15 @@ class Wire:
         self, url: str, origin: str, request: bytes, options: FetchOptions, gate: Gate, route: Route | None
     ) -> Fetched:
         clock = Clock(options.timeout)
-        key = (origin, options.verify_tls, route.key if route else None)
+        key: Key | None = (origin, options.verify_tls)
+        if route is not None:
+            key = None if route.key is None else (key, route.key)
         connection, dials = None, 0
         if options.tls_profile:
             profiles, target = self._profile(options.tls_profile)
             dial = partial(self._dial, origin, None, clock, route)
-            return await profiles.exchange(key, dial, target, url, origin, request, options, gate, clock)
+            async with profiles.slot(clock):
+                return await profiles.exchange(key, dial, target, url, origin, request, options, gate, clock)
         if options.http2 and origin.startswith("https:"):
             dial = partial(self._dial, origin, options.verify_tls, clock, route, http2=True)
             outcome = await self._multiplexer().exchange(key, dial, url, request, options, gate, clock)
@@ -117,13 +114,15 @@ class Wire:
                 dials += 1
                 connection = await self._dial(origin, options.verify_tls, clock, route)
             try:
-                data = await self._ask(connection, request, gate, clock, kept=not dials)
+                data = await http1.ask(connection, request, gate, clock, kept=not dials)
             except BaseException:
                 connection.close()
                 raise
             if data:
                 bodiless = request.startswith(b"HEAD ")
-                return await self._read(url, key, connection, data, options, clock, not dials, bodiless)
+                return await http1.read(
+                    self._pool, self._budget, url, key, connection, data, options, clock, not dials, bodiless
+                )
             connection.close()
             connection = None
 
@@ -142,7 +141,7 @@ class Wire:
         if self._profiles is None:
             from crawlstream.agents.fetch.profile.client import Profiles
 
-            self._profiles = Profiles(self._budget, self.capacity // 4)
+            self._profiles = Profiles(self._budget, raise_file_limit())
         return self._profiles, target
 
     async def _dial(
@@ -163,108 +162,3 @@ class Wire:
                 if self._http2 is not None:
                     self._http2.shed(16)
                 await clock.excluding(asyncio.sleep(random.uniform(0.05, 0.25)))
-
-    async def _ask(self, connection: Connection, request: bytes, gate: Gate, clock: Clock, kept: bool) -> bytes:
-        """The first bytes of the response, or none if it must be asked for on a new connection."""
-        if connection.closed:
-            _raise_tls_error(connection)
-            return b""
-        addressed = gate if isinstance(gate, AddressedGate) else None
-        if addressed:
-            addressed.address = connection.address
-        await clock.excluding(gate.wait())
-        if connection.closed or (kept and connection.unread):
-            return b""
-        if addressed:
-            addressed.sending()
-        connection.write(request)
-        try:
-            data = await connection.read(READ, clock)
-        except TimeoutError:
-            raise FetchError("timeout", f"no response in {clock.timeout:g} s", True) from None
-        if kept and (not data or data.startswith(_GAVE_UP)):
-            if addressed:
-                addressed.stale()
-            return b""
-        if not data:
-            _raise_tls_error(connection)
-            raise FetchError("connect_error", "the server closed the connection without answering", True)
-        gate.answered()
-        return data
-
-    async def _read(
-        self,
-        url: str,
-        key: Key,
-        connection: Connection,
-        data: bytes,
-        options: FetchOptions,
-        clock: Clock,
-        kept: bool,
-        bodiless: bool,
-    ) -> Fetched:
-        claim = Claim(self._budget)
-        reusable = False
-        body = None
-        try:
-            try:
-                parser = HeadParser()
-                head = _feed(parser, data, kept) or await _rest_of_head(parser, connection, clock, kept)
-                if bodiless:
-                    head.length, head.chunked = 0, False
-                headers, data = head.headers, parser.rest
-                fetched = Fetched(head.status, headers, head.set_cookies)
-                fetched.note, fetched.address, fetched.claim = head.note, connection.address, claim
-                if head.status in REDIRECTS:
-                    locate(fetched, url)
-                size = len(data)
-                whole = size == head.length
-                if options.content_types and not options.wants(headers.get("content-type")):
-                    fetched.skipped, fetched.elapsed = True, clock.elapsed()
-                    reusable = whole and head.keep_alive
-                elif whole and size <= options.max_body and "content-encoding" not in headers and claim.take(size):
-                    fetched.body, fetched.elapsed = data, clock.elapsed()
-                    reusable = head.keep_alive
-                else:
-                    body = Body(head, options.max_body, claim, clock)
-                    reading = body.receive(connection, data)
-                    del parser, data  # a wait for the budget must not keep these
-                    reusable = await reading and head.keep_alive
-            finally:
-                if reusable:
-                    self._pool.put(key, connection)
-                else:
-                    connection.close()
-            if body is not None:
-                await body.finish(fetched)
-        except BaseException:
-            claim.release()
-            raise
-        return fetched
-
-
-def _raise_tls_error(connection: Connection) -> None:
-    # In TLS 1.3 a server's refusal comes after our side of the handshake is done.
-    if isinstance(connection.error, ssl.SSLError):
-        raise tls_failure(connection.error)
-
-
-def _feed(parser: HeadParser, data: bytes, kept: bool) -> Head | None:
-    try:
-        head = parser.feed(data) if data else parser.finish()
-    except FetchError as error:
-        # On a kept connection it may be the overrun of the response before.
-        raise FetchError(error.reason, error.detail, error.retryable or kept) from None
-    if kept and head is not None and head.headless:
-        raise FetchError("bad_response", "the response before this one ran past its end", True)
-    return head
-
-
-async def _rest_of_head(parser: HeadParser, connection: Connection, clock: Clock, kept: bool) -> Head:
-    while True:
-        try:
-            data = await connection.read(READ, clock)
-        except TimeoutError:
-            raise FetchError("timeout", f"the headers did not end in {clock.timeout:g} s", True) from None
-        if head := _feed(parser, data, kept):
-            return head

@@ -16,6 +16,7 @@ from tests.fetch.net import Gate, options, turns, until
 from tests.fetch.packing import markup
 from tests.fetch.proxies import AUTHORITY, pass_on, serving, tls_for
 from tests.fetch.site import chunk, closing, endless, head, reset, response
+from tests.support.nginx import Nginx
 
 CHROME = {"tls_profile": "chrome", "user_agent": ""}
 
@@ -242,3 +243,17 @@ async def test_an_unknown_name_or_a_missing_extra(net, monkeypatch):
     monkeypatch.setattr(names, "_targets", names._targets.__wrapped__)
     assert "pip install '.[tls]'" in (await net.failure(site.url, **CHROME)).detail
     assert not site.connections
+
+
+async def test_http2_with_nginx(net, tmp_path, monkeypatch):
+    pages = {f"{size}.html": markup(size) for size in (10, 70_000, 3_000_000)}
+    with Nginx(tmp_path, pages, "gzip on; keepalive_requests 4;") as server:
+        monkeypatch.setenv("SSL_CERT_FILE", str(server.authority))
+        for name in [*pages] * 2:
+            fetched = await net.fetch(server / name, **CHROME)
+            assert (fetched.body, fetched.cut) == (pages[name], False)
+        await net.fetch(server / "?outer", Gate(lambda: net.fetch(server / "?inner", **CHROME)), **CHROME)
+        log = server.log(8)
+    assert {entry.protocol for entry in log} == {"HTTP/2.0"}
+    assert [entry.connection - log[0].connection for entry in log] == [0, 0, 0, 0, 1, 1, 2, 1]
+    assert log[-1].target == "/?outer"  # it had the kept connection, and waited all the same

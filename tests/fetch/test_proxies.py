@@ -16,6 +16,7 @@ from tests.fetch.net import Gate, options
 from tests.fetch.packing import markup
 from tests.fetch.proxies import AUTHORITY, Proxy, pass_on, serving, tell_source, tls_for
 from tests.fetch.site import closing, response
+from tests.support.nginx import Nginx
 
 LOGIN = "ann:s3cret"
 NO_TUNNELS = ("ConnectPort 443",)
@@ -83,8 +84,10 @@ async def test_a_site_is_reached_by_its_judged_address_on_a_kept_connection(net,
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 @pytest.mark.parametrize("login", [LOGIN, None], ids=["asks", "does not ask"])
 async def test_plain_http_without_a_tunnel_keeps_the_password_from_the_site(net, start, host, login, profile):
-    proxy, site = start("http", login, NO_TUNNELS), await net.serve(tell_source)
+    proxy, site = start("http", login, NO_TUNNELS), await net.serve(response(b""), tell_source)
     ours = replace(proxy.at, user="ann", password="s3cret")
+    # After an empty body tinyproxy leaves the connection open, and would pass the next request on unread.
+    assert await source(net, site.url_for(host) + "a?b=%2F", ours, tls_profile=profile) == ""
     for _ in range(2):
         assert await source(net, site.url_for(host) + "a?b=%2F", ours, tls_profile=profile) == proxy.source
     for request in site.requests:
@@ -169,6 +172,7 @@ async def test_a_refused_login_is_told_without_the_password(net, start, caplog, 
         ("http", answering(b""), "closes connections"),
         ("socks5", answering(b""), "closes connections"),
         ("socks5", answering(response(status=400)), "does not speak SOCKS5"),
+        ("http", answering(b"\x05\xff"), "does not speak HTTP"),
     ],
 )
 async def test_a_broken_proxy_is_passed_over_and_never_bypassed(net, start, secure, scheme, handle, problem):
@@ -210,16 +214,18 @@ async def test_a_site_that_is_down_is_not_held_against_the_proxy(net, start, sch
     assert await source(net, site.url, proxy.at) == proxy.source
 
 
-@both_kinds
-async def test_nor_is_one_that_never_accepts(net, start, scheme):
-    proxy, site, port = start(scheme), await net.serve(tell_source), net.black_hole().getsockname()[1]
-    assert (await net.failure(f"https://127.0.0.1:{port}/", proxies=(proxy.at,), timeout=1.5)).reason == "timeout"
-    assert await source(net, site.url, proxy.at) == proxy.source
+async def test_nor_is_one_that_never_accepts(net, start, caplog):
+    proxies, port = (start("http"), start("socks5")), net.black_hole().getsockname()[1]
+    urls = [f"{scheme}://127.0.0.1:{port}/" for scheme in ("http", "https")]
+    errors = await asyncio.gather(
+        *(net.failure(url, proxies=(each.at,), timeout=2.4) for each in proxies for url in urls)
+    )
+    assert [error.reason for error in errors] == ["timeout"] * 4 and "Resting" not in caplog.text
 
 
 async def test_a_site_cannot_put_a_proxy_to_rest(net, start):
     proxy, site = start("http"), await net.serve(tell_source)
-    for reply in (response(status=407), closing(b"")):
+    for reply in (response(status=407), closing(b""), closing(b"\x05\xff")):
         await net.failure((await net.serve(reply)).url, proxies=(proxy.at,))
         assert await source(net, site.url, proxy.at) == proxy.source
 
@@ -300,3 +306,16 @@ async def test_a_post_is_never_repeated(net, start, profile, proxied):
     with pytest.raises(FetchError, match="connect_error"):
         await net.fetcher.fetch(site.url, ours, Gate(), method="POST", body=b"a=1")
     assert [request[:4] for request in site.requests] == [b"GET ", b"POST"]
+
+
+@pytest.mark.parametrize("scheme", ["http", "https", "socks5"])
+async def test_http2_through_a_proxy(net, start, tmp_path, scheme):
+    proxy, page = start(scheme.replace("https", "http"), LOGIN), markup(200_000)
+    with Nginx(tmp_path, {"a.html": page}, "add_header X-From $remote_addr;") as server:
+        (tmp_path / "ca.pem").write_bytes(AUTHORITY.cert_pem.bytes() + server.authority.read_bytes())
+        async with serving(partial(pass_on, port=proxy.port), tls_for()) as port:
+            ours = replace(proxy.at, scheme="https", port=port) if scheme == "https" else proxy.at
+            results = await asyncio.gather(*(net.fetch(server / "a.html", proxies=(ours,), http2=True) for _ in "abc"))
+        log = server.log(3)
+    assert [(each.body, each.headers["x-from"]) for each in results] == [(page, proxy.source)] * 3
+    assert {(entry.protocol, entry.connection) for entry in log} == {("HTTP/2.0", log[0].connection)}

@@ -1,7 +1,8 @@
 """A request with a browser's TLS and HTTP/2 handshakes and headers, under the limits of our own wire."""
 
+import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from dataclasses import replace
 
 from curl_cffi import AsyncCurl, CurlMOpt
@@ -18,12 +19,16 @@ from crawlstream.agents.fetch.profile.transfer import Transfer
 from crawlstream.agents.fetch.types import AddressedGate, Fetched, FetchError, FetchOptions, Gate
 from crawlstream.agents.fetch.wire import MAX_DIALS, MAX_OPEN, REPEATABLE
 
+_MOST_IDLE = 1024
+
 
 class Profiles:
-    """Keeps up to `idle` connections. Each takes three file descriptors."""
+    """A connection takes three of the process's `files`, so fewer may be open than on our own wire."""
 
-    def __init__(self, budget: Budget, idle: int) -> None:
+    def __init__(self, budget: Budget, files: int) -> None:
+        idle = min(files // 48, _MOST_IDLE)
         self._budget = budget
+        self._slots = asyncio.Semaphore(max(1, files // 16))
         self._pool: Pool[Relay] = Pool(idle)
         self._multi = AsyncCurl()
         self._multi.setopt(CurlMOpt.MAXCONNECTS, idle + MAX_OPEN)  # type: ignore[no-untyped-call]
@@ -31,6 +36,18 @@ class Profiles:
     async def aclose(self) -> None:
         self._pool.close()
         await self._multi.close()  # type: ignore[no-untyped-call]
+
+    @contextlib.asynccontextmanager
+    async def slot(self, clock: Clock) -> AsyncIterator[None]:
+        """To be held around `exchange`."""
+        await clock.excluding(self._take_slot())
+        try:
+            yield
+        finally:
+            self._slots.release()
+
+    async def _take_slot(self) -> None:
+        await self._slots.acquire()
 
     async def exchange(
         self,
@@ -44,9 +61,8 @@ class Profiles:
         gate: Gate,
         clock: Clock,
     ) -> Fetched:
-        """`dial` gives a connection with no TLS. `target` is libcurl's name for the profile."""
-        key = key, target
-        relay = self._pool.take(key) if request.startswith(REPEATABLE) else None
+        """`dial` gives a connection with no TLS. It is kept under `key`, if any. `target` names the profile."""
+        relay = self._pool.take((key, target)) if request.startswith(REPEATABLE) else None
         for _ in range(MAX_DIALS + bool(relay)):
             kept = relay is not None
             relay = relay or await _relay_over(await dial())
@@ -57,9 +73,9 @@ class Profiles:
                     transfer.start(len(request))
                     if await _ask(transfer, relay, gate, clock, kept, secure=origin.startswith("https:")):
                         fetched = await self._read(transfer, relay, url, options, clock)
-                        if transfer.done and transfer.error is None and not relay.upstream.closed:
+                        if key and transfer.done and transfer.error is None and not relay.upstream.closed:
                             undo.pop_all()
-                            self._pool.put(key, relay)
+                            self._pool.put((key, target), relay)
                         return fetched
             relay = None
         raise FetchError("connect_error", "the server closes connections before any request", True)

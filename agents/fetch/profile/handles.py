@@ -8,12 +8,10 @@ import certifi
 from curl_cffi import Curl, CurlECode, CurlError, CurlHttpVersion, CurlOpt, ffi
 
 from crawlstream.agents.fetch.codings import ACCEPT_ENCODING
+from crawlstream.agents.fetch.fetcher import ACCEPT
 from crawlstream.agents.fetch.types import FetchError
 
-_OUR_DEFAULTS = (
-    (b"accept", b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"),
-    (b"accept-encoding", ACCEPT_ENCODING.encode()),
-)
+_OUR_DEFAULTS = ((b"accept", ACCEPT), (b"accept-encoding", ACCEPT_ENCODING.encode()))
 _SET_BY_CURL = (b"connection", b"content-length", b"expect")
 _CLOSED = (CurlECode.GOT_NOTHING, CurlECode.SEND_ERROR, CurlECode.RECV_ERROR, CurlECode.COULDNT_CONNECT)
 _MESSAGE = re.compile(r"curl: \(\d+\) (.*?)\.? See https:", re.DOTALL)

@@ -3,6 +3,8 @@
 from crawlstream.agents.fetch.types import FetchError, Reason
 from crawlstream.schemas.proxies import ProxyAddress
 
+NOT_HTTP = "it does not speak HTTP"
+
 
 class DownError(FetchError):
     """The proxy serves no site. Nothing that a site can send or do may lead to this."""

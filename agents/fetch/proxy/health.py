@@ -61,8 +61,10 @@ class Health:
             rest.probed_at = now
         return proxy
 
-    def works(self, proxy: ProxyAddress) -> None:
-        if self._resting.pop(proxy, None):
+    def works(self, proxy: ProxyAddress, picked_at: float) -> None:
+        """A request from before its failure does not show that it is back."""
+        if proxy in self._resting and not self.failed_since(proxy, picked_at):
+            del self._resting[proxy]
             log.info("The proxy %s works again", proxy)
 
     def failed(self, proxy: ProxyAddress, error: FetchError, picked_at: float, now: float) -> None:

@@ -8,7 +8,7 @@ from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.connection import READ, Connection
 from crawlstream.agents.fetch.guard import Address
 from crawlstream.agents.fetch.heads import Head, HeadParser
-from crawlstream.agents.fetch.proxy.faults import DownError, RefusedError, UnreachedError, unauthorised
+from crawlstream.agents.fetch.proxy.faults import NOT_HTTP, DownError, RefusedError, UnreachedError, unauthorised
 from crawlstream.agents.fetch.types import FetchError
 from crawlstream.schemas.proxies import ProxyAddress
 
@@ -45,6 +45,8 @@ def forwarded(request: bytes, origin: str, proxy: ProxyAddress, with_credentials
     """`request` as a proxy takes it when there is no tunnel."""
     method, _, rest = request.partition(b" ")
     line, _, rest = rest.partition(b"\r\n")
+    head, blank, body = rest.partition(b"\r\n\r\n")
+    rest = head.replace(b"\r\nConnection: keep-alive", b"\r\nConnection: close", 1) + blank + body
     return b"%b %b%b\r\n%b%b" % (method, origin.encode(), line, _authorization(proxy) * with_credentials, rest)
 
 
@@ -73,15 +75,18 @@ def _authorization(proxy: ProxyAddress) -> bytes:
 async def _ask(connection: Connection, proxy: ProxyAddress, request: bytes, clock: Clock) -> Head:
     if not connection.closed:
         connection.write(request)
-    parser, head = HeadParser(), None
+    parser, head, start = HeadParser(), None, b""
     while head is None:
         if not (data := await connection.read(READ, clock)):
+            if start and not b"HTTP".startswith(start):
+                break
             raise EOFError
+        start = (start + data)[:4]
         try:
             head = parser.feed(data)
         except FetchError:
             break
     if head is None or head.headless:
-        raise DownError(proxy, "it does not speak HTTP")
+        raise DownError(proxy, NOT_HTTP)
     connection.unread = parser.rest
     return head

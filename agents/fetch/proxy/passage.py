@@ -10,7 +10,7 @@ from crawlstream.agents.fetch.connection import READ, Connection
 from crawlstream.agents.fetch.dialer import Dialer, shake_hands
 from crawlstream.agents.fetch.guard import Address
 from crawlstream.agents.fetch.proxy import http, socks
-from crawlstream.agents.fetch.proxy.faults import DownError, RefusedError, UnreachedError
+from crawlstream.agents.fetch.proxy.faults import NOT_HTTP, DownError, RefusedError, UnreachedError
 from crawlstream.agents.fetch.proxy.health import Health
 from crawlstream.agents.fetch.proxy.nested import NestedSession
 from crawlstream.agents.fetch.sockets import ShortageError
@@ -21,13 +21,15 @@ from crawlstream.schemas.proxies import ProxyAddress
 HANDSHAKE_SECONDS = 5.0
 _MOST_ADDRESSES = 3
 _HANGS_UP = "it closes connections without answering"
+_SILENT = "it does not answer"
 
 
 class Passage:
     """What every use of a proxy needs."""
 
     def __init__(self, dialer: Dialer, health: Health, proxy: ProxyAddress, picked_at: float, timeout: float) -> None:
-        self.key: Hashable = (proxy, isinstance(self, Tunnel))
+        # Some proxies, tinyproxy too, pass a second request on as it is: its whole URL, and their own password.
+        self.key: Hashable = proxy if isinstance(self, Tunnel) else None
         self._dialer = dialer
         self._proxy = proxy
         self._health = health
@@ -46,7 +48,7 @@ class Passage:
 
         async def watch() -> None:
             await asyncio.sleep(self._limit)
-            if not is_moving() and await self._reaction() is TimeoutError and not is_moving():
+            if not is_moving() and await self._reaction() == _SILENT and not is_moving():
                 deadline.reschedule(0)
 
         try:
@@ -58,12 +60,12 @@ class Passage:
                     watcher.cancel()
         except TimeoutError:
             if deadline.expired():
-                raise DownError(self._proxy, f"it does not answer in {self._limit:.3g} s") from None
+                raise DownError(self._proxy, f"{_SILENT} in {self._limit:.3g} s") from None
             raise
 
     async def hung_up(self) -> FetchError:
         """The fault, after the proxy closed a connection without a word."""
-        if await self._reaction() is EOFError:
+        if await self._reaction() == _HANGS_UP:
             return DownError(self._proxy, _HANGS_UP)
         return UnreachedError(self._proxy, "the connection closed without an answer")
 
@@ -85,13 +87,13 @@ class Passage:
             except FetchError as error:
                 raise DownError(proxy, error.detail, error.reason != "private_address") from None
             except TimeoutError:
-                raise DownError(proxy, f"it does not answer in {self._limit:.3g} s") from None
+                raise DownError(proxy, f"{_SILENT} in {self._limit:.3g} s") from None
             except EOFError:
                 raise DownError(proxy, _HANGS_UP) from None
             undo.pop_all()
         return connection, session
 
-    async def _reaction(self) -> type[Exception] | None:
+    async def _reaction(self) -> str | None:
         """How an HTTP proxy fails to answer a request that involves no site, if it does."""
         if self._proxy.is_socks:  # it has answered its greeting
             return None
@@ -100,14 +102,15 @@ class Passage:
         except ShortageError:
             return None
         except DownError:
-            return EOFError
+            return _HANGS_UP
         with contextlib.closing(connection):
             if not connection.closed:
                 connection.write(http.SIGN_OF_LIFE)
             try:
-                return None if await connection.read(READ, Clock(self._limit)) else EOFError
+                data = await connection.read(READ, Clock(self._limit))
             except TimeoutError:
-                return TimeoutError
+                return _SILENT
+        return _HANGS_UP if not data else None if b"HTTP".startswith(data[:4]) else NOT_HTTP
 
 
 class Tunnel(Passage):
@@ -138,7 +141,7 @@ class Tunnel(Passage):
             except EOFError:
                 raise await self.hung_up() from None
             undo.pop_all()
-        self._health.works(proxy)
+        self._health.works(proxy, self._picked_at)
         connection.address = str(address)
         return connection
 
@@ -150,6 +153,11 @@ class Forwarding(Passage):
         connection, _ = await self._reach()
         connection.address = str(addresses[0])
         return connection
+
+    async def require_http(self) -> None:
+        """After an answer that could not be read, which may be the site's or the proxy's."""
+        if await self._reaction() == NOT_HTTP:
+            raise DownError(self._proxy, NOT_HTTP)
 
     async def asks_for_credentials(self) -> bool:
         connection, _ = await self._reach()

@@ -88,7 +88,7 @@ class Rotation:
                 tried.remove(proxy)
                 await asyncio.sleep(0.25)
             else:
-                health.works(proxy)
+                health.works(proxy, picked_at)
                 return fetched
             finally:
                 health.ended(proxy, picked_at)
@@ -150,6 +150,8 @@ class Rotation:
                 raise fault from None
             if error.reason == "connect_error" and not gate.heard:
                 raise await route.hung_up() from None
+            if error.reason == "bad_response" and not error.partial:
+                await route.require_http()
             raise
         if fault := http.own_answer(proxy, fetched.status, fetched.headers):
             fetched.release()
@@ -166,7 +168,9 @@ class Rotation:
 
 
 def _no_way(faults: list[FetchError], count: int) -> FetchError:
+    if not faults:  # another request has meanwhile found it working
+        return FetchError("proxy_error", "the proxy failed for a moment", True)
     details = list(dict.fromkeys(fault.detail for fault in faults))
     detail = "; ".join(details[:3]) + ("; and others" if len(details) > 3 else "")
-    retryable = not faults or any(fault.retryable for fault in faults)
-    return FetchError("proxy_error", detail if count == 1 and faults else f"no proxy works: {detail}", retryable)
+    retryable = any(fault.retryable for fault in faults)
+    return FetchError("proxy_error", detail if count == 1 else f"no proxy works: {detail}", retryable)
