@@ -12,7 +12,9 @@ def _running():
 @pytest.fixture
 def stage(_running):
     yield _running
-    assert _running.errors == []
+    errors, _running.errors[:] = list(_running.errors), []
+    # Playwright leaves a future of its own behind when its driver is killed, which is collected at any later time.
+    assert [each for each in errors if "while reading from the driver" not in str(each.get("exception"))] == []
     assert _running.fetcher.bytes_in_flight == 0
 
 

@@ -1,4 +1,4 @@
-"""The renderer's speed and memory, without Kafka: python -m tests.render.measure"""
+"""The renderer's speed and memory, without Kafka: python -m bench.render"""
 
 import contextlib
 import time
