@@ -23,6 +23,12 @@ _OURS = (
 
 
 def user_agent(value: object) -> str:
+    if isinstance(value, list | tuple):
+        raise ValueError("must be one text (user_agents takes a list)")
+    return _line(value)
+
+
+def _line(value: object) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"[!-~][ -~]{0,999}", value.strip()):
         raise ValueError("must be one line of ASCII text, at most 1,000 characters")
     return value.strip()
@@ -126,7 +132,7 @@ ACCESS_READERS: dict[str, Callable[[object], object]] = {
     "cookies": _cookies,
     "basic_auth": optional(_secret("user:password")),
     "bearer_auth": optional(_secret("the token")),
-    "crawler_id": optional(user_agent),
+    "crawler_id": optional(_line),
     "http2": switch,
     "proxies": read_proxies,
     "proxy_region": optional(read_region),

@@ -14,6 +14,7 @@ SCOPE = ":scope"
 REGEX_NAMESPACE = "http://exslt.org/regular-expressions"
 
 _ATTRIBUTE = re.compile(r"""(?s)((?:\\.|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|\[|[^@\\"'\[])*+)@([^\s"'<>/=,]+)""")
+_PSEUDO = re.compile(r"""(?s)(.*)::(?:text|attr\(\s*["']?([^\s"'()]+)["']?\s*\))""")
 _LITERAL = re.compile(r""""[^"]*"|'[^']*'""")
 _NAME = r"[^\W\d][\w.-]*"
 _PREFIX = re.compile(rf"({_NAME}):(?!:)")
@@ -50,6 +51,17 @@ def split_attribute(text: str) -> tuple[str, str | None]:
     return (match[1].strip() or SCOPE, match[2]) if match else (text, None)
 
 
+def from_scrapy(selector: str) -> dict[str, str]:
+    """What a final ::text or ::attr(name) says, as a field's keys."""
+    match = _PSEUDO.fullmatch(selector.strip())
+    if not match or "::" in _LITERAL.sub("", match[1]):
+        return {}
+    element, within = match[1].strip() or SCOPE, match[1] != match[1].rstrip()
+    if match[2]:
+        return {"css": f"{element}{' *' * within}@{match[2]}"}
+    return {"css": element} if within or not match[1] else {"css": element, "take": "own_text"}
+
+
 def check_css(selector: str) -> None:
     from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
@@ -67,8 +79,8 @@ def check_css(selector: str) -> None:
 
 def _css_hint(selector: str) -> str:
     hints = {
-        "::text": "leave out ::text, since the text is what a field takes",
-        "::attr": "write a@href for a::attr(href)",
+        "::text": "::text can stand only once, at the end",
+        "::attr": "::attr(name) can stand only once, at the end",
         ":contains": 'write :lexbor-contains("text"), or use xpath',
         SCOPE: f'{SCOPE} can only stand alone, and xpath = "./li" finds children',
         "/": 'XPath is written { xpath = "..." } in a job file',

@@ -22,6 +22,15 @@ KEEPABLE = ("body", "text", "links")
 MAX_BODY_CEILING = 100 * 2**20
 # What was admitted, or granted, under one value of these would be wrong under another.
 FIXED_OPTIONS = ("scope", "include", "exclude", "ignore_params", "max_pages")
+# What other crawlers call things, and what is not a job's to set.
+_ELSEWHERE = {
+    "auth login http_user http_pass username password": "use basic_auth or bearer_auth, with secret:NAME",
+    "download_delay": "use delay",
+    "depth_limit": "use max_depth",
+    "allowed_domains": "use scope, or include",
+    "start_urls seeds urls": "give seeds on the command line, or with --seeds FILE",
+    "plugins secrets allow_networks allow_proxies render_tabs": "it is a worker's setting, given as a flag or variable",
+}
 
 
 class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -80,8 +89,9 @@ def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = s
     checked = {}
     for key, value in given.items():
         if key not in _READERS:
-            close = difflib.get_close_matches(key, _READERS, 1)
-            raise InputError(f"{name_of(key)} is not a job option" + (f"; did you mean {close[0]}?" if close else ""))
+            close = [f"did you mean {name}?" for name in difflib.get_close_matches(key, _READERS, 1)]
+            hints = [hint for names, hint in _ELSEWHERE.items() if key in names.split()] + close
+            raise InputError("; ".join([f"{name_of(key)} is not a job option", *hints[:1]]))
         try:
             checked[key] = _READERS[key](value)
         except InputError as error:  # about a part of it
@@ -112,6 +122,8 @@ def _check_access(options: JobOptions, own: JobOptions | DomainOptions) -> None:
     by_header = any(name.lower() == "authorization" for name, _ in own.headers or ())
     if bool(own.basic_auth) + bool(own.bearer_auth) + by_header > 1:
         raise InputError(f"Give only one of basic_auth, bearer_auth and an Authorization header{whose}")
+    if own.render_wait and not any(each.render in ("auto", "always") for each in (options, *options.domains)):
+        raise InputError(f"render_wait{whose} needs --render auto or always. `none` takes it away")
     # A host's table may also take its proxies from its domain's.
     parents = [each for each in options.domains if whose and f".{getattr(own, 'name', '')}".endswith(f".{each.name}")]
     lists = [each.proxies for each in sorted(parents, key=lambda each: -len(each.name)) if each.proxies is not None]

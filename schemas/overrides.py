@@ -59,7 +59,7 @@ def read_domains(value: object) -> tuple[DomainOptions, ...]:
         raise ValueError('must be a table for each domain, such as [domains."example.com"]')
     found: dict[str, DomainOptions] = {}
     for written, table in value.items():
-        written, table = _unnested(str(written), table)
+        written, table = unnested(str(written), table)
         name = _host(written)
         if name in found:
             raise InputError(f": {name} is given twice")
@@ -70,7 +70,7 @@ def read_domains(value: object) -> tuple[DomainOptions, ...]:
     return tuple(found.values())
 
 
-def _unnested(name: str, table: Mapping[str, object]) -> tuple[str, Mapping[str, object]]:
+def unnested(name: str, table: Mapping[str, object]) -> tuple[str, Mapping[str, object]]:
     """TOML reads [domains.example.com], without its quotes, as a table within a table."""
     while len(table) == 1 and isinstance(inner := next(iter(table.values())), Mapping):
         if (label := next(iter(table))) in _READERS:

@@ -17,6 +17,11 @@ SOURCES = ("css", "xpath", "builtin", "header", "jmespath")
 BUILTINS = ("jsonld", "opengraph", "language", "main_text", "markdown", "url", "body")
 TAKES = ("text", "own_text", "html", "inner_html")
 MAX_NESTING = 8
+_MEANT = {
+    "allow pattern match": "a rule's `urls` chooses its pages",
+    "attr attribute": "write an attribute after the selector, as in img@src",
+    "re regex": "write steps = [{ regex = '...' }]",
+}
 _MOST_RULES = _MOST_FIELDS = 500
 _NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{1,100}")
 _HEADER = re.compile(r"(?!set-cookie$)[-!#$%&'*+.^_`|~0-9a-z]+")
@@ -175,7 +180,9 @@ def _flags(value: object) -> list[tuple[str, str]]:
     try:
         lines = [line for line in texts(value) if not _is_none(line)]
     except ValueError:
-        raise ValueError(f"fields are a table, or texts such as title=h1, but not {value!r}") from None
+        raise ValueError(
+            f"fields are a table, under [extract] or [rules.fields], or texts such as title=h1, but not {value!r}"
+        ) from None
     for line in lines:
         if not re.match(r"[^=\[]+=", line):  # a selector's own = is inside brackets
             raise ValueError(f"{line!r} must be NAME=CSS, as in title=h1 or next=a.next@href")
@@ -193,6 +200,8 @@ def _table(value: object, source: str, shape: type, depth: int) -> Mapping[str, 
 
 
 def _field(name: str, table: Mapping[str, Any], depth: int) -> Field:
+    if isinstance(css := table.get("css"), str):
+        table = {**table, **expressions.from_scrapy(css)}
     source, query, attribute, jmespath = _selection(table)
     if (take := table.get("take", "text")) not in TAKES:
         raise ValueError(f"take must be one of {', '.join(TAKES)}, not {take!r}")
@@ -251,7 +260,8 @@ def _check_keys(table: Mapping[str, Any], shape: type) -> None:
     known = shape.__annotations__
     for key in table:
         if key not in known:
-            hint = expressions.suggestion(str(key), known) or f"; there are {', '.join(known)}"
+            meant = [f"; {hint}" for names, hint in _MEANT.items() if key in names.split()]
+            hint = "".join(meant) or expressions.suggestion(str(key), known) or f"; there are {', '.join(known)}"
             raise ValueError(f"{key} is not one of its keys{hint}")
 
 

@@ -38,5 +38,7 @@ def read_secret(name: str, folder: Path | None, environ: Mapping[str, str] = os.
         except InputError:
             raise SecretError(f"the secret {name} cannot be read from its file as text") from None
     if not (text := (text or "").strip()):
+        if variable in environ or (folder is not None and (folder / name).is_file()):
+            raise SecretError(f"the secret {name} is empty")
         raise SecretError(f"the secret {name} is not set: set {variable}, or put a file {name} into --secrets")
     return text

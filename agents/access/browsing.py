@@ -1,16 +1,22 @@
 """Rendering as a step of a visit: with the partition's robots.txt, cookies and lease."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 
 from crawlstream.agents.access.passage import LeasedPassage
 from crawlstream.agents.access.rendering import Surroundings
 from crawlstream.agents.access.sender import Request
+from crawlstream.agents.fetch.retry import back_off, retry_after
 from crawlstream.agents.fetch.types import Fetched
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.limits.limits import PostponedError
 from crawlstream.agents.schedule.hosts import Line
 from crawlstream.agents.services import Services
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
+
+_LOOK_SECONDS = 0.25
 
 
 class Browsing:
@@ -18,21 +24,40 @@ class Browsing:
         self._partition = partition
         self._services = services
 
+    def always(self, job: Job, url: str) -> bool:
+        style = self._services.sender.style(job, url)
+        return style is not None and style.render == "always"
+
     async def render(
         self, line: Line, request: Request, seed: str, fetched: Fetched, keep_cookies: Callable[[str, Fetched], None]
     ) -> None:
         """Raises PostponedError if the job or the partition stops meanwhile."""
-        memo, stay = line.memo, line.stay
-        rules = self._services.rules.get(memo.digest, memo.token)
+        services, memo, stay = self._services, line.memo, line.stay
+
+        def heard(url: str, answer: Fetched) -> None:
+            keep_cookies(url, answer)
+            self._heed(line, url, answer)
+
         around = Surroundings(
-            rules,
+            services.rules.get(memo.digest, memo.token),
             lambda url: stay.jar.header(url, now()) if stay.jar else None,
-            keep_cookies,
-            partial(LeasedPassage, self._partition, self._services, line.job),
+            heard,
+            partial(LeasedPassage, self._partition, services, line.job),
         )
         fetched.release()  # or pages that wait for a tab could leave no memory for the scripts of those in one
-        self._services.crowd.fetched += 1
+        services.crowd.fetched += 1
+        rendering = asyncio.create_task(services.rendering.render(line.job, request, seed, fetched, around))
         try:
-            await self._services.rendering.render(line.job, request, seed, fetched, around)
+            while not (await asyncio.wait((rendering,), timeout=_LOOK_SECONDS))[0]:
+                if line.job.halted:  # the tabs are those of every job
+                    raise PostponedError
+            rendering.result()
         finally:
-            self._services.crowd.fetched -= 1
+            services.crowd.fetched -= 1
+            rendering.cancel()
+
+    def _heed(self, line: Line, url: str, answer: Fetched) -> None:
+        """A site that turns away its own page's requests gets no further page for as long as it asks."""
+        if answer.status in (429, 503) and self._services.sender.domain_of(url) == line.domain.name:
+            pause = retry_after(answer.headers, now()) or (back_off(1) if answer.status == 429 else 0.0)
+            line.domain.held_until = max(line.domain.held_until, now() + pause)

@@ -1,5 +1,6 @@
 """Renders a page. What its scripts ask for is fetched as the job's own requests are, only without the delay."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +11,13 @@ from crawlstream.agents.access.sender import Request, Sender, merge_cookies
 from crawlstream.agents.fetch.fetcher import Fetched, FetchError
 from crawlstream.agents.fetch.types import AddressedGate
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.limits.limits import PostponedError
 from crawlstream.agents.render.renderer import Renderer, RenderTerms, Subrequest
 from crawlstream.agents.robots.rules import Rules
 from crawlstream.schemas.messages import RESOURCE, ROBOTS
 from crawlstream.schemas.urls import origin_of, target_of
+
+log = logging.getLogger(__name__)
 
 # A page cannot choose these.
 _OURS = frozenset(
@@ -42,7 +46,7 @@ class Surroundings:
 
     rules: Rules | None  # of the page's own origin
     cookie_for: Callable[[str], str | None]
-    keep_cookies: Callable[[str, Fetched], None]
+    heard: Callable[[str, Fetched], None]  # is shown each response, for its cookies
     passage: Callable[[Request, int], Passage]  # it may refuse by FetchError
 
 
@@ -65,9 +69,20 @@ class Rendering:
         terms = RenderTerms(
             style.render, style.render_wait, options.render_timeout, options.max_body, agent, job.id, cookies
         )
-        await self._renderer.render(url, fetched, terms, partial(self._load, job, url, seed, around))
+        served, note = fetched.body, fetched.note
+        await self._renderer.render(url, fetched, terms, partial(self._load_safely, job, url, seed, around))
+        fetched.volatile = fetched.body is not served or fetched.note != note
         if request.secrets:  # a script may have decoded one
             scrub(fetched, tuple(request.secrets))
+
+    async def _load_safely(self, job: Job, page: str, seed: str, around: Surroundings, asked: Subrequest) -> Fetched:
+        try:
+            return await self._load(job, page, seed, around, asked)
+        except (FetchError, PostponedError):
+            raise
+        except Exception as error:  # one server must not be able to stop a worker, and every one after it
+            log.exception("Fetching a resource of %s failed in a way that is not foreseen", page)
+            raise FetchError("bad_response", f"it could not be read: {type(error).__name__}", False) from None
 
     async def _load(self, job: Job, page: str, seed: str, around: Surroundings, asked: Subrequest) -> Fetched:
         url, origin = asked.url, origin_of(asked.url)
@@ -87,7 +102,7 @@ class Rendering:
         if refusal := found.refusal(target_of(url)):
             raise FetchError("refused", f"robots.txt disallows it ({refusal})", False)
         fetched = await self._send(self._sender.prepare(job, url, RESOURCE, seed, page), RESOURCE, around, asked)
-        around.keep_cookies(url, fetched)
+        around.heard(url, fetched)
         return fetched
 
     async def _send(

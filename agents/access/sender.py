@@ -12,6 +12,7 @@ from crawlstream.agents.fetch.fetcher import Fetched, Fetcher, FetchError, Fetch
 from crawlstream.agents.jobs.job import Job
 from crawlstream.schemas.access import CRAWLER_ID, split_secret
 from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.messages import ROBOTS
 from crawlstream.schemas.proxies import ProxyAddress
 from crawlstream.schemas.secrets import PREFIX, SecretError
 from crawlstream.schemas.urls import host_of, hostname_of, origin_of, seed_url
@@ -28,6 +29,7 @@ class Request:
     cookies: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     secret_cookies: list[str] = field(default_factory=list)
+    for_robots: bool = False
 
     @property
     def plain_cookies(self) -> str:
@@ -48,7 +50,7 @@ class Sender:
 
     def prepare(self, job: Job, url: str, kind: int, seed: str, page: str | None = None) -> Request:
         """`page` is the one whose script asks. It gets no credentials of another domain. Raises FetchError."""
-        request = Request(url, job.fetch_options[kind])
+        request = Request(url, job.fetch_options[kind], for_robots=kind == ROBOTS)
         if (style := self.style(job, url)) is None:
             return request
         foreign = page is not None and self.domain_of(page) != self.domain_of(url)
@@ -94,10 +96,10 @@ class Sender:
             if not secrets:
                 raise
             if error.partial:
-                scrub(error.partial, secrets, request.secret_cookies)
+                scrub(error.partial, secrets, request.secret_cookies, robots=request.for_robots)
             raise FetchError(error.reason, scrubbed(error.detail, secrets), error.retryable, error.partial) from None
         if secrets:
-            scrub(fetched, secrets, request.secret_cookies)
+            scrub(fetched, secrets, request.secret_cookies, robots=request.for_robots)
         return fetched
 
     def _credentials(self, job: Job, style: Style, url: str, seed: str) -> Credentials:

@@ -87,6 +87,7 @@ class Fetched:
     address: str = ""
     elapsed: float = 0.0
     claim: Claim | None = field(default=None, repr=False, compare=False)
+    volatile: bool = False  # its validators say nothing of the data that its scripts load
 
     def release(self) -> None:
         """Stop counting the body against the budget of bytes in flight."""

@@ -73,8 +73,8 @@ class Visits:
         fetched = error = request = None
         sender = self._sender if line.job.styles else None
         browsing = self._browsing if turn.renders else None
-        # A shell that has not changed says nothing of the data that its scripts load.
-        headers = conditions(task.history) if task.revisit and not (turn.probe or browsing) else None
+        conditional = task.revisit and not (turn.probe or (browsing and browsing.always(line.job, url)))
+        headers = conditions(task.history) if conditional else None
         if requests := self._notes.requests:
             turn.logged = requests.request(line.job, task, url, kind)
         try:
@@ -166,5 +166,7 @@ class Visits:
         answer = answers.from_response(task, outcome)
         self._robots.answer(answer)
         # The pages of a site that redirects its robots.txt mostly lead to the same place.
-        if answer.reason is None and origin != task.subject and task.url == origin + "/robots.txt":
-            self._robots.keep(origin, answer.body, task.job, withheld=answer.detail == answers.WITHHELD)
+        # But that place may show other rules to a job's credentials, which this request need not have had.
+        elsewhere = origin != task.subject and task.url == origin + "/robots.txt"
+        if answer.reason is None and elsewhere and not entry.job.styles:
+            self._robots.keep(origin, answer.body)

@@ -89,7 +89,8 @@ class Harvest:
         else:
             document, digest, mark = _read(job, task.url, fetched)
         self._settle.refresh_depth(entry)
-        task.history, changed = compare(task.history, fetched, digest, watched=bool(job.options.revisit))
+        before = task.history
+        task.history, changed = compare(before, fetched, digest, watched=bool(job.options.revisit))
         original = self._duplicates.within(job, domain, task.url, mark) if mark else None
         if status in GONE or fetched.location:
             self._duplicates.gone(job, task.url)
@@ -104,7 +105,9 @@ class Harvest:
         if self._partition.full():
             await self._partition.room()
 
-        if loss:
+        if loss:  # a page that is not written can be neither a revisit's baseline nor an original
+            task.history = before
+            self._duplicates.gone(job, task.url)
             self._settle.unfetched(entry, *loss, status)
         else:
             if draft:

@@ -71,7 +71,15 @@ def _found(reference: str) -> Iterator[tuple[ModuleType, str]]:
     with contextlib.nullcontext() if installed else _searching(Path.cwd()):
         if not (installed or importlib.util.find_spec(top)):
             raise _UnfitError(f"no module {top} is installed or in {Path.cwd()}")
-        yield importlib.import_module(place), attribute
+        try:
+            module = importlib.import_module(place)
+        except ModuleNotFoundError as error:
+            if error.name != place or attribute:
+                raise
+            raise _UnfitError(
+                f"there is no such module. For a name in one, write {':'.join(place.rsplit('.', 1))}"
+            ) from None
+        yield module, attribute
 
 
 @contextlib.contextmanager
@@ -127,7 +135,13 @@ def _hooks(plugin: object) -> dict[str, Callable[..., Any]]:
         }
         _check_spelling(plugin, [name for name in HOOKS if name not in found])
     if not found:
-        raise _UnfitError(f"it has none of the hooks {', '.join(HOOKS)}")
+        own = (
+            [name for name, each in vars(plugin).items() if _is_own_class(plugin, each)]
+            if inspect.ismodule(plugin)
+            else []
+        )
+        hint = f". For its class, add :{own[0]}" if own else ""
+        raise _UnfitError(f"it has none of the hooks {', '.join(HOOKS)}{hint}")
     for name, hook in found.items():
         arguments = list(inspect.signature(getattr(Plugin, name)).parameters)[1:]
         try:
@@ -139,6 +153,14 @@ def _hooks(plugin: object) -> dict[str, Callable[..., Any]]:
     if "fetch" in found and not is_async(inspect.unwrap(found["fetch"], stop=is_async)):
         raise _UnfitError("its fetch must be an `async def`, since it awaits send(request)")
     return found
+
+
+def _is_own_class(module: ModuleType, member: object) -> bool:
+    return (
+        inspect.isclass(member)
+        and member.__module__ == module.__name__
+        and any(hasattr(member, each) for each in HOOKS)
+    )
 
 
 def is_async(hook: Callable[..., Any]) -> bool:

@@ -36,7 +36,7 @@ def compare(
         digest = blake2b(f"{status} {fetched.location}".encode(errors="replace") + digest * (status < 300)).digest()
     history = History(digest[:8], last.interval if last else 0.0)
     # A 304 would keep a body that was cut short from ever being read whole.
-    if watched and status == 200 and not fetched.cut:
+    if watched and status == 200 and not (fetched.cut or fetched.volatile):
         history.etag, history.modified = _validator(headers.get("etag")), _validator(headers.get("last-modified"))
     return history, last.digest != history.digest if last and last.digest else None
 

@@ -79,6 +79,7 @@ def delete(name: str, **flags: Any) -> None:
 def update(name: str, **flags: Any) -> None:
     """Change a job's options while it runs. `none` takes a limit away.
 
+    A list or table, such as --extract or --headers, is replaced as a whole.
     --scope, --include, --exclude, --ignore-params and --max-pages cannot be changed.
     """
     settings, (_, options) = settings_of(flags), job_of(flags)

@@ -21,6 +21,7 @@ from crawlstream.schemas.units import counted
 if TYPE_CHECKING:
     from crawlstream.crawl.trial import Outcome
 
+_DELAY = 0.1  # unless the job sets one: there are only two requests, and someone waits for them
 _BULKY = ("text", "body", "body_base64")
 _SHOWN_CHARS = 200
 _SHOWN_URLS = 5
@@ -36,9 +37,10 @@ _SHOWN_URLS = 5
 def try_(url: str, part: str | None, **flags: Any) -> int:
     """Fetch one page with a job's options and print its record, for working on rules. It needs no broker.
 
-    It obeys robots.txt and the delay, and follows redirects. A pipe gets a whole JSON line for each record.
+    It obeys robots.txt and follows redirects. --delay is 0.1 unless it is given.
     """
     settings, (name, given) = settings_of(flags), job_of(flags)
+    given.setdefault("delay", _DELAY)
     options = check_together(JobOptions(**given))
     settings = with_seed_addresses(settings, SeedInput([url], None).survey(say).addresses)
     check_needs(settings, options)
@@ -80,7 +82,7 @@ def _start_of(text: str) -> str:
 
 
 def _tell(outcome: "Outcome", part: str | None) -> None:
-    record, follow = outcome
+    record, follow, hints = outcome
     if "reason" in record:
         say(
             f"{record['url']} gives no page: {record['reason']}"
@@ -95,3 +97,5 @@ def _tell(outcome: "Outcome", part: str | None) -> None:
         say("  --links prints them all.")
     for error in record["errors"] or ():
         say(f"Noted: {error}")
+    for hint in hints:
+        say(hint)

@@ -33,7 +33,9 @@ class Follower:
         file: RecordFile,
         broker: LocalBroker | None,
         workers: Workers,
+        on_pages: Callable[[list[bytes]], None] | None = None,
     ) -> None:
+        self._on_pages = on_pages
         self._cluster = cluster
         self._topic = cluster.names.pages
         self._watch = watch
@@ -87,7 +89,10 @@ class Follower:
         with self._whole():
             records = self._reader.poll(timeout)
             self._watch.take(records)
-            self._file.write([r.value() or b"" for r in records if r.topic() == self._topic and self._ours(r)])
+            pages = [r.value() or b"" for r in records if r.topic() == self._topic and self._ours(r)]
+            self._file.write(pages)
+            if self._on_pages:
+                self._on_pages(pages)
             self._reader.add(starts_of(self._watch.totals, self._topic))
 
     def _has_all(self) -> bool:

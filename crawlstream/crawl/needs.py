@@ -38,6 +38,29 @@ def check_needs(settings: Settings, options: JobOptions) -> None:
         check_profile(profile)
 
 
+def check_plugins(settings: Settings) -> None:
+    if settings.plugins:
+        from crawlstream.worker.equipment import plugins_for
+
+        plugins_for(settings)
+
+
+def check_items(settings: Settings, options: JobOptions, of: str | None) -> None:
+    """A table that is sure to be empty is not worth a crawl."""
+    names = dict.fromkeys(each.name for each in (*options.extract, *(f for rule in options.rules for f in rule.fields)))
+    if names and of in (None, *names):
+        return
+    from crawlstream.worker.equipment import plugins_for
+
+    if (plugins := plugins_for(settings)) and plugins.changes_pages:
+        return
+    if names:
+        raise InputError(f"--items-of {of} is not a field of the rules. There are: {', '.join(names)}")
+    raise InputError(
+        "A table of items needs fields. Give --extract NAME=CSS, or --config with a job file that has rules"
+    )
+
+
 def _check_secrets(settings: Settings, tables: list[JobOptions | DomainOptions]) -> None:
     from crawlstream.worker.equipment import vault_for
 

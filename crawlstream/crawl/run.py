@@ -4,12 +4,12 @@ import contextlib
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.connection import connect, named_brokers
 from crawlstream.crawl.follower import Follower
-from crawlstream.crawl.needs import check_needs, with_proxy_addresses
+from crawlstream.crawl.needs import check_items, check_needs, check_plugins, with_proxy_addresses
 from crawlstream.crawl.output import Marker
 from crawlstream.crawl.standin import crawl_lock
 from crawlstream.crawl.workers import Workers, member_prefix, with_seed_addresses
@@ -35,6 +35,9 @@ from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.reader import Reader
 from crawlstream.streams.security import KafkaConfig, read_kafka_config
 from crawlstream.streams.setup import open_crawl
+
+if TYPE_CHECKING:
+    from crawlstream.extraction.live import LiveCounts
 
 PARTITIONS = 4
 
@@ -70,10 +73,7 @@ def crawl(settings: Settings, order: Order) -> int:
     started = time.monotonic()
     options = check_together(JobOptions(**order.options))
     check_needs(settings, options)
-    if settings.plugins:
-        from crawlstream.worker.equipment import plugins_for  # its imports would slow every crawl's start
-
-        plugins_for(settings)
+    check_plugins(settings)
     settings = with_proxy_addresses(settings, options)
     survey = order.seeds.survey(say)
     name = definition.choose_name(order.name, survey, order.options)
@@ -90,6 +90,8 @@ def crawl(settings: Settings, order: Order) -> int:
         broker, workers, cluster = _start(stack, settings, config, order.workers)
         placement = Placement(open_crawl(cluster, settings))
         spec = _choose_job(cluster, settings, placement.partitions, name, order.options)
+        if order.items:
+            check_items(settings, spec.options, order.items.of)
         say(describe_rules(spec))
         if order.workers > 1 and not settings.redis_url:
             say("Without --redis-url, each worker applies --ip-delay and --max-rate alone.")
@@ -105,7 +107,8 @@ def crawl(settings: Settings, order: Order) -> int:
             say(f"{target} appears when the crawl ends or is interrupted, since Parquet cannot be read before.")
         reader = stack.enter_context(Reader(cluster))
         watch = Watch(cluster, placement.partitions, spec, reader)
-        follower = Follower(cluster, watch, reader, file, broker, workers)
+        fields = _field_counts(spec.options)
+        follower = Follower(cluster, watch, reader, file, broker, workers, fields.see if fields else None)
         try:
             with _Line(workers) as line:
                 with Submission(cluster, placement, spec, survey.fingerprint) as submission:
@@ -146,7 +149,17 @@ def crawl(settings: Settings, order: Order) -> int:
         say(remark)
     done = f"Finished in {time.monotonic() - started:.1f} s: {_amount(totals.pages, order)} in {_place(target)}."
     summarize(done if totals.pages else "Error: No page was fetched.", totals, examples)
+    for remark in fields.lines() if fields and totals.pages else ():
+        say(remark)
     return 0 if totals.pages else 1
+
+
+def _field_counts(options: JobOptions) -> "LiveCounts | None":
+    if not (options.extract or options.rules):
+        return None
+    from crawlstream.extraction.live import LiveCounts  # its imports would slow every crawl's start
+
+    return LiveCounts(options)
 
 
 def _amount(pages: int, order: Order) -> str:

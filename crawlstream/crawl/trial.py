@@ -19,6 +19,7 @@ from crawlstream.agents.parse.reading import Findings, common_fields, page_field
 from crawlstream.agents.render.renderer import Renderer
 from crawlstream.agents.robots.cache import RulesCache
 from crawlstream.agents.robots.rules import Rules
+from crawlstream.crawl.hints import hints
 from crawlstream.schemas.domains import bundled_suffix_list
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.manifest import Manifest, Placement
@@ -36,6 +37,7 @@ _LONG_WAIT = 1.5
 class Outcome(NamedTuple):
     record: dict[str, Any]  # of a page, or with a `reason` of an unfetched URL
     follow: list[str]
+    hints: tuple[str, ...] = ()
 
 
 class _NoPageError(Exception):
@@ -144,7 +146,8 @@ class Trial:
             if not isinstance(changed := await self._plugins.page(record), dict):
                 raise _NoPageError(*changed)
             record = changed
-        return Outcome(orjson.loads(dumps(record)), await self._followed(task, fetched, document))
+        follow = await self._followed(task, fetched, document)
+        return Outcome(orjson.loads(dumps(record)), follow, tuple(hints(job.options, task.url, fetched, document)))
 
     async def _followed(self, task: Task, fetched: Fetched, document: Document) -> list[str]:
         job, plugins = self._job, self._plugins

@@ -15,7 +15,7 @@ from crawlstream.schemas.rules import Field, Rule
 
 NOT_KEPT = "extract: the body was not kept"
 CUT = "extract: the body was cut, so the rules saw only its start"
-_RULES_NOTE = re.compile(r"extract[,:]|rule .+[,:]|the rules could not|\d+ more fields failed")
+is_rules_note = re.compile(r"extract[,:]|rule .+[,:]|the rules could not|\d+ more fields failed").match
 _read_page = msgspec.json.Decoder(PageRow).decode
 _read_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -38,7 +38,7 @@ class Applier:
         page = _read_page(record)
         self.counts.pages += 1
         result = self._result(page) if self._matches(page) else Document(b"")
-        errors = [note for note in page.errors or () if not _RULES_NOTE.match(note)] + result.errors
+        errors = [note for note in page.errors or () if not is_rules_note(note)] + result.errors
         changes: dict[str, object] = {"fields": result.fields, "errors": errors or None}
         truncated = [name for name in page.truncated or () if name != "fields"]
         if (truncated := truncated + ["fields"] * ("fields" in result.truncated)) != (page.truncated or []):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from crawlstream.extraction.applier import Applier
+from crawlstream.extraction.counts import Tally
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.units import counted
 
@@ -32,15 +33,21 @@ def check_worked(applier: Applier, source: str) -> None:
 def describe(applier: Applier) -> Iterator[str]:
     counts = applier.counts
     yield f"The rules apply to {counts.matched:,} of {counted(counts.pages, 'page')}."
-    width = max(map(len, counts.tried))
-    for name, tried in counts.tried.items():
-        how = "differs from its default" if name in applier.tally.defaults else "found"
-        yield f"  {name:{width}}  {how} on {counts.found[name]:,} of {counted(tried, 'page')}"
-    if counts.failed:
-        yield f"A rule failed on {counted(counts.failed, 'page')}, such as {applier.first_failure}"
+    yield from field_lines(applier.tally, applier.first_failure)
     if counts.cut:
         yield f"The body of {counted(counts.cut, 'page')} was cut, so the rules saw only its start."
     if counts.not_kept:
         yield f"The body of {counted(counts.not_kept, 'page')} was not kept. {_KEEP}."
     if counts.damaged:
         yield f"Skipped {counted(counts.damaged, 'damaged part')} of the file."
+
+
+def field_lines(tally: Tally, first_failure: str | None) -> Iterator[str]:
+    counts = tally.counts
+    width = max(map(len, counts.tried), default=0)
+    for name, tried in counts.tried.items():
+        how = "differs from its default" if name in tally.defaults else "found"
+        share = f"{how} on {counts.found[name]:,} of {counted(tried, 'page')}"
+        yield f"  {name:{width}}  {share if tried else 'looked for on no page'}"
+    if counts.failed:
+        yield f"A rule failed on {counted(counts.failed, 'page')}, such as {first_failure}"

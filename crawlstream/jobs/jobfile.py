@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from crawlstream.jobs.misplaced import check_places
 from crawlstream.schemas.access import SPELLINGS
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import check_job_name
@@ -34,6 +35,7 @@ def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
         name = check_job_name(values.pop("job")) if "job" in values else None
     except ValueError as error:
         raise InputError(f"{path}: job {error}") from None
+    check_places(path, values)
     return name, check_options(values, lambda key: f"{path}: {key}")
 
 

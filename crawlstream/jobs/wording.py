@@ -1,6 +1,6 @@
 """The answers of `status`, `explain` and `update` as lines of text, which are not yet safe for a terminal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -49,7 +49,15 @@ def explanation_lines(answer: Mapping[str, Any]) -> Iterator[str]:
 
 
 def change_line(change: Change) -> str:
-    return f"  {change.option}: {_value(change.before)} -> {_value(change.after)}"
+    before, after = change.before, change.after
+    if change.option in ("extract", "rules"):  # as they are stored, they are too long to read
+        return f"  {change.option}: {_names(before, before)} -> {_names(after, before)}"
+    return f"  {change.option}: {_value(before)} -> {_value(after)}"
+
+
+def _names(entries: Sequence[Any], before: Sequence[Any]) -> str:
+    names = (f"{each.name or number}{'' if each in before else ' (new)'}" for number, each in enumerate(entries, 1))
+    return ", ".join(names) or "none"
 
 
 def _value(value: object) -> str:

@@ -4,7 +4,11 @@ import json
 
 import pytest
 
+from crawlstream.crawl.needs import check_items
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.rules import read_fields
+from crawlstream.schemas.settings import Settings
 from tests.support.commands import Commands
 from tests.support.processes import run
 from tests.support.sites import Reply, gaps, page, redirect, text
@@ -105,3 +109,26 @@ def test_what_is_wrong_is_said_before_anything_starts(site, tmp_path, monkeypatc
     with pytest.raises(InputError, match=problem):
         Commands()(command, shop / "", *arguments)
     assert (shop.log, list(tmp_path.iterdir())) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("reply", "rules", "hint"),
+    [
+        (PRODUCT, RULES, "No rule's `urls` matches"),
+        (Reply("", 404), RULES, "only responses with a 2xx status"),
+        (text("{}", "application/json"), '[extract]\na = "next"', "application/json: a. Read it with jmespath"),
+        (text("<rss/>", "application/rss+xml"), '[extract]\na = "item"', "Read it with xpath"),
+        (Reply("<table><tr><td>1"), '[extract]\na = { xpath = "//table/tr/td" }', "inside a tbody"),
+        (Reply("<div id=root></div><script src=a.js></script>"), "", "--render auto"),
+    ],
+)
+def test_it_says_why_nothing_was_found(site, tmp_path, reply, rules, hint):
+    (tmp_path / "job.toml").write_text(rules)
+    assert hint in attempt(site({"/": reply}) / "", "--config", tmp_path / "job.toml").stderr
+
+
+@pytest.mark.parametrize(("names", "of", "problem"), [((), None, "needs fields"), (["a=p"], "b", "There are: a")])
+def test_a_table_that_must_be_empty_is_refused(names, of, problem):
+    check_items(Settings(), JobOptions(extract=read_fields("a=p")), "a")
+    with pytest.raises(InputError, match=problem):
+        check_items(Settings(), JobOptions(extract=read_fields(names)), of)

@@ -37,6 +37,20 @@ def test_flags(flag, field):
     assert read_fields(flag) == read_fields([flag]) == (field,)
 
 
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [
+        ("h1::text", {"css": "h1", "take": "own_text"}),
+        ("div.a ::text", "div.a"),
+        ("a.next::attr(href)", "a.next@href"),
+        ('li ::attr("data-id")', "li *@data-id"),
+        ('a[title="x::text"]', {"css": 'a[title="x::text"]'}),
+    ],
+)
+def test_scrapys_endings(theirs, ours):
+    assert read_fields({"a": theirs}) == read_fields({"a": ours})
+
+
 def test_none_clears():
     assert read_fields("none") == read_fields(["None"]) == read_rules("none") == read_rules([]) == ()
 
@@ -46,8 +60,9 @@ def test_none_clears():
     [
         ("div[", "'div[' is not a CSS selector"),
         ("a[href", "is not a CSS selector"),
-        ("h1::text", "leave out ::text"),
-        ("a::attr(href)", "write a@href"),
+        ("h1::text, h2::text", "::text can stand only once"),
+        ("a::attr(href) b", "can stand only once"),
+        ({"css": "img", "attr": "src"}, "as in img@src"),
         ("a@", "is not a CSS selector"),
         ("//h1", "{ xpath ="),
         ("", "css must be text that is not empty"),

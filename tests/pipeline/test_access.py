@@ -2,6 +2,7 @@
 
 import base64
 import json
+import threading
 
 from crawlstream.streams.reader import Reader
 from tests.support.commands import commands_for
@@ -57,6 +58,15 @@ def test_robots_txt_behind_a_login_is_obeyed_whatever_another_job_was_shown(pipe
     assert statuses(pipeline.crawl(shop / "")) == {"": 401}
     result = pipeline.crawl(shop / "", job=job)
     assert (statuses(result), reasons(result)) == ({"": 200, "a": 200}, {"private": "robots_disallowed"})
+
+
+def test_another_sites_redirect_does_not_replace_the_rules_behind_a_login(pipeline, site):
+    rules, asked = text("User-agent: *\nDisallow: /private"), threading.Event()
+    shop = site(behind(LOGIN, {"/robots.txt": rules, "/": page("private", after=asked)}))
+    other = site({"/robots.txt": redirect(shop / "robots.txt"), "/": lambda request: asked.set() or page()})
+    job = pipeline.start(shop / "", basic_auth="secret:login")
+    pipeline.wait_until(lambda: "/" in shop.targets)
+    assert reasons(pipeline.crawl(other / "", job=job)) == {"private": "robots_disallowed"}
 
 
 def test_a_mended_password_brings_the_rules_that_the_wrong_one_was_refused(pipeline, site):

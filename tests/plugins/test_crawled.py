@@ -85,12 +85,21 @@ def test_the_example_in_the_docs(broker, site, tmp_path):
     (tmp_path / "httpx.py").write_text("raise SystemExit('the folder shadows a module')")
     web = site({"/": page("/about", "/cart", "/product/1", "/product/2"), "/about": page(), "/product/3": page()})
     web.routes |= {"/product/1": Reply("<p>A red kettle"), "/product/2": Reply("<p>Sold out <a href=3>more</a>")}
-    flags = "--plugins=shop:Shop", "--delay=0", "--concurrency=1", "--partitions=1", "-o", "out.jsonl"
+    flags = (
+        "--extract=price=.price",
+        "--plugins=shop:Shop",
+        "--delay=0",
+        "--concurrency=1",
+        "--partitions=1",
+        "-o",
+        "out.jsonl",
+    )
     done = run("crawl", web / "", *flags, cwd=tmp_path, brokers=broker.address, prefix=new_name("shop"))
     assert done.returncode == 0, done.stderr
     pages = {each["url"]: each for each in map(json.loads, (tmp_path / "out.jsonl").open())}
     assert sorted(pages) == [web / "", web / "about", web / "product/1", web / "product/3"]
-    assert pages[web / "product/1"]["fields"] == {"words": 3}
+    assert pages[web / "product/1"]["fields"] == {"price": None, "words": 3}
+    assert "price  found on 0 of 4 pages" in done.stderr
     assert web.targets[:4] == ["/robots.txt", "/", "/product/1", "/product/2"] and "/cart" not in web.targets
     assert {request.headers["x-currency"] for request in web.log} == {"EUR"}
 
@@ -119,6 +128,17 @@ def test_every_way_in_is_judged_once_and_a_verdict_can_be_retried(rig, site):
     (rig.folder / f"{job}.lenient").touch()
     Commands(**rig.settings)("retry", job, "--reason=filtered")
     assert set(refused) < set(rig.result(job, 2).urls)
+
+
+def test_a_lost_page_is_no_original_and_no_baseline_for_its_revisit(rig, site):
+    rig.work(600)
+    same = Reply("<p>The same words. <a href=/copy>on</a>", headers={"Content-Type": "text/html", "ETag": '"1"'})
+    web = site(lambda request: Reply("", 304) if "if-none-match" in request.headers else same)
+    job = rig.start(web / "once", revisit=1)
+    until(lambda: rig.tail.poll() or web / "once" in rig.tail.of(job).urls, lambda: rig.worker.log)
+    control.cancel(rig.session, job)
+    first = {page["url"]: page for page in reversed(rig.tail.of(job).pages)}
+    assert (first[web / "once"]["status"], first[web / "copy"]["duplicate_of"]) == (200, None)
 
 
 def test_orders_reach_urls_that_wait_to_be_judged(rig, site):

@@ -112,6 +112,8 @@ def test_installed_ones_follow_by_name_and_come_once(folder):
         ("bad:X", "\nimport absent", "ModuleNotFoundError: No module named 'absent' (bad.py, line 2)"),
         ("bad.py:X", "def (", "SyntaxError: invalid syntax (bad.py, line 1)"),
         ("bad:X", "raise SystemExit(0)", "SystemExit: 0"),
+        ("bad.X", "", "write bad:X"),
+        ("bad.py", "class X:\n def filter_url(self, c): ...", "For its class, add :X"),
         ("bad:X", "X = 3", "it has none of the hooks filter_url, score_url, fetch, process_page"),
         ("bad:X", "from crawlstream.plugins import Plugin as X", "it has none of the hooks"),
         ("bad:X", "class X:\n def __init__(self, needed): ...", "missing 1 required positional argument"),

@@ -26,6 +26,9 @@ class Plain:
 
     def process_page(self, page):
         misbehave(page.url, "page")
+        if page.url.endswith("/once") and not (mark := Path(f"{page.job}.failed")).exists():
+            mark.touch()
+            raise KeyError("once")
         if page.url.endswith("/huge"):
             page.errors = ["x" * 2_000_000]
 

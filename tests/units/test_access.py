@@ -1,12 +1,17 @@
 """Which request gets which of a job's options, and how those are read."""
 
+import asyncio
+
 import pytest
 
+from crawlstream.agents.access.rendering import Passage, Rendering, Surroundings
 from crawlstream.agents.access.scrub import scrub
 from crawlstream.agents.access.sender import Sender
 from crawlstream.agents.access.vault import Vault
 from crawlstream.agents.fetch.types import Fetched, FetchError
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.render.renderer import Subrequest
+from crawlstream.agents.robots.rules import Rules, parse_robots
 from crawlstream.cli.flags import job_of
 from crawlstream.jobs.definition import choose_name
 from crawlstream.jobs.seeds import Survey
@@ -19,7 +24,7 @@ from crawlstream.schemas.options import JobOptions, check_options, check_togethe
 from crawlstream.schemas.secrets import SecretError, read_secret
 
 PLACEMENT = Placement(Manifest(1, 1, "", "", "", bundled_suffix_list()))
-SECRETS = {"a": "first-token", "b": "second-token", "login": "Aladdin:open sesame", "two": "one\ntwo"}
+SECRETS = {"a": "first-token", "b": "second-token", "login": "Aladdin:open sesame", "two": "one\ntwo", "blank": "\n"}
 SECRETS["paid"] = "# ours\nhttp://u:p%40ss@p1.test:8000\r\nsocks5://p2.test, http://u:a,b@p3.test:1\n"
 
 
@@ -115,6 +120,7 @@ def test_a_tls_profile_names_itself_unless_the_job_has_a_name(prepare, options, 
     ("options", "problem"),
     [
         ({"bearer_auth": "secret:absent"}, "set CRAWLSTREAM_SECRET_ABSENT"),
+        ({"bearer_auth": "secret:blank"}, "the secret blank is empty"),
         ({"bearer_auth": "secret:two"}, "must be one line"),
         ({"basic_auth": "secret:a"}, "must be user:password"),
         ({"proxies": "secret:login"}, "each proxy in the secret login must be a URL"),
@@ -162,6 +168,7 @@ def test_a_secrets_file_is_read_as_editors_save_it(tmp_path, saved):
         ({"domains": {"api.a.com": {"delay": 1, "http2": True}}}, "write a.com for api.a.com"),
         ({"basic_auth": "secret:a", "bearer_auth": "secret:b"}, "only one of"),
         ({"proxies": "eu=p.test:1", "domains": {"a.com": {"proxy_region": "us"}}}, "of a.com is us.*regions are eu"),
+        ({"render_wait": "h1"}, "render_wait needs --render"),
         ({"render_wait": "div["}, "render_wait must be a CSS selector"),
     ],
 )
@@ -184,10 +191,57 @@ def test_a_derived_name_is_that_of_earlier_releases():
     assert choose_name(None, Survey(first="https://a.com/", fingerprint="f"), options) == "a.com-26dfd707"
 
 
-@pytest.mark.parametrize("form", ["a/b c&d+é<", "a/b%20c%26d%2B%C3%A9%3C", "a\\/b c&d+\\u00e9<", "a/b c&amp;d+é&lt;"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "a/b c&d+é<",
+        "a/b%20c%26d%2B%C3%A9%3C",
+        "a\\/b c&d+\\u00e9<",
+        "a/b c&amp;d+é&lt;",
+        "a%2fb+c%26d%2b%c3%a9%3c",
+        "a&#x2F;b c&#38;d&#043;&eacute;&amp;lt;",
+        "a\\u002Fb%2520c\\x26d+\\u00E9\\u003c",
+    ],
+)
 def test_a_secret_is_scrubbed_in_each_form(form):
     fetched = Fetched(200, {"x": form.encode().decode("latin-1")}, [f"k={form}", "s=new", "other=1"], f"/?{form}")
     fetched.body = f"[{form}] short".encode()
     scrub(fetched, ("a/b c&d+é<", "short"), ["s"])
     assert (fetched.body, fetched.headers, fetched.location) == (b"[REDACTED] short", {"x": "REDACTED"}, "/?REDACTED")
     assert fetched.set_cookies == ["other=1"]
+
+
+def test_a_near_miss_of_a_long_secret_is_left():
+    scrub(fetched := Fetched(200, {}, body=b"a-" * 60 + b"y"), ("a-" * 60 + "x",))
+    assert fetched.body == b"a-" * 60 + b"y"
+
+
+def test_the_start_of_a_secret_at_the_end_of_a_cut_body_goes_too():
+    scrub(fetched := Fetched(200, {}, body=b"key=first-tok", cut=True), ("first-token",))
+    assert fetched.body == b"key="
+
+
+def test_a_rule_of_robots_txt_that_names_a_secret_still_forbids():
+    fetched = Fetched(200, {}, body=b"# acmecorp\nUser-agent: *\nDisallow: /acmecorp/x\nAllow: /acmecorp/xy")
+    scrub(fetched, ("acmecorp",), robots=True)
+    assert b"acmecorp" not in fetched.body
+    assert parse_robots(fetched.body, "bot").refusal("/acmecorp/x") and parse_robots(fetched.body, "bot").refusal(
+        "/a/xy"
+    )
+
+
+def test_a_fault_of_ours_in_a_request_of_the_browser_is_that_requests_failure():
+    class Asking:
+        async def render(self, url, fetched, terms, load):
+            with pytest.raises(FetchError, match="could not be read: AttributeError"):
+                await load(Subrequest("GET", url + "data", {}, b""))
+            fetched.body = b"went on"
+
+    job, sender = (
+        Job(JobSpec("job", JobOptions(render="always"))),
+        Sender(None, Vault(), PLACEMENT),
+    )  # it has no fetcher
+    around = Surroundings(Rules(), lambda url: None, None, lambda request, kind: Passage())
+    request, fetched = sender.prepare(job, "https://shop.com/", PAGE, ""), Fetched(200, {})
+    asyncio.run(Rendering(Asking(), sender, None).render(job, request, "", fetched, around))
+    assert fetched.body == b"went on"
