@@ -11,7 +11,7 @@ _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable
 def find_browser() -> str:
     """The path of Chromium. Raises InputError, which says what to install."""
     if find_spec("playwright") is None:
-        raise InputError("Rendering needs Playwright. Install the extra: pip install '.[render]'")
+        raise InputError("Rendering needs Playwright. In crawlstream's folder, run: pip install '.[render]'")
     for name in _NAMES:
         if path := shutil.which(name):
             return path

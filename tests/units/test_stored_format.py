@@ -19,7 +19,10 @@ from crawlstream.schemas.jobs import PROGRESS, SPEC, TOTALS, JobSpec, Progress, 
 from crawlstream.schemas.messages import BATCH, History, Permits, RawSeed, Retry, RobotsAnswer, Task
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.overrides import DomainOptions
+from crawlstream.schemas.proxies import Proxy
 from crawlstream.schemas.records import OffsetRange
+from crawlstream.schemas.rules import Field, Follow, Rule
+from crawlstream.schemas.steps import read_step
 from crawlstream.streams import partition, store
 from crawlstream.streams.staged import StagedTable
 
@@ -37,6 +40,24 @@ REVISIT = {
 }
 PLAIN = JobOptions(ignore_params=(), user_agent="a")
 JUDGEMENT = {"weights": (("a", 1),), "domains": (DomainOptions("a.test", 1.0, 2, 3.0),), "revisit": 4.0, "traps": False}
+ACCESS = {
+    "headers": (("X-A", "secret:a"),),
+    "user_agents": ("b",),
+    "cookies": (("c", "d"),),
+    "basic_auth": "secret:e",
+    "bearer_auth": "secret:f",
+    "crawler_id": "g",
+    "http2": True,
+    "proxies": (Proxy("http://p.test:1", "eu"),),
+    "proxy_region": "eu",
+    "tls_profile": "chrome",
+    "render": "auto",
+    "render_wait": "h1",
+}
+A_FIELD = Field("a", "xpath", "//a", "b", "html", "c", True, (read_step({"regex": "d"}),), (Field("e"),), "1", True)
+A_RULE = Rule((A_FIELD,), "name", ("/x",), (Follow(Field("1"), "/{}", "page", 2, 3),), (("a", "urn:a"),))
+DATA = ACCESS | {"extract": (Field("a", query="h1"),), "rules": (A_RULE,), "follow_links": False, "render_timeout": 1.0}
+DATA["domains"] = (DomainOptions("a.test", **ACCESS),)
 ROWS = {
     "seen": (SEEN_ROW, Seen(FETCHED, 2, "parent", b"slot", "reason")),
     "task": (TASK, A_TASK),
@@ -81,6 +102,8 @@ ROWS = {
     "order": (ORDER, Order(JOB, "paused")),
     "block": (BLOCK, Block("a.test", 1.0, True)),
     "spec-domains": (SPEC, JobSpec("job", replace(PLAIN, **JUDGEMENT), scopes_noted=True)),
+    "spec-data": (SPEC, JobSpec("job", replace(PLAIN, **DATA))),
+    "robots-withheld": (lookup._COPY_ROW, lookup._Copy(1.0, b"", True)),
     "stamp": (store._STAMP, store._Stamp("id", 1, 2.0)),
 }
 STORED = dict(line.split() for line in Path(__file__).with_name("format-1.txt").read_text().splitlines())
@@ -106,3 +129,13 @@ def test_the_keys_of_the_frontier():
     frontier.push_later(A_TASK, 1.0)
     frontier.flush()
     assert ",".join(sorted(key.hex() for key in table.freeze())) == STORED["frontier-keys"]
+
+
+def test_the_keys_of_tasks_that_wait_for_plugins():
+    table = StagedTable(None, lambda: None)
+    table.get = lambda key: None
+    frontier = Frontier(table)
+    frontier.on_unjudged = lambda job: None
+    frontier.push_unjudged([A_TASK])
+    frontier.flush()
+    assert ",".join(sorted(key.hex() for key in table.freeze())) == STORED["unjudged-keys"]

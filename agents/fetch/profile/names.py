@@ -15,7 +15,7 @@ def target_of(name: str) -> str:
     """What libcurl calls it: a browser's bare name stands for its newest version."""
     targets = _targets()
     if targets is None:
-        raise InputError("--tls-profile needs curl_cffi: install it with pip install '.[tls]'")
+        raise InputError("--tls-profile needs curl_cffi. In crawlstream's folder, run: pip install '.[tls]'")
     if name not in targets:
         browsers = ", ".join(known for known in targets if not any(map(str.isdigit, known)))
         raise InputError(
