@@ -108,7 +108,7 @@ class Visits:
             if fetched and fetched.set_cookies:
                 self._keep_cookies(line, url, fetched)
             # A failure on our side is the task's own, or the probe would be repeated without end.
-            if turn.probe and not (error and error.reason in OUR_REASONS):
+            if turn.probe and not (error and error.reason in OUR_REASONS and fetched is None):
                 self._frontier.put_back(entry.queue, entry.key, task)
                 return
             task.attempts += not (again and again.free)
