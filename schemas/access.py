@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.headers import CONTROL, TOKEN
 from crawlstream.schemas.proxies import read_proxies, read_region
 from crawlstream.schemas.readers import one_of, optional, seconds, switch, texts
 from crawlstream.schemas.secrets import PREFIX, reference
@@ -11,9 +12,8 @@ from crawlstream.schemas.secrets import PREFIX, reference
 Pairs = tuple[tuple[str, str], ...]
 CRAWLER_ID = "X-Crawler-Id"
 SPELLINGS = {"header": "headers", "cookie": "cookies", "proxy": "proxies"}
-RENDER_MODES = ("never", "auto", "always")
+RENDERING = ("auto", "always")  # the modes that use the browser
 
-_TOKEN = r"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
 _LONGEST = 8000
 _OTHER_OPTIONS = {"cookie": "cookies", "user-agent": "user_agent", "proxy-authorization": "proxies"}
 _OURS = (
@@ -55,7 +55,7 @@ def _pairs(value: object, mark: str, example: str, between: str | None = None) -
         pairs = [(name.strip(), text.strip()) for name, [text] in found]
     except ValueError:
         raise InputError(f" must give each name one text, as in {example}") from None
-    if not all(re.fullmatch(_TOKEN, name) for name, _ in pairs):
+    if not all(TOKEN.fullmatch(name) for name, _ in pairs):
         raise InputError(f" has a name with a space or another character that HTTP forbids. Write {example}")
     return [(name, _value(name, text)) for name, text in pairs]
 
@@ -65,7 +65,7 @@ def _as_text(value: object) -> object:
 
 
 def _value(name: str, text: str) -> str:
-    if len(text) > _LONGEST or re.search(r"[\x00-\x08\x0a-\x1f\x7f]", text):
+    if len(text) > _LONGEST or CONTROL.search(text):
         raise InputError(f": {name} must be one line of at most {_LONGEST:,} characters")
     try:
         match = re.fullmatch(f"(.*? |)({PREFIX}.*)", text, re.IGNORECASE)
@@ -137,7 +137,7 @@ ACCESS_READERS: dict[str, Callable[[object], object]] = {
     "proxies": read_proxies,
     "proxy_region": optional(read_region),
     "tls_profile": optional(_profile),
-    "render": one_of(*RENDER_MODES),
+    "render": one_of("never", *RENDERING),
     "render_wait": optional(_selector),
     "render_timeout": seconds(positive=True),
 }

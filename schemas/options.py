@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from crawlstream.schemas.access import ACCESS_READERS, Pairs, user_agent
+from crawlstream.schemas.access import ACCESS_READERS, RENDERING, Pairs, user_agent
 from crawlstream.schemas.dedup import DEFAULT_IGNORED_PARAMS
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.overrides import DomainOptions, read_domains
@@ -122,7 +122,7 @@ def _check_access(options: JobOptions, own: JobOptions | DomainOptions) -> None:
     by_header = any(name.lower() == "authorization" for name, _ in own.headers or ())
     if bool(own.basic_auth) + bool(own.bearer_auth) + by_header > 1:
         raise InputError(f"Give only one of basic_auth, bearer_auth and an Authorization header{whose}")
-    if own.render_wait and {options.render, *(each.render for each in options.domains)}.isdisjoint(("auto", "always")):
+    if own.render_wait and {options.render, *(each.render for each in options.domains)}.isdisjoint(RENDERING):
         raise InputError(f"render_wait{whose} needs --render auto or always. `none` takes it away")
     # A host's table may also take its proxies from its domain's.
     parents = [each for each in options.domains if whose and f".{getattr(own, 'name', '')}".endswith(f".{each.name}")]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypedDict
 
@@ -90,6 +90,10 @@ class RuleSpec(TypedDict, total=False):
     fields: Mapping[str, FieldSpec]
     follow: str | FollowTable | Sequence[str | FollowTable]
     namespaces: Mapping[str, str]
+
+
+def all_fields(extract: Sequence[Field], rules: Iterable[Rule]) -> tuple[Field, ...]:
+    return (*extract, *(each for rule in rules for each in rule.fields))
 
 
 def read_fields(value: object) -> tuple[Field, ...]:

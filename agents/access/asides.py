@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from hashlib import blake2b
 
+from crawlstream.agents.fetch.redirects import MAX_REDIRECTS
 from crawlstream.agents.fetch.types import Fetched, FetchError
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.robots import answers
@@ -15,7 +16,6 @@ from crawlstream.agents.robots.rules import Rules
 from crawlstream.schemas.messages import ROBOTS, RobotsAnswer, Task
 from crawlstream.streams.clock import now
 
-_MOST_HOPS = 20
 _MOST_ORIGINS = 4096
 _FAILURE_KEPT_SECONDS = 60.0
 
@@ -59,6 +59,6 @@ async def _ask(task: Task, get: Get) -> RobotsAnswer:
         except FetchError as error:
             return answers.from_error(task, error)
         fetched.release()
-        if not fetched.location or len(task.chain) == _MOST_HOPS:
+        if not fetched.location or len(task.chain) == MAX_REDIRECTS:
             return answers.from_response(task, fetched)
         task.url, task.chain = fetched.location, (*task.chain, b"")

@@ -13,14 +13,14 @@ from crawlstream.streams.partition import Partition
 
 
 class LeasedPassage(Passage):
-    def __init__(self, partition: Partition, services: Services, job: Job, request: Request, kind: int) -> None:
+    def __init__(self, partition: Partition, services: Services, job: Job, request: Request) -> None:
         self.address = ""
         self._partition = partition
         self._jobs = services.jobs
         self._job = job
         self._origin = origin_of(request.url)
         log = services.telemetry.requests
-        self._logged = log and log.request(job, Task(job.id, request.url), request.url, kind)
+        self._logged = log and log.request(job, Task(job.id, request.url), request.url, request.kind)
         if self._logged:
             self._logged.sent_as(request.options)
         self._check()

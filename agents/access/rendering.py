@@ -14,6 +14,7 @@ from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.limits.limits import PostponedError
 from crawlstream.agents.render.renderer import Renderer, RenderTerms, Subrequest
 from crawlstream.agents.robots.rules import Rules
+from crawlstream.schemas.access import RENDERING
 from crawlstream.schemas.messages import RESOURCE, ROBOTS
 from crawlstream.schemas.urls import origin_of, target_of
 
@@ -47,7 +48,7 @@ class Surroundings:
     rules: Rules | None  # of the page's own origin
     cookie_for: Callable[[str], str | None]
     heard: Callable[[str, Fetched], None]  # is shown each response, for its cookies
-    passage: Callable[[Request, int], Passage]  # it may refuse by FetchError
+    passage: Callable[[Request], Passage]  # it may refuse by FetchError
 
 
 class Rendering:
@@ -58,7 +59,7 @@ class Rendering:
 
     def wanted(self, job: Job, url: str) -> bool:
         style = self._sender.style(job, url)
-        return style is not None and style.render in ("auto", "always")
+        return style is not None and style.render in RENDERING
 
     async def render(self, job: Job, request: Request, seed: str, fetched: Fetched, around: Surroundings) -> None:
         url, options = request.url, job.options
@@ -88,11 +89,10 @@ class Rendering:
         url, origin = asked.url, origin_of(asked.url)
 
         async def get_robots(robots_url: str) -> Fetched:
-            return await self._send(self._sender.prepare(job, robots_url, ROBOTS, seed, page), ROBOTS, around)
+            return await self._send(self._sender.prepare(job, robots_url, ROBOTS, seed, page), around)
 
-        style = self._sender.style(job, url)
         rules = around.rules if origin == origin_of(page) else None
-        found = rules or await self._robots.rules(job, origin, style.tokens if style else job.token, get_robots)
+        found = rules or await self._robots.rules(job, origin, self._sender.robots_tokens(job, url), get_robots)
         if not isinstance(found, Rules):
             raise FetchError(
                 "private_address" if found.reason == "private_address" else "refused",
@@ -101,20 +101,17 @@ class Rendering:
             )
         if refusal := found.refusal(target_of(url)):
             raise FetchError("refused", f"robots.txt disallows it ({refusal})", False)
-        fetched = await self._send(self._sender.prepare(job, url, RESOURCE, seed, page), RESOURCE, around, asked)
+        fetched = await self._send(self._sender.prepare(job, url, RESOURCE, seed, page), around, asked)
         around.heard(url, fetched)
         return fetched
 
-    async def _send(
-        self, request: Request, kind: int, around: Surroundings, asked: Subrequest | None = None
-    ) -> Fetched:
+    async def _send(self, request: Request, around: Surroundings, asked: Subrequest | None = None) -> Fetched:
         asked = asked or Subrequest("GET", request.url, {}, b"")
-        given = asked.headers
-        own = next((text for name, text in given.items() if name.lower() == "cookie"), None)
-        headers = {name: text for name, text in given.items() if name.lower() not in _OURS}
-        if kind == RESOURCE:  # the job's Accept is meant for pages
+        own = next((text for name, text in asked.headers.items() if name.lower() == "cookie"), None)
+        headers = {name: text for name, text in asked.headers.items() if name.lower() not in _OURS}
+        if request.kind == RESOURCE:  # the job's Accept is meant for pages
             request.headers = {name: text for name, text in request.headers.items() if name.lower() != "accept"}
-        cookie, gate = merge_cookies(around.cookie_for(request.url), own), around.passage(request, kind)
+        cookie, gate = merge_cookies(around.cookie_for(request.url), own), around.passage(request)
         try:
             fetched = await self._sender.send(request, gate, cookie, headers, method=asked.method, body=asked.body)
         except BaseException as error:

@@ -24,12 +24,12 @@ _DEFAULT_AGENT = re.compile(r"crawlstream/\S+")  # of any release
 @dataclass(slots=True, repr=False)
 class Request:
     url: str
+    kind: int
     options: FetchOptions
     headers: dict[str, str] = field(default_factory=dict)  # values are Latin-1, as on the wire
     cookies: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     secret_cookies: list[str] = field(default_factory=list)
-    for_robots: bool = False
 
     @property
     def plain_cookies(self) -> str:
@@ -45,12 +45,15 @@ class Sender:
     def style(self, job: Job, url: str) -> Style | None:
         return job.styles.of(hostname_of(url), self.domain_of(url)) if job.styles else None
 
+    def robots_tokens(self, job: Job, url: str) -> str:
+        return style.tokens if (style := self.style(job, url)) else job.token
+
     def domain_of(self, url: str) -> str:
         return self._placement.of(origin_of(url))[0]
 
     def prepare(self, job: Job, url: str, kind: int, seed: str, page: str | None = None) -> Request:
         """`page` is the one whose script asks. It gets no credentials of another domain. Raises FetchError."""
-        request = Request(url, job.fetch_options[kind], for_robots=kind == ROBOTS)
+        request = Request(url, kind, job.fetch_options[kind])
         if (style := self.style(job, url)) is None:
             return request
         foreign = page is not None and self.domain_of(page) != self.domain_of(url)
@@ -96,10 +99,10 @@ class Sender:
             if not secrets:
                 raise
             if error.partial:
-                scrub(error.partial, secrets, request.secret_cookies, robots=request.for_robots)
+                scrub(error.partial, secrets, request.secret_cookies, robots=request.kind == ROBOTS)
             raise FetchError(error.reason, scrubbed(error.detail, secrets), error.retryable, error.partial) from None
         if secrets:
-            scrub(fetched, secrets, request.secret_cookies, robots=request.for_robots)
+            scrub(fetched, secrets, request.secret_cookies, robots=request.kind == ROBOTS)
         return fetched
 
     def _credentials(self, job: Job, style: Style, url: str, seed: str) -> Credentials:

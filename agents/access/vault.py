@@ -4,6 +4,7 @@ import re
 from base64 import b64encode
 from pathlib import Path
 
+from crawlstream.schemas.headers import CONTROL
 from crawlstream.schemas.proxies import Proxy, ProxyAddress, proxy_address
 from crawlstream.schemas.secrets import PREFIX, SecretError, read_secret
 from crawlstream.streams.clock import now
@@ -22,7 +23,7 @@ class Vault:
 
     def line(self, name: str) -> str:
         """For a header or a cookie."""
-        if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", text := self._text(name)):
+        if CONTROL.search(text := self._text(name)):
             raise SecretError(f"the secret {name} must be one line")
         return text
 

@@ -13,11 +13,11 @@ from crawlstream.agents.fetch.guard import Network
 from crawlstream.agents.fetch.transport import Transport, fetch_through
 from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate
 from crawlstream.agents.fetch.wire import Wire, field_value
+from crawlstream.schemas.headers import TOKEN
 
 __all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetched", "Fetcher", "Gate"]
 
 _URL = re.compile(r"(https?://([!-.0-~]+))(/[!-~]*)")
-_TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _FRAMING = frozenset(("host", "content-length", "transfer-encoding", "upgrade"))
 ACCEPT = b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 
@@ -65,7 +65,7 @@ class Fetcher:
         if parts is None:
             raise FetchError("connect_error", "not a valid http or https URL", False)
         origin, host, target = parts.groups()
-        if headers and not all(map(_TOKEN.fullmatch, (method, *headers))):
+        if headers and not all(map(TOKEN.fullmatch, (method, *headers))):
             raise FetchError("setup_error", "a header's name is not valid", False)
         accepts = bool(headers) and any(name.lower() == "accept" for name in headers or ())
         request = f"{method} {target} HTTP/1.1\r\nHost: {host}\r\n".encode() + _fields(options.user_agent, accepts)

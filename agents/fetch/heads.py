@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.headers import TOKEN
 
 MAX_HEAD = 256 << 10
 MAX_FIELDS = 2000
@@ -16,7 +17,6 @@ _LONGEST_START = 64 + 4 + len("HTTP")
 _LONGEST_STATUS = 128  # up to its code
 _END = re.compile(rb"\n\r?\n")
 _STATUS = re.compile(r"HTTP(?:[ \t]*/[ \t]*(\d)(?:\.(\d))?)?[^ \t\r\n]*[ \t]*(\d{0,4})", re.IGNORECASE | re.ASCII)
-_TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _NO_LINE_ENDS = bytes.maketrans(b"\r\n\0", b"   ")
 
 # Names as sent, to the same in lower case: a look-up is cheaper than checking each.
@@ -173,7 +173,7 @@ def _unfolded(value: str, line: str) -> str:
 
 def _learn(sent: str) -> str | None:
     name = sent.rstrip(" \t")
-    if not _TOKEN.fullmatch(name):
+    if not TOKEN.fullmatch(name):
         return None
     if len(sent) > 64:
         return name.lower()

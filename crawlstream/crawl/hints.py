@@ -10,6 +10,7 @@ from crawlstream.agents.parse.document import Document
 from crawlstream.agents.render.renderer import RENDERED
 from crawlstream.agents.render.shells import Shape, shape_of
 from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.rules import all_fields
 
 _ROWS_OF_TABLE = re.compile(r"table(?:\[[^]]*]|[.#][\w-]+)*\s*[>/]\s*tr\b")
 
@@ -27,7 +28,7 @@ def hints(options: JobOptions, url: str, fetched: Fetched, document: Document) -
     numbers, _ = UrlPatterns([rule.urls for rule in options.rules]).matching(url)
     if options.rules and not numbers:
         yield "No rule's `urls` matches. They are searched for in the whole URL, which starts with its scheme."
-    fields = (*options.extract, *(each for number in numbers for each in options.rules[number].fields))
+    fields = all_fields(options.extract, (options.rules[number] for number in numbers))
     if unread := dict.fromkeys(each.name for each in fields if each.name not in values):
         way = "jmespath" if mime.is_json(kind) else "xpath" if mime.is_xml(kind) else None
         yield f"Left out, since the body is {kind}: {', '.join(unread)}." + (f" Read it with {way}." if way else "")

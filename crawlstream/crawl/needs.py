@@ -4,11 +4,12 @@ from dataclasses import replace
 from ipaddress import ip_network
 
 from crawlstream.jobs.seeds import typed_addresses
-from crawlstream.schemas.access import split_secret
+from crawlstream.schemas.access import RENDERING, split_secret
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.proxies import proxy_address
+from crawlstream.schemas.rules import all_fields
 from crawlstream.schemas.secrets import PREFIX, SecretError
 from crawlstream.schemas.settings import Settings
 
@@ -28,7 +29,7 @@ def check_needs(settings: Settings, options: JobOptions) -> None:
         own.headers or own.cookies or own.basic_auth or own.bearer_auth or own.proxies for own in tables
     ):
         _check_secrets(settings, tables)
-    if any(own.render in ("auto", "always") for own in tables):
+    if any(own.render in RENDERING for own in tables):
         from crawlstream.agents.render.renderer import check_browser
 
         check_browser()
@@ -47,7 +48,7 @@ def check_plugins(settings: Settings) -> None:
 
 def check_items(settings: Settings, options: JobOptions, of: str | None) -> None:
     """A table that is sure to be empty is not worth a crawl."""
-    names = dict.fromkeys(each.name for each in (*options.extract, *(f for rule in options.rules for f in rule.fields)))
+    names = dict.fromkeys(each.name for each in all_fields(options.extract, options.rules))
     if names and of in (None, *names):
         return
     from crawlstream.worker.equipment import plugins_for

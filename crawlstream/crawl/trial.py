@@ -112,17 +112,17 @@ class Trial:
                 raise _NoPageError(error.reason, error.detail) from None
             fetched = partial
         if self._rendering.wanted(job, url):
-            around = Surroundings(rules, self._cookie_for, self._keep_cookies, lambda request, kind: Passage())
+            around = Surroundings(rules, self._cookie_for, self._keep_cookies, lambda request: Passage())
             await self._rendering.render(job, request, task.seed, fetched, around)
         return fetched, cookie
 
     async def _rules(self, task: Task) -> Rules:
-        job, style = self._job, self._sender.style(self._job, task.url)
+        job = self._job
 
         async def get(url: str) -> Fetched:
             return await self._send(self._sender.prepare(job, url, ROBOTS, task.seed))
 
-        rules = await self._robots.rules(job, origin_of(task.url), style.tokens if style else job.token, get)
+        rules = await self._robots.rules(job, origin_of(task.url), self._sender.robots_tokens(job, task.url), get)
         if not isinstance(rules, Rules):
             raise _NoPageError(*rules)
         if refusal := rules.refusal(target_of(task.url)):

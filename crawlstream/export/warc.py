@@ -13,12 +13,12 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from crawlstream.export.rows import PageRow, time_text
+from crawlstream.schemas.headers import TOKEN
 from crawlstream.schemas.version import __version__
 
 _NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 AS_SENT = ("content-encoding", "transfer-encoding", "content-length")
 ORIGINAL = "x-crawler-"
-_TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _BREAKS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 _NOT_IN_URI = re.compile(r"[^!-~]|[<>]")
 # By the fetcher's words in `errors`.
@@ -82,7 +82,7 @@ class Warc:
 def _head_of(page: PageRow, length: int | None) -> _Head:
     headers = [] if length is None else [("content-length", str(length))]
     for name, value in (page.headers or {}).items():
-        if _TOKEN.fullmatch(name) and (name.lower(), value) != ("content-length", str(length)):
+        if TOKEN.fullmatch(name) and (name.lower(), value) != ("content-length", str(length)):
             headers.append((ORIGINAL + name if name.lower() in AS_SENT else name, _BREAKS.sub(" ", value)))
     return _Head(f"{page.status} {responses.get(page.status, '')}", headers, "HTTP/1.1")
 

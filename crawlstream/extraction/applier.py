@@ -11,7 +11,7 @@ from crawlstream.export.rows import PageRow
 from crawlstream.extraction.bodies import as_received, document_of, holding
 from crawlstream.extraction.counts import Tally
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.rules import Field, Rule
+from crawlstream.schemas.rules import Field, Rule, all_fields
 
 NOT_KEPT = "extract: the body was not kept"
 CUT = "extract: the body was cut, so the rules saw only its start"
@@ -22,7 +22,7 @@ _read_parts = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 class Applier:
     def __init__(self, extract: tuple[Field, ...] = (), rules: tuple[Rule, ...] = ()) -> None:
-        self.fields = (*extract, *(each for rule in rules for each in rule.fields))
+        self.fields = all_fields(extract, rules)
         if not self.fields:
             raise InputError("There are no rules with fields to apply")
         self.tally = Tally(self.fields)

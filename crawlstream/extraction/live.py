@@ -9,6 +9,7 @@ from crawlstream.extraction.applier import is_rules_note
 from crawlstream.extraction.counts import Tally
 from crawlstream.extraction.report import field_lines
 from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.rules import all_fields
 
 
 class _Page(msgspec.Struct, gc=False):
@@ -19,7 +20,7 @@ class _Page(msgspec.Struct, gc=False):
 
 class LiveCounts:
     def __init__(self, options: JobOptions) -> None:
-        self._tally = Tally((*options.extract, *(each for rule in options.rules for each in rule.fields)))
+        self._tally = Tally(all_fields(options.extract, options.rules))
         self._decode = msgspec.json.Decoder(_Page).decode
         self._first_failure: str | None = None
 

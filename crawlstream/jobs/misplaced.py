@@ -27,7 +27,7 @@ _IF_MEANT = {
 
 
 def check_places(path: object, values: Mapping[str, Any]) -> None:
-    for problem in _problems(values):
+    if problem := next(_problems(values), None):
         raise InputError(f"{path}: {problem}")
     for key in _keys(values.get("weights")):
         if _is_option(key):  # as a pattern it is valid, and has always been taken

@@ -241,7 +241,7 @@ def test_a_fault_of_ours_in_a_request_of_the_browser_is_that_requests_failure():
         Job(JobSpec("job", JobOptions(render="always"))),
         Sender(None, Vault(), PLACEMENT),
     )  # it has no fetcher
-    around = Surroundings(Rules(), lambda url: None, None, lambda request, kind: Passage())
+    around = Surroundings(Rules(), lambda url: None, None, lambda request: Passage())
     request, fetched = sender.prepare(job, "https://shop.com/", PAGE, ""), Fetched(200, {})
     asyncio.run(Rendering(Asking(), sender, None).render(job, request, "", fetched, around))
     assert fetched.body == b"went on"
