@@ -4,34 +4,34 @@ import asyncio
 from functools import partial
 
 from crawlstream.agents.access.browsing import Browsing
-from crawlstream.agents.admit.admit import Admit
-from crawlstream.agents.admit.inbox import Inbox
-from crawlstream.agents.admit.judge import Judge
-from crawlstream.agents.admit.outbox import Outbox
 from crawlstream.agents.admit.retries import Retries
-from crawlstream.agents.admit.settle import Settle
 from crawlstream.agents.control.cleanup import Cleanup
 from crawlstream.agents.control.explain import Explainer
 from crawlstream.agents.control.report import Reporter
-from crawlstream.agents.duplicates.duplicates import Duplicates
-from crawlstream.agents.fetch.visit import Visits
-from crawlstream.agents.frontier.frontier import Frontier
-from crawlstream.agents.jobs.accounts import Accounts
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.jobs.ledger import Ledger
-from crawlstream.agents.parse.harvest import Harvest
-from crawlstream.agents.parse.outputs import Outputs
-from crawlstream.agents.robots.announce import announce_sitemaps
-from crawlstream.agents.robots.lookup import Robots
-from crawlstream.agents.route.router import Router
-from crawlstream.agents.schedule.later import Later
-from crawlstream.agents.schedule.observe import Observer
-from crawlstream.agents.schedule.scheduler import Scheduler
-from crawlstream.agents.schedule.screen import Screen
 from crawlstream.agents.services import Services
+from crawlstream.agents.stages.admit import Admit
+from crawlstream.agents.stages.complete import Settle
+from crawlstream.agents.stages.delay_queue import Later
+from crawlstream.agents.stages.download import Visits
+from crawlstream.agents.stages.duplicates import Duplicates
+from crawlstream.agents.stages.emit import Outputs
+from crawlstream.agents.stages.fetch_policy import Screen
+from crawlstream.agents.stages.inputs import Inbox
+from crawlstream.agents.stages.parse import Harvest
+from crawlstream.agents.stages.progress import Ledger
+from crawlstream.agents.stages.retry import Observer
+from crawlstream.agents.stages.robots import Robots
+from crawlstream.agents.stages.route import Router
+from crawlstream.agents.stages.schedule import Scheduler
+from crawlstream.agents.stages.sitemaps import announce_sitemaps
+from crawlstream.agents.stages.traps import Traps
+from crawlstream.agents.stages.url_hooks import Judge
+from crawlstream.agents.tables.counters import Accounts
+from crawlstream.agents.tables.frontier import Frontier
+from crawlstream.agents.tables.outbox import Outbox
 from crawlstream.agents.telemetry.fetches import FetchNotes
 from crawlstream.agents.telemetry.traces import Traces
-from crawlstream.agents.traps.traps import Traps
 from crawlstream.streams.clock import now
 from crawlstream.streams.names import FRONTIER, SEEN
 from crawlstream.streams.partition import Partition
@@ -39,7 +39,7 @@ from crawlstream.streams.partition import Partition
 
 class Shard:
     def __init__(self, partition: Partition, services: Services) -> None:
-        cluster, placement, jobs = services.cluster, services.placement, services.jobs
+        cluster, partitioner, jobs = services.cluster, services.partitioner, services.jobs
         names = cluster.names
         self._partition = partition
         self._jobs = jobs
@@ -49,18 +49,18 @@ class Shard:
         self._flushed_at = 0.0
         self._outbox = outbox = Outbox(partition, names.urls)
         self.frontier = frontier = Frontier(partition.tables[FRONTIER])
-        self._accounts = accounts = Accounts(partition, names, placement.partitions, jobs)
-        self._ledger = ledger = Ledger(partition, cluster, placement.partitions, jobs, outbox.send)
+        self._accounts = accounts = Accounts(partition, names, partitioner.partitions, jobs)
+        self._ledger = ledger = Ledger(partition, cluster, partitioner.partitions, jobs, outbox.send)
         outputs = Outputs(partition, names, accounts, frontier.next_number, counts, traces)
         settle = Settle(partition.tables[SEEN], frontier, accounts, outputs)
         self._judge = judge = Judge(partition, services, frontier, accounts, settle)
-        admit = Admit(partition, placement, frontier, outbox, accounts, outputs, counts, traces, judged=judge.needed)
-        robots = Robots(partition, placement, services.rules, frontier, outbox, jobs.known)
+        admit = Admit(partition, partitioner, frontier, outbox, accounts, outputs, counts, traces, judged=judge.needed)
+        robots = Robots(partition, partitioner, services.rules, frontier, outbox, jobs.known)
         traps = Traps(partition.tables[SEEN])
         duplicates = Duplicates(partition.tables[SEEN], services.redis)
         harvest = Harvest(
             partition,
-            placement,
+            partitioner,
             services.parsers,
             admit,
             settle,
@@ -88,7 +88,10 @@ class Shard:
         frontier.on_waiting, frontier.on_gone, frontier.on_unjudged = scheduler.waiting, scheduler.gone, judge.waiting
         robots.on_answer, accounts.on_permits = scheduler.robots_changed, scheduler.permits_changed
         scheduler.visit, scheduler.refuse = visits.visit, visits.refuse
-        router, retries = Router(placement, admit, outputs, traces), Retries(partition.tables[SEEN], placement, admit)
+        router, retries = (
+            Router(partitioner, admit, outputs, traces),
+            Retries(partition.tables[SEEN], partitioner, admit),
+        )
         self.inbox = Inbox(partition, jobs, router, admit, retries, robots, accounts, ledger)
 
     async def start(self) -> None:

@@ -16,11 +16,11 @@ from pathlib import Path
 from statistics import median
 from time import process_time
 
-from crawlstream.agents.duplicates.duplicates import Duplicates, mark_of
-from crawlstream.agents.fetch.types import Fetched
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.limits.redis import SharedRedis
 from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.shared.redis import RedisLink
+from crawlstream.agents.stages.duplicates import Duplicates, fingerprint_of
+from crawlstream.schemas.http import Response
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.options import JobOptions
 from crawlstream.streams.staged import StagedTable
@@ -60,7 +60,7 @@ def readings(files, words, place, nameless=False):
 def read(job, url, body):
     text = "text" in job.options.keep
     document = read_document(url, HEADERS, body, token=job.token, want_text=text, want_link_text=False)
-    return Fetched(200, HEADERS, body=body), document, sha256(body).digest()
+    return Response(200, HEADERS, body=body), document, sha256(body).digest()
 
 
 @contextlib.contextmanager
@@ -75,12 +75,12 @@ def within(pages, **options):
     """The labels, each page's seconds, and the rows written."""
     job, labels, seconds, rows = Job(JobSpec("bench", JobOptions(**options))), {}, [], {}
     with new_table() as table:
-        duplicates = Duplicates(table, SharedRedis(None, "bench"))
+        duplicates = Duplicates(table, RedisLink(None, "bench"))
         for number, (path, body) in enumerate(pages, 1):
             url = f"http://manual.test/{path}"
             found = read(job, url, body)
             start = process_time()
-            labels[url] = duplicates.within(job, "manual.test", url, mark_of(job, *found))
+            labels[url] = duplicates.within(job, "manual.test", url, fingerprint_of(job, *found))
             seconds.append(process_time() - start)
             if number % PAGES_PER_COMMIT == 0 or number == len(pages):
                 rows |= table.freeze()
@@ -90,13 +90,13 @@ def within(pages, **options):
 
 async def across(pages, redis_url):
     job, labels = Job(JobSpec(f"bench {random.random()}", JobOptions())), {}
-    redis = SharedRedis(redis_url, "bench")
+    redis = RedisLink(redis_url, "bench")
     with new_table() as table:
         duplicates = Duplicates(table, redis)
         for path, body in pages:
             domain = f"{path[0]}.test"
             url = f"http://{domain}/{path}"
-            labels[url] = await duplicates.across(job, domain, url, mark_of(job, *read(job, url, body)))
+            labels[url] = await duplicates.across(job, domain, url, fingerprint_of(job, *read(job, url, body)))
     if not redis.up:
         raise SystemExit("Redis does not answer")
     await redis.call(lambda client: client.aclose(close_connection_pool=True))

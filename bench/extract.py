@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from crawlstream.agents.extract.extractor import Extractor
 from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.parse.rules.extractor import Extractor
 from crawlstream.schemas.rules import read_fields
 
 URL = "http://site.test/page"

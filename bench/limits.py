@@ -48,7 +48,7 @@ def shares(folder, broker, redis):
     with crawl(folder, broker, 2, redis_url=redis.url, nameservers=dns.address) as (submitter, _):
         for option, value in ("ip_delay", 0.1), ("ip_delay", 0.5), ("max_rate", 20), ("max_rate", 200):
             with Site(lambda request: page()) as web:
-                origins = tenants(dns, web, submitter.placement, [0, 1, 2, 3] * 5)
+                origins = tenants(dns, web, submitter.partitioner, [0, 1, 2, 3] * 5)
                 seeds = [f"{origin}/{number}" for origin in origins for number in range(200)]
                 spec = submitter.submit(new_name("job"), seeds, delay=0, **{option: value})
                 time.sleep(1)

@@ -135,7 +135,7 @@ def _queue_up(submitter, origins, count):
     spec, names, partitions = (
         submitter.define("job", delay="1d"),
         submitter.cluster.names,
-        submitter.placement.partitions,
+        submitter.partitioner.partitions,
     )
     writer = TransactionalWriter(submitter.cluster, "bench")
     writer.fence()
@@ -147,7 +147,7 @@ def _queue_up(submitter, origins, count):
         if full := batchers[partition].add(message):
             records.append((names.urls, partition, None, full, None))
 
-    owners = [submitter.placement.of(origin)[1] for origin in origins]
+    owners = [submitter.partitioner.of(origin)[1] for origin in origins]
     for number in range(count):
         origin = origins[host := number // 10 % len(origins)]
         url, parent = f"{origin}/articles/{number}/a-title-of-some-length", f"{origin}/articles/{number // 50}/a-parent"

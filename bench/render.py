@@ -6,8 +6,8 @@ import timeit
 
 import psutil
 
-from crawlstream.agents.render.shells import shape_of
-from tests.render.stage import Stage, said, script, scripted
+from crawlstream.agents.fetch.browser.shells import shape_of
+from tests.agents.fetch.browser.stage import Stage, said, script, scripted
 from tests.support.sites import Site, text
 
 PAGES = 100

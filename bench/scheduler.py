@@ -9,9 +9,9 @@ from statistics import median, quantiles
 
 import uvloop
 
-from crawlstream.agents.schedule.dispatcher import Dispatcher
-from crawlstream.agents.schedule.pace import Pace
-from crawlstream.agents.schedule.ready import Alarm, ReadyQueue
+from crawlstream.agents.policies.rate_limit import Pace
+from crawlstream.agents.policies.ready_queue import Alarm, ReadyQueue
+from crawlstream.agents.stages.dispatch import Dispatcher
 from crawlstream.streams.clock import now
 
 HOSTS, EACH = 100_000, 10

@@ -7,22 +7,22 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from crawlstream.agents.fetch.types import Fetched
-from crawlstream.agents.frontier.frontier import HostQueue
-from crawlstream.agents.jobs.accounts import Account
+from crawlstream.agents.control.backlog import Survey
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.schedule.hosts import Hosts
-from crawlstream.agents.schedule.ready import Alarm
+from crawlstream.agents.policies.ready_queue import Alarm
+from crawlstream.agents.tables.counters import Account
+from crawlstream.agents.tables.frontier import HostQueue
+from crawlstream.agents.tables.hosts import Hosts
 from crawlstream.agents.telemetry.fetches import FetchNotes
-from crawlstream.agents.telemetry.survey import Survey
 from crawlstream.agents.telemetry.traces import Traces
+from crawlstream.schemas.http import Response
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.messages import PAGE, Task
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.settings import Settings
 from crawlstream.streams.clock import now
 from crawlstream.worker.telemetry import open_telemetry
-from tests.telemetry.collector import Collector
+from tests.agents.telemetry.collector import Collector
 
 JOB, URL = Job(JobSpec("job", JobOptions())), "https://www.example.com/articles/123/a-title-of-some-length"
 
@@ -31,7 +31,7 @@ def per_page(settings, pages):
     """Microseconds for the calls that the stages make for one page: on the event loop, and in all threads."""
     telemetry = open_telemetry(settings, "bench", exit)
     counts, traces = telemetry.counts, telemetry.tracer and Traces(telemetry.tracer, 0)
-    notes, fetched = FetchNotes(telemetry, traces), Fetched(200, {}, body=b"x" * 14_000, elapsed=0.05)
+    notes, fetched = FetchNotes(telemetry, traces), Response(200, {}, body=b"x" * 14_000, elapsed=0.05)
     turn = SimpleNamespace(line=SimpleNamespace(job=JOB), logged=None, probe=False, written=now(), address="192.0.2.1")
     started = time.thread_time(), time.process_time()
     for _ in range(pages):
@@ -56,8 +56,8 @@ def per_page(settings, pages):
 
 
 async def survey(count):
-    table, placement = SimpleNamespace(get=lambda key: None), SimpleNamespace(of=lambda origin: (origin, 0))
-    hosts, account = Hosts(table, placement, 0.0, lambda domain: Alarm(print)), Account(JOB, None)
+    table, partitioner = SimpleNamespace(get=lambda key: None), SimpleNamespace(of=lambda origin: (origin, 0))
+    hosts, account = Hosts(table, partitioner, 0.0, lambda domain: Alarm(print)), Account(JOB, None)
     for number in range(count):
         hosts.join(HostQueue(table, b"http://d%d.test\0%b\1" % (number, JOB.id), 100), account).origin.address = number
     started = time.thread_time()

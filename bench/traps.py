@@ -14,15 +14,15 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from bench.servers import POSTGRESQL, PYTHON
-from crawlstream.agents.traps.traps import Traps
+from crawlstream.agents.stages.traps import Traps
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.staged import StagedTable
 from crawlstream.streams.store import Store, store_options
+from tests.agents.policies.traps import simulator
+from tests.agents.policies.traps.cases import TRAPS, numbered
+from tests.agents.policies.traps.sites import Web, archive, paginated, query_filters, random_ids, shop, value_filters
 from tests.support.processes import CRAWLSTREAM, environment, run
 from tests.support.sites import Reply, Site
-from tests.traps import simulator
-from tests.traps.cases import TRAPS, numbered
-from tests.traps.sites import Web, archive, paginated, query_filters, random_ids, shop, value_filters
 
 CHOSEN = (
     *("months and days", "timestamps", "day offsets", "one relative link", "eight relative links", "a growing query"),
@@ -101,8 +101,8 @@ def cost(folder):
         for _ in range(9):
             started = time.process_time()
             for task, document in pages:
-                traps.judge(job, simulator.DOMAIN, task)
-                traps.trail(job, simulator.DOMAIN, task, document, False)
+                traps.cause(job, simulator.DOMAIN, task)
+                traps.learn(job, simulator.DOMAIN, task, document, False)
             times.append((time.process_time() - started) / len(pages))
         print(f"the {name} manual: {sorted(times)[4] * 1e6:.1f} µs a page")
     store.close()

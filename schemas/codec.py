@@ -15,7 +15,7 @@ _VERSION = bytes([FORMAT])
 _MAGIC = b"\xc1cs"
 
 
-class GarbageError(ValueError):
+class UnreadableRecordError(ValueError):
     """A record on an internal topic that crawlstream did not write."""
 
 
@@ -42,8 +42,8 @@ class Codec(Generic[T]):
 
     def from_record(self, record: bytes | None) -> T:
         if not record or not record.startswith(_MAGIC) or record == _MAGIC:
-            raise GarbageError("not a record of crawlstream's")
+            raise UnreadableRecordError("not a record of crawlstream's")
         try:
             return self.from_row(record[len(_MAGIC) :])
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            raise GarbageError(f"a damaged record ({error})") from None
+            raise UnreadableRecordError(f"a damaged record ({error})") from None

@@ -42,7 +42,7 @@ def check_manifest(record: bytes, topic: str, partitions: int) -> Manifest:
     return manifest
 
 
-class Placement:
+class Partitioner:
     """Where an origin belongs."""
 
     def __init__(self, manifest: Manifest) -> None:

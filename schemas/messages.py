@@ -19,7 +19,7 @@ _BATCH_MESSAGES = 1000
 _BATCH_BYTES = 800_000
 
 
-class History(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+class LastVisit(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """What a URL gave the last time that it gave a real answer."""
 
     digest: bytes
@@ -38,23 +38,23 @@ class Task(msgspec.Struct, array_like=True, tag=1, omit_defaults=True, gc=False)
     parent: str | None = None
     seed: str = ""
     meta: bytes | None = None  # JSON
-    anchor: str = ""  # the host, domain or prefix that is in scope; empty when nothing is
+    scope: str = ""  # the host, domain or prefix that is in scope; empty when nothing is
     priority: int = 0
-    born: float = 0.0  # when the seed arrived
+    seeded_at: float = 0.0  # when the seed arrived
     attempts: int = 0
     refetch: bool = False
-    chain: tuple[bytes, ...] = ()  # the redirects that led here
-    nesting: int = 0  # the sitemap indexes that led here
-    subject: str = ""  # the origin whose robots.txt this is
+    redirects: tuple[bytes, ...] = ()  # the redirects that led here
+    sitemap_depth: int = 0  # the sitemap indexes that led here
+    robots_origin: str = ""  # the origin whose robots.txt this is
     links_only: bool = False  # its page is already written, under a scope that followed nothing
     trail: bytes = b""  # what the trap detector noted of the way here
     weight: int = 0  # by the job's URL patterns
     staleness: int = UNDATED  # by its sitemap's date: the least goes first
-    found: float = 0.0  # when it was queued, if its job lets URLs expire; of a revisit, when it is due
-    history: History | None = None
-    again: bool = False  # a revisit or `retry` led here
+    queued_at: float = 0.0  # when it was queued, if its job lets URLs expire; of a revisit, when it is due
+    last_visit: LastVisit | None = None
+    repeat: bool = False  # a revisit or `retry` led here
     revisit: bool = False
-    source: bool = False  # it turned out to be a feed or a sitemap
+    is_source: bool = False  # it turned out to be a feed or a sitemap
     traced_at: float | None = None  # when its last span ended
     traceparent: str | None = None  # W3C trace context, if it is sampled; a redirect keeps it, and a link does not
 
@@ -63,7 +63,9 @@ class Task(msgspec.Struct, array_like=True, tag=1, omit_defaults=True, gc=False)
         return self.kind == PAGE and not self.links_only
 
     def child(self, url: str, depth: int, kind: int = PAGE) -> "Task":
-        task = Task(self.job, url, kind, depth, self.url, self.seed, self.meta, self.anchor, self.priority, self.born)
+        task = Task(
+            self.job, url, kind, depth, self.url, self.seed, self.meta, self.scope, self.priority, self.seeded_at
+        )
         task.trail = self.trail
         return task
 

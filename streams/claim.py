@@ -10,7 +10,7 @@ import rocksdict
 
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.clock import now
-from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.store import BARRIER_KEY, Store
 from crawlstream.streams.topics import TopicInfo, describe_topics
 from crawlstream.streams.writer import Changes, Record, TransactionalWriter, append
@@ -48,7 +48,9 @@ class Claim:
         await asyncio.wrap_future(self._thread.submit(self._writer.fence, self.topics))
         self.fenced_at = now()
 
-    async def commit(self, records: Sequence[Record], changes: Mapping[Place, Changes]) -> dict[Place, int]:
+    async def commit(
+        self, records: Sequence[Record], changes: Mapping[TopicAndPartition, Changes]
+    ) -> dict[TopicAndPartition, int]:
         return await asyncio.wrap_future(self._thread.submit(self._writer.commit, records, changes))
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.names import Names
 from crawlstream.streams.security import KafkaConfig
 
-Place = tuple[str, int]  # topic and partition
+TopicAndPartition = tuple[str, int]  # topic and partition
 
 REQUEST_SECONDS = 15.0
 _FIRST_TRY_SECONDS = 3.0
@@ -86,12 +86,12 @@ class Cluster:
         }
         return Consumer(self._settings({**settings, **(own or {})}))
 
-    def end_offsets(self, places: Iterable[Place], *, stable: bool = False) -> dict[Place, int]:
+    def end_offsets(self, places: Iterable[TopicAndPartition], *, stable: bool = False) -> dict[TopicAndPartition, int]:
         """The next offset of each. With `stable`, the first one that an open transaction still hides."""
         level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
         return self._offsets(places, OffsetSpec.latest, level)
 
-    def first_offsets(self, places: Iterable[Place]) -> dict[Place, int]:
+    def first_offsets(self, places: Iterable[TopicAndPartition]) -> dict[TopicAndPartition, int]:
         return self._offsets(places, OffsetSpec.earliest, IsolationLevel.READ_UNCOMMITTED)
 
     def group_members(self) -> list[str]:
@@ -107,26 +107,30 @@ class Cluster:
             return []  # a new cluster has no coordinator yet, which shows as silence
         return [member.group_instance_id or member.member_id for member in members]
 
-    def trim(self, offsets: Mapping[Place, int]) -> None:
+    def trim(self, offsets: Mapping[TopicAndPartition, int]) -> None:
         """Deletes the records before these offsets."""
         wanted = [TopicPartition(*place, offset) for place, offset in offsets.items()]
 
-        def ask(admin: AdminClient, timeout: float) -> dict[Place, int]:
+        def ask(admin: AdminClient, timeout: float) -> dict[TopicAndPartition, int]:
             futures = admin.delete_records(wanted, request_timeout=timeout, operation_timeout=timeout)
             return {(tp.topic, tp.partition): future.result().low_watermark for tp, future in futures.items()}
 
         self._ask_leaders(ask)
 
-    def _offsets(self, places: Iterable[Place], spec: Callable[[], Any], level: IsolationLevel) -> dict[Place, int]:
+    def _offsets(
+        self, places: Iterable[TopicAndPartition], spec: Callable[[], Any], level: IsolationLevel
+    ) -> dict[TopicAndPartition, int]:
         wanted = {TopicPartition(*place): spec() for place in places}
 
-        def ask(admin: AdminClient, timeout: float) -> dict[Place, int]:
+        def ask(admin: AdminClient, timeout: float) -> dict[TopicAndPartition, int]:
             futures = admin.list_offsets(wanted, isolation_level=level, request_timeout=timeout)
             return {(tp.topic, tp.partition): future.result().offset for tp, future in futures.items()}
 
         return self._ask_leaders(ask) if wanted else {}
 
-    def _ask_leaders(self, ask: Callable[[AdminClient, float], dict[Place, int]]) -> dict[Place, int]:
+    def _ask_leaders(
+        self, ask: Callable[[AdminClient, float], dict[TopicAndPartition, int]]
+    ) -> dict[TopicAndPartition, int]:
         """A partition has no leader just after it is created, and while its broker is replaced."""
         started = time.monotonic()
         while True:

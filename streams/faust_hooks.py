@@ -20,9 +20,9 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
 from crawlstream.streams.clock import now
-from crawlstream.streams.cluster import Place
+from crawlstream.streams.cluster import TopicAndPartition
 from crawlstream.streams.names import Names
-from crawlstream.streams.ownership import Batch, Owner
+from crawlstream.streams.ownership import Batch, PartitionOwner
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ _BUSY_WAIT_MS, _IDLE_WAIT_MS, _BUSY_SECONDS = 100, 1000, 2.0
 class Host(Protocol):
     """The worker process that the app runs in."""
 
-    owner: Owner[Any]
+    owner: PartitionOwner[Any]
 
     async def prepare(self) -> None:
         """Runs before the consumer starts, and sets `owner`."""
@@ -127,24 +127,24 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 
     app: App
     polled_at = heard_at = 0.0
-    empty_ranges: Mapping[Place, tuple[int, int]] = MappingProxyType({})
+    empty_ranges: Mapping[TopicAndPartition, tuple[int, int]] = MappingProxyType({})
     _busy_at = 0.0
-    _next: dict[Place, int]
+    _next: dict[TopicAndPartition, int]
 
-    async def read_from(self, positions: Mapping[Place, int]) -> None:
+    async def read_from(self, positions: Mapping[TopicAndPartition, int]) -> None:
         await self._call(self._seek_paused, positions)
         self.resume(positions)
 
-    def resume(self, places: Iterable[Place]) -> None:
+    def resume(self, places: Iterable[TopicAndPartition]) -> None:
         self._soon(lambda consumer: consumer.resume(*self._assigned(places)))
 
-    def pause(self, places: Iterable[Place]) -> None:
+    def pause(self, places: Iterable[TopicAndPartition]) -> None:
         self._soon(lambda consumer: consumer.pause(*self._assigned(places)))
 
     def rejoin(self) -> None:
         self._soon(lambda consumer: consumer._coordinator.request_rejoin())
 
-    async def report(self, positions: Mapping[Place, int]) -> bool:
+    async def report(self, positions: Mapping[TopicAndPartition, int]) -> bool:
         """Commits group offsets, which only lag tools read."""
         offsets = {aiokafka.TopicPartition(*place): offset for place, offset in positions.items()}
         try:
@@ -235,7 +235,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
             consumer.seek(place, positions[place])
             self._next[place] = positions[place]
 
-    def _assigned(self, places: Iterable[Place]) -> list[aiokafka.TopicPartition]:
+    def _assigned(self, places: Iterable[TopicAndPartition]) -> list[aiokafka.TopicPartition]:
         return list(self._ensure_consumer().assignment() & {aiokafka.TopicPartition(*place) for place in places})
 
     def _soon(self, action: Callable[[Any], object]) -> None:

@@ -6,23 +6,23 @@ from typing import Any, Protocol
 
 from confluent_kafka import KafkaException
 
-from crawlstream.streams.cluster import Cluster, Place
-from crawlstream.streams.ownership import Owner
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
+from crawlstream.streams.ownership import PartitionOwner
 
 
 class Polled(Protocol):
     # From the first offset up to the second there are only transaction markers and aborted records.
-    empty_ranges: Mapping[Place, tuple[int, int]]
+    empty_ranges: Mapping[TopicAndPartition, tuple[int, int]]
 
 
 class InputLag:
     """The consumer knows the ends only as of its last fetch, and a worker that is held up makes none."""
 
-    def __init__(self, cluster: Cluster, owner: Owner[Any], consumer: Polled) -> None:
+    def __init__(self, cluster: Cluster, owner: PartitionOwner[Any], consumer: Polled) -> None:
         self._cluster = cluster
         self._owner = owner
         self._consumer = consumer
-        self._ends: dict[Place, int] = {}
+        self._ends: dict[TopicAndPartition, int] = {}
 
     def look_up_ends(self) -> None:
         """It blocks. While Kafka does not answer, the last ends stand."""

@@ -13,14 +13,14 @@ from confluent_kafka import KafkaException
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.claim import Claim, claim_partitions
 from crawlstream.streams.clock import now
-from crawlstream.streams.cluster import Cluster, Place, describe_error, is_forbidden
+from crawlstream.streams.cluster import Cluster, TopicAndPartition, describe_error, is_forbidden
 from crawlstream.streams.names import TABLES
-from crawlstream.streams.partition import Pacing, Partition, Tenant
+from crawlstream.streams.partition import Pacing, Partition, PartitionProcessor
 from crawlstream.streams.store import DamagedStoreError, store_options
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T", bound=Tenant)
+T = TypeVar("T", bound=PartitionProcessor)
 InputHeaders = Sequence[tuple[str, bytes | None]]
 
 _HANDOVER_SECONDS = 2.0  # every worker's partitions stand still until the slowest has let go
@@ -49,12 +49,12 @@ class Batch:
 class Group(Protocol):
     """What the consumer does for us."""
 
-    async def read_from(self, positions: Mapping[Place, int]) -> None: ...
+    async def read_from(self, positions: Mapping[TopicAndPartition, int]) -> None: ...
 
     def rejoin(self) -> None: ...
 
 
-class Owner(Generic[T]):
+class PartitionOwner(Generic[T]):
     def __init__(
         self,
         cluster: Cluster,
@@ -161,7 +161,7 @@ class Owner(Generic[T]):
             partition.close()
         return not self._lost_work
 
-    def positions(self) -> dict[Place, int]:
+    def positions(self) -> dict[TopicAndPartition, int]:
         """How far the inputs are read, as committed."""
         return {(t, n): at for n, (p, _) in self.running.items() for t, at in p.committed_positions.items()}
 

@@ -31,7 +31,7 @@ class _OwnerRow(msgspec.Struct, array_like=True):
 _OWNER: Codec[_OwnerRow] = Codec(_OwnerRow)
 
 
-class Tenant(Protocol):
+class PartitionProcessor(Protocol):
     """What works on a partition."""
 
     async def start(self) -> None: ...
@@ -85,7 +85,7 @@ class Partition:
         self._pacing = pacing
         self._on_failure = on_failure
         self._lease = Lease()
-        self._tenant: Tenant | None = None
+        self._tenant: PartitionProcessor | None = None
         self._records: list[Record] = []
         self._record_bytes = 0
         self._dirty = False
@@ -94,7 +94,7 @@ class Partition:
         self._committing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def start(self, tenant: Tenant) -> None:
+    async def start(self, tenant: PartitionProcessor) -> None:
         self._mark_synced()
         self._tenant = tenant
         await tenant.start()

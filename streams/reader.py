@@ -7,7 +7,7 @@ from typing import Self
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from crawlstream.schemas.errors import CrawlstreamError
-from crawlstream.streams.cluster import Cluster, Place, is_forbidden
+from crawlstream.streams.cluster import Cluster, TopicAndPartition, is_forbidden
 
 _STALL_SECONDS = 90.0  # an open transaction of a dead writer hides records for less than this
 _BATCH = 200
@@ -17,7 +17,7 @@ class Reader:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._consumer = cluster.consumer()
-        self.positions: dict[Place, int] = {}
+        self.positions: dict[TopicAndPartition, int] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -28,7 +28,7 @@ class Reader:
     def close(self) -> None:
         self._consumer.close()
 
-    def add(self, starts: Mapping[Place, int]) -> None:
+    def add(self, starts: Mapping[TopicAndPartition, int]) -> None:
         """Starts on those that are not being read yet."""
         if new := {place: start for place, start in starts.items() if place not in self.positions}:
             if self.positions:  # a client that is already reading takes over a second to start on more
@@ -52,7 +52,7 @@ class Reader:
                 raise KafkaException(error)
         return records
 
-    def read_to(self, ends: Mapping[Place, int]) -> Iterator[Message]:
+    def read_to(self, ends: Mapping[TopicAndPartition, int]) -> Iterator[Message]:
         """Every record up to these offsets. Some that lie beyond may come too."""
         moved = time.monotonic()
         while behind := [place for place, end in ends.items() if self.positions[place] < end]:
@@ -67,7 +67,7 @@ class Reader:
                 raise CrawlstreamError(f"Kafka at {self._cluster.brokers} stopped delivering {behind[0][0]}")
 
 
-def place_of(record: Message) -> Place:
+def place_of(record: Message) -> TopicAndPartition:
     return record.topic() or "", record.partition() or 0
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from confluent_kafka import KafkaException
 
 from crawlstream.streams.clock import now
-from crawlstream.streams.cluster import Cluster, Place, describe_error
-from crawlstream.streams.ownership import Owner
+from crawlstream.streams.cluster import Cluster, TopicAndPartition, describe_error
+from crawlstream.streams.ownership import PartitionOwner
 
 log = logging.getLogger(__name__)
 
@@ -18,11 +18,11 @@ TRIM_SECONDS = 60.0
 
 
 async def keep_up(
-    owner: Owner[Any], cluster: Cluster, report: Callable[[Mapping[Place, int]], Awaitable[bool]]
+    owner: PartitionOwner[Any], cluster: Cluster, report: Callable[[Mapping[TopicAndPartition, int]], Awaitable[bool]]
 ) -> None:
-    reported: dict[Place, int] = {}
-    trimmed: dict[Place, int] = {}
-    to_trim: dict[Place, int] = {}
+    reported: dict[TopicAndPartition, int] = {}
+    trimmed: dict[TopicAndPartition, int] = {}
+    to_trim: dict[TopicAndPartition, int] = {}
     trimmed_at = now()
     while True:
         await asyncio.sleep(REPORT_SECONDS)

@@ -5,7 +5,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from crawlstream.streams.cluster import REQUEST_SECONDS, Cluster, Place
+from crawlstream.streams.cluster import REQUEST_SECONDS, Cluster, TopicAndPartition
 from crawlstream.streams.reader import offset_of, place_of
 
 Headers = list[tuple[str, Any]] | None
@@ -17,7 +17,7 @@ TRANSACTION_SECONDS = 15
 
 class _Receipts:
     def __init__(self) -> None:
-        self.offsets: dict[Place, int] = {}
+        self.offsets: dict[TopicAndPartition, int] = {}
         self.error: KafkaError | None = None
 
     def __call__(self, error: KafkaError | None, record: Message) -> None:
@@ -49,7 +49,9 @@ class TransactionalWriter:
             # Left to itself, librdkafka may take a second to look up a topic that it first meets in a transaction.
             self._producer.list_topics(topic, REQUEST_SECONDS)
 
-    def commit(self, records: Sequence[Record], changes: Mapping[Place, Changes] | None = None) -> dict[Place, int]:
+    def commit(
+        self, records: Sequence[Record], changes: Mapping[TopicAndPartition, Changes] | None = None
+    ) -> dict[TopicAndPartition, int]:
         """All of it or none. Returns the offset of the last record in each place."""
         receipts = _Receipts()
         self._producer.begin_transaction()
@@ -61,7 +63,9 @@ class TransactionalWriter:
         self._producer.purge(True, True, False)
         del self._producer
 
-    def _send(self, records: Sequence[Record], changes: Mapping[Place, Changes], receipts: _Receipts) -> None:
+    def _send(
+        self, records: Sequence[Record], changes: Mapping[TopicAndPartition, Changes], receipts: _Receipts
+    ) -> None:
         produce = self._producer.produce
         # A receipt costs a call into Python, so only the last record of each place asks for one.
         last = {record[:2]: record for record in records}
@@ -76,7 +80,7 @@ class TransactionalWriter:
             produce(topic, last_value, last_key, partition, receipts)
 
 
-def append(cluster: Cluster, records: Iterable[tuple[Place, bytes, bytes]]) -> dict[Place, int]:
+def append(cluster: Cluster, records: Iterable[tuple[TopicAndPartition, bytes, bytes]]) -> dict[TopicAndPartition, int]:
     """Writes (place, key, value) outside any transaction. Returns the last offset in each place."""
     # A record may then be written twice, which does no harm here. Getting a producer id takes half a second.
     producer = cluster.producer(

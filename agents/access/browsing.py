@@ -5,14 +5,14 @@ from collections.abc import Callable
 from functools import partial
 
 from crawlstream.agents.access.passage import LeasedPassage
-from crawlstream.agents.access.rendering import Surroundings
-from crawlstream.agents.access.sender import Request
-from crawlstream.agents.fetch.retry import back_off, retry_after
-from crawlstream.agents.fetch.types import Fetched
+from crawlstream.agents.fetch.access.client import Request
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.limits.limits import PostponedError
-from crawlstream.agents.schedule.hosts import Line
+from crawlstream.agents.policies.retry import back_off, retry_after
 from crawlstream.agents.services import Services
+from crawlstream.agents.shared.limits import PostponedError
+from crawlstream.agents.stages.render import Surroundings
+from crawlstream.agents.tables.hosts import Line
+from crawlstream.schemas.http import Response
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
@@ -29,12 +29,12 @@ class Browsing:
         return style is not None and style.render == "always"
 
     async def render(
-        self, line: Line, request: Request, seed: str, fetched: Fetched, keep_cookies: Callable[[str, Fetched], None]
+        self, line: Line, request: Request, seed: str, fetched: Response, keep_cookies: Callable[[str, Response], None]
     ) -> None:
         """Raises PostponedError if the job or the partition stops meanwhile."""
         services, memo, stay = self._services, line.memo, line.stay
 
-        def heard(url: str, answer: Fetched) -> None:
+        def heard(url: str, answer: Response) -> None:
             keep_cookies(url, answer)
             self._heed(line, url, answer)
 
@@ -56,7 +56,7 @@ class Browsing:
             services.crowd.fetched -= 1
             rendering.cancel()
 
-    def _heed(self, line: Line, url: str, answer: Fetched) -> None:
+    def _heed(self, line: Line, url: str, answer: Response) -> None:
         """A site that turns away its own page's requests gets no further page for as long as it asks."""
         if answer.status in (429, 503) and self._services.sender.domain_of(url) == line.domain.name:
             pause = retry_after(answer.headers, now()) or (back_off(1) if answer.status == 429 else 0.0)

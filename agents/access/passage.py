@@ -1,11 +1,11 @@
 """The gate of a request that the browser makes: no delay, but the lease, blocks and the request log hold."""
 
-from crawlstream.agents.access.rendering import Passage
-from crawlstream.agents.access.sender import Request
-from crawlstream.agents.fetch.types import Fetched, FetchError
+from crawlstream.agents.fetch.access.client import Request
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.limits.limits import PostponedError
 from crawlstream.agents.services import Services
+from crawlstream.agents.shared.limits import PostponedError
+from crawlstream.agents.stages.render import Passage
+from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.messages import Task
 from crawlstream.schemas.urls import origin_of
 from crawlstream.streams.clock import now
@@ -38,7 +38,7 @@ class LeasedPassage(Passage):
     def stale(self) -> None:
         self.ended(None, "stale_connection")
 
-    def ended(self, fetched: Fetched | None, error: str | None) -> None:
+    def ended(self, fetched: Response | None, error: str | None) -> None:
         if self._logged:
             self._logged.ended(fetched.status if fetched else None, error, len(fetched.body) if fetched else 0)
 

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 from itertools import islice
 
-from crawlstream.agents.admit.seen import SEEN_ROW, URL_KEY_BYTES, forgotten
-from crawlstream.agents.duplicates.duplicates import forget
-from crawlstream.agents.jobs.accounts import PURSE_KEY, Accounts
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.robots.lookup import LOOKUP_KEY, OWN_COPY_KEY
-from crawlstream.agents.schedule.hosts import STAY_KEY
-from crawlstream.agents.schedule.later import Later
+from crawlstream.agents.stages.delay_queue import Later
+from crawlstream.agents.stages.duplicates import forget
+from crawlstream.agents.stages.robots import LOOKUP_KEY, OWN_COPY_KEY
+from crawlstream.agents.tables.counters import PURSE_KEY, Accounts
+from crawlstream.agents.tables.hosts import STAY_KEY
+from crawlstream.agents.tables.seen import SEEN_ROW, URL_KEY_BYTES, forgotten
 from crawlstream.schemas.control import CLEANED, CLEANED_KEY
 from crawlstream.streams.clock import now
 from crawlstream.streams.names import HOSTS, SEEN

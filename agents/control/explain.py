@@ -1,11 +1,11 @@
 """Answers `explain` for the URLs of one partition."""
 
-from crawlstream.agents.admit.scope import anchor_of
-from crawlstream.agents.admit.seen import FETCHED, QUEUED, SEEN_ROW, Seen, scope_key, seen_key
-from crawlstream.agents.frontier.frontier import Frontier, HostQueue
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.schedule.hosts import Line
+from crawlstream.agents.policies.scope import anchor_of
 from crawlstream.agents.services import Services
+from crawlstream.agents.tables.frontier import Frontier, HostQueue
+from crawlstream.agents.tables.hosts import Line
+from crawlstream.agents.tables.seen import FETCHED, QUEUED, SEEN_ROW, Seen, scope_key, seen_key
 from crawlstream.schemas.control import ANSWER_KEY, EXPLANATION, Explanation, Question
 from crawlstream.schemas.messages import PAGE, SITEMAP, Task
 from crawlstream.schemas.units import counted
@@ -33,13 +33,13 @@ class Explainer:
         self._partition = partition
         self._seen = partition.tables[SEEN]
         self._services = services
-        self._placement = services.placement
+        self._partitioner = services.partitioner
         self._frontier = frontier
         self._lines = lines
 
     def hear(self, question: Question) -> None:
         job, url = self._services.jobs.known.get(question.job), canonical(question.url)
-        if job is None or url is None or self._placement.of(origin_of(url))[1] != self._partition.number:
+        if job is None or url is None or self._partitioner.of(origin_of(url))[1] != self._partition.number:
             return
         try:
             answer = self._explain(job, url, Explanation(question.id, "unknown"))
@@ -67,13 +67,13 @@ class Explainer:
 
     def _row(self, job: Job, url: str) -> Seen | None:
         for kind, anchor in (PAGE, ""), *((SITEMAP, anchor) for anchor in self._anchors(job, url)):
-            if row := self._seen.get(seen_key(job, Task(job.id, url, kind, anchor=anchor))):
+            if row := self._seen.get(seen_key(job, Task(job.id, url, kind, scope=anchor))):
                 return SEEN_ROW.from_row(row)
         return None
 
     def _anchors(self, job: Job, url: str) -> list[str]:
         """Every scope that holds it."""
-        anchor = anchor_of(job, url, self._placement)
+        anchor = anchor_of(job, url, self._partitioner)
         if job.options.scope != "prefix":
             return [anchor]
         return [anchor[: at + 1] for at, character in enumerate(anchor) if character == "/"]

@@ -5,9 +5,9 @@ import heapq
 from collections import defaultdict
 from operator import attrgetter
 
-from crawlstream.agents.frontier.frontier import HostQueue
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.schedule.hosts import Domain, Line
+from crawlstream.agents.tables.frontier import HostQueue
+from crawlstream.agents.tables.hosts import Domain, Line
 from crawlstream.schemas.control import REPORT, REPORT_KEY, TOP, HostReport, JobReport, Report
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition

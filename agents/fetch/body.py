@@ -10,7 +10,7 @@ from crawlstream.agents.fetch.codings import decoder_for
 from crawlstream.agents.fetch.connection import READ
 from crawlstream.agents.fetch.decompressors import STEP
 from crawlstream.agents.fetch.heads import Head
-from crawlstream.agents.fetch.types import Fetched, FetchError
+from crawlstream.schemas.http import FetchError, Response
 
 # Compressed bytes are decoded this many at a time. So nearly every page has wholly arrived before it needs a decoder,
 # whose window (up to 16 MiB) a slow server would otherwise make us keep.
@@ -98,7 +98,7 @@ class Body:
         self._add(loose)
         return clean
 
-    async def finish(self, fetched: Fetched) -> None:
+    async def finish(self, fetched: Response) -> None:
         """Put the body in `fetched`. Raises FetchError if another try might bring more of it."""
         decoder = self._decoder
         if decoder is not None:
@@ -116,11 +116,11 @@ class Body:
             finally:
                 self._decoder = None  # an error's traceback would keep its window
 
-    def _judge(self, fetched: Fetched) -> None:
+    def _judge(self, fetched: Response) -> None:
         decoder = self._decoder
         ended = None if decoder is None else decoder.ended
         if decoder is not None and (label := decoder.mislabelled):
-            fetched.remark(f"the body is not {label} as labelled")
+            fetched.add_note(f"the body is not {label} as labelled")
         if self._size > self._limit:
             problem = f"the body is over {self._limit} bytes"
         elif decoder is not None and decoder.fault:
@@ -138,7 +138,7 @@ class Body:
         else:
             return
         fetched.cut = True
-        fetched.remark(problem)
+        fetched.add_note(problem)
         if self._size > self._limit or self._overflowed or fetched.location:
             return  # a browser follows a redirect without its body
         if self._broken:

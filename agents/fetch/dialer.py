@@ -12,7 +12,7 @@ from crawlstream.agents.fetch.dns import Resolver
 from crawlstream.agents.fetch.guard import Address, Network, permits
 from crawlstream.agents.fetch.sockets import ShortageError, connect_any, require_spare_files
 from crawlstream.agents.fetch.tls import Session, make_context, tls_failure
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 from crawlstream.schemas.proxies import ProxyAddress
 
 

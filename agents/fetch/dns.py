@@ -15,7 +15,7 @@ from aiodns import error as ares
 
 from crawlstream.agents.fetch.guard import Address, unmapped
 from crawlstream.agents.fetch.sockets import ShortageError, require_spare_files
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 
 MIN_TTL = 30.0
 MAX_TTL = 3600.0

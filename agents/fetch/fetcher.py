@@ -11,11 +11,12 @@ from crawlstream.agents.fetch.codings import ACCEPT_ENCODING
 from crawlstream.agents.fetch.cookies import CookieJar
 from crawlstream.agents.fetch.guard import Network
 from crawlstream.agents.fetch.transport import Transport, fetch_through
-from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.types import FetchOptions, Gate
 from crawlstream.agents.fetch.wire import Wire, field_value
 from crawlstream.schemas.headers import TOKEN
+from crawlstream.schemas.http import FetchError, Response
 
-__all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetched", "Fetcher", "Gate"]
+__all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetcher", "Gate", "Response"]
 
 _URL = re.compile(r"(https?://([!-.0-~]+))(/[!-~]*)")
 _FRAMING = frozenset(("host", "content-length", "transfer-encoding", "upgrade"))
@@ -59,7 +60,7 @@ class Fetcher:
         *,
         method: str = "GET",
         body: bytes = b"",
-    ) -> Fetched:
+    ) -> Response:
         """One request for a canonical URL. The caller releases the result. Raises FetchError, or what `gate` raises."""
         parts = _URL.fullmatch(url)
         if parts is None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from crawlstream.agents.fetch.types import FetchError
 from crawlstream.schemas.headers import TOKEN
+from crawlstream.schemas.http import FetchError
 
 MAX_HEAD = 256 << 10
 MAX_FIELDS = 2000

@@ -10,7 +10,8 @@ from crawlstream.agents.fetch.heads import Head, HeadParser
 from crawlstream.agents.fetch.location import REDIRECTS, locate
 from crawlstream.agents.fetch.pool import Key, Pool
 from crawlstream.agents.fetch.tls import tls_failure
-from crawlstream.agents.fetch.types import AddressedGate, Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.types import AddressedGate, FetchOptions, Gate
+from crawlstream.schemas.http import FetchError, Response
 
 # A server's farewell to an idle connection, which crossed our request.
 _GAVE_UP = (b"HTTP/1.1 408", b"HTTP/1.0 408")
@@ -56,7 +57,7 @@ async def read(
     clock: Clock,
     kept: bool,
     bodiless: bool,
-) -> Fetched:
+) -> Response:
     """The response that starts with `data`. Its connection is then kept under `key`, if there is one."""
     claim = Claim(budget)
     reusable = False
@@ -68,7 +69,7 @@ async def read(
             if bodiless:
                 head.length, head.chunked = 0, False
             headers, data = head.headers, parser.rest
-            fetched = Fetched(head.status, headers, head.set_cookies)
+            fetched = Response(head.status, headers, head.set_cookies)
             fetched.note, fetched.address, fetched.claim = head.note, connection.address, claim
             if head.status in REDIRECTS:
                 locate(fetched, url)

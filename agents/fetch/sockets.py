@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from crawlstream.agents.fetch.guard import Address
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 
 NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305
 

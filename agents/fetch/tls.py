@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import certifi
 
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 
 _RECORD = 17 << 10
 _LEGACY_SERVER_CONNECT = 0x4  # named in `ssl` from Python 3.12

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import httpx
 
-from crawlstream.agents.fetch.budget import Claim
 from crawlstream.agents.fetch.location import REDIRECTS, locate
-from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate, Reason
+from crawlstream.agents.fetch.types import FetchOptions, Gate
 from crawlstream.agents.fetch.wire import Wire, field_value
+from crawlstream.schemas.http import FetchError, Reason, Reservation, Response
 
 _DEFAULTS = FetchOptions(user_agent="", timeout=60.0, max_body=10 << 20)
 _TOKEN = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -49,10 +49,10 @@ class _Call:
     gate: Gate
     open: bool = True  # the fetcher is waiting for it, and will take over the claim
     method: str = "GET"
-    last: Fetched | None = None
-    claim: Claim | None = None
+    last: Response | None = None
+    claim: Reservation | None = None
 
-    def hold(self, claim: Claim | None) -> None:
+    def hold(self, claim: Reservation | None) -> None:
         if self.claim is not None:
             self.claim.release()
         self.claim = claim
@@ -113,7 +113,7 @@ def _encode(request: httpx.Request, target: bytes, call: _Call) -> bytes:
     return b"%b %b HTTP/1.1\r\n%b\r\n%b" % (method.encode(), target, fields, body)
 
 
-def _response(fetched: Fetched) -> httpx.Response:
+def _response(fetched: Response) -> httpx.Response:
     fields = [
         (name.encode("latin-1"), value.encode("latin-1"))
         for name, values in fetched.headers.items()
@@ -127,7 +127,7 @@ def _response(fetched: Fetched) -> httpx.Response:
 
 async def fetch_through(
     transport: httpx.AsyncBaseTransport, url: str, request: bytes, options: FetchOptions, gate: Gate
-) -> Fetched:
+) -> Response:
     """Make the same request as an httpx one, for a transport that wraps or replaces ours."""
     head, _, body = request.partition(b"\r\n\r\n")
     line, *lines = head.split(b"\r\n")
@@ -165,7 +165,7 @@ async def read_whole(response: httpx.Response) -> httpx.Response:
     body = await _body(response, call.options if call else _DEFAULTS)
     fields = [field for field in response.headers.raw if field[0].lower().decode("latin-1") not in _OF_CODED_BODY]
     fetched = response.extensions.get("fetched")
-    extensions = {"fetched": fetched} if isinstance(fetched, Fetched) else {}
+    extensions = {"fetched": fetched} if isinstance(fetched, Response) else {}
     stream = httpx.ByteStream(body)
     return httpx.Response(int(response.status_code), headers=fields, stream=stream, extensions=extensions)
 
@@ -188,8 +188,8 @@ async def _body(response: httpx.Response, options: FetchOptions) -> bytes:
     return bytes(body)
 
 
-def _fetched(response: httpx.Response, body: bytes, call: _Call) -> Fetched:
-    fetched: Fetched = response.extensions.get("fetched") or call.last or Fetched(response.status_code, {})
+def _fetched(response: httpx.Response, body: bytes, call: _Call) -> Response:
+    fetched: Response = response.extensions.get("fetched") or call.last or Response(response.status_code, {})
     fetched = replace(fetched)  # a wrapper may keep the response, and answer with it again
     headers = {name: fetched.headers[name] for name in _OF_CODED_BODY if name in fetched.headers}
     fields: dict[str, list[str]] = {}
@@ -205,5 +205,5 @@ def _fetched(response: httpx.Response, body: bytes, call: _Call) -> Fetched:
     fetched.headers, fetched.body = headers, body[:limit]
     if len(body) > limit:
         fetched.cut = True
-        fetched.remark(f"the body is over {limit} bytes")
+        fetched.add_note(f"the body is over {limit} bytes")
     return fetched

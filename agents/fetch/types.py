@@ -1,25 +1,10 @@
 """What goes into a fetch, and what comes out."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
-from crawlstream.agents.fetch.budget import Claim
 from crawlstream.schemas.proxies import ProxyAddress
-
-Reason = Literal[
-    "private_address",
-    "dns_error",
-    "connect_error",
-    "tls_error",
-    "timeout",
-    "bad_response",
-    "proxy_error",
-    "plugin_error",
-    "setup_error",  # this worker lacks a secret, an extra or a program that the job needs
-    "refused",  # a request of the browser's, by robots.txt or a block
-]
-OUR_REASONS = ("proxy_error", "plugin_error", "setup_error")  # they say nothing of the host
 
 _MEDIA_TYPE = re.compile(r"(?:^|[,\n])[ \t]*([\w.+-]+)/([\w.+-]+)")
 
@@ -70,44 +55,3 @@ class AddressedGate:
 
     def stale(self) -> None:
         """The request went to a kept connection that the server had given up, and is to be repeated."""
-
-
-@dataclass(slots=True)
-class Fetched:
-    """One response. `headers` are as received, so they describe the body before its codings were removed."""
-
-    status: int
-    headers: dict[str, str]
-    set_cookies: list[str] = field(default_factory=list)
-    location: str | None = None
-    body: bytes = field(default=b"", repr=False)
-    cut: bool = False
-    skipped: bool = False
-    note: str | None = None
-    address: str = ""
-    elapsed: float = 0.0
-    claim: Claim | None = field(default=None, repr=False, compare=False)
-    volatile: bool = False  # its validators say nothing of the data that its scripts load
-
-    def release(self) -> None:
-        """Stop counting the body against the budget of bytes in flight."""
-        if self.claim is not None:
-            self.claim.release()
-
-    def remark(self, note: str) -> None:
-        """Add to `note`."""
-        self.note = f"{self.note}; {note}" if self.note else note
-
-
-class FetchError(Exception):
-    """A fetch that gave no whole response. `partial` is what arrived of it; it needs no release."""
-
-    def __init__(self, reason: Reason, detail: str, retryable: bool, partial: Fetched | None = None) -> None:
-        super().__init__(reason, detail, retryable)
-        self.reason = reason
-        self.detail = detail
-        self.retryable = retryable
-        self.partial = partial
-
-    def __str__(self) -> str:
-        return f"{self.reason}: {self.detail}"

@@ -19,8 +19,9 @@ from crawlstream.agents.fetch.guard import Network
 from crawlstream.agents.fetch.pool import Key, Pool
 from crawlstream.agents.fetch.profile.names import target_of
 from crawlstream.agents.fetch.sockets import ShortageError, raise_file_limit, require_spare_files
-from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.types import FetchOptions, Gate
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.http import FetchError, Response
 
 if TYPE_CHECKING:
     from crawlstream.agents.fetch.http2.client import Http2
@@ -75,7 +76,7 @@ class Wire:
         await self._resolver.aclose()
         await asyncio.sleep(0)  # the sockets close on the loop's next turn
 
-    async def exchange(self, url: str, origin: str, request: bytes, options: FetchOptions, gate: Gate) -> Fetched:
+    async def exchange(self, url: str, origin: str, request: bytes, options: FetchOptions, gate: Gate) -> Response:
         """Send `request`, a whole HTTP/1.1 request for `url`, to `origin`."""
         if not options.proxies:
             return await self._send(url, origin, request, options, gate, None)
@@ -87,7 +88,7 @@ class Wire:
 
     async def _send(
         self, url: str, origin: str, request: bytes, options: FetchOptions, gate: Gate, route: Route | None
-    ) -> Fetched:
+    ) -> Response:
         clock = Clock(options.timeout)
         key: Key | None = (origin, options.verify_tls)
         if route is not None:
@@ -101,7 +102,7 @@ class Wire:
         if options.http2 and origin.startswith("https:"):
             dial = partial(self._dial, origin, options.verify_tls, clock, route, http2=True)
             outcome = await self._multiplexer().exchange(key, dial, url, request, options, gate, clock)
-            if isinstance(outcome, Fetched):
+            if isinstance(outcome, Response):
                 return outcome
             if outcome is not None:
                 connection, dials = outcome, 1

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from crawlstream.schemas.codec import GarbageError
+from crawlstream.schemas.codec import UnreadableRecordError
 from crawlstream.schemas.control import BLOCK, ORDER, QUESTION, Block, Order, Question, State
 from crawlstream.schemas.jobs import DEFAULT_JOB, SPEC, JobSpec
 from crawlstream.schemas.options import JobOptions
@@ -113,7 +113,7 @@ class Catalog:
         for record in records:
             try:
                 self._take_one(record.key() or b"", record.value())
-            except GarbageError as error:
+            except UnreadableRecordError as error:
                 log.warning("Skipping offset %d of %s: %s", offset_of(record), self.place[0], error)
 
     def _take_one(self, key: bytes, value: bytes | None) -> None:

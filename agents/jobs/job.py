@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from crawlstream.agents.access.style import Styles
+from crawlstream.agents.fetch.access.site_options import Styles
 from crawlstream.agents.fetch.types import FetchOptions
 from crawlstream.agents.jobs.catalog import Catalog
+from crawlstream.agents.parse.robots.rules import MAX_ROBOTS_BYTES
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_BYTES
-from crawlstream.agents.robots.rules import MAX_ROBOTS_BYTES, product_token
 from crawlstream.schemas.control import ENDS, Question, State
 from crawlstream.schemas.dedup import DedupRules
+from crawlstream.schemas.headers import product_token
 from crawlstream.schemas.jobs import JOB_HEADER, JobSpec
 from crawlstream.schemas.messages import PAGE, PROBE, RESOURCE, ROBOTS, SITEMAP
 from crawlstream.schemas.options import JobOptions
@@ -23,7 +24,7 @@ from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.writer import Headers
 
 if TYPE_CHECKING:
-    from crawlstream.agents.extract.extractor import Extractor
+    from crawlstream.agents.parse.rules.extractor import Extractor
 
 _IP_DELAY = 0.1
 _RESOURCE_BYTES = 20 * 2**20  # a script that is cut is of no use
@@ -47,7 +48,7 @@ def _terms(options: JobOptions, own: DomainOptions) -> Terms:
 def _extractor(options: JobOptions) -> "Extractor | None":
     if not (options.extract or options.rules):
         return None
-    from crawlstream.agents.extract.extractor import Extractor  # a job without rules loads none of it
+    from crawlstream.agents.parse.rules.extractor import Extractor  # a job without rules loads none of it
 
     return Extractor(options.extract, options.rules)
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import httpx
 
 from crawlstream.agents.fetch.transport import read_whole
-from crawlstream.agents.fetch.types import FetchError
-from crawlstream.agents.limits.limits import LONGEST_WAIT, PostponedError
 from crawlstream.agents.plugins.calls import Call, HookError, WrongAnswerError, kind_of
 from crawlstream.agents.plugins.hooks import Hook
+from crawlstream.agents.shared.limits import LONGEST_WAIT, PostponedError
+from crawlstream.schemas.http import FetchError
 
 _MOST_SENDS = 10  # the hook's clock stands still during each
 _MOST_POSTPONEMENTS, _MOST_NOTED = 3, 10_000

@@ -8,8 +8,8 @@ from typing import Any, get_type_hints
 import msgspec
 import orjson
 
-from crawlstream.agents.parse.fitting import dumps
 from crawlstream.agents.plugins.calls import WrongAnswerError
+from crawlstream.schemas.record_size import dumps
 from crawlstream.schemas.records import Page
 
 _TYPES = get_type_hints(Page)

@@ -2,12 +2,12 @@
 
 import logging
 
-from crawlstream.agents.fetch.types import Fetched, FetchError
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.schedule.turn import Turn
-from crawlstream.agents.telemetry.counts import OTHER_CLASS, STATUS_CLASSES
+from crawlstream.agents.stages.gate import Turn
+from crawlstream.agents.telemetry.metrics import OTHER_CLASS, STATUS_CLASSES
 from crawlstream.agents.telemetry.telemetry import Telemetry
 from crawlstream.agents.telemetry.traces import Traces
+from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.clock import now
 
@@ -28,7 +28,7 @@ class FetchNotes:
         self._counts = telemetry.counts
         self._traces = traces
 
-    def ended(self, turn: Turn, task: Task, fetched: Fetched | None, error: FetchError | None) -> None:
+    def ended(self, turn: Turn, task: Task, fetched: Response | None, error: FetchError | None) -> None:
         """With both, `fetched` is the part that arrived."""
         counts, size = self._counts, len(fetched.body) if fetched else 0
         counts.body_bytes += size
@@ -49,7 +49,7 @@ class FetchNotes:
             self._traces.stage(name, job, task, now())
 
 
-def _trace(traces: Traces, turn: Turn, task: Task, fetched: Fetched | None, error: FetchError | None) -> None:
+def _trace(traces: Traces, turn: Turn, task: Task, fetched: Response | None, error: FetchError | None) -> None:
     job = turn.line.job
     # Part of the wait for politeness is spent on the open connection, and `elapsed` leaves that out.
     traces.stage("wait", job, task, min(turn.written, now() - fetched.elapsed) if fetched else turn.started)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from crawlstream.agents.telemetry.counts import Counts
-from crawlstream.agents.telemetry.requests import RequestLog
+from crawlstream.agents.telemetry.metrics import WorkerCounters
+from crawlstream.agents.telemetry.request_log import RequestLog
 from crawlstream.agents.telemetry.traces import Tracer
 
 
 @dataclass
 class Telemetry:
-    counts: Counts = field(default_factory=Counts)
+    counts: WorkerCounters = field(default_factory=WorkerCounters)
     requests: RequestLog | None = None
     tracer: Tracer | None = None

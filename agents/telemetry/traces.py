@@ -69,7 +69,7 @@ class Traces:
     def queued(self, job: Job, tasks: Iterable[Task]) -> None:
         for task in tasks:
             # These two have had no chance yet to be sampled.
-            if (task.kind == SITEMAP or task.again) and not task.chain:
+            if (task.kind == SITEMAP or task.repeat) and not task.redirects:
                 self.sample("sitemap" if task.kind == SITEMAP else "retry", job, (task,))
             if task.traceparent:
                 self.admitted(job, task, "queued")

@@ -44,7 +44,7 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
         catalog, spec = session.catalog, session.define(name, options)
         click.echo(spec.name)
         say(describe_rules(spec))
-        with Submission(cluster, session.placement, spec, survey.fingerprint) as submission, StatusLine() as line:
+        with Submission(cluster, session.partitioner, spec, survey.fingerprint) as submission, StatusLine() as line:
             if submission.skipped:
                 say(f"Going on after the {counted(submission.skipped, 'seed')} that were submitted before.")
             for count in submission.write(seeds.read()) if survey.count else ():

@@ -23,7 +23,7 @@ from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.records import Links, Page, Unfetched
-from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, offset_of, place_of
 
 R = TypeVar("R", Page, Links, Unfetched)
@@ -96,7 +96,7 @@ def _watching(backend: Backend, spec: JobSpec, offset: int) -> Iterator[tuple[Se
         yield session, reader, watch, max(offset, totals.offset)
 
 
-def _batches_to(reader: Reader, ends: Mapping[Place, int]) -> Iterator[list[Message]]:
+def _batches_to(reader: Reader, ends: Mapping[TopicAndPartition, int]) -> Iterator[list[Message]]:
     batch, size = [], 0
     for record in reader.read_to(ends):
         if offset_of(record) < ends.get(place_of(record), 0):

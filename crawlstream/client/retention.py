@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 
-from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader
 
 _CHECK_SECONDS = 5.0
@@ -16,11 +16,11 @@ class Retention:
         self._cluster = cluster
         self._reader = reader
         self._on_loss = on_loss
-        self._checked: dict[Place, int] = {}  # the reader has missed nothing before these offsets
+        self._checked: dict[TopicAndPartition, int] = {}  # the reader has missed nothing before these offsets
         self._checked_at = time.monotonic()
         self._told = False
 
-    def start(self, starts: Mapping[Place, int]) -> None:
+    def start(self, starts: Mapping[TopicAndPartition, int]) -> None:
         """Sets the reader on those that are new."""
         if new := {place: start for place, start in starts.items() if place not in self._checked}:
             firsts = self._compare(new)
@@ -39,7 +39,7 @@ class Retention:
         self._checked |= {place: positions[place] for place in moved}
         self._checked_at = time.monotonic()
 
-    def _compare(self, offsets: Mapping[Place, int]) -> dict[Place, int]:
+    def _compare(self, offsets: Mapping[TopicAndPartition, int]) -> dict[TopicAndPartition, int]:
         firsts = self._cluster.first_offsets(offsets)
         if not self._told and (lost := [place for place, offset in offsets.items() if firsts[place] > offset]):
             self._told = True

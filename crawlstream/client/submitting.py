@@ -34,7 +34,7 @@ def submit(backend: Backend, seeds: SeedInput, name: str | None, options: Mappin
             log.warning("%s: %s not valid, and will be unfetched as invalid_seed", name, _seeds_are(invalid))
         # A few seeds leave nothing to resume, and two callers with the same ones must not fence each other.
         hold = survey.fingerprint if survey.count > _SURELY_ONE_TRANSACTION else os.urandom(16).hex()
-        with Submission(session.cluster, session.placement, spec, hold) as submission:
+        with Submission(session.cluster, session.partitioner, spec, hold) as submission:
             if submission.totals.holds.keys() - {hold}:
                 log.warning("%s has another open submission. If that was cut off, end_input() lets it finish", name)
             for count in submission.write(seeds.read()):
@@ -46,7 +46,7 @@ def submit(backend: Backend, seeds: SeedInput, name: str | None, options: Mappin
 
 def end_input(session: Session, spec: JobSpec) -> int:
     """Returns an offset, as `submit` does."""
-    with Submission(session.cluster, session.placement, spec, os.urandom(16).hex()) as submission:
+    with Submission(session.cluster, session.partitioner, spec, os.urandom(16).hex()) as submission:
         submission.close_other_holds()
     return submission.offset
 

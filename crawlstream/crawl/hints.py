@@ -3,19 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from crawlstream.agents.extract.patterns import UrlPatterns
-from crawlstream.agents.fetch.types import Fetched
+from crawlstream.agents.fetch.browser.renderer import RENDERED
+from crawlstream.agents.fetch.browser.shells import Shape, shape_of
 from crawlstream.agents.parse import mime
 from crawlstream.agents.parse.document import Document
-from crawlstream.agents.render.renderer import RENDERED
-from crawlstream.agents.render.shells import Shape, shape_of
+from crawlstream.agents.parse.rules.urls import UrlPatterns
+from crawlstream.schemas.http import Response
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.rules import all_fields
 
 _ROWS_OF_TABLE = re.compile(r"table(?:\[[^]]*]|[.#][\w-]+)*\s*[>/]\s*tr\b")
 
 
-def hints(options: JobOptions, url: str, fetched: Fetched, document: Document) -> Iterator[str]:
+def hints(options: JobOptions, url: str, fetched: Response, document: Document) -> Iterator[str]:
     if fetched.location:
         return
     kind, values = document.content_type or "of no type", document.fields or {}

@@ -30,7 +30,7 @@ def check_needs(settings: Settings, options: JobOptions) -> None:
     ):
         _check_secrets(settings, tables)
     if any(own.render in RENDERING for own in tables):
-        from crawlstream.agents.render.renderer import check_browser
+        from crawlstream.agents.fetch.browser.renderer import check_browser
 
         check_browser()
     for profile in {own.tls_profile for own in tables if own.tls_profile}:

@@ -27,7 +27,7 @@ from crawlstream.local.process import StateLock
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.jobs import JobSpec
-from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.options import JobOptions, check_together
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted
@@ -88,8 +88,8 @@ def crawl(settings: Settings, order: Order) -> int:
     with contextlib.ExitStack() as stack:
         stack.enter_context(StateLock(crawl_lock(settings), "another crawl"))
         broker, workers, cluster = _start(stack, settings, config, order.workers)
-        placement = Placement(open_crawl(cluster, settings))
-        spec = _choose_job(cluster, settings, placement.partitions, name, order.options)
+        partitioner = Partitioner(open_crawl(cluster, settings))
+        spec = _choose_job(cluster, settings, partitioner.partitions, name, order.options)
         if order.items:
             check_items(settings, spec.options, order.items.of)
         say(describe_rules(spec))
@@ -106,12 +106,12 @@ def crawl(settings: Settings, order: Order) -> int:
         elif ending_of(target) == PARQUET:
             say(f"{target} appears when the crawl ends or is interrupted, since Parquet cannot be read before.")
         reader = stack.enter_context(Reader(cluster))
-        watch = Watch(cluster, placement.partitions, spec, reader)
+        watch = Watch(cluster, partitioner.partitions, spec, reader)
         fields = _field_counts(spec.options)
         follower = Follower(cluster, watch, reader, file, broker, workers, fields.see if fields else None)
         try:
             with _Line(workers) as line:
-                with Submission(cluster, placement, spec, survey.fingerprint) as submission:
+                with Submission(cluster, partitioner, spec, survey.fingerprint) as submission:
                     submission.close_other_holds()
                     for _ in () if submission.done_before else submission.write(order.seeds.read()):
                         follower.step(line, 0)
@@ -143,7 +143,7 @@ def crawl(settings: Settings, order: Order) -> int:
         else:
             file.discard()
         marker.remove()
-        examples = examples_of(cluster, placement.partitions, totals)
+        examples = examples_of(cluster, partitioner.partitions, totals)
 
     for remark in order.items.remarks() if order.items and totals.pages else ():
         say(remark)

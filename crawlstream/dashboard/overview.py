@@ -13,7 +13,7 @@ from crawlstream.jobs.latest import Latest
 from crawlstream.jobs.watch import ledger_of, wanted_of
 from crawlstream.schemas.units import rfc3339
 from crawlstream.schemas.version import __version__
-from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, place_of
 
 _SECONDS = 1.0
@@ -72,7 +72,7 @@ class Overview:
         self._recall(reader, ends, cut={place for place in ledgers if starts[place]})
         return reader
 
-    def _recall(self, reader: Reader, ends: dict[Place, int], cut: set[Place]) -> None:
+    def _recall(self, reader: Reader, ends: dict[TopicAndPartition, int], cut: set[TopicAndPartition]) -> None:
         """So that the chart has a past when the page opens."""
         rates, now = self._rates, time.time()
         for record in reader.read_to(ends):

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader
 
 KEPT = 20
@@ -49,7 +49,7 @@ class RecentPages:
     def close(self) -> None:
         """It keeps no consumer between looks, since that would go on fetching."""
 
-    def _look(self, ends: dict[Place, int]) -> int:
+    def _look(self, ends: dict[TopicAndPartition, int]) -> int:
         width, firsts, size = _OFFSETS // len(ends), self._cluster.first_offsets(ends), 0
         starts = {place: max(self._read.pop(place), firsts[place], end - width) for place, end in ends.items()}
         self._read |= ends

@@ -4,9 +4,9 @@ import re
 
 import msgspec
 
-from crawlstream.agents.extract.extractor import Extractor
-from crawlstream.agents.extract.patterns import UrlPatterns
 from crawlstream.agents.parse.document import Document
+from crawlstream.agents.parse.rules.extractor import Extractor
+from crawlstream.agents.parse.rules.urls import UrlPatterns
 from crawlstream.export.rows import PageRow
 from crawlstream.extraction.bodies import as_received, document_of, holding
 from crawlstream.extraction.counts import Tally

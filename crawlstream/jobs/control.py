@@ -10,7 +10,7 @@ from crawlstream.schemas.control import CLEANED, CLEANED_KEY, State
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.options import FIXED_OPTIONS
-from crawlstream.streams.cluster import Place
+from crawlstream.streams.cluster import TopicAndPartition
 from crawlstream.streams.names import HOSTS
 from crawlstream.streams.reader import Reader, place_of
 
@@ -23,7 +23,7 @@ class Change(NamedTuple):
 
 class Deletion(NamedTuple):
     specs: list[JobSpec]
-    starts: dict[Place, int]  # where the changelog of `hosts` stood before it
+    starts: dict[TopicAndPartition, int]  # where the changelog of `hosts` stood before it
 
 
 def pause(session: Session, name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.sightings import trace
-from crawlstream.schemas.codec import GarbageError
+from crawlstream.schemas.codec import UnreadableRecordError
 from crawlstream.schemas.control import ANSWER_KEY, EXPLANATION, Explanation, Question
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.units import rfc3339
@@ -50,7 +50,7 @@ def explain(
 
 def _ask(session: Session, question: Question, patience: float, on_step: Callable[[], None]) -> Explanation:
     cluster = session.cluster
-    place = cluster.names.status, session.placement.of(origin_of(question.url))[1]
+    place = cluster.names.status, session.partitioner.of(origin_of(question.url))[1]
     deadline, again = time.monotonic() + patience, 0.0
     with Reader(cluster) as reader:
         reader.add(cluster.end_offsets([place]))
@@ -60,7 +60,7 @@ def _ask(session: Session, question: Question, patience: float, on_step: Callabl
                 session.catalog.ask(question)
                 again = time.monotonic() + _AGAIN_SECONDS
             for record in reader.poll(0.1):
-                with contextlib.suppress(GarbageError):
+                with contextlib.suppress(UnreadableRecordError):
                     if (
                         record.key() == ANSWER_KEY
                         and (found := EXPLANATION.from_record(record.value())).id == question.id

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 
 from confluent_kafka import Message
 
-from crawlstream.schemas.codec import GarbageError
+from crawlstream.schemas.codec import UnreadableRecordError
 from crawlstream.schemas.control import ANSWER_KEY, REPORT, REPORT_KEY, Report
 from crawlstream.schemas.jobs import TOTALS, Totals
-from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, offset_of, place_of
 
 _FIRST_WINDOW, _WIDENING = 256, 32
@@ -18,12 +18,12 @@ _FIRST_WINDOW, _WIDENING = 256, 32
 class Latest:
     """`wanted` has the keys to look for, by partition."""
 
-    def __init__(self, wanted: Mapping[Place, Collection[bytes]]) -> None:
+    def __init__(self, wanted: Mapping[TopicAndPartition, Collection[bytes]]) -> None:
         self.totals: dict[bytes, Totals] = {}
         self.reports: dict[int, Report] = {}
         self._wanted = wanted
 
-    def read_back(self, cluster: Cluster, ends: Mapping[Place, int]) -> None:
+    def read_back(self, cluster: Cluster, ends: Mapping[TopicAndPartition, int]) -> None:
         """In ever wider steps, since all that came after the last compaction can be long."""
         missing = {place: set(keys) for place, keys in self._wanted.items()}
         width = _FIRST_WINDOW
@@ -46,7 +46,7 @@ class Latest:
         """Whether it was one that is wanted."""
         key, place = record.key() or b"", place_of(record)
         if key in self._wanted.get(place, ()):
-            with contextlib.suppress(GarbageError):
+            with contextlib.suppress(UnreadableRecordError):
                 if key == REPORT_KEY:
                     self.reports[place[1]] = REPORT.from_record(record.value())
                 else:
@@ -57,7 +57,7 @@ class Latest:
     def take_any(self, record: Message) -> Totals | None:
         """Wanted or not, since a new job's totals can be read before its definition. Returns them, if it held any."""
         key = record.key() or b""
-        with contextlib.suppress(GarbageError):
+        with contextlib.suppress(UnreadableRecordError):
             if key == REPORT_KEY:
                 self.reports[place_of(record)[1]] = REPORT.from_record(record.value())
             elif key != ANSWER_KEY:
@@ -66,7 +66,9 @@ class Latest:
         return None
 
 
-def readable_ends(cluster: Cluster, places: Iterable[Place], patience: float | None) -> dict[Place, int]:
+def readable_ends(
+    cluster: Cluster, places: Iterable[TopicAndPartition], patience: float | None
+) -> dict[TopicAndPartition, int]:
     """Their ends. What an open transaction still hides after `patience` seconds is left out; with None, nothing is."""
     ends = cluster.end_offsets(places)
     started = time.monotonic()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from confluent_kafka import Message
 
 from crawlstream.schemas.jobs import JOB_HEADER, Totals
-from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, offset_of, place_of
 
 
@@ -22,11 +22,11 @@ def job_id_of(record: Message) -> str:
     return found.decode(errors="replace") if isinstance(found, bytes) else ""
 
 
-def starts_of(totals: Totals, topic: str) -> dict[Place, int]:
+def starts_of(totals: Totals, topic: str) -> dict[TopicAndPartition, int]:
     return {(topic, number): start for number, start in totals.starts.get(topic, {}).items()}
 
 
-def ends_of(cluster: Cluster, totals: Totals, topic: str) -> dict[Place, int]:
+def ends_of(cluster: Cluster, totals: Totals, topic: str) -> dict[TopicAndPartition, int]:
     """For a job that is running, as far as it can be read now."""
     if totals.running:
         return cluster.end_offsets(starts_of(totals, topic), stable=True)
@@ -35,7 +35,7 @@ def ends_of(cluster: Cluster, totals: Totals, topic: str) -> dict[Place, int]:
 
 def span_of(
     cluster: Cluster, partitions: int, topic: str, totals: Totals | None
-) -> tuple[dict[Place, int], dict[Place, int]]:
+) -> tuple[dict[TopicAndPartition, int], dict[TopicAndPartition, int]]:
     """The starts and ends of one job's records, or of all, whether the topic still has them or not."""
     if totals is not None:
         return starts_of(totals, topic), ends_of(cluster, totals, topic)
@@ -43,7 +43,9 @@ def span_of(
     return starts, cluster.end_offsets(starts, stable=True)
 
 
-def read_between(cluster: Cluster, starts: Mapping[Place, int], ends: Mapping[Place, int]) -> Iterator[Message]:
+def read_between(
+    cluster: Cluster, starts: Mapping[TopicAndPartition, int], ends: Mapping[TopicAndPartition, int]
+) -> Iterator[Message]:
     if ends := {place: end for place, end in ends.items() if end > starts[place]}:
         with Reader(cluster) as reader:
             reader.add({place: starts[place] for place in ends})

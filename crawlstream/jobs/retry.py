@@ -58,23 +58,23 @@ class _Outcome(msgspec.Struct, gc=False):
 def choose_failures(reasons: Sequence[str] = (), statuses: Sequence[str] = ()) -> Failures:
     """From lists with commas, as typed. With neither, every passing kind."""
     if not (reasons or statuses):
-        from crawlstream.agents.fetch.retry import PASSING_STATUSES  # its imports would slow every command's start
+        from crawlstream.agents.policies.retry import RETRY_STATUSES  # its imports would slow every command's start
 
-        return Failures(frozenset(PASSING_REASONS), PASSING_STATUSES)
+        return Failures(frozenset(PASSING_REASONS), RETRY_STATUSES)
     return Failures(
         frozenset(map(_reason, _words(reasons))), frozenset(code for word in _words(statuses) for code in _codes(word))
     )
 
 
 def retry(session: Session, name: str, wanted: Failures, on_loss: Callable[[str], None] = lambda loss: None) -> Retried:
-    spec, placement = session.job(name), session.placement
+    spec, partitioner = session.job(name), session.partitioner
     definition.check_not_cancelled(session.catalog, spec)
     [totals] = read_totals(session.cluster, session.partitions, [spec], exact=True)
     orders = _find(session, spec, totals, wanted, on_loss)
     if not orders and _HOLD not in totals.holds:
         return Retried(spec, orders, totals, totals.offset)
-    with Submission(session.cluster, placement, spec, _HOLD) as submission:
-        for _ in submission.send((placement.of(origin_of(order.url))[1], order) for order in orders):
+    with Submission(session.cluster, partitioner, spec, _HOLD) as submission:
+        for _ in submission.send((partitioner.of(origin_of(order.url))[1], order) for order in orders):
             pass
     return Retried(spec, orders, totals, submission.offset)
 

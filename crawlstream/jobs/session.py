@@ -8,7 +8,7 @@ from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.jobs import definition
 from crawlstream.jobs.watch import read_totals
 from crawlstream.schemas.jobs import JobSpec
-from crawlstream.schemas.manifest import Manifest, Placement
+from crawlstream.schemas.manifest import Manifest, Partitioner
 from crawlstream.streams.cluster import Cluster
 
 
@@ -22,8 +22,8 @@ class Session:
         self._manifest = manifest
 
     @cached_property
-    def placement(self) -> Placement:
-        return Placement(self._manifest)
+    def partitioner(self) -> Partitioner:
+        return Partitioner(self._manifest)
 
     def job(self, name: str) -> JobSpec:
         """As it is now."""

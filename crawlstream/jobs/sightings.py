@@ -73,7 +73,7 @@ def _rule_of_link(session: Session, spec: JobSpec, source: _Record, url: str) ->
     if most is not None and depth > most:
         return "max_depth", f"it lies at depth {depth}, and --max-depth is {most}"
     ends = {
-        session.placement.of(origin_of(end))[0] if scope == "domain" else host_of(end) for end in (source["url"], url)
+        session.partitioner.of(origin_of(end))[0] if scope == "domain" else host_of(end) for end in (source["url"], url)
     }
     if scope != "any" and len(ends) > 1:
         return "scope", f"--scope is {scope}, and the page that links to it lies in another"

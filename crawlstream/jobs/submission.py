@@ -7,7 +7,7 @@ from typing import Self
 
 from crawlstream.jobs.watch import ledger_of, read_totals
 from crawlstream.schemas.jobs import PROGRESS, JobSpec, Progress
-from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.messages import Batcher, RawSeed, Retry
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed
@@ -22,15 +22,15 @@ _RECORDS_PER_TRANSACTION = 40  # seeds with a large `meta` fill them sooner
 class Submission:
     """`hold` names the input, so that the same input goes on where it stopped."""
 
-    def __init__(self, cluster: Cluster, placement: Placement, spec: JobSpec, hold: str) -> None:
+    def __init__(self, cluster: Cluster, partitioner: Partitioner, spec: JobSpec, hold: str) -> None:
         self._names = cluster.names
-        self._placement = placement
+        self._partitioner = partitioner
         self._spec = spec
         self._hold = hold
-        self._ledger = cluster.names.progress, ledger_of(spec, placement.partitions)
+        self._ledger = cluster.names.progress, ledger_of(spec, partitioner.partitions)
         self._writer = TransactionalWriter(cluster, f"submit-{spec.id.hex()}-{hold}")
         self._writer.fence([self._names.urls, self._names.progress])
-        [self.totals] = read_totals(cluster, placement.partitions, [spec], exact=True)
+        [self.totals] = read_totals(cluster, partitioner.partitions, [spec], exact=True)
         self.skipped = (self.totals.abandoned_holds | self.totals.holds).get(hold, 0)
         self.offset = self.totals.offset  # the job's progress before this offset includes all that was submitted
 
@@ -87,7 +87,7 @@ class Submission:
     def _place(self, seed: Seed) -> tuple[int, RawSeed]:
         """Any partition would route it. Its own takes it sooner, and in the order of the input."""
         try:
-            return self._placement.of(origin_of(seed_url(seed.url)))[1], raw_seed(self._spec.id, seed)
+            return self._partitioner.of(origin_of(seed_url(seed.url)))[1], raw_seed(self._spec.id, seed)
         except ValueError as error:
             seed.url = without_password(seed.url)
             return 0, raw_seed(self._spec.id, seed, str(error))

@@ -8,11 +8,11 @@ from confluent_kafka import Message
 
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.jobs.latest import Latest, readable_ends
-from crawlstream.schemas.codec import GarbageError
+from crawlstream.schemas.codec import UnreadableRecordError
 from crawlstream.schemas.control import REPORT_KEY, Report, State
 from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.jobs import PROGRESS, JobSpec, Totals
-from crawlstream.streams.cluster import Cluster, Place
+from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, offset_of, place_of
 
 # For an open transaction. On `status` it matters less: `progress` makes up for totals that are a little old.
@@ -23,9 +23,11 @@ def ledger_of(spec: JobSpec, partitions: int) -> int:
     return partition_of(spec.name, partitions)
 
 
-def wanted_of(topic: str, partitions: int, specs: Iterable[JobSpec], *, reports: bool) -> dict[Place, set[bytes]]:
+def wanted_of(
+    topic: str, partitions: int, specs: Iterable[JobSpec], *, reports: bool
+) -> dict[TopicAndPartition, set[bytes]]:
     """The keys of `status` to look for."""
-    wanted = defaultdict[Place, set[bytes]](set)
+    wanted = defaultdict[TopicAndPartition, set[bytes]](set)
     for spec in specs:
         wanted[topic, ledger_of(spec, partitions)].add(spec.id)
     for number in range(partitions) if reports else ():
@@ -101,7 +103,7 @@ class Watch:
 
 def _read_latest(
     cluster: Cluster, partitions: int, specs: Sequence[JobSpec], *, reports: bool, exact: bool
-) -> tuple[Latest, dict[Place, int]]:
+) -> tuple[Latest, dict[TopicAndPartition, int]]:
     wanted = wanted_of(cluster.names.status, partitions, specs, reports=reports)
     latest, ends = Latest(wanted), readable_ends(cluster, wanted, None if exact else _STATUS_SECONDS)
     latest.read_back(cluster, ends)
@@ -112,7 +114,7 @@ def _with_progress(
     cluster: Cluster, partitions: int, specs: Sequence[JobSpec], latest: Latest, exact: bool
 ) -> list[Totals]:
     totals = {spec.id: latest.totals.get(spec.id) or Totals(spec.id) for spec in specs}
-    starts: dict[Place, int] = {}
+    starts: dict[TopicAndPartition, int] = {}
     for spec in specs:
         place = cluster.names.progress, ledger_of(spec, partitions)
         starts[place] = min(totals[spec.id].offset, starts.get(place, 2**63))
@@ -125,6 +127,6 @@ def _with_progress(
             for record in reader.read_to(ends):
                 found = totals.get(record.key() or b"")
                 if found and place_of(record) in starts and offset_of(record) >= found.offset:
-                    with contextlib.suppress(GarbageError):
+                    with contextlib.suppress(UnreadableRecordError):
                         found.add(PROGRESS.from_record(record.value()), offset_of(record))
     return list(totals.values())

@@ -1,6 +1,6 @@
 """What the operator's settings give to whoever fetches: a worker, or `try`."""
 
-from crawlstream.agents.access.vault import Vault
+from crawlstream.agents.fetch.access.secrets import SecretStore
 from crawlstream.agents.fetch.fetcher import Fetcher
 from crawlstream.agents.plugins.plugins import Plugins, load_plugins
 from crawlstream.schemas.errors import InputError
@@ -20,7 +20,7 @@ def fetcher_for(settings: Settings, plugins: Plugins | None) -> Fetcher:
     )
 
 
-def vault_for(settings: Settings) -> Vault:
+def vault_for(settings: Settings) -> SecretStore:
     if settings.secrets is not None and not settings.secrets.is_dir():
         raise InputError(f"--secrets must be a folder with a file for each secret, and {settings.secrets} is none")
-    return Vault(settings.secrets)
+    return SecretStore(settings.secrets)

@@ -5,13 +5,13 @@ import logging
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-from crawlstream.agents.frontier.frontier import Sizes
-from crawlstream.agents.schedule.dispatcher import Dispatcher
+from crawlstream.agents.control.backlog import Backlog, Survey
 from crawlstream.agents.shard import Shard
-from crawlstream.agents.telemetry.survey import Backlog, Survey
+from crawlstream.agents.stages.dispatch import Dispatcher
+from crawlstream.agents.tables.frontier import Sizes
 from crawlstream.streams.clock import now
 from crawlstream.streams.lag import InputLag
-from crawlstream.streams.ownership import Owner
+from crawlstream.streams.ownership import PartitionOwner
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _SHARE_OF_TIME, _LONGEST_REST = 0.01, 60.0
 
 
 class Gauges:
-    def __init__(self, owner: Owner[Shard], dispatcher: Dispatcher, lag: InputLag) -> None:
+    def __init__(self, owner: PartitionOwner[Shard], dispatcher: Dispatcher, lag: InputLag) -> None:
         self.owner = owner
         self.dispatcher = dispatcher
         self.lag = lag

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.clock import now
-from crawlstream.streams.ownership import Owner
+from crawlstream.streams.ownership import PartitionOwner
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +30,9 @@ class Health:
         self._limit = limit
         self._die = die
         self._ticked_at = self._ready_at = now()
-        self._parts: tuple[Owner[Any], Pulse, float] | None = None
+        self._parts: tuple[PartitionOwner[Any], Pulse, float] | None = None
 
-    def attach(self, owner: Owner[Any], pulse: Pulse, session_seconds: float) -> None:
+    def attach(self, owner: PartitionOwner[Any], pulse: Pulse, session_seconds: float) -> None:
         self._parts, self._ready_at = (owner, pulse, session_seconds), now()
 
     def fault(self, moment: float) -> str | None:
@@ -86,6 +86,6 @@ class Health:
             on_lag(now() - due)
 
     @staticmethod
-    def _longest_commit(owner: Owner[Any], moment: float) -> float:
+    def _longest_commit(owner: PartitionOwner[Any], moment: float) -> float:
         starts = (partition.commit_started for partition, _ in list(owner.running.values()))
         return moment - min((start for start in starts if start is not None), default=moment)

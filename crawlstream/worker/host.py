@@ -16,24 +16,24 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from crawlstream.agents.access.crowd import Crowd
+from crawlstream.agents.fetch.browser.renderer import Renderer
 from crawlstream.agents.jobs.job import Jobs
-from crawlstream.agents.limits.redis import SharedRedis
-from crawlstream.agents.render.renderer import Renderer
-from crawlstream.agents.schedule.dispatcher import Dispatcher
 from crawlstream.agents.services import Services
 from crawlstream.agents.shard import Shard
+from crawlstream.agents.shared.redis import RedisLink
+from crawlstream.agents.stages.dispatch import Dispatcher
 from crawlstream.agents.telemetry.telemetry import Telemetry
 from crawlstream.connection import connect
 from crawlstream.dashboard import Dashboard
 from crawlstream.failures import explain, say
 from crawlstream.local.process import StateLock, is_locked
 from crawlstream.schemas.errors import CrawlstreamError
-from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.settings import Settings
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.faust_hooks import App
 from crawlstream.streams.lag import InputLag
-from crawlstream.streams.ownership import Owner
+from crawlstream.streams.ownership import PartitionOwner
 from crawlstream.streams.setup import open_crawl
 from crawlstream.streams.upkeep import keep_up
 from crawlstream.worker.endpoints import serve_endpoints
@@ -54,7 +54,7 @@ _BROWSER_SECONDS = 1.0
 
 
 class WorkerHost:
-    owner: Owner[Shard]
+    owner: PartitionOwner[Shard]
 
     def __init__(self, app: App, settings: Settings) -> None:
         self._app = app
@@ -114,11 +114,11 @@ class WorkerHost:
         jobs.catalog.follow(self.die)
         fetcher = fetcher_for(settings, plugins)
         dispatcher = Dispatcher(min(fetcher.capacity, settings.max_requests or fetcher.capacity))
-        redis = SharedRedis(settings.redis_url, settings.prefix)
+        redis = RedisLink(settings.redis_url, settings.prefix)
         await redis.check()
         services = Services(
             cluster,
-            Placement(manifest),
+            Partitioner(manifest),
             jobs,
             fetcher,
             dispatcher,
@@ -132,7 +132,9 @@ class WorkerHost:
             crowd=Crowd(settings.render_tabs),
         )
         group = self._app.group
-        self.owner = Owner(cluster, folder, manifest.partitions, partial(Shard, services=services), group, self.die)
+        self.owner = PartitionOwner(
+            cluster, folder, manifest.partitions, partial(Shard, services=services), group, self.die
+        )
         health.attach(self.owner, group, self._session_seconds())
         gauges = Gauges(self.owner, dispatcher, InputLag(cluster, self.owner, group))
         metrics = Metrics(telemetry.counts, gauges, health, redis, manifest.partitions)

@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from crawlstream.agents.limits.redis import SharedRedis
-from crawlstream.agents.telemetry.counts import Counts, Histogram
+from crawlstream.agents.shared.redis import RedisLink
+from crawlstream.agents.telemetry.metrics import Histogram, WorkerCounters
 from crawlstream.streams.clock import now
 from crawlstream.worker.gauges import Gauges
 from crawlstream.worker.health import Health
@@ -18,7 +18,9 @@ Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 
 
 class Metrics(Collector):
-    def __init__(self, counts: Counts, gauges: Gauges, health: Health, redis: SharedRedis, partitions: int) -> None:
+    def __init__(
+        self, counts: WorkerCounters, gauges: Gauges, health: Health, redis: RedisLink, partitions: int
+    ) -> None:
         self._counts = counts
         self._gauges = gauges
         self._health = health

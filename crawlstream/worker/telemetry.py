@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NoReturn
 
-from crawlstream.agents.telemetry.requests import RequestLog
+from crawlstream.agents.telemetry.request_log import RequestLog
 from crawlstream.agents.telemetry.telemetry import Telemetry
 from crawlstream.agents.telemetry.traces import Tracer
 from crawlstream.schemas.errors import InputError

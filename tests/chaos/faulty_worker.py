@@ -12,13 +12,13 @@ from crawlstream.cli import main
 from crawlstream.streams import ownership
 from crawlstream.streams.claim import Claim
 from crawlstream.streams.faust_hooks import GroupThread
-from crawlstream.streams.ownership import Owner
+from crawlstream.streams.ownership import PartitionOwner
 from crawlstream.streams.staged import StagedTable
 from crawlstream.streams.writer import TransactionalWriter
 
 fault, trigger = sys.argv[1], Path(sys.argv[2])
 commit, send, apply = Claim.commit, TransactionalWriter._send, StagedTable.apply
-restore, poll, store_options = Owner.restore, GroupThread._poll, ownership.store_options
+restore, poll, store_options = PartitionOwner.restore, GroupThread._poll, ownership.store_options
 
 
 def die():
@@ -107,7 +107,7 @@ setattr(
         "between_tables": (StagedTable, "apply", between_tables),
         "outputs_commit_first": (Claim, "commit", outputs_commit_first),
         "rocksdb_first": (Claim, "commit", rocksdb_first),
-        "slow_recovery": (Owner, "restore", slow_recovery),
+        "slow_recovery": (PartitionOwner, "restore", slow_recovery),
         "wedged_loop": (Claim, "commit", wedged_loop),
         "wedged_consumer": (GroupThread, "_poll", wedged_consumer),
         "eager_flush": (ownership, "store_options", eager_flush),

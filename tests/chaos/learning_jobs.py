@@ -142,7 +142,7 @@ class Crowded(SideJob):
 
     def __init__(self, world, dns):
         super().__init__(world)
-        origins = tenants(dns, self.site, world.submitter.placement, range(4))
+        origins = tenants(dns, self.site, world.submitter.partitioner, range(4))
         self.submit([f"{origin}/{n}" for origin in origins for n in range(150)], delay=0, ip_delay=0.2)
         self.unshared = []  # spans of time without Redis
 

@@ -36,7 +36,7 @@ class Deleted(SideJob):
         self.stop(control.delete)
 
     def done(self, result):
-        return result.finished and self._rows() <= self.world.submitter.placement.partitions + 1
+        return result.finished and self._rows() <= self.world.submitter.partitioner.partitions + 1
 
     def judge(self, result):
         yield from each_once([], result.pages + result.unfetched)
@@ -46,7 +46,7 @@ class Deleted(SideJob):
             yield f"{self._rows()} rows are left"
 
     def _rows(self):
-        cluster, count = self.world.submitter.cluster, self.world.submitter.placement.partitions
+        cluster, count = self.world.submitter.cluster, self.world.submitter.partitioner.partitions
         places = [(topic, number) for topic in cluster.names.changelogs.values() for number in range(count)]
         with Reader(cluster) as reader:
             reader.add(dict.fromkeys(places, 0))

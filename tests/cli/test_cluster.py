@@ -118,5 +118,5 @@ def test_the_stored_suffix_list_is_the_one_used(broker):
     ensure_topics(cluster, Settings(partitions=1))
     manifest = json.loads(new_manifest(1)) | {"suffix_list": "test\nshops.test\n"}
     produce({"bootstrap.servers": broker.address}, cluster.names.manifest, [manifest])
-    placement = Submitter(broker.address, cluster.names.prefix).placement
-    assert placement.of("http://www.a.shops.test")[0] == "a.shops.test"
+    partitioner = Submitter(broker.address, cluster.names.prefix).partitioner
+    assert partitioner.of("http://www.a.shops.test")[0] == "a.shops.test"

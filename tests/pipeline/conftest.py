@@ -4,12 +4,12 @@ import contextlib
 
 import pytest
 
+from tests.agents.telemetry.collector import Collector
 from tests.support.jobs import Submitter, new_name
 from tests.support.names import serve_names
 from tests.support.processes import CRAWLSTREAM, FAUST_WORKER, Worker, until
 from tests.support.redis import RedisServer
 from tests.support.topics import Tail
-from tests.telemetry.collector import Collector
 
 
 class Pipeline:
@@ -56,7 +56,7 @@ class Pipeline:
         return until(lambda: self.tail.poll() or condition(), self.logs)
 
     def partition_of(self, site):
-        return self.submitter.placement.of(site.origin)[1]
+        return self.submitter.partitioner.of(site.origin)[1]
 
 
 @pytest.fixture(scope="package")

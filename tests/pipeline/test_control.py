@@ -224,7 +224,7 @@ def test_a_cancel_that_overtakes_the_seeds_waits_for_them(pipeline, session):
     place = session.cluster.names.progress, ledger_of(spec, session.partitions)
     session.catalog.order(spec, "cancelled", session.cluster.end_offsets([place])[place] + 1)
     pipeline.wait_until(lambda: "cancelled" in events_of(pipeline, spec.name))
-    with Submission(session.cluster, session.placement, spec, "input") as submission:
+    with Submission(session.cluster, session.partitioner, spec, "input") as submission:
         list(submission.write([Seed("no URL")]))
     assert len(pipeline.result(spec.name).unfetched) == 1
     assert events_of(pipeline, spec.name) == ["started", "cancelled", "finished"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.duplicates.pages import html, links, prose, words
+from tests.agents.policies.duplicates.pages import html, links, prose, words
 from tests.support.sites import Reply, page
 
 

@@ -22,7 +22,7 @@ class Server:
     def __init__(self, pipeline, site, each):
         self.site = site(lambda request: page())
         shares = [
-            tenants(pipeline.dns, self.site, pipeline.submitter.placement, (worker.partitions * each)[:each])
+            tenants(pipeline.dns, self.site, pipeline.submitter.partitioner, (worker.partitions * each)[:each])
             for worker in pipeline.workers
         ]
         self._workers = {origin: number for number, share in enumerate(shares) for origin in share}
@@ -74,7 +74,7 @@ def test_a_crowded_address_holds_few_connections_and_no_other_host(pipeline, sit
 
 def test_a_job_that_waited_behind_a_stricter_one_goes_on_when_that_ends(pipeline, site):
     web, submitter = site(lambda request: page()), pipeline.submitter
-    *crowd, late = tenants(pipeline.dns, web, submitter.placement, [0] * 4)
+    *crowd, late = tenants(pipeline.dns, web, submitter.partitioner, [0] * 4)
     strict = pipeline.start(*crowd, ip_delay=3600)
     pipeline.wait_until(lambda: web.log)
     behind = pipeline.start(late, ip_delay=0.001)
@@ -135,7 +135,7 @@ def test_a_worker_with_no_redis_or_a_wrong_password_says_so_and_keeps_the_limit(
     with RedisServer(tmp_path, password="right") as redis:
         settings |= {"redis_url": f"redis://{login}127.0.0.1:{redis.port}"} if login else {}
         with Worker(tmp_path / "log", **settings) as worker, Tail(pipeline.config, prefix) as tail:
-            submitter.submit("job", tenants(pipeline.dns, web, submitter.placement, [0] * 6), delay=0, ip_delay=0.04)
+            submitter.submit("job", tenants(pipeline.dns, web, submitter.partitioner, [0] * 6), delay=0, ip_delay=0.04)
             until(lambda: tail.poll() or len(tail.of("job").pages) == 6, lambda: worker.log)
     [line] = [line for line in worker.log.splitlines() if "each worker keeps --ip-delay" in line]
     assert words in line and "wr0ng" not in worker.log and min(gaps(web)) >= 0.04

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tests.fetch.proxies import Proxy, tls_for
+from tests.agents.fetch.proxies import Proxy, tls_for
 from tests.support.jobs import new_name
 from tests.support.sites import Reply, gaps, new_address, page, text
 

@@ -69,12 +69,12 @@ def test_a_submission_that_was_cut_off_holds_the_job_open_and_goes_on(pipeline, 
     def seeds():
         return (Seed(web / str(number)) for number in range(5))
 
-    with Submission(ours.cluster, ours.placement, spec, "input") as first:
+    with Submission(ours.cluster, ours.partitioner, spec, "input") as first:
         assert next(first.write(seeds())) == 2
     pipeline.wait_until(lambda: len(pipeline.tail.of(job).pages) == 2)
     [totals] = read_totals(ours.cluster, 4, [spec])
     assert (totals.running, totals.pending, totals.holds) == (True, 0, {"input": 2})
-    with Submission(ours.cluster, ours.placement, spec, "input") as second:
+    with Submission(ours.cluster, ours.partitioner, spec, "input") as second:
         assert list(second.write(seeds())) == [4, 5]
     result = pipeline.result(job)
     assert (len(result.pages), result.unfetched, len(result.events)) == (5, [], 2)
@@ -84,10 +84,10 @@ def test_a_submission_that_was_given_up_is_not_taken_for_done(pipeline, monkeypa
     monkeypatch.setattr("crawlstream.jobs.submission._SEEDS_PER_TRANSACTION", 2)
     ours = pipeline.submitter
     spec = ours.define(new_name("given-up"))
-    with Submission(ours.cluster, ours.placement, spec, "input") as first:
+    with Submission(ours.cluster, ours.partitioner, spec, "input") as first:
         next(first.write(Seed("bad seed") for _ in range(5)))
-    with Submission(ours.cluster, ours.placement, spec, "other") as other:
+    with Submission(ours.cluster, ours.partitioner, spec, "other") as other:
         assert other.close_other_holds() == 1
     assert len(pipeline.result(spec.name).unfetched) == 2
-    with Submission(ours.cluster, ours.placement, spec, "input") as again:
+    with Submission(ours.cluster, ours.partitioner, spec, "input") as again:
         assert (again.done_before, again.skipped) == (False, 2)

@@ -5,9 +5,9 @@ from datetime import datetime
 from confluent_kafka import Producer
 
 from crawlstream.streams.reader import Reader
+from tests.agents.telemetry.readers import logged, scrape
 from tests.support.jobs import new_name
 from tests.support.sites import Reply, in_turn, page, redirect, text
-from tests.telemetry.readers import logged, scrape
 
 CALLER = "b7ad6b7169203331"
 

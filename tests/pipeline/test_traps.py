@@ -1,7 +1,7 @@
 import pytest
 
+from tests.agents.policies.traps.sites import loop, paginated, sessions
 from tests.support.sites import Reply, page
-from tests.traps.sites import loop, paginated, sessions
 
 
 @pytest.mark.parametrize("keep", [["body", "text", "links"], ["body"]], ids=["all", "body"])

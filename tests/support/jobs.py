@@ -5,7 +5,7 @@ import uuid
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.jobs import definition
 from crawlstream.jobs.submission import Submission
-from crawlstream.schemas.manifest import Placement
+from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.options import check_options
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.settings import Settings
@@ -22,7 +22,7 @@ class Submitter:
         self.cluster = Cluster(brokers, prefix, config)
         self.cluster.connect(60)
         self.manifest = open_crawl(self.cluster, Settings(partitions=partitions))
-        self.placement = Placement(self.manifest)
+        self.partitioner = Partitioner(self.manifest)
         self.catalog = Catalog(self.cluster)
 
     def define(self, name, **options):
@@ -34,6 +34,6 @@ class Submitter:
 
     def submit(self, name, seeds, **options):
         spec = self.define(name, **options)
-        with Submission(self.cluster, self.placement, spec, new_name("input")) as submission:
+        with Submission(self.cluster, self.partitioner, spec, new_name("input")) as submission:
             list(submission.write(Seed(seed) if isinstance(seed, str) else seed for seed in seeds))
         return spec

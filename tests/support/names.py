@@ -3,7 +3,7 @@
 import asyncio
 import threading
 
-from tests.fetch.nameserver import NameServer
+from tests.agents.fetch.nameserver import NameServer
 from tests.support.jobs import new_name
 
 
@@ -14,11 +14,11 @@ def serve_names():
     return server
 
 
-def tenants(dns, site, placement, partitions):
+def tenants(dns, site, partitioner, partitions):
     """Origins that all lead to this site, each a new domain, one for each of these partition numbers."""
     origins = []
     for wanted in partitions:
-        while placement.of(origin := f"http://{(host := new_name('d') + '.test')}:{site.port}")[1] != wanted:
+        while partitioner.of(origin := f"http://{(host := new_name('d') + '.test')}:{site.port}")[1] != wanted:
             pass
         dns.add(host, site.address)
         origins.append(origin)

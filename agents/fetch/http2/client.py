@@ -15,7 +15,8 @@ from crawlstream.agents.fetch.http2.session import WideWindows
 from crawlstream.agents.fetch.http2.stream import DroppedError
 from crawlstream.agents.fetch.location import REDIRECTS, locate
 from crawlstream.agents.fetch.sockets import raise_file_limit
-from crawlstream.agents.fetch.types import AddressedGate, Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.types import AddressedGate, FetchOptions, Gate
+from crawlstream.schemas.http import FetchError, Response
 
 MAX_IDLE = 1024
 MAX_SETBACKS = 3
@@ -51,7 +52,7 @@ class Http2:
 
     async def exchange(
         self, key: Hashable, dial: Dial, url: str, request: bytes, options: FetchOptions, gate: Gate, clock: Clock
-    ) -> Fetched | Connection | None:
+    ) -> Response | Connection | None:
         """Send `request`, which is in HTTP/1.1. Raises FetchError, or what `dial` or `gate` raises.
 
         Without a `Fetched`, the caller is to speak HTTP/1.1: on the connection returned, on which the server chose it,
@@ -94,7 +95,7 @@ class Http2:
 
     async def _ask(
         self, link: Link, url: str, request: Request, options: FetchOptions, gate: Gate, clock: Clock
-    ) -> Fetched:
+    ) -> Response:
         addressed = gate if isinstance(gate, AddressedGate) else None
         claim, stream = Claim(self._budget), None
         self._idle.pop(link, None)
@@ -114,7 +115,7 @@ class Http2:
                 head = await read_head(stream, gate.answered, clock)
                 if request.method == b"HEAD":
                     head.length = 0
-                fetched = Fetched(head.status, head.headers, head.set_cookies, address=link.address, claim=claim)
+                fetched = Response(head.status, head.headers, head.set_cookies, address=link.address, claim=claim)
                 if head.status in REDIRECTS:
                     locate(fetched, url)
                 body = await read_body(stream, head, fetched, claim, options, clock)

@@ -14,7 +14,7 @@ from crawlstream.agents.fetch.http2.session import Session, WideWindows
 from crawlstream.agents.fetch.http2.stream import DroppedError, Stream
 from crawlstream.agents.fetch.pool import IDLE_SECONDS
 from crawlstream.agents.fetch.tls import tls_failure
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 
 QUIET_SECONDS = 5.0
 

@@ -1,4 +1,4 @@
-"""From a stream to the `Fetched` that HTTP/1.1 would have given."""
+"""From a stream to the `Response` that HTTP/1.1 would have given."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,8 @@ from crawlstream.agents.fetch.budget import Claim
 from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.heads import Head, head_from_fields
 from crawlstream.agents.fetch.http2.stream import Stream
-from crawlstream.agents.fetch.types import Fetched, FetchError, FetchOptions
+from crawlstream.agents.fetch.types import FetchOptions
+from crawlstream.schemas.http import FetchError, Response
 
 
 async def read_head(stream: Stream, answered: Callable[[], None], clock: Clock) -> Head:
@@ -31,7 +32,7 @@ async def read_head(stream: Stream, answered: Callable[[], None], clock: Clock) 
 
 
 async def read_body(
-    stream: Stream, head: Head, fetched: Fetched, claim: Claim, options: FetchOptions, clock: Clock
+    stream: Stream, head: Head, fetched: Response, claim: Claim, options: FetchOptions, clock: Clock
 ) -> Body | None:
     """Take what is wanted off the stream. A `Body` is returned if it has yet to be finished."""
     size = len(stream.buffer)

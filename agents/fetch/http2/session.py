@@ -14,7 +14,7 @@ from crawlstream.agents.fetch.http2.frames import Frames, LongHeadError
 from crawlstream.agents.fetch.http2.machine import STREAM_WINDOW, Machine
 from crawlstream.agents.fetch.http2.request import Request
 from crawlstream.agents.fetch.http2.stream import DroppedError, Stream
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 
 MAX_STREAMS = 100
 WIDE_WINDOW = 1 << 20

@@ -16,8 +16,9 @@ from crawlstream.agents.fetch.pool import Pool
 from crawlstream.agents.fetch.profile.handles import failure, set_up
 from crawlstream.agents.fetch.profile.relay import Relay
 from crawlstream.agents.fetch.profile.transfer import Transfer
-from crawlstream.agents.fetch.types import AddressedGate, Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.types import AddressedGate, FetchOptions, Gate
 from crawlstream.agents.fetch.wire import MAX_DIALS, MAX_OPEN, REPEATABLE
+from crawlstream.schemas.http import FetchError, Response
 
 _MOST_IDLE = 1024
 
@@ -60,7 +61,7 @@ class Profiles:
         options: FetchOptions,
         gate: Gate,
         clock: Clock,
-    ) -> Fetched:
+    ) -> Response:
         """`dial` gives a connection with no TLS. It is kept under `key`, if any. `target` names the profile."""
         relay = self._pool.take((key, target)) if request.startswith(REPEATABLE) else None
         for _ in range(MAX_DIALS + bool(relay)):
@@ -80,7 +81,7 @@ class Profiles:
             relay = None
         raise FetchError("connect_error", "the server closes connections before any request", True)
 
-    async def _read(self, transfer: Transfer, relay: Relay, url: str, options: FetchOptions, clock: Clock) -> Fetched:
+    async def _read(self, transfer: Transfer, relay: Relay, url: str, options: FetchOptions, clock: Clock) -> Response:
         try:
             await transfer.until(lambda: transfer.head, clock)
         except TimeoutError:
@@ -90,7 +91,7 @@ class Profiles:
             closed = error.reason == "connect_error"
             raise FetchError("bad_response", "the connection closed in the headers", True) if closed else error
         claim = Claim(self._budget)
-        fetched = Fetched(head.status, head.headers, head.set_cookies)
+        fetched = Response(head.status, head.headers, head.set_cookies)
         fetched.note, fetched.address, fetched.claim = head.note, relay.upstream.address, claim
         if head.status in REDIRECTS:
             locate(fetched, url)

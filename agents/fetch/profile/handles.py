@@ -9,7 +9,7 @@ from curl_cffi import Curl, CurlECode, CurlError, CurlHttpVersion, CurlOpt, ffi
 
 from crawlstream.agents.fetch.codings import ACCEPT_ENCODING
 from crawlstream.agents.fetch.fetcher import ACCEPT
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 
 _OUR_DEFAULTS = ((b"accept", ACCEPT), (b"accept-encoding", ACCEPT_ENCODING.encode()))
 _SET_BY_CURL = (b"connection", b"content-length", b"expect")

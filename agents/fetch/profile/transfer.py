@@ -10,7 +10,7 @@ from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.connection import READ
 from crawlstream.agents.fetch.heads import Head, HeadParser
 from crawlstream.agents.fetch.profile.relay import Relay
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 
 
 class Transfer:

@@ -1,6 +1,6 @@
 """Whose fault it is when a request does not get through a proxy. No text here comes from the proxy or its URL."""
 
-from crawlstream.agents.fetch.types import FetchError, Reason
+from crawlstream.schemas.http import FetchError, Reason
 from crawlstream.schemas.proxies import ProxyAddress
 
 NOT_HTTP = "it does not speak HTTP"

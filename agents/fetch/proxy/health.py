@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 from crawlstream.schemas.proxies import ProxyAddress
 
 log = logging.getLogger(__name__)

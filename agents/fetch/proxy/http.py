@@ -9,7 +9,7 @@ from crawlstream.agents.fetch.connection import READ, Connection
 from crawlstream.agents.fetch.guard import Address
 from crawlstream.agents.fetch.heads import Head, HeadParser
 from crawlstream.agents.fetch.proxy.faults import NOT_HTTP, DownError, RefusedError, UnreachedError, unauthorised
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 from crawlstream.schemas.proxies import ProxyAddress
 
 # A proxy answers these by itself, so no site has a say in the answer.

@@ -15,7 +15,7 @@ from crawlstream.agents.fetch.proxy.health import Health
 from crawlstream.agents.fetch.proxy.nested import NestedSession
 from crawlstream.agents.fetch.sockets import ShortageError
 from crawlstream.agents.fetch.tls import Session
-from crawlstream.agents.fetch.types import FetchError
+from crawlstream.schemas.http import FetchError
 from crawlstream.schemas.proxies import ProxyAddress
 
 HANDSHAKE_SECONDS = 5.0

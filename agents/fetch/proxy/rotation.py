@@ -12,13 +12,14 @@ from crawlstream.agents.fetch.proxy.faults import DownError, RefusedError, Unrea
 from crawlstream.agents.fetch.proxy.health import Health, remember
 from crawlstream.agents.fetch.proxy.passage import Forwarding, Tunnel
 from crawlstream.agents.fetch.sockets import ShortageError
-from crawlstream.agents.fetch.types import AddressedGate, Fetched, FetchError, FetchOptions, Gate
+from crawlstream.agents.fetch.types import AddressedGate, FetchOptions, Gate
 from crawlstream.agents.fetch.wire import REPEATABLE
+from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.proxies import ProxyAddress
 
 log = logging.getLogger(__name__)
 
-Send = Callable[[str, str, bytes, FetchOptions, Gate, Route], Awaitable[Fetched]]
+Send = Callable[[str, str, bytes, FetchOptions, Gate, Route], Awaitable[Response]]
 
 _SECOND_OPINION = 2  # so many proxies that cannot reach a site show that the site is at fault
 _MOST_REFUSALS = 3
@@ -63,7 +64,7 @@ class Rotation:
         self._asks: dict[ProxyAddress, bool] = {}  # for credentials with a forwarded request
         self._next_warning = 0.0
 
-    async def exchange(self, url: str, origin: str, request: bytes, options: FetchOptions, gate: Gate) -> Fetched:
+    async def exchange(self, url: str, origin: str, request: bytes, options: FetchOptions, gate: Gate) -> Response:
         health, witness, began = self._health, _Witness(gate), monotonic()
         tried: set[ProxyAddress] = set()
         refusals: list[FetchError] = []
@@ -109,7 +110,7 @@ class Rotation:
         request: bytes,
         options: FetchOptions,
         gate: _Witness,
-    ) -> Fetched:
+    ) -> Response:
         secure, hostname, port = split(origin)
         tools = self._dialer, self._health, proxy, picked_at, options.timeout
         if secure or proxy.is_socks:
@@ -137,7 +138,7 @@ class Rotation:
         request: bytes,
         options: FetchOptions,
         gate: _Witness,
-    ) -> Fetched:
+    ) -> Response:
         if proxy.user is not None and proxy not in self._asks:
             remember(self._asks, proxy, await route.asks_for_credentials())
         with_credentials = self._asks.get(proxy, False)

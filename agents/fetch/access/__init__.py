@@ -1,0 +1,1 @@
+"""How a job asks a site: its headers, credentials and proxies."""

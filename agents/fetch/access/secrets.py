@@ -1,0 +1,60 @@
+"""The secrets of a worker, as requests need them."""
+
+import re
+from base64 import b64encode
+from pathlib import Path
+
+from crawlstream.schemas.headers import CONTROL
+from crawlstream.schemas.proxies import Proxy, ProxyAddress, proxy_address
+from crawlstream.schemas.secrets import PREFIX, SecretError, read_secret
+from crawlstream.streams.clock import now
+
+_KEPT_SECONDS = 1.0  # a file that is changed takes effect without a restart
+_MOST_KEPT = 1000
+
+
+class SecretStore:
+    """Its methods raise SecretError."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        self._texts: dict[str, tuple[str, float]] = {}
+        self._proxies: dict[tuple[str, bool], tuple[ProxyAddress, ...]] = {}
+
+    def line(self, name: str) -> str:
+        """For a header or a cookie."""
+        if CONTROL.search(text := self._text(name)):
+            raise SecretError(f"the secret {name} must be one line")
+        return text
+
+    def login(self, name: str) -> tuple[str, str]:
+        """`user:password`, and the same as basic authentication sends it."""
+        if ":" not in (text := self.line(name)):
+            raise SecretError(f"the secret {name} must be user:password")
+        return text, b64encode(text.encode(errors="surrogateescape")).decode()
+
+    def proxies(self, proxy: Proxy) -> tuple[ProxyAddress, ...]:
+        name = proxy.url.removeprefix(PREFIX)
+        trusted = name != proxy.url
+        key = self._text(name) if trusted else proxy.url, trusted
+        if key not in self._proxies:
+            if len(self._proxies) >= _MOST_KEPT:
+                self._proxies.clear()
+            try:
+                self._proxies[key] = tuple(proxy_address(url, trusted=trusted) for url in _urls(key[0]))
+            except ValueError as error:
+                raise SecretError(f"each proxy {f'in the secret {name} ' if trusted else ''}{error}") from None
+        return self._proxies[key]
+
+    def _text(self, name: str) -> str:
+        text, until = self._texts.get(name, ("", 0.0))
+        if until <= now():
+            text = read_secret(name, self._folder)
+            self._texts[name] = text, now() + _KEPT_SECONDS
+        return text
+
+
+def _urls(text: str) -> list[str]:
+    """One to a line, or with commas between them. A comma may also stand in a password."""
+    lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+    return [url.rstrip(",") for line in lines for url in re.split(r"\s+|,(?=\w+://)", line) if url.rstrip(",")] or [""]

@@ -1,0 +1,1 @@
+"""Reads robots.txt, and says which URLs it allows."""

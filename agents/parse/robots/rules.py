@@ -1,0 +1,143 @@
+"""Reads robots.txt (RFC 9309) for one robot."""
+
+import codecs
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from crawlstream.agents.parse.robots.matching import Matcher, TooCostlyError
+from crawlstream.schemas.headers import product_token
+from crawlstream.schemas.urls import STRAY_BYTES
+
+MAX_ROBOTS_BYTES = 512_000
+
+_LONGEST_QUOTED = 200
+# The RFC has only letters, "_" and "-", but robots are called MJ12bot and archive.org_bot.
+# The misspellings, a longer word (`Disallowed:`) and a missing colon are what Google's parser accepts.
+_RECORD = re.compile(
+    r"""\n[ \t\v\f]*+
+    (?: (?P<agent>user[- ]?agent) | (?P<allow>allow) | (?P<disallow>diss?all?ow|diasllow|disallaw)
+      | (?P<delay>crawl[- ]?delay) | (?P<sitemap>site-?map) )
+    [a-z]*+ (?: [ \t]*+: | [ \t]++ (?= [^\s#]++ [ \t]*+ [#\n] ) )""",
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
+_SECONDS = re.compile(r"\+?(\d++(?:[.,]\d*+)?|[.,]\d++)\s*+(?:s|secs?|seconds?)?;?", re.ASCII | re.IGNORECASE)
+_UTF8_MARKS = re.compile(rb"(?:\xef\xbb\xbf)*+(?:\xef\xbb?)?")  # a part of one too, as Google's parser does
+
+
+@dataclass(slots=True)
+class Rules:
+    """What one robots.txt asks of one robot. `Rules()` allows everything."""
+
+    crawl_delay: float | None = None
+    sitemaps: list[str] = field(default_factory=list)
+    _matcher: Matcher | None = None
+
+    def refusal(self, target: str) -> str | None:
+        """The line that forbids this path and query of a canonical URL, or None if it is allowed."""
+        if self._matcher is None or target == "/robots.txt":
+            return None
+        try:
+            rule = self._matcher.deciding(target)
+        except TooCostlyError:
+            return "too many wildcard rules to check against a URL of this length"
+        if rule is None or rule.allows:
+            return None
+        cut = "..." if len(rule.written) > _LONGEST_QUOTED else ""
+        return f"line {-rule.minus_line}: Disallow: {_readable(rule.written[:_LONGEST_QUOTED])}{cut}"
+
+
+class StrictestRules(Rules):
+    """For a robot that goes by several names."""
+
+    def __init__(self, each: list[Rules]) -> None:
+        super().__init__(max(rules.crawl_delay or 0.0 for rules in each) or None, each[0].sitemaps)
+        self._each = each
+
+    def refusal(self, target: str) -> str | None:
+        return next(filter(None, (rules.refusal(target) for rules in self._each)), None)
+
+
+@dataclass(slots=True)
+class _Group:
+    """All the groups that name one robot, merged."""
+
+    lines: list[tuple[int, bool, str]] = field(default_factory=list)
+    delay: float | None = None
+
+
+def parse_robots(body: bytes, token: str) -> Rules:
+    """Any bytes are a valid file: lines that mean nothing are skipped."""
+    token = token.lower()
+    groups: dict[str, _Group] = {}
+    sitemaps: dict[str, None] = {}
+    # Only a rule ends a group's list of agents (2.2.4), yet a Crawl-delay is meant for the agents just above it.
+    ruled: set[str] = set()
+    delayed: set[str] = set()
+    after_rule = after_delay = False
+    for number, kind, value in _records(_text(body)):
+        if kind == "agent":
+            if after_rule:
+                ruled.clear()
+            if after_rule or after_delay:
+                delayed.clear()
+            after_rule = after_delay = False
+            name = "*" if value[:2] in ("*", "* ", "*\t") else product_token(value)
+            if name and name in ("*", token):
+                groups.setdefault(name, _Group())
+                ruled.add(name)
+                delayed.add(name)
+        elif kind == "sitemap":
+            if value:
+                sitemaps[_readable(value)] = None
+        elif kind == "delay":
+            after_delay = True
+            if delayed and (seconds := _seconds(value)) is not None:
+                for name in delayed:
+                    groups[name].delay = max(seconds, groups[name].delay or 0.0)
+        else:
+            after_rule = True
+            if value.startswith(("/", "*")):
+                for name in ruled:
+                    groups[name].lines.append((number, kind == "allow", value))
+    group = groups.get(token) or groups.get("*") or _Group()
+    forbids = any(not allows for _, allows, _ in group.lines)
+    return Rules(group.delay, list(sitemaps), Matcher(group.lines) if forbids else None)
+
+
+def _text(body: bytes) -> str:
+    """The file's UTF-8 bytes as Latin-1, so that any byte survives, with a newline before and after each line."""
+    cut = len(body) >= MAX_ROBOTS_BYTES  # a download that stopped at the limit has exactly this length
+    body = body[:MAX_ROBOTS_BYTES]
+    if body.startswith(codecs.BOM_UTF16_LE) or (body[1:4:2] == b"\0\0" and body[0]):
+        body = body.decode("utf-16-le", "replace").encode()
+    elif body.startswith(codecs.BOM_UTF16_BE) or (body[0:4:2] == b"\0\0" and body[1]):
+        body = body.decode("utf-16-be", "replace").encode()
+    text = _UTF8_MARKS.sub(b"", body, count=1).decode("latin-1").replace("\r\n", "\n").replace("\r", "\n")
+    if cut:
+        text = text[: text.rfind("\n") + 1]
+    return f"\n{text}\n"
+
+
+def _records(text: str) -> Iterator[tuple[int, str | None, str]]:
+    number = counted = 0
+    for record in _RECORD.finditer(text):
+        start = record.end()
+        number += text.count("\n", counted, start)
+        counted = start
+        value = text[start : text.index("\n", start)].partition("#")[0]
+        yield number, record.lastgroup, value.strip(" \t\v\f\0")
+
+
+def _seconds(value: str) -> float | None:
+    match = _SECONDS.fullmatch(value)
+    seconds = float(match[1].replace(",", ".")) if match else math.nan
+    return seconds if math.isfinite(seconds) else None
+
+
+def _readable(value: str) -> str:
+    """UTF-8 as text, and other bytes as escapes."""
+    if value.isascii():
+        return value
+    return value.encode("latin-1").decode(errors="surrogateescape").translate(STRAY_BYTES)

@@ -1,0 +1,160 @@
+"""XPath, over XML or over a copy of the HTML tree."""
+
+import copy
+import re
+from functools import lru_cache
+from html import escape
+from html.entities import html5
+from typing import Any, TypeAlias
+
+from lxml import etree
+from selectolax.lexbor import LexborNode
+
+from crawlstream.agents.parse.rules.limits import RuleError
+from crawlstream.schemas.expressions import REGEX_NAMESPACE, check_xpath, xpath_prefixes
+
+Namespaces = tuple[tuple[str, str], ...]
+XmlElement: TypeAlias = etree._Element
+
+_XML = "http://www.w3.org/XML/1998/namespace"
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CONTROLS = bytes(set(range(0x20)) - set(b"\t\n\r"))
+_NOT_IN_NAME = re.compile(r"^[^A-Za-z_]|[^\w.-]", re.ASCII)
+_AMPERSAND = re.compile(rb"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#[0-9]+;|#x[0-9A-Fa-f]+;)(?:(\w+);)?")
+
+
+def evaluate(expression: str, context: Any, namespaces: dict[str, str]) -> list[Any]:
+    """Elements, texts, or one number or truth value."""
+    # A page that does not declare a prefix has nothing under it.
+    bound = tuple((prefix, namespaces.get(prefix) or "urn:undeclared") for prefix in _prefixes(expression))
+    found = _compiled(expression, bound)(context)
+    if isinstance(found, float):
+        return [int(found) if found.is_integer() else found] if found - found == 0 else []
+    return [_plain(each) for each in found] if isinstance(found, list) else [found]
+
+
+def _plain(found: Any) -> Any:
+    if isinstance(found, tuple):  # a namespace
+        return found[1]
+    return (found.text or "") if etree.iselement(found) and not isinstance(found.tag, str) else found
+
+
+@lru_cache(maxsize=1024)
+def _prefixes(expression: str) -> tuple[str, ...]:
+    try:
+        check_xpath(expression)  # a stored rule may call anything
+    except ValueError as error:
+        raise RuleError(str(error)) from None
+    return tuple(xpath_prefixes(expression) - {"xml"})
+
+
+@lru_cache(maxsize=1024)
+def _compiled(expression: str, bound: Namespaces) -> etree.XPath:
+    namespaces = dict(bound)
+    if re.search(r"\bre:(?:test|replace)\s*\(", expression):
+        namespaces["re"] = REGEX_NAMESPACE
+    return etree.XPath(expression, namespaces=namespaces, smart_strings=False)
+
+
+def take(element: XmlElement, what: str) -> str:
+    if what == "html":
+        return str(etree.tostring(element, encoding="unicode", with_tail=False))
+    if what == "inner_html":
+        children = (etree.tostring(child, encoding="unicode") for child in element)
+        return escape(element.text or "", quote=False) + "".join(children)
+    if what == "own_text":
+        return " ".join(" ".join([element.text or "", *(child.tail or "" for child in element)]).split())
+    return str(etree.tostring(element, method="text", encoding="unicode", with_tail=False)).strip()
+
+
+class _Nowhere(etree.Resolver):  # type: ignore[misc]
+    def resolve(self, url: Any, public_id: Any, context: Any) -> Any:
+        return self.resolve_string("", context)
+
+
+class XmlDocument:
+    """Nothing is loaded from outside it. libxml2 limits how far its own entities may expand."""
+
+    def __init__(self, source: bytes) -> None:
+        self.problem: str | None = None
+        source = source.lstrip()
+        self._root = self._parse(source)
+        if self.problem:  # in recovering, libxml2 drops every entity after the first fault
+            self._root = self._parse(_AMPERSAND.sub(_escaped, source.translate(None, _CONTROLS)))
+        self.base = None if self._root is None else self._root.get(f"{{{_XML}}}base")
+        self.language = None if self._root is None else self._root.get(f"{{{_XML}}}lang")
+        self.prefixes: dict[str, str] = {}
+        self._defaults: set[str] = set()
+        declared: Any = () if self._root is None else etree.iterwalk(self._root, events=("start-ns",))
+        for _, (prefix, uri) in declared:
+            if prefix:
+                self.prefixes.setdefault(prefix, uri)
+            elif uri:
+                self._defaults.add(uri)
+        self._roots: dict[frozenset[str], XmlElement] = {}
+
+    def root(self, namespaces: Namespaces) -> XmlElement:
+        """An element written without a prefix is found without one, unless the rule names its namespace."""
+        if self._root is None:
+            raise RuleError("the body is not XML")
+        if not (dropped := frozenset(self._defaults - {uri for _, uri in namespaces})):
+            return self._root
+        if dropped not in self._roots:
+            root = self._roots[dropped] = copy.deepcopy(self._root)
+            for uri in dropped:
+                for element in root.iter(f"{{{uri}}}*"):
+                    if element.prefix is None:
+                        element.tag = element.tag.rpartition("}")[2]
+        return self._roots[dropped]
+
+    def _parse(self, source: bytes) -> XmlElement | None:
+        parser = etree.XMLParser(
+            encoding="utf-8", recover=True, resolve_entities="internal", load_dtd=False, no_network=True
+        )
+        parser.resolvers.add(_Nowhere())
+        try:
+            root = etree.fromstring(source, parser)
+        except etree.XMLSyntaxError:
+            root = None
+        faults = [f"{fault.message.strip()}, line {fault.line}" for fault in parser.error_log.filter_from_errors()]
+        self.problem = self.problem or next(iter(faults), None)
+        return root
+
+
+def _escaped(match: re.Match[bytes]) -> bytes:
+    """Feeds are full of bare ampersands, and of HTML's entities."""
+    if match[0].startswith(b"<"):
+        return match[0]
+    text = match[1] and html5.get(match[1].decode() + ";")
+    return b"".join(b"&#%d;" % ord(each) for each in text) if text else b"&amp;" + match[0][1:]
+
+
+class Mirror:
+    """Lexbor's tree as lxml's, so that XPath sees what CSS and a browser see, and each can be nested in the other."""
+
+    def __init__(self, root: LexborNode) -> None:
+        self.nodes: dict[XmlElement, LexborNode] = {}
+        self.elements: dict[int, XmlElement] = {}
+        builder = etree.TreeBuilder()
+        pending: list[LexborNode | str | None] = [root]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, str):
+                builder.end(node)
+            elif node is not None:
+                if node is not root:
+                    pending.append(node.next)
+                if node.is_text_node:
+                    builder.data(_NOT_XML.sub(" ", node.text_content or ""))
+                elif node.is_element_node:
+                    tag = _name(node.tag or "_")
+                    attributes = {_name(key): _NOT_XML.sub(" ", text or "") for key, text in node.attributes.items()}
+                    element = self.elements[node.mem_id] = builder.start(tag, attributes)
+                    self.nodes[element] = node
+                    pending += tag, node.first_child
+        self.root = builder.close()
+
+
+@lru_cache(maxsize=1024)
+def _name(written: str) -> str:
+    return _NOT_IN_NAME.sub("_", written)

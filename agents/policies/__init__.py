@@ -1,0 +1,1 @@
+"""Decisions. Each is handed values and the time, and does no I/O."""

@@ -1,1 +1,0 @@
-"""Keeps pages fresh."""

@@ -1,1 +1,0 @@
-"""robots.txt: its rules, and how they are fetched and kept."""

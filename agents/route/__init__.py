@@ -1,1 +1,0 @@
-"""Turns seeds into tasks."""

@@ -1,0 +1,108 @@
+"""The worker's link to Redis, behind a breaker. Nothing waits long for it, and nothing is lost without it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from crawlstream.agents.limits.patience import patiently
+from crawlstream.agents.policies.breaker import Breaker
+from crawlstream.schemas.errors import InputError
+from crawlstream.streams.clock import now
+
+if TYPE_CHECKING:
+    from redis.asyncio import Redis
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+ALONE = "each worker keeps --ip-delay and --max-rate by itself, and finds duplicates only within a domain"
+_CALL_SECONDS = 1.0
+_CONNECTIONS = 32
+_LONGEST_PAUSE = 4.0
+# A server that is full, read-only or closed to scripts still answers PING.
+_PROBE = "return redis.call('SET', KEYS[1], 1, 'PX', 1000)"
+
+
+class RedisLink:
+    def __init__(self, url: str | None, prefix: str) -> None:
+        self.prefix = prefix
+        self.configured = self.up = url is not None
+        self._breaker = Breaker()
+        self._client = _connect(url) if url else None
+        self._connections = asyncio.Semaphore(_CONNECTIONS)
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def check(self) -> None:
+        """Says at the start how things stand."""
+        if not self.configured:
+            log.info("There is no --redis-url, so %s", ALONE)
+        elif error := await self._probe():
+            self._lost(error)
+
+    async def call(self, work: "Callable[[Redis], Awaitable[T]]") -> T | None:
+        """None if Redis is not there or did not answer in time. The wait for a connection does not count."""
+        async with self._connections:
+            return await self.call_at_once(work)
+
+    async def call_at_once(self, work: "Callable[[Redis], Awaitable[T]]") -> T | None:
+        """For a caller that makes one call at a time."""
+        if self._client is None or not self.up:
+            return None
+        try:
+            return await patiently(work(self._client), _CALL_SECONDS)
+        except Exception as error:  # whatever it is, the crawl goes on without
+            self._lost(error)
+            return None
+
+    async def aclose(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+        if self._client:
+            await self._client.aclose()
+
+    def _lost(self, error: Exception) -> None:
+        """One failure is enough, so that no limit is ever kept alone without a word in the log."""
+        if self.up:
+            self.up = False
+            self._breaker.trip(now())
+            log.warning("Redis does not answer (%s). Until it does, %s", self._describe(error), ALONE)
+            self._watcher = asyncio.create_task(self._await_return())
+
+    def _describe(self, error: Exception) -> str:
+        assert self._client is not None
+        # A server that does not know a command quotes its arguments, and those of a login hold the password.
+        text = str(error).partition(", with args")[0] or type(error).__name__
+        if password := self._client.connection_pool.connection_kwargs.get("password"):
+            text = text.replace(password, "***")
+        return ascii(text.rstrip(". ")[:300])[1:-1]
+
+    async def _await_return(self) -> None:
+        while self._breaker.open:
+            await asyncio.sleep(min(_LONGEST_PAUSE, self._breaker.pause))
+            up = await self._probe() is None
+            self._breaker.report(now(), up=up, probe=True)
+        self.up = True
+        log.info("Redis answers again")
+
+    async def _probe(self) -> Exception | None:
+        assert self._client is not None
+        try:
+            await patiently(self._client.eval(_PROBE, 1, f"{self.prefix}:probe"), _CALL_SECONDS)
+        except Exception as error:
+            return error
+        return None
+
+
+def _connect(url: str) -> "Redis":
+    from redis.asyncio import Redis  # slow to import, and most crawls have none
+
+    try:
+        # Its own timeouts would go off whenever this process is busy.
+        client: Redis = Redis.from_url(url, socket_timeout=None, socket_connect_timeout=None)
+        pool = client.connection_pool
+        pool.connection_class(**pool.connection_kwargs)  # only this checks the names of the options
+    except (TypeError, ValueError) as error:
+        raise InputError(f"--redis-url has an option that cannot be used: {error}") from None
+    return client

@@ -1,0 +1,81 @@
+"""--request-log. A request is logged before it is sent, since nothing may run afterwards, and again when it ends."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+import orjson
+
+from crawlstream.agents.fetch.types import FetchOptions
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.telemetry.linefile import LineFile
+from crawlstream.schemas.errors import CrawlstreamError, InputError
+from crawlstream.schemas.messages import KIND_NAMES, PROBE, Task
+from crawlstream.schemas.units import rfc3339
+from crawlstream.streams.clock import now
+
+
+class RequestLog:
+    """`die` is called if a line cannot be written: no request may go out that is not in the log."""
+
+    def __init__(self, path: Path, worker: str, die: Callable[[BaseException], NoReturn]) -> None:
+        try:
+            self._file = LineFile(path)
+        except OSError as error:
+            raise InputError(f"Cannot open {path} (--request-log): {error.strerror}") from None
+        self._worker = worker
+        self._die = die
+        run = os.urandom(6).hex()
+        self._ids = (f"{run}-{number}" for number in itertools.count(1))
+
+    def request(self, job: Job, task: Task, url: str, kind: int) -> "LoggedRequest":
+        fields = {
+            "time": None,
+            "event": None,
+            "id": None,
+            "worker": self._worker,
+            "job": job.name,
+            "kind": KIND_NAMES[kind],
+            "url": url,
+            "address": None,
+            "user_agent": job.options.user_agent,
+            "attempt": 1 if kind == PROBE else task.attempts + 1,
+            "redirects": 0 if kind == PROBE else len(task.redirects),
+        }
+        return LoggedRequest(fields, self._ids, self._write)
+
+    def _write(self, fields: dict[str, Any]) -> None:
+        try:
+            self._file.append(orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE))
+        except OSError as error:
+            self._die(CrawlstreamError(f"Cannot write to {self._file.path} (--request-log): {error.strerror}"))
+
+
+class LoggedRequest:
+    """One fetch. It is sent not at all, once, or again after a kept connection turned out to be stale."""
+
+    __slots__ = ("_fields", "_ids", "_sent_at", "_write")
+
+    def __init__(self, fields: dict[str, Any], ids: Iterator[str], write: Callable[[dict[str, Any]], None]) -> None:
+        self._fields = fields
+        self._ids = ids
+        self._write = write
+        self._sent_at = 0.0
+
+    def sent_as(self, options: FetchOptions) -> None:
+        self._fields["user_agent"] = options.user_agent or f"({options.tls_profile})"
+
+    def sending(self, address: str) -> None:
+        self._sent_at = now()
+        self._fields.update(time=rfc3339(self._sent_at), event="sent", id=next(self._ids), address=address)
+        self._fields.update(status=None, error=None, bytes=None, duration_ms=None)
+        self._write(self._fields)
+
+    def ended(self, status: int | None, error: str | None, size: int = 0) -> None:
+        """Does nothing unless a request is out."""
+        if self._sent_at:
+            duration, self._sent_at = round((now() - self._sent_at) * 1000, 1), 0.0
+            self._fields.update(event="ended", status=status, error=error, bytes=size, duration_ms=duration)
+            self._write(self._fields)

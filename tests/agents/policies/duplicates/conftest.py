@@ -1,0 +1,50 @@
+from hashlib import sha256
+
+import pytest
+
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.shared.redis import RedisLink
+from crawlstream.agents.stages.duplicates import Duplicates, fingerprint_of
+from crawlstream.schemas.http import Response
+from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.options import JobOptions
+from crawlstream.streams.staged import StagedTable
+from crawlstream.streams.store import Store, store_options
+
+
+class Crawl:
+    """Pages go through the real reader into real RocksDB. They are named as `a.test/path`, or `path` on a.test."""
+
+    def __init__(self, table):
+        self.table = table
+        self.duplicates = Duplicates(table, RedisLink(None, "test"))
+        self.use()
+
+    def use(self, name="job", **options):
+        self.job = Job(JobSpec(name, JobOptions(**options)))
+
+    def mark(self, url, body, content_type="text/html", status=200, **more):
+        body = body.encode() if isinstance(body, str) else body
+        fetched = Response(status, {"content-type": content_type}, body=body, **more)
+        text = "text" in self.job.options.keep
+        document = read_document(url, fetched.headers, body, token="test", want_text=text, want_link_text=text)
+        return fingerprint_of(self.job, fetched, document, sha256(body).digest())
+
+    def __call__(self, path, body, **more):
+        url = f"http://{path}" if ".test/" in path else f"http://a.test/{path}"
+        mark = self.mark(url, body, **more)
+        found = mark and self.duplicates.within(self.job, ".".join(url.split("/")[2].split(".")[-2:]), url, mark)
+        return found and found.removeprefix("http://").removeprefix("a.test/")
+
+    def rows(self):
+        self.table.freeze()
+        self.table.apply(0)
+        return dict(self.table.scan(self.job.id))
+
+
+@pytest.fixture
+def crawl(tmp_path):
+    store = Store(tmp_path / "seen", store_options(1), "topic", 10**9, 10**9)
+    yield Crawl(StagedTable(store, lambda: None))
+    store.close()

@@ -1,0 +1,55 @@
+"""One queue of the frontier, breadth first, with the real parser, rules and table but no network."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.stages.traps import Traps
+from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.messages import Task
+from crawlstream.schemas.options import JobOptions
+
+DOMAIN = "site.test"
+ORIGIN = f"http://{DOMAIN}"
+
+
+def new_job(name="job"):
+    return Job(JobSpec(name, JobOptions()))
+
+
+def read(url, html):
+    headers = {"content-type": "text/html; charset=utf-8"}
+    return read_document(url, headers, html.encode(), token="crawlstream", want_text=False, want_link_text=False)
+
+
+@dataclass
+class Outcome:
+    fetched: list = field(default_factory=list)
+    cut: list = field(default_factory=list)  # each task with its detail
+
+    def lost(self, web):
+        return web.real - {web.plain(target) for target in self.fetched}
+
+
+def crawl(web, table, job, most=30_000):
+    """Targets on other hosts of the domain are whole URLs."""
+    outcome, traps = Outcome(), Traps(table)
+    queue, bodies, met = deque([Task(job.id, ORIGIN + web.start)]), set(), {ORIGIN + web.start}
+    while queue and len(outcome.fetched) <= most:
+        task = queue.popleft()
+        if detail := traps.cause(job, DOMAIN, task):
+            outcome.cut.append((task, detail))
+            continue
+        outcome.fetched.append(target := task.url.removeprefix(ORIGIN))
+        if (html := web.answer(target)) is None:
+            continue
+        document = read(task.url, html)
+        task.trail = traps.learn(job, DOMAIN, task, document, html in bodies)
+        bodies.add(html)
+        for link in document.follow:
+            if link not in met and DOMAIN in link:
+                met.add(link)
+                table.put(job.id + job.dedup.key(link), b"met")
+                queue.append(task.child(link, task.depth + 1))
+    return outcome
