@@ -6,9 +6,9 @@ from itertools import islice
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.stages.delay_queue import Later
-from crawlstream.agents.stages.duplicates import forget
 from crawlstream.agents.stages.robots import LOOKUP_KEY, OWN_COPY_KEY
 from crawlstream.agents.tables.counters import PURSE_KEY, Accounts
+from crawlstream.agents.tables.duplicates import forget_original
 from crawlstream.agents.tables.hosts import STAY_KEY
 from crawlstream.agents.tables.seen import SEEN_ROW, URL_KEY_BYTES, forgotten
 from crawlstream.schemas.control import CLEANED, CLEANED_KEY
@@ -62,7 +62,7 @@ class Cleanup:
     async def _forget(self, job: Job) -> None:
         def is_old(key: bytes, row: bytes) -> bool:
             if old := len(key) == URL_KEY_BYTES and forgotten(job, SEEN_ROW.from_row(row), now()):
-                forget(self._seen, job, key)
+                forget_original(self._seen, job.id, key)
             return old
 
         took = 0.0

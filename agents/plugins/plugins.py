@@ -27,7 +27,7 @@ _MOST_WEIGHT = 100
 _UNREADABLE = ValueError, RecursionError  # JSON may be deeper, and its numbers longer, than Python takes
 
 
-class Judgement(NamedTuple):
+class UrlVerdict(NamedTuple):
     reason: str | None = None  # why it is not to be fetched
     detail: str | None = None
     weight: int | None = None  # to be added to the job's own
@@ -49,32 +49,32 @@ class Plugins:
                 hooks[name].append(Hook(plugin.name, name, function, runner, stepper))
         self._filters, self._scorers, self._processors = hooks["filter_url"], hooks["score_url"], hooks["process_page"]
         self.names = tuple(plugin.name for plugin in loaded)
-        self.judges_urls = bool(self._filters or self._scorers)
-        self.changes_pages = bool(self._processors)
+        self.has_url_hooks = bool(self._filters or self._scorers)
+        self.has_page_hooks = bool(self._processors)
         self.wrap: Callable[[httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] | None = (
             partial(fetching.wrap, hooks["fetch"]) if hooks["fetch"] else None
         )
 
-    async def judge(self, job_name: str, task: Task) -> Judgement:
+    async def check_url(self, job_name: str, task: Task) -> UrlVerdict:
         """Every filter, then every score."""
         scores = []
         for hook in *self._filters, *self._scorers:
             try:
                 meta = json.loads(task.meta) if task.meta else None
             except _UNREADABLE as error:
-                return Judgement("plugin_error", hook.says(f"Python cannot read the seed's meta ({kind_of(error)})"))
+                return UrlVerdict("plugin_error", hook.says(f"Python cannot read the seed's meta ({kind_of(error)})"))
             candidate = Candidate(task.url, job_name, task.seed, meta, task.depth, task.parent)
             try:
                 score = await hook.call(candidate, _passed if hook.name == "filter_url" else _score)
             except DroppedError as drop:
-                return Judgement("filtered", hook.says(drop.why))
+                return UrlVerdict("filtered", hook.says(drop.why))
             except HookError as error:
-                return Judgement("plugin_error", hook.failed(task.url, error))
+                return UrlVerdict("plugin_error", hook.failed(task.url, error))
             if score is not None:
                 scores.append(score)
-        return Judgement(weight=round(_within_weights(sum(scores))) if scores else None)
+        return UrlVerdict(weight=round(_within_weights(sum(scores))) if scores else None)
 
-    async def page(self, record: dict[str, Any]) -> dict[str, Any] | Dropped:
+    async def process_page(self, record: dict[str, Any]) -> dict[str, Any] | Dropped:
         """`record` itself is left as it is."""
         for hook in self._processors:
             try:

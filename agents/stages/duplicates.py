@@ -3,13 +3,16 @@
 from functools import partial
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.duplicates.fingerprint import Fingerprint, fingerprint_of
+from crawlstream.agents.parse.document import Document
+from crawlstream.agents.policies.duplicates import fingerprint
+from crawlstream.agents.policies.duplicates.fingerprint import Fingerprint
 from crawlstream.agents.shared import duplicates
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.tables.duplicates import DuplicateIndex
+from crawlstream.schemas.http import Response
 from crawlstream.streams.staged import StagedTable
 
-__all__ = ["Duplicates", "Fingerprint", "fingerprint_of", "forget"]
+__all__ = ["Duplicates", "Fingerprint", "fingerprint_of"]
 
 
 class Duplicates:
@@ -32,9 +35,9 @@ class Duplicates:
 
     def gone(self, job: Job, url: str) -> None:
         """The page no longer has a body, so nothing more can be its duplicate."""
-        forget(self._seen, job, job.id + job.dedup.key(url))
+        DuplicateIndex(self._seen, job.id).remove(job.dedup.key(url))
 
 
-def forget(seen: StagedTable, job: Job, url_key: bytes) -> None:
-    """Takes the page with this `seen` key out of the index, if it is there."""
-    DuplicateIndex(seen, job.id).remove(url_key.removeprefix(job.id))
+def fingerprint_of(job: Job, response: Response, document: Document, digest: bytes) -> Fingerprint | None:
+    """What the page is compared by under the job's options, or None if it takes no part. Any thread may call it."""
+    return fingerprint.fingerprint_of(job.options, response, document, digest)

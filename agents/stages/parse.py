@@ -76,7 +76,7 @@ class Harvest:
         self._outputs = outputs
         self._traps = traps
         self._duplicates = duplicates
-        self._plugins = plugins if plugins and plugins.changes_pages else None
+        self._plugins = plugins if plugins and plugins.has_page_hooks else None
 
     async def page(self, entry: Entry, domain: str, fetched: Response, cookie: str | None, fetched_at: float) -> bool:
         """False if a plugin has kept it from being written."""
@@ -142,7 +142,7 @@ class Harvest:
         self, plugins: "Plugins", task: Task, draft: Draft
     ) -> tuple[Draft, tuple[str, str | None] | None]:
         """With the reason and detail, if it is not to be written."""
-        record = await plugins.page(draft.page)
+        record = await plugins.process_page(draft.page)
         if not isinstance(record, dict):
             return draft, record
         if not self._outputs.fits(task, record):

@@ -15,7 +15,7 @@ from crawlstream.streams.names import SEEN
 from crawlstream.streams.partition import Partition
 
 if TYPE_CHECKING:
-    from crawlstream.agents.plugins.plugins import Judgement, Plugins
+    from crawlstream.agents.plugins.plugins import Plugins, UrlVerdict
 
 _PER_BATCH = 64
 _MOST_WEIGHT = 100
@@ -27,7 +27,7 @@ class Judge:
     def __init__(
         self, partition: Partition, services: Services, frontier: Frontier, accounts: Accounts, settle: Settle
     ) -> None:
-        self._plugins = services.plugins if services.plugins and services.plugins.judges_urls else None
+        self._plugins = services.plugins if services.plugins and services.plugins.has_url_hooks else None
         self.needed = self._plugins is not None
         self._partition = partition
         self._seen = partition.tables[SEEN]
@@ -37,7 +37,7 @@ class Judge:
         self._accounts = accounts
         self._settle = settle
         self._serving: set[Job] = set()
-        self._asking: dict[Job, list[asyncio.Task[Judgement]]] = {}
+        self._asking: dict[Job, list[asyncio.Task[UrlVerdict]]] = {}
 
     def waiting(self, job_id: bytes) -> None:
         job = self._jobs[job_id]
@@ -68,7 +68,7 @@ class Judge:
 
     async def _ask(self, plugins: "Plugins", job: Job, batch: list[tuple[bytes, Task]]) -> None:
         """The answers are used together and in order, so that a host's URLs go by weight, not by the hook's speed."""
-        questions = self._asking[job] = [asyncio.create_task(plugins.judge(job.name, task)) for _, task in batch]
+        questions = self._asking[job] = [asyncio.create_task(plugins.check_url(job.name, task)) for _, task in batch]
         try:
             await asyncio.wait(questions)
         finally:

@@ -132,3 +132,8 @@ class DuplicateIndex:
         row = self._seen.get(page_key(self._job_id, page))
         assert row is not None, "a pointer is written and deleted with its page"
         return ORIGINAL.from_row(row)
+
+
+def forget_original(seen: StagedTable, job_id: bytes, url_key: bytes) -> None:
+    """Takes the page with this key in `seen` out of the index, if it is there."""
+    DuplicateIndex(seen, job_id).remove(url_key.removeprefix(job_id))

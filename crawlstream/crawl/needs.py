@@ -53,7 +53,7 @@ def check_items(settings: Settings, options: JobOptions, of: str | None) -> None
         return
     from crawlstream.worker.equipment import plugins_for
 
-    if (plugins := plugins_for(settings)) and plugins.changes_pages:
+    if (plugins := plugins_for(settings)) and plugins.has_page_hooks:
         return
     if names:
         raise InputError(f"--items-of {of} is not a field of the rules. There are: {', '.join(names)}")

@@ -101,7 +101,7 @@ class Trial:
         job, url = self._job, task.url
         if task.redirects and (cause := endless(task)):
             raise _NoPageError("too_many_redirects", cause)
-        if self._plugins and (judgement := await self._plugins.judge(job.name, task)).reason:
+        if self._plugins and (judgement := await self._plugins.check_url(job.name, task)).reason:
             raise _NoPageError(judgement.reason, judgement.detail)
         rules = await self._rules(task)
         task.attempts, cookie = 1, self._cookie_for(url)
@@ -143,8 +143,8 @@ class Trial:
         document, digest = await asyncio.to_thread(read_page, job, task.url, fetched)
         record = common | {"fetched_at": rfc3339(self._spacing(task.url).written or now())}
         record |= page_fields(job, fetched, document, Findings(digest))
-        if self._plugins and self._plugins.changes_pages:
-            if not isinstance(changed := await self._plugins.page(record), dict):
+        if self._plugins and self._plugins.has_page_hooks:
+            if not isinstance(changed := await self._plugins.process_page(record), dict):
                 raise _NoPageError(*changed)
             record = changed
         follow = await self._followed(task, fetched, document)
@@ -159,7 +159,7 @@ class Trial:
             if in_scope(job, task.scope, url, self._partitioner):
                 seen.setdefault(job.dedup.key(url), url)
         urls = list(seen.values())[1:]
-        return [url for url in urls if not (plugins and (await plugins.judge(job.name, task.child(url, 1))).reason)]
+        return [url for url in urls if not (plugins and (await plugins.check_url(job.name, task.child(url, 1))).reason)]
 
     def _spacing(self, url: str) -> _Spacing:
         domain = self._sender.domain_of(url)

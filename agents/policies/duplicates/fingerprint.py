@@ -5,11 +5,11 @@ from hashlib import blake2b
 from typing import NamedTuple
 from zlib import crc32
 
-from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import INLINE_BYTES, Document
 from crawlstream.agents.policies.duplicates import markup
 from crawlstream.agents.policies.duplicates.pieces import cut, without_stamps, without_times
 from crawlstream.schemas.http import Response
+from crawlstream.schemas.options import JobOptions
 
 MAX_NEAR_BYTES = 2 << 20  # one search holds the GIL throughout
 LEAST_TEXT_BYTES = 32
@@ -68,12 +68,12 @@ class Fingerprint(NamedTuple):
     content: Content | None = None  # without it, only the same bytes are a duplicate
 
 
-def fingerprint_of(job: Job, fetched: Response, document: Document, digest: bytes) -> Fingerprint | None:
+def fingerprint_of(options: JobOptions, fetched: Response, document: Document, digest: bytes) -> Fingerprint | None:
     """In any thread. None if the page takes no part: two bodies that were cut may differ in what is missing."""
-    mode = job.options.duplicates
+    mode = options.duplicates
     if mode == "off" or not 200 <= fetched.status < 300 or not fetched.body or fetched.cut or fetched.skipped:
         return None
-    near = mode == "near" or (mode == "auto" and "text" in job.options.keep)
+    near = mode == "near" or (mode == "auto" and "text" in options.keep)
     return Fingerprint(digest[:16], _content(document) if near else None)
 
 

@@ -63,7 +63,7 @@ async def test_a_url_hooks_answer(plugins, hook, answer, expected):
         return answer
 
     for function in (lambda _: answer, later, lambda candidate: later(candidate)):
-        assert await plugins({hook: function}).judge("j", TASK) == expected
+        assert await plugins({hook: function}).check_url("j", TASK) == expected
 
 
 async def test_every_filter_comes_before_any_score_and_scores_add_up(plugins):
@@ -76,23 +76,23 @@ async def test_every_filter_comes_before_any_score_and_scores_add_up(plugins):
         }
 
     candidate = Candidate(TASK.url, "j", "a.test", {"k": 1}, 1, "http://a.test/")
-    assert (await plugins(hooks("a", True, 30), hooks("b", True, -5)).judge("j", TASK)).weight == 25
+    assert (await plugins(hooks("a", True, 30), hooks("b", True, -5)).check_url("j", TASK)).weight == 25
     assert calls == [("a", candidate), ("b", candidate), "score a", "score b"]
     calls.clear()
-    assert (await plugins(hooks("a", False, 1), hooks("b", True, 1)).judge("j", TASK)).reason == "filtered"
+    assert (await plugins(hooks("a", False, 1), hooks("b", True, 1)).check_url("j", TASK)).reason == "filtered"
     assert calls == [("a", candidate)]
 
 
 @pytest.mark.parametrize("value", [b"1" * 5000, b"[" * 200_000 + b"]" * 200_000, b"\xff"], ids=range(3))
 async def test_meta_that_python_cannot_read_costs_its_url(plugins, value):
     meta, loaded = b'{"a":%b}' % value, plugins({"filter_url": bool, "process_page": lambda page: page})
-    assert (await loaded.judge("j", Task(TASK.job, TASK.url, meta=meta))).reason == "plugin_error"
-    assert (await loaded.page(record() | {"meta": orjson.Fragment(meta)})).reason == "plugin_error"
+    assert (await loaded.check_url("j", Task(TASK.job, TASK.url, meta=meta))).reason == "plugin_error"
+    assert (await loaded.process_page(record() | {"meta": orjson.Fragment(meta)})).reason == "plugin_error"
 
 
 async def test_a_page_that_is_left_alone_keeps_every_byte(plugins):
     for hook in (lambda page: page, lambda page: None, dataclasses.replace):
-        assert dumps(await plugins({"process_page": hook}).page(record())) == dumps(record())
+        assert dumps(await plugins({"process_page": hook}).process_page(record())) == dumps(record())
 
 
 async def test_changes_pass_from_plugin_to_plugin_and_leave_the_original(plugins):
@@ -108,7 +108,7 @@ async def test_changes_pass_from_plugin_to_plugin_and_leave_the_original(plugins
         return dataclasses.replace(page, title=page.fields["day"] + "\ud800", body=None)
 
     original = record()
-    result = await plugins({"process_page": first}, {"process_page": second}).page(original)
+    result = await plugins({"process_page": first}, {"process_page": second}).process_page(original)
     kept[0].fields["late"] = kept[0].headers["late"] = object()
     written = orjson.loads(dumps(result))
     validator("pages").validate(written)
@@ -122,7 +122,7 @@ async def test_changes_pass_from_plugin_to_plugin_and_leave_the_original(plugins
     ("hook", "detail"), [(raising(Drop("old")), ": old"), (lambda _: Drop("old"), ": old"), (lambda _: Drop, "")]
 )
 async def test_a_dropped_page_goes_no_further(plugins, hook, detail):
-    result = await plugins({"process_page": hook}, {"process_page": raising(KeyError())}).page(record())
+    result = await plugins({"process_page": hook}, {"process_page": raising(KeyError())}).process_page(record())
     assert result == ("dropped", "process_page of a" + detail)
 
 
@@ -146,11 +146,11 @@ async def test_a_dropped_page_goes_no_further(plugins, hook, detail):
     ],
 )
 async def test_a_page_that_breaks_its_schema_is_an_error(plugins, name, value, detail):
-    result = await plugins({"process_page": lambda page: setattr(page, name, value)}).page(record())
+    result = await plugins({"process_page": lambda page: setattr(page, name, value)}).process_page(record())
     assert result.reason == "plugin_error" and result.detail.startswith("process_page of a " + detail)
 
 
 @pytest.mark.parametrize("answer", [False, {}, "page"])
 async def test_an_answer_that_is_no_page_is_an_error(plugins, answer):
-    result = await plugins({"process_page": lambda _: answer}).page(record())
+    result = await plugins({"process_page": lambda _: answer}).process_page(record())
     assert result.detail == f"process_page of a returned {type(answer).__name__}, not a Page, None or Drop"

@@ -16,8 +16,8 @@ from tests.agents.fetch.net import until
 LATE, BLOCKED = "did not end in 0.2 s", "blocked the event loop for 0.2 s"
 
 
-def judge(plugins, name):
-    return plugins.judge("j", Task(b"12345678", name))
+def check_url(plugins, name):
+    return plugins.check_url("j", Task(b"12345678", name))
 
 
 def spin():
@@ -99,7 +99,7 @@ async def test_any_exception(plugins, error):
         raise error
 
     for hook in plain, later:
-        reason, detail, _ = await judge(plugins({"filter_url": hook}), "bad")
+        reason, detail, _ = await check_url(plugins({"filter_url": hook}), "bad")
         assert reason == "plugin_error" and len(detail.encode()) < 700
         assert re.fullmatch(rf"filter_url of a raised {type(error).__name__}.* \(test_faults.py, line \d+\)", detail)
 
@@ -115,7 +115,7 @@ async def test_plain_hooks_that_hang(plugins, hang):
         return True
 
     loaded = plugins({"filter_url": hook}, timeout=0.2)
-    results = await asyncio.gather(*(judge(loaded, name) for name in ["good", "bad"] * 2 + ["good"]))
+    results = await asyncio.gather(*(check_url(loaded, name) for name in ["good", "bad"] * 2 + ["good"]))
     assert [result.detail for result in results] == [None, f"filter_url of a {LATE}"] * 2 + [None]
     if hang is spin:
         await until(lambda: not any(thread.is_alive() for thread in threads))
@@ -143,7 +143,7 @@ async def test_async_hooks_that_hang(plugins, hang, detail):
         return True
 
     loaded = plugins({"filter_url": hook}, timeout=0.2)
-    before, bad, after = await asyncio.gather(*(judge(loaded, name) for name in ("good", "bad", "good")))
+    before, bad, after = await asyncio.gather(*(check_url(loaded, name) for name in ("good", "bad", "good")))
     assert (before.detail, after.detail) == (None, None)
     assert bad.reason == "plugin_error" and bad.detail.startswith(f"filter_url of a {detail}")
     await others_gone()
@@ -157,8 +157,8 @@ async def test_the_loop_turns_between_hooks_that_block(plugins):
         sleep()
 
     loaded = plugins({"filter_url": hook}, timeout=0.2)
-    judging = asyncio.gather(*(judge(loaded, "bad") for _ in range(3)))
-    while not judging.done():
+    checks = asyncio.gather(*(check_url(loaded, "bad") for _ in range(3)))
+    while not checks.done():
         events.append("turn")
         await asyncio.sleep(0.001)
     assert events.count("block") == 3 and ("block", "block") not in itertools.pairwise(events)
@@ -172,26 +172,26 @@ async def test_threads_that_hang_leave_the_worker_its_pool(plugins):
         return await asyncio.to_thread(release.wait if candidate.url == "bad" else lambda: True)
 
     loaded = plugins({"filter_url": hook}, timeout=0.5)
-    results = await asyncio.gather(*(judge(loaded, "bad") for _ in range(40)))
+    results = await asyncio.gather(*(check_url(loaded, "bad") for _ in range(40)))
     assert {result.detail for result in results} == {"filter_url of a did not end in 0.5 s"}
     assert await asyncio.wait_for(asyncio.to_thread(int, "7"), 30) == 7
-    assert (await judge(loaded, "good")).reason is None
+    assert (await check_url(loaded, "good")).reason is None
     release.set()
 
 
 async def test_a_plain_hook_is_timed_after_its_caller_has_left(plugins):
     entered = []
     loaded = plugins({"filter_url": lambda each: each.url == "good" or entered.append(each) or sleep()}, timeout=0.2)
-    callers = [asyncio.create_task(judge(loaded, "bad")) for _ in range(2)]
+    callers = [asyncio.create_task(check_url(loaded, "bad")) for _ in range(2)]
     await until(lambda: entered)
     for caller in callers:
         caller.cancel()
-    assert ((await judge(loaded, "good")).reason, len(entered)) == (None, 1)
+    assert ((await check_url(loaded, "good")).reason, len(entered)) == (None, 1)
 
 
 async def test_failures_are_logged_sparingly(plugins, caplog):
     loaded = plugins({"filter_url": lambda _: {}["the text"]})
     for _ in range(5):
-        await judge(loaded, "bad")
+        await check_url(loaded, "bad")
     [message] = caplog.messages
     assert re.fullmatch(r"For bad, filter_url of a raised KeyError\n  .*test_faults.py, line \d+, in <lambda>", message)

@@ -72,7 +72,12 @@ def test_each_form_of_name(folder, name, hook):
 def test_only_the_hooks_in_use_are_on(folder):
     assert load_plugins([], 5) is None
     loaded = load_plugins(["mine:One"], 5)
-    assert (loaded.names, loaded.judges_urls, loaded.wrap, loaded.changes_pages) == (("mine:One",), True, None, False)
+    assert (loaded.names, loaded.has_url_hooks, loaded.wrap, loaded.has_page_hooks) == (
+        ("mine:One",),
+        True,
+        None,
+        False,
+    )
 
 
 def test_the_folder_gives_neighbours_and_shadows_nothing(folder):

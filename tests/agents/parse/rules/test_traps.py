@@ -4,6 +4,7 @@ import re
 from hashlib import sha256
 
 import pytest
+from msgspec.structs import replace
 
 from crawlstream.agents.parse.rules.extractor import Extractor
 from crawlstream.agents.stages.traps import Traps
@@ -58,7 +59,7 @@ def walk(table, name, last):  # noqa: F811
             return count
         number = int(re.search(r"\d+$", task.url)[0])
         document = apply(rules, answer(number, number <= last), url=task.url)
-        task.trail = traps.learn(job, DOMAIN, task, document, False)
+        task = replace(task, trail=traps.learn(job, DOMAIN, task, document, False))
         task = task.child(document.follow[0], task.depth + 1)
     return PAGES
 

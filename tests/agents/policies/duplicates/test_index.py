@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from crawlstream.agents.stages.duplicates import forget
+from crawlstream.agents.tables.duplicates import forget_original
 from crawlstream.agents.tables.seen import URL_KEY_BYTES, seen_key
 from crawlstream.schemas.messages import Task
 from tests.agents.policies.duplicates.pages import html, links, prose, templated, words
@@ -62,7 +62,7 @@ def test_whatever_changes_a_label_names_an_original_with_that_content(crawl, mod
         assert found is None or (found != url and shows[found] == number and labels[found] is None)
     assert any(labels.values())
     for url in shows:
-        forget(crawl.table, crawl.job, seen_key(crawl.job, Task(crawl.job.id, f"http://a.test/{url}")))
+        forget_original(crawl.table, crawl.job.id, seen_key(crawl.job, Task(crawl.job.id, f"http://a.test/{url}")))
     assert not crawl.rows()
 
 

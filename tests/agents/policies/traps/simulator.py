@@ -3,6 +3,8 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import read_document
 from crawlstream.agents.stages.traps import Traps
@@ -45,7 +47,7 @@ def crawl(web, table, job, most=30_000):
         if (html := web.answer(target)) is None:
             continue
         document = read(task.url, html)
-        task.trail = traps.learn(job, DOMAIN, task, document, html in bodies)
+        task = replace(task, trail=traps.learn(job, DOMAIN, task, document, html in bodies))
         bodies.add(html)
         for link in document.follow:
             if link not in met and DOMAIN in link:
