@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,11 +11,13 @@ import msgspec
 from crawlstream.schemas.access import ACCESS_READERS, RENDERING, Pairs, user_agent
 from crawlstream.schemas.dedup import DEFAULT_IGNORED_PARAMS
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.overrides import DomainOptions, read_domains
+from crawlstream.schemas.overrides import DOMAIN_READERS, DomainOptions, read_domains
 from crawlstream.schemas.proxies import Proxy
 from crawlstream.schemas.readers import number, one_of, optional, patterns, seconds, switch, texts, whole, words
 from crawlstream.schemas.rules import Field, Rule, read_fields, read_rules
+from crawlstream.schemas.stored_rules import check_stored_fields, check_stored_rules
 from crawlstream.schemas.units import parse_size
+from crawlstream.schemas.urls import domain_name
 from crawlstream.schemas.version import __version__
 
 SCOPES = ("host", "domain", "prefix", "any")
@@ -69,6 +72,7 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     extract: tuple[Field, ...] = ()
     rules: tuple[Rule, ...] = ()
     follow_links: bool = True
+    follow_actions: bool = False
     headers: Pairs = ()
     user_agents: tuple[str, ...] = ()
     cookies: Pairs = ()
@@ -115,6 +119,50 @@ def check_together(options: JobOptions) -> JobOptions:
     for own in options.domains:
         _check_access(options, own)
     return options
+
+
+def check_stored(options: JobOptions) -> None:
+    """Raises InputError, naming the option, if a decoded job holds a value that none of our commands could write.
+
+    Decoding checks only types, and anyone who can reach Kafka can write to the jobs topic.
+    """
+    for key in options.__struct_fields__:
+        _check_stored_value(key, key, getattr(options, key))
+    for table in options.domains:
+        try:
+            domain_name(table.name)
+        except ValueError:
+            raise InputError(f"domains: {table.name!r} is not a domain") from None
+        for key in DOMAIN_READERS:
+            value = getattr(table, key)
+            if value != "" or key == "render":  # an empty text takes the job's value away
+                _check_stored_value(f"domains: {key} of {table.name}", key, value)
+    check_together(options)
+
+
+def _check_stored_value(label: str, key: str, value: Any) -> None:
+    """Writes a stored value as a user would have, and has the option's reader judge that."""
+    if value is None or key == "domains":
+        return
+    read = _READERS.get(key) or DOMAIN_READERS[key]
+    try:
+        if key == "extract":
+            check_stored_fields(value)
+        elif key == "rules":
+            check_stored_rules(value)
+        elif key in ("weights", "headers", "cookies"):
+            for name, entry in value:
+                read({name: entry})
+        elif key == "proxies":
+            read([f"{proxy.region}={proxy.url}" if proxy.region else proxy.url for proxy in value])
+        elif key == "render_wait":
+            read([value])
+        elif read(value) != value and isinstance(value, str):
+            raise ValueError("must be as crawlstream writes it")
+    except InputError as error:
+        raise InputError(f"{label}{error}") from None
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{label} {error}, not {reprlib.repr(value)}") from None
 
 
 def _check_access(options: JobOptions, own: JobOptions | DomainOptions) -> None:
@@ -205,5 +253,6 @@ _READERS: dict[str, Callable[[object], object]] = {
     "extract": read_fields,
     "rules": read_rules,
     "follow_links": switch,
+    "follow_actions": switch,
     **ACCESS_READERS,
 }

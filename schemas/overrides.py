@@ -46,7 +46,7 @@ ACCESS_FIELDS = DomainOptions.__struct_fields__[4:]
 _LIMITS = DomainOptions.__struct_fields__[1:4]
 
 
-_READERS: dict[str, Callable[[object], object]] = {
+DOMAIN_READERS: dict[str, Callable[[object], object]] = {
     "delay": seconds(),
     "concurrency": whole(1, 10_000),
     "weight": number(0.01, 100),
@@ -73,7 +73,7 @@ def read_domains(value: object) -> tuple[DomainOptions, ...]:
 def unnested(name: str, table: Mapping[str, object]) -> tuple[str, Mapping[str, object]]:
     """TOML reads [domains.example.com], without its quotes, as a table within a table."""
     while len(table) == 1 and isinstance(inner := next(iter(table.values())), Mapping):
-        if (label := next(iter(table))) in _READERS:
+        if (label := next(iter(table))) in DOMAIN_READERS:
             break
         name, table = f"{name}.{label}", inner
     return name, table
@@ -89,10 +89,10 @@ def _host(written: str) -> str:
 def _read(name: str, written: str, value: object) -> tuple[str, object]:
     key = str(written).strip().lower().replace("-", "_")
     key = "user_agents" if key == "user_agent" else SPELLINGS.get(key, key)
-    if key not in _READERS:
-        raise InputError(f': "{name}" can have {", ".join(_READERS)}, but not {written}')
+    if key not in DOMAIN_READERS:
+        raise InputError(f': "{name}" can have {", ".join(DOMAIN_READERS)}, but not {written}')
     try:
-        return key, "" if (read := _READERS[key](value)) is None else read
+        return key, "" if (read := DOMAIN_READERS[key](value)) is None else read
     except InputError as error:
         raise InputError(f": {key} of {name}{error}") from None
     except ValueError as error:

@@ -121,6 +121,11 @@ option_flags = _flags(
     ("--follow-duplicates/--no-follow-duplicates", "", "Follow the links of duplicates within a domain. [on]"),
     ("--traps/--no-traps", "", "Cut endless calendars, filters and the like. [on]"),
     ("--follow-links/--no-follow-links", "", "Follow a page's links, beside the URLs that rules yield. [on]"),
+    (
+        "--follow-actions/--no-follow-actions",
+        "",
+        "Follow links that look as if they change something, although the job has credentials. [off]",
+    ),
     ("--headers --header -H", "'NAME: VALUE'...", "Sent with every request. A value may be secret:NAME. Repeatable."),
     ("--user-agents", "TEXT...", "Each URL gets one of these. Repeatable."),
     ("--cookies --cookie", "NAME=VALUE...", "For the seeds' sites. A value may be secret:NAME. Repeatable."),

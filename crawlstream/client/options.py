@@ -69,6 +69,7 @@ class LiveOptions(_Access, total=False):
     extract: Texts | Mapping[str, FieldSpec]
     rules: Sequence[RuleSpec]
     follow_links: bool
+    follow_actions: bool
     render_timeout: Time
 
 
