@@ -11,7 +11,7 @@ from confluent_kafka import Producer
 
 from bench import servers
 from bench.crawlers import bytes_in, cpu_of
-from crawlstream.jobs.watch import Watch, ledger_of
+from crawlstream.jobs.watch import JobWatcher, totals_partition_of
 from crawlstream.schemas.jobs import PROGRESS, Progress
 from crawlstream.schemas.messages import Batcher, RawSeed, Task
 from crawlstream.streams.reader import Reader
@@ -36,7 +36,7 @@ def admit(bench):
             submitter = _submitter(bench, 4)
             spec, prefix = _queue_up(submitter, web.origins, count), submitter.cluster.names.prefix
             with _worker(bench, submitter) as worker, Reader(submitter.cluster) as reader:
-                watch = Watch(submitter.cluster, 4, spec, reader)
+                watch = JobWatcher(submitter.cluster, 4, spec, reader)
                 worker.wait_for("Ready")
                 started = time.monotonic()
                 until(lambda: watch.take(reader.poll(0.1)) or watch.totals.unfetched == 4, "admission", 3600)  # noqa: B023
@@ -62,7 +62,7 @@ def restore(bench):
     with servers.Synthetic(bench.folder, 100) as web:
         spec = _queue_up(submitter, web.origins, 1_000_000)
         with _worker(bench, submitter), Reader(submitter.cluster) as reader:
-            watch = Watch(submitter.cluster, 1, spec, reader)
+            watch = JobWatcher(submitter.cluster, 1, spec, reader)
             until(lambda: watch.take(reader.poll(0.1)) or watch.totals.unfetched, "admission", 600)
         for _ in range(bench.runs):
             shutil.rmtree(bench.folder / "worker")
@@ -140,7 +140,7 @@ def _queue_up(submitter, origins, count):
     writer = TransactionalWriter(submitter.cluster, "bench")
     writer.fence()
     report = PROGRESS.to_record(Progress(spec.id, pending=count + partitions))
-    writer.commit([(names.progress, ledger_of(spec, partitions), spec.id, report, None)])
+    writer.commit([(names.progress, totals_partition_of(spec, partitions), spec.id, report, None)])
     batchers, records = [Batcher() for _ in range(partitions)], []
 
     def send(partition, message):

@@ -26,20 +26,20 @@ def named_brokers(settings: Settings, config: KafkaConfig) -> str | None:
 
 def connect(settings: Settings, config: KafkaConfig | None = None) -> Cluster:
     config = config or read_kafka_config(settings.kafka_config)
-    brokers, patience = named_brokers(settings, config), settings.connect_timeout
+    brokers, timeout = named_brokers(settings, config), settings.connect_timeout
     if brokers is None and (brokers := running_address(settings.state)):
-        patience = _STARTING_SECONDS
+        timeout = _STARTING_SECONDS
     if brokers is None and has_broker(settings.state):
         raise CrawlstreamError(
             f"The broker of the state folder {settings.state} is not running. "
             "Start it with `crawlstream broker`, or give --brokers"
         )
     cluster = Cluster(brokers or DEFAULT_BROKERS, settings.prefix, config)
-    cluster.connect(patience)
+    cluster.connect(timeout)
     return cluster
 
 
-def is_dormant(settings: Settings, *, found: bool = False) -> bool:
+def local_broker_is_stopped(settings: Settings, *, found: bool = False) -> bool:
     """Whether the state folder's own broker is the one meant, and is not running.
 
     With `found`, a folder that has none is to get one, unless something listens at the default address.
@@ -53,7 +53,7 @@ def is_dormant(settings: Settings, *, found: bool = False) -> bool:
 def connected(settings: Settings, *, found: bool = False) -> Iterator[Cluster]:
     """Runs the state folder's own broker meanwhile, if it is dormant."""
     config, state = read_kafka_config(settings.kafka_config), settings.state
-    if not is_dormant(settings, found=found):
+    if not local_broker_is_stopped(settings, found=found):
         yield connect(settings, config)
         return
     with LocalBroker(state) as broker:

@@ -44,7 +44,7 @@ class Cluster:
         self.size = 0
         self.is_local = False
 
-    def connect(self, patience: float = 4.0) -> None:
+    def connect(self, timeout: float = 4.0) -> None:
         """Raises, with the cause, unless a broker answers."""
         errors: list[KafkaError] = []
         probe = AdminClient(self._settings({"error_cb": errors.append}))
@@ -58,7 +58,7 @@ class Cluster:
             refusals = [error for error in errors if error.code() in _REFUSED]
             causes = refusals or [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
             # Silence may be a slow network, so it gets longer than an outright failure.
-            if refusals or time.monotonic() - started > (patience if causes else patience + 6):
+            if refusals or time.monotonic() - started > (timeout if causes else timeout + 6):
                 cause = causes[-1].str() if causes else "no answer"
                 raise CrawlstreamError(f"Cannot reach Kafka at {self.brokers}: {cause}")
         self.size = len(metadata.brokers)

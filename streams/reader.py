@@ -43,11 +43,11 @@ class Reader:
         records = []
         for record in [first, *self._consumer.consume(_BATCH, 0)] if first is not None else ():
             if (error := record.error()) is None:
-                self.positions[place_of(record)] = offset_of(record) + 1
+                self.positions[topic_partition_of(record)] = offset_of(record) + 1
                 records.append(record)
             elif error.code() == KafkaError._PARTITION_EOF:
                 # This steps over transaction markers and aborted records, which are never delivered.
-                self.positions[place_of(record)] = offset_of(record)
+                self.positions[topic_partition_of(record)] = offset_of(record)
             elif error.fatal() or is_forbidden(KafkaException(error)):
                 raise KafkaException(error)
         return records
@@ -67,7 +67,7 @@ class Reader:
                 raise CrawlstreamError(f"Kafka at {self._cluster.brokers} stopped delivering {behind[0][0]}")
 
 
-def place_of(record: Message) -> TopicAndPartition:
+def topic_partition_of(record: Message) -> TopicAndPartition:
     return record.topic() or "", record.partition() or 0
 
 

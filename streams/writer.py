@@ -6,7 +6,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message
 
 from crawlstream.streams.cluster import REQUEST_SECONDS, Cluster, TopicAndPartition
-from crawlstream.streams.reader import offset_of, place_of
+from crawlstream.streams.reader import offset_of, topic_partition_of
 
 Headers = list[tuple[str, Any]] | None
 Record = tuple[str, int, bytes | None, bytes | None, Headers]  # topic, partition, key, value, headers
@@ -22,7 +22,7 @@ class _Receipts:
 
     def __call__(self, error: KafkaError | None, record: Message) -> None:
         if error is None:
-            self.offsets[place_of(record)] = offset_of(record)
+            self.offsets[topic_partition_of(record)] = offset_of(record)
         else:
             self.error = error
 

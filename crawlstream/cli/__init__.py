@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from crawlstream.cli import blocking, control, crawling, exporting, extracting, jobs, questions, running, trying
+from crawlstream.cli import blocking, cluster, control, crawling, exporting, extracting, inspecting, submitting, trying
 from crawlstream.failures import explain, say
 from crawlstream.schemas.version import __version__
 
@@ -24,8 +24,8 @@ def cli() -> None:
 
 for _command in (
     *(crawling.crawl, crawling.demo, trying.try_, extracting.extract),
-    *(running.broker, running.worker, running.topics),
-    *(jobs.submit, exporting.export, questions.status, questions.explain),
+    *(cluster.broker, cluster.worker, cluster.topics),
+    *(submitting.submit, exporting.export, inspecting.status, inspecting.explain),
     *(control.pause, control.resume, control.cancel, control.delete, control.update, control.retry),
     *(blocking.block, blocking.unblock, blocking.blocks),
 ):

@@ -7,15 +7,14 @@ import click
 
 from crawlstream.cli.flags import job_of, kafka_flags, option_flags, settings_of, worker_flags
 from crawlstream.cli.sessions import CommandSession, open_session
-from crawlstream.crawl.needs import check_needs, with_proxy_addresses
-from crawlstream.crawl.standin import stand_in
-from crawlstream.crawl.workers import with_seed_addresses
+from crawlstream.crawl.preflight import check_requirements, with_proxy_addresses, with_seed_addresses
+from crawlstream.crawl.workers import temporary_worker
 from crawlstream.failures import say
 from crawlstream.jobs import control
 from crawlstream.jobs import retry as retrying
+from crawlstream.jobs.display import wait_for
+from crawlstream.jobs.formatting import change_line
 from crawlstream.jobs.seeds import SeedInput
-from crawlstream.jobs.waiting import wait_for
-from crawlstream.jobs.wording import change_line
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.jobs import job_name
@@ -54,7 +53,7 @@ def cancel(name: str, **flags: Any) -> None:
     with open_session(settings) as session:
         say(f"Cancelled {name}." if control.cancel(session, name) else f"{name} is already cancelled.")
         if session.lacks_workers(settings):
-            with stand_in(settings, session.cluster) as keep_alive:
+            with temporary_worker(settings, session.cluster) as keep_alive:
                 wait_for(session, session.job(name), 0, keep_alive)
 
 
@@ -67,7 +66,7 @@ def delete(name: str, **flags: Any) -> None:
     with open_session(settings) as session:
         deletion = control.delete(session, name)
         if session.lacks_workers(settings):
-            with stand_in(settings, session.cluster) as keep_alive:
+            with temporary_worker(settings, session.cluster) as keep_alive:
                 control.wait_until_freed(session, deletion, keep_alive)
     say(f"Deleted {name}. Its records stay in the output topics.")
 
@@ -107,10 +106,10 @@ def retry(name: str, reasons: tuple[str, ...], statuses: tuple[str, ...], wait: 
     settings, wanted = settings_of(flags), retrying.choose_failures(reasons, statuses)
     with open_session(settings) as session:
         retried = retrying.retry(session, name, wanted, say)
-        if not retried.orders:
+        if not retried.retries:
             say(f"{name} has no such failures to retry.")
             return 0
-        say(f"Queued {counted(len(retried.orders), 'URL')} of {name} again.")
+        say(f"Queued {counted(len(retried.retries), 'URL')} of {name} again.")
         if session.catalog.state_of(retried.spec) == "paused":
             say("The job is paused. `crawlstream resume` lets it go on.")
         if wait:
@@ -123,16 +122,18 @@ def retry(name: str, reasons: tuple[str, ...], statuses: tuple[str, ...], wait: 
 def _wait_for_retries(session: CommandSession, settings: Settings, retried: retrying.Retried) -> int:
     spec, before, alone = retried.spec, retried.before, session.lacks_workers(settings)
     if alone:  # as `crawl` would
-        seeds = SeedInput(list({order.seed for order in retried.orders}), None).survey(say)
+        seeds = SeedInput(list({order.seed for order in retried.retries}), None).scan(say)
         settings = with_proxy_addresses(with_seed_addresses(settings, seeds.addresses), spec.options)
-        check_needs(settings, spec.options)
+        check_requirements(settings, spec.options)
     with (
-        stand_in(settings, session.cluster, spec.name) if alone else contextlib.nullcontext(lambda: None) as keep_alive
+        temporary_worker(settings, session.cluster, spec.name)
+        if alone
+        else contextlib.nullcontext(lambda: None) as keep_alive
     ):
-        watch = wait_for(session, spec, retried.offset, keep_alive)
-    if watch.state in ENDS:
-        raise CrawlstreamError(f"The job was {watch.state}")
-    totals = watch.totals
+        watcher = wait_for(session, spec, retried.offset, keep_alive)
+    if watcher.state in ENDS:
+        raise CrawlstreamError(f"The job was {watcher.state}")
+    totals = watcher.totals
     pages, errors = totals.pages - before.pages, totals.errors - before.errors
     say(
         f"Finished: {counted(pages, 'more page')}, {errors:,} of them with a status of 400 or more, "

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from crawlstream.cli.flags import FORMATS, job_flags, job_of, kafka_flags, settings_of, topic_flags, worker_flags
-from crawlstream.cli.tables import item_flags, items_of
+from crawlstream.cli.items import item_flags, items_of
 from crawlstream.crawl import run
 from crawlstream.crawl.demo import demo_site
 from crawlstream.failures import say
@@ -33,7 +33,7 @@ def crawl(urls: tuple[str, ...], output: str | None, workers: int, **flags: Any)
     if not urls and not flags["seeds"]:
         raise click.UsageError("Give a URL, or --seeds FILE.")
     with seed_input(urls, flags["seeds"]) as seeds:
-        return run.crawl(settings, run.Order(seeds, name, options, output, workers, items_of(flags)))
+        return run.crawl(settings, run.CrawlRequest(seeds, name, options, output, workers, items_of(flags)))
 
 
 @click.command()
@@ -44,4 +44,4 @@ def demo(output: str | None, **flags: Any) -> int:
     settings = settings_of(flags)
     with demo_site() as url:
         say(f"Serving a small site at {url}")
-        return run.crawl(settings, run.Order(SeedInput([url], None), "demo", {"delay": 0.05}, output))
+        return run.crawl(settings, run.CrawlRequest(SeedInput([url], None), "demo", {"delay": 0.05}, output))

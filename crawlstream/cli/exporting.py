@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from crawlstream.cli.flags import FORMATS, kafka_flags, settings_of
+from crawlstream.cli.items import item_flags, items_of, say_written
 from crawlstream.cli.sessions import open_session
-from crawlstream.cli.tables import item_flags, items_of, say_written
 from crawlstream.export.follow import Follower
 from crawlstream.export.formats import check_output
 from crawlstream.export.once import export_once

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crawlstream.cli.flags import kafka_flags, rule_flags, rules_of, settings_of
+from crawlstream.cli.items import item_flags, items_of, say_written
 from crawlstream.cli.sessions import open_session
-from crawlstream.cli.tables import item_flags, items_of, say_written
 from crawlstream.export.formats import WARC, check_output, ending_of
 from crawlstream.export.once import stored_records, write_records
 from crawlstream.export.request import Request

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from crawlstream.connection import connected, is_dormant
-from crawlstream.crawl.standin import needs_stand_in
+from crawlstream.connection import connected, local_broker_is_stopped
+from crawlstream.crawl.workers import needs_temporary_worker
 from crawlstream.failures import printable
 from crawlstream.jobs.session import Session
 from crawlstream.schemas.settings import Settings
@@ -17,12 +17,12 @@ class CommandSession(Session):
     woken = False  # the command has started the state folder's broker
 
     def lacks_workers(self, settings: Settings) -> bool:
-        return needs_stand_in(settings, self.cluster, woken=self.woken)
+        return needs_temporary_worker(settings, self.cluster, woken=self.woken)
 
 
 @contextlib.contextmanager
 def open_session(settings: Settings, *, create: bool = False) -> Iterator[CommandSession]:
-    woken = is_dormant(settings)
+    woken = local_broker_is_stopped(settings)
     with connected(settings, found=create) as cluster:
         session = CommandSession(cluster, open_crawl(cluster, settings, create=create))
         session.woken = woken

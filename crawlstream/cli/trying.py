@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crawlstream.cli.flags import fetch_flags, job_of, option_flags, settings_of
-from crawlstream.crawl.needs import check_needs, with_proxy_addresses
-from crawlstream.crawl.workers import with_seed_addresses
+from crawlstream.crawl.preflight import check_requirements, with_proxy_addresses, with_seed_addresses
 from crawlstream.failures import printable, say
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.schemas.jobs import JobSpec
@@ -42,8 +41,8 @@ def try_(url: str, part: str | None, **flags: Any) -> int:
     settings, (name, given) = settings_of(flags), job_of(flags)
     given.setdefault("delay", _DELAY)
     options = check_together(JobOptions(**given))
-    settings = with_seed_addresses(settings, SeedInput([url], None).survey(say).addresses)
-    check_needs(settings, options)
+    settings = with_seed_addresses(settings, SeedInput([url], None).scan(say).addresses)
+    check_requirements(settings, options)
     return asyncio.run(_run(with_proxy_addresses(settings, options), JobSpec(name or "try", options), url, part))
 
 

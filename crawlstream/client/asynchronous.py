@@ -1,16 +1,20 @@
 """The client for asyncio: the blocking one, on threads."""
 
 import asyncio
+import contextlib
+import contextvars
+import threading
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar, Unpack
 
 from crawlstream.client import submitting
 from crawlstream.client.answers import Explanation, Status
-from crawlstream.client.backend import Brokers, KafkaProperties
 from crawlstream.client.blocking import Client, Job
-from crawlstream.client.lanes import Lane, items_of
+from crawlstream.client.connection import ABANDONED, Brokers, KafkaProperties
 from crawlstream.client.options import LiveOptions, Options, read_options
-from crawlstream.client.spool import SeedLike, Spool
+from crawlstream.client.polling import Poller
+from crawlstream.client.seeds import SeedBuffer, SeedLike
 from crawlstream.jobs.control import Change
 from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.records import Links, Page, Unfetched
@@ -23,7 +27,7 @@ _CALLS_AT_ONCE = 16
 
 async def _call(turns: asyncio.Semaphore, work: Callable[[], T]) -> T:
     async with turns:
-        with Lane() as lane:
+        with BackgroundThread() as lane:
             return await lane.run(work)
 
 
@@ -114,7 +118,7 @@ class AsyncClient:
 
     async def aclose(self) -> None:
         """Frees its connections and those of its iterators. Jobs go on."""
-        with Lane(self._client.close) as lane:  # also if this call is cancelled before its work begins
+        with BackgroundThread(self._client.close) as lane:  # also if this call is cancelled before its work begins
             await lane.run(self._client.close)
 
     async def submit(
@@ -124,8 +128,8 @@ class AsyncClient:
         **options: Unpack[Options],
     ) -> AsyncJob:
         """As `Client.submit`. An iterable that is not asynchronous is read in another thread."""
-        backend, spool = self._backend, Spool(self._backend.check)
-        with Lane(spool.close) as lane:
+        backend, spool = self._backend, SeedBuffer(self._backend.check)
+        with BackgroundThread(spool.close) as lane:
             name, checked = None if job is None else job_name(job), await lane.run(lambda: read_options(options))
             await lane.run(self._client.__enter__)  # before a generator is used up
             if isinstance(urls, AsyncIterable):
@@ -158,3 +162,34 @@ class AsyncClient:
     async def blocks(self) -> list[str]:
         """The blocked domains, in order."""
         return await _call(self._turns, self._client.blocks)
+
+
+class BackgroundThread:
+    """One thread. Leaving it never waits: the work stops at its next step, and then `clean_up` runs there."""
+
+    def __init__(self, clean_up: Callable[[], None] | None = None) -> None:
+        self._clean_up = clean_up
+        self._thread = ThreadPoolExecutor(1, "crawlstream-client")
+        self._left = threading.Event()
+        self._context = contextvars.copy_context()
+        self._context.run(ABANDONED.set, self._left)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._left.set()
+        if self._clean_up:
+            with contextlib.suppress(RuntimeError):  # Python is exiting
+                self._thread.submit(self._clean_up)
+        self._thread.shutdown(wait=False)
+
+    async def run(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._thread.submit(self._context.run, work))
+
+
+async def items_of(feed: Poller[T]) -> AsyncGenerator[T, None]:
+    with BackgroundThread(feed.close) as lane:
+        while (batch := await lane.run(feed.take)) is not None:
+            for item in batch:
+                yield item

@@ -7,14 +7,13 @@ from typing import Any, Self, Unpack
 
 import msgspec
 
-from crawlstream.client import following, submitting
+from crawlstream.client import polling, submitting
 from crawlstream.client.answers import Explanation, Status, current_status
-from crawlstream.client.backend import Backend, Brokers, KafkaProperties
+from crawlstream.client.connection import Brokers, ClientConnection, KafkaProperties
 from crawlstream.client.errors import warn_of_loss
-from crawlstream.client.feeds import Feed
-from crawlstream.client.following import R
 from crawlstream.client.options import LiveOptions, Options, read_options
-from crawlstream.client.spool import SeedLike, Spool
+from crawlstream.client.polling import Poller, R
+from crawlstream.client.seeds import SeedBuffer, SeedLike
 from crawlstream.jobs import blocks, control, explain, retry
 from crawlstream.jobs.control import Change
 from crawlstream.jobs.session import Session
@@ -26,7 +25,7 @@ from crawlstream.schemas.records import Links, Page, Unfetched
 class Job:
     """One job, from `Client.submit` or `Client.job`. It never stands for a later job of the same name."""
 
-    def __init__(self, backend: Backend, spec: JobSpec, offset: int = 0) -> None:
+    def __init__(self, backend: ClientConnection, spec: JobSpec, offset: int = 0) -> None:
         self._backend = backend
         self._spec = spec
         self._offset = offset  # the job's progress before this offset includes all that was queued from here
@@ -92,7 +91,7 @@ class Job:
         with self._session() as session:
             retried = retry.retry(session, self.name, wanted, partial(warn_of_loss, self.name))
         self._offset = max(self._offset, retried.offset)
-        return len(retried.orders)
+        return len(retried.retries)
 
     def explain(self, url: str) -> Explanation:
         """What became of a URL, why, and how it was found."""
@@ -111,11 +110,11 @@ class Job:
             options = session.job(self.name).options
         return {"extract": options.extract, "rules": options.rules}
 
-    def _end(self, timeout: float | None) -> Feed[Status]:
-        return Feed(self._backend, following.last_status(self._backend, self._spec, self._offset, timeout))
+    def _end(self, timeout: float | None) -> Poller[Status]:
+        return Poller(self._backend, polling.last_status(self._backend, self._spec, self._offset, timeout))
 
-    def _records(self, kind: type[R], follow: bool) -> Feed[R]:
-        return Feed(self._backend, following.records(self._backend, self._spec, self._offset, kind, follow))
+    def _records(self, kind: type[R], follow: bool) -> Poller[R]:
+        return Poller(self._backend, polling.records(self._backend, self._spec, self._offset, kind, follow))
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[Session]:
@@ -136,7 +135,7 @@ class Client:
     def __init__(
         self, brokers: Brokers = None, prefix: str | None = None, kafka_config: KafkaProperties = None
     ) -> None:
-        self._backend = Backend(brokers, prefix, kafka_config)
+        self._backend = ClientConnection(brokers, prefix, kafka_config)
 
     def __enter__(self) -> Self:
         self._backend.connect()
@@ -156,7 +155,7 @@ class Client:
         """
         name, checked = None if job is None else job_name(job), read_options(options)
         self._backend.connect()  # before a generator is used up
-        with contextlib.closing(Spool(self._backend.check)) as spool:
+        with contextlib.closing(SeedBuffer(self._backend.check)) as spool:
             spool.extend(urls)
             return Job(self._backend, *submitting.submit(self._backend, spool, name, checked))
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from crawlstream.client.backend import Backend
+from crawlstream.client.connection import ClientConnection
 from crawlstream.jobs import definition
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.jobs.session import Session
@@ -20,20 +20,22 @@ log = logging.getLogger(__name__)
 _SURELY_ONE_TRANSACTION = 200
 
 
-def submit(backend: Backend, seeds: SeedInput, name: str | None, options: Mapping[str, Any]) -> tuple[JobSpec, int]:
+def submit(
+    backend: ClientConnection, seeds: SeedInput, name: str | None, options: Mapping[str, Any]
+) -> tuple[JobSpec, int]:
     """The job, and the offset before which its progress includes these seeds."""
-    survey = seeds.survey(lambda problem: None)
-    if not (name or survey.count):
+    summary = seeds.scan(lambda problem: None)
+    if not (name or summary.count):
         raise InputError("Give a URL, or a job's name to define a job with no seeds")
-    name = definition.choose_name(name, survey, options)
+    name = definition.choose_name(name, summary, options)
     with backend.session(create=True) as session:
         spec = session.define(name, options)
-        if not survey.count:
+        if not summary.count:
             return spec, 0
-        if invalid := survey.count - survey.valid:
+        if invalid := summary.count - summary.valid:
             log.warning("%s: %s not valid, and will be unfetched as invalid_seed", name, _seeds_are(invalid))
         # A few seeds leave nothing to resume, and two callers with the same ones must not fence each other.
-        hold = survey.fingerprint if survey.count > _SURELY_ONE_TRANSACTION else os.urandom(16).hex()
+        hold = summary.fingerprint if summary.count > _SURELY_ONE_TRANSACTION else os.urandom(16).hex()
         with Submission(session.cluster, session.partitioner, spec, hold) as submission:
             if submission.totals.holds.keys() - {hold}:
                 log.warning("%s has another open submission. If that was cut off, end_input() lets it finish", name)

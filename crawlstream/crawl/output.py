@@ -18,7 +18,7 @@ _RECORD_ID = re.compile(rb"\b[0-9a-f]{16}-\d+-\d+")
 _START_BYTES = 4096  # in every format but Parquet the first record's id lies within these
 
 
-class Marker:
+class OutputMarker:
     """Exists from a crawl's start until its file is whole."""
 
     def __init__(self, state: Path, spec: JobSpec) -> None:
@@ -33,18 +33,18 @@ class Marker:
         taken = not is_stream(target) and os.path.exists(target) and os.path.getsize(target) > 0
         # The same job in another state folder has the same id, so the marker says whether we wrote in place.
         in_place = self.exists() and self._path.read_bytes() == os.fsencode(os.path.realpath(target))
-        aside = taken and not (in_place and _first_id(target).startswith(f"{self._job}-"))
+        staged = taken and not (in_place and _first_id(target).startswith(f"{self._job}-"))
         kind = _ConvertedFile if ending_of(target) in (CSV, PARQUET, WARC) else RecordFile
         form = items.format_of(target) if items else format_of(target)
-        file = kind(target, aside=aside, form=form, late=bool(items) or ending_of(target) == PARQUET)
+        file = kind(target, staged=staged, form=form, late=bool(items) or ending_of(target) == PARQUET)
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._path.write_bytes(b"" if file.aside else os.fsencode(os.path.realpath(target)))
+        self._path.write_bytes(b"" if file.staged else os.fsencode(os.path.realpath(target)))
         return file
 
-    def move_in(self, file: RecordFile) -> None:
+    def replace_target(self, file: RecordFile) -> None:
         """For a crawl that has been round once, and never finishes."""
-        if file.aside:
-            file.move_in()
+        if file.staged:
+            file.replace_target()
             self._path.write_bytes(os.fsencode(os.path.realpath(file.path)))
 
     def remove(self) -> None:

@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.connection import connect, named_brokers
-from crawlstream.crawl.follower import Follower
-from crawlstream.crawl.needs import check_items, check_needs, check_plugins, with_proxy_addresses
-from crawlstream.crawl.output import Marker
-from crawlstream.crawl.standin import crawl_lock
-from crawlstream.crawl.workers import Workers, member_prefix, with_seed_addresses
+from crawlstream.crawl.monitor import CrawlMonitor
+from crawlstream.crawl.output import OutputMarker
+from crawlstream.crawl.preflight import (
+    check_items,
+    check_plugins,
+    check_requirements,
+    with_proxy_addresses,
+    with_seed_addresses,
+)
+from crawlstream.crawl.workers import Workers, crawl_lock, member_prefix
 from crawlstream.export.formats import PARQUET, check_output, ending_of
 from crawlstream.export.items import Items
 from crawlstream.failures import say
@@ -21,7 +26,7 @@ from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, su
 from crawlstream.jobs.files import STANDARD_OUTPUT
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.jobs.submission import Submission
-from crawlstream.jobs.watch import Watch, read_totals
+from crawlstream.jobs.watch import JobWatcher, read_totals
 from crawlstream.local.broker import LocalBroker
 from crawlstream.local.process import StateLock
 from crawlstream.schemas.control import ENDS
@@ -43,7 +48,7 @@ PARTITIONS = 4
 
 
 @dataclass(frozen=True)
-class Order:
+class CrawlRequest:
     seeds: SeedInput
     name: str | None
     options: Mapping[str, Any]
@@ -68,22 +73,22 @@ class _Line(StatusLine):
         super().show(text)
 
 
-def crawl(settings: Settings, order: Order) -> int:
+def crawl(settings: Settings, order: CrawlRequest) -> int:
     """Returns the exit status."""
     started = time.monotonic()
     options = check_together(JobOptions(**order.options))
-    check_needs(settings, options)
+    check_requirements(settings, options)
     check_plugins(settings)
     settings = with_proxy_addresses(settings, options)
-    survey = order.seeds.survey(say)
-    name = definition.choose_name(order.name, survey, order.options)
+    summary = order.seeds.scan(say)
+    name = definition.choose_name(order.name, summary, order.options)
     target = order.output or f"{name}.jsonl"
     check_output(target)
     if order.items:
         order.items.check(target)
     config = read_kafka_config(settings.kafka_config)
     partitions = settings.partitions or max(PARTITIONS, order.workers)
-    settings = replace(with_seed_addresses(settings, survey.addresses), partitions=partitions, only_job=name)
+    settings = replace(with_seed_addresses(settings, summary.addresses), partitions=partitions, only_job=name)
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(StateLock(crawl_lock(settings), "another crawl"))
@@ -97,44 +102,44 @@ def crawl(settings: Settings, order: Order) -> int:
             say("Without --redis-url, each worker applies --ip-delay and --max-rate alone.")
         if spec.options.revisit:
             say("Pages are revisited until you press Ctrl-C.")
-        marker = Marker(settings.state, spec)
+        marker = OutputMarker(settings.state, spec)
         file = stack.enter_context(marker.open_file(target, order.items))
-        if file.aside:
+        if file.staged:
             say(f"Writing to {file.path}, which replaces {target} when the crawl has finished.")
         elif order.items:
             say("The table is written when the crawl ends or is interrupted, since only then are its columns known.")
         elif ending_of(target) == PARQUET:
             say(f"{target} appears when the crawl ends or is interrupted, since Parquet cannot be read before.")
         reader = stack.enter_context(Reader(cluster))
-        watch = Watch(cluster, partitioner.partitions, spec, reader)
+        watcher = JobWatcher(cluster, partitioner.partitions, spec, reader)
         fields = _field_counts(spec.options)
-        follower = Follower(cluster, watch, reader, file, broker, workers, fields.see if fields else None)
+        monitor = CrawlMonitor(cluster, watcher, reader, file, broker, workers, fields.see if fields else None)
         try:
             with _Line(workers) as line:
-                with Submission(cluster, partitioner, spec, survey.fingerprint) as submission:
+                with Submission(cluster, partitioner, spec, summary.fingerprint) as submission:
                     submission.close_other_holds()
                     for _ in () if submission.done_before else submission.write(order.seeds.read()):
-                        follower.step(line, 0)
-                        if watch.state in ENDS:
+                        monitor.step(line, 0)
+                        if watcher.state in ENDS:
                             break
-                follower.finish(line, submission.offset, lambda: marker.move_in(file))
+                monitor.finish(line, submission.offset, lambda: marker.replace_target(file))
         except KeyboardInterrupt:
             say("Stopping. Run the same command again to go on from here.")
-            if watch.spec.options.revisit:  # this is how such a crawl ends
+            if watcher.spec.options.revisit:  # this is how such a crawl ends
                 workers.stop()
-                follower.write_the_rest()
+                monitor.write_the_rest()
                 file.close()
                 say(f"Wrote {_amount(file.count, order)} to {_place(file.path)}.")
             raise
         workers.stop()
-        totals = watch.totals
-        if watch.state in ENDS:  # its file is not whole, so it replaces no other
+        totals = watcher.totals
+        if watcher.state in ENDS:  # its file is not whole, so it replaces no other
             marker.remove()
             file.close()
             held = f"with {_amount(file.count, order)} in {_place(file.path)}" if file.count else "with no page"
             if not file.count:
                 file.discard()
-            summarize(f"Error: The job was {watch.state}, {held}.", totals, {})
+            summarize(f"Error: The job was {watcher.state}, {held}.", totals, {})
             return 1
         if file.count < totals.pages:
             raise CrawlstreamError(f"Kafka still has only {file.count:,} of the job's {totals.pages:,} pages")
@@ -162,7 +167,7 @@ def _field_counts(options: JobOptions) -> "LiveCounts | None":
     return LiveCounts(options)
 
 
-def _amount(pages: int, order: Order) -> str:
+def _amount(pages: int, order: CrawlRequest) -> str:
     return (f"{counted(order.items.rows, 'row')} from " if order.items else "") + counted(pages, "page")
 
 
@@ -200,12 +205,12 @@ def _choose_job(
         return definition.create(catalog, name, options)
     if catalog.state_of(spec) == "cancelled":
         say(f"The job {name} was cancelled. Crawling it afresh.")
-        Marker(settings.state, spec).remove()
+        OutputMarker(settings.state, spec).remove()
         return definition.create(catalog, name, options)
     [totals] = read_totals(cluster, partitions, [spec], exact=True)
     if not totals.run:
         say(f"Starting the job {name}.")
-    elif totals.running or (totals.scheduled and spec.options.revisit) or Marker(settings.state, spec).exists():
+    elif totals.running or (totals.scheduled and spec.options.revisit) or OutputMarker(settings.state, spec).exists():
         say(f"Resuming the job {name}, which has {counted(totals.pages, 'page')}.")
     else:
         say(f"The job {name} has finished before. Crawling it afresh.")

@@ -9,21 +9,21 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, collapse_addresses
 from pathlib import Path
 from typing import Self
 
 from crawlstream.failures import say
-from crawlstream.local.process import spawn, stop_process
+from crawlstream.local.process import StateLock, is_locked, spawn, stop_process
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.settings import Settings, as_variables
+from crawlstream.streams.cluster import Cluster
 
 _SESSION_SECONDS = 6.0  # the least that Kafka allows by default
 _STOP_SECONDS = 11.0
 _MOST_DEATHS = 4  # in a row, with no page or reason between them
-_LONGEST_VARIABLE = 120_000
+
 _LONGEST_LOG = 10 * 2**20
 _ADDRESS = re.compile(rb"Health checks are at http://((?:\[[^]]+]|[\w.-]+):[0-9]+)\D")  # in text or in JSON
 _SEARCHED_LOG = 64 * 1024
@@ -33,19 +33,6 @@ _FOR_ANY = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}  # browsers refuse to open 
 def member_prefix(settings: Settings) -> str:
     """Workers are static members, so that a crawl that was killed takes its own place back at once."""
     return "crawl-" + hashlib.blake2b(os.fsencode(settings.state.resolve()), digest_size=4).hexdigest()
-
-
-def with_seed_addresses(settings: Settings, addresses: Iterable[IPv4Address | IPv6Address]) -> Settings:
-    """Whoever types an address as a seed means it to be fetched."""
-    given = settings.allow_networks
-    new = [address for address in addresses if not (address.is_global or any(address in net for net in given))]
-    networks: tuple[IPv4Network | IPv6Network, ...] = (
-        *collapse_addresses(IPv4Network(address) for address in new if address.version == 4),
-        *collapse_addresses(IPv6Network(address) for address in new if address.version == 6),
-    )
-    if sum(len(str(network)) + 1 for network in networks) > _LONGEST_VARIABLE:
-        raise InputError("The seeds hold too many private addresses to allow one by one. Give --allow-networks")
-    return replace(settings, allow_networks=(*given, *networks))
 
 
 class Workers:
@@ -137,3 +124,31 @@ class Workers:
             if last.startswith("Error: "):
                 return last.removeprefix("Error: ")
         return f"exit status {status}"
+
+
+_NO_JOB = "/"  # no job's name has a slash
+
+
+def crawl_lock(settings: Settings) -> Path:
+    """Its holder runs the folder's workers."""
+    return settings.state / "crawl.lock"
+
+
+def needs_temporary_worker(settings: Settings, cluster: Cluster, *, woken: bool) -> bool:
+    """`woken` says that this command started the broker. A cluster that no `crawl` here has used is left alone."""
+    if is_locked(crawl_lock(settings)):
+        return False
+    if woken:
+        return True
+    crawled = crawl_lock(settings).exists() and (settings.state / "tables" / settings.prefix).is_dir()
+    return crawled and all(member.startswith(member_prefix(settings)) for member in cluster.group_members())
+
+
+@contextlib.contextmanager
+def temporary_worker(settings: Settings, cluster: Cluster, job: str = _NO_JOB) -> Iterator[Callable[[], None]]:
+    """It fetches for that job only, and by default nothing. Call what it yields now and then, to keep it alive."""
+    with (
+        StateLock(crawl_lock(settings), "another command"),
+        Workers(replace(settings, brokers=cluster.brokers, only_job=job), 1) as workers,
+    ):
+        yield lambda: workers.check(0)

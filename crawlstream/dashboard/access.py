@@ -6,7 +6,7 @@ import os
 import re
 from ipaddress import ip_address
 
-from crawlstream.dashboard.exchange import JSON, RefusedError, Request
+from crawlstream.dashboard.messages import JSON, HTTPError, Request
 
 _VARIABLE = "CRAWLSTREAM_HTTP_TOKEN"
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::[0-9]+)?", re.ASCII)
@@ -24,7 +24,7 @@ class Access:
         headers = request.headers
         # With a token there is no need: a page that has pointed its own name at this address does not know it.
         if self._digest is None and not _is_safe_name(headers.get("host", "localhost"), request.bound):
-            raise RefusedError(
+            raise HTTPError(
                 403, f"Use the worker's IP address or localhost. To reach it by another name, set {_VARIABLE} on it"
             )
         if site := headers.get("sec-fetch-site"):
@@ -32,18 +32,18 @@ class Access:
         else:  # browsers send that header to https and loopback only
             foreign = "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
         if foreign:
-            raise RefusedError(403, "Requests from another site's page are refused")
+            raise HTTPError(403, "Requests from another site's page are refused")
         # No form can send this type, and a script elsewhere needs a permission that is never given.
         if request.method == "POST" and headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
-            raise RefusedError(415, f"Send the body as JSON, with Content-Type: {JSON}")
+            raise HTTPError(415, f"Send the body as JSON, with Content-Type: {JSON}")
 
     def check_right(self, request: Request, *, change: bool) -> None:
         if not self._may_read(request):
             message = f"Send the worker's {_VARIABLE} as Authorization: Bearer TOKEN"
             wrong = "The token is wrong. " if "authorization" in request.headers else ""
-            raise RefusedError(401, wrong + message, ("WWW-Authenticate", "Bearer"))
+            raise HTTPError(401, wrong + message, ("WWW-Authenticate", "Bearer"))
         if change and not self._may_change(request):
-            raise RefusedError(
+            raise HTTPError(
                 403, f"This worker listens beyond loopback and has no token, so it takes no changes. Set {_VARIABLE}"
             )
 

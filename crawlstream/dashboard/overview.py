@@ -9,12 +9,12 @@ from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.dashboard.members import describe_workers, read_group
 from crawlstream.dashboard.rates import Rates
 from crawlstream.dashboard.summary import summarize
-from crawlstream.jobs.latest import Latest
-from crawlstream.jobs.watch import ledger_of, wanted_of
+from crawlstream.jobs.snapshot import StatusSnapshot
+from crawlstream.jobs.watch import status_keys, totals_partition_of
 from crawlstream.schemas.units import rfc3339
 from crawlstream.schemas.version import __version__
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
-from crawlstream.streams.reader import Reader, place_of
+from crawlstream.streams.reader import Reader, topic_partition_of
 
 _SECONDS = 1.0
 _LONGEST_DRAIN = 1.0
@@ -28,7 +28,7 @@ class Overview:
         self._partitions = partitions
         self._catalog = Catalog(cluster)
         self._rates = Rates()
-        self._latest = Latest({})
+        self._latest = StatusSnapshot({})
         self._reader: Reader | None = None
 
     def read(self) -> tuple[dict[str, Any], float]:
@@ -51,7 +51,7 @@ class Overview:
             self._reader.close()
 
     def _take(self, record: Message) -> None:
-        if place_of(record) == self._catalog.place:
+        if topic_partition_of(record) == self._catalog.place:
             self._catalog.take([record])
         elif totals := self._latest.take_any(record):
             self._rates.note(totals.job, totals.pages, _time_of(record), time.time())
@@ -62,9 +62,9 @@ class Overview:
         ends = cluster.end_offsets(((topic, number) for number in range(self._partitions)), stable=True)
         catalog.sync()
         specs = list(catalog.current.values())
-        self._latest = Latest(wanted_of(topic, self._partitions, specs, reports=True))
+        self._latest = StatusSnapshot(status_keys(topic, self._partitions, specs, reports=True))
         self._latest.read_back(cluster, ends)
-        ledgers = {(topic, ledger_of(spec, self._partitions)) for spec in specs}
+        ledgers = {(topic, totals_partition_of(spec, self._partitions)) for spec in specs}
         width = min(_PAST, _WHOLE_PAST // max(1, len(ledgers)))
         starts = {place: max(0, end - width) if place in ledgers else end for place, end in ends.items()}
         reader = self._reader = Reader(cluster)
@@ -76,7 +76,7 @@ class Overview:
         """So that the chart has a past when the page opens."""
         rates, now = self._rates, time.time()
         for record in reader.read_to(ends):
-            place, moment = place_of(record), min(now, _time_of(record))
+            place, moment = topic_partition_of(record), min(now, _time_of(record))
             if place in cut:
                 cut.remove(place)
                 rates.unknown_before(moment)

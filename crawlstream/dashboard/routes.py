@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawlstream.dashboard import orders
+from crawlstream.dashboard import actions
 from crawlstream.dashboard.access import Access
-from crawlstream.dashboard.exchange import JSON, RefusedError, Request, Response
+from crawlstream.dashboard.messages import JSON, HTTPError, Request, Response
 from crawlstream.dashboard.overview import Overview
+from crawlstream.dashboard.poller import SharedPoller
 from crawlstream.dashboard.recent import RecentPages
-from crawlstream.dashboard.shared import SharedReading
 from crawlstream.failures import explain
 from crawlstream.jobs.session import Session
 from crawlstream.schemas.errors import InputError
@@ -40,21 +40,21 @@ class Dashboard:
         def connect() -> Cluster:
             return Cluster(cluster.brokers, cluster.names.prefix, cluster.config)
 
-        def order(act: orders.Action, request: Request) -> bytes:
+        def order(act: actions.Action, request: Request) -> bytes:
             return msgspec.json.encode(act(Session(connect(), manifest), request))
 
         access = self._access = Access(settings.http_token)
-        overview = SharedReading(lambda: Overview(connect(), manifest.partitions))
-        pages = SharedReading(lambda: RecentPages(connect(), manifest.partitions))
+        overview = SharedPoller(lambda: Overview(connect(), manifest.partitions))
+        pages = SharedPoller(lambda: RecentPages(connect(), manifest.partitions))
         reads, changes, questions = map(threading.Semaphore, (_MOST_READS, _MOST_CHANGES, _MOST_QUESTIONS))
         self._routes = {
             "/api/access": _Route("GET", lambda r: msgspec.json.encode(access.describe(r)), reads, open_to_all=True),
             "/api/cluster": _Route("GET", lambda _: overview.get(), reads),
             "/api/pages": _Route("GET", lambda _: pages.get(), reads),
-            "/api/explain": _Route("POST", partial(order, orders.explain_url), questions),
+            "/api/explain": _Route("POST", partial(order, actions.explain_url), questions),
             **{
                 f"/api/{name}": _Route("POST", partial(order, act), changes, changes=True)
-                for name, act in orders.CHANGES.items()
+                for name, act in actions.CHANGES.items()
             },
         }
 
@@ -63,12 +63,12 @@ class Dashboard:
         try:
             route = self._routes.get(request.path)
             return Response(200, JSON, self._call(route, request)) if route else _static(request)
-        except RefusedError as refusal:
+        except HTTPError as refusal:
             return refusal.response
         except Exception as error:
             if (known := explain(error)) is None:
                 raise
-            return RefusedError(400 if isinstance(error, InputError) else 503, known[0]).response
+            return HTTPError(400 if isinstance(error, InputError) else 503, known[0]).response
 
     def _call(self, route: _Route, request: Request) -> bytes:
         _check_method(request, route.method)
@@ -76,7 +76,7 @@ class Dashboard:
         if not route.open_to_all:
             self._access.check_right(request, change=route.changes)
         if not route.slots.acquire(blocking=False):
-            raise RefusedError(429, "Too many such requests are under way. Try again in a moment", ("Retry-After", "1"))
+            raise HTTPError(429, "Too many such requests are under way. Try again in a moment", ("Retry-After", "1"))
         try:
             return route.answer(request)
         finally:
@@ -90,9 +90,9 @@ def _static(request: Request) -> Response:
         if wanted == f"/static/{file.name}" and (kind := _TYPES.get(file.name.rpartition(".")[2])):
             _check_method(request, "GET")
             return Response(200, f"{kind}; charset=utf-8", file.read_bytes())
-    raise RefusedError(404, "There is nothing at this path")
+    raise HTTPError(404, "There is nothing at this path")
 
 
 def _check_method(request: Request, method: str) -> None:
     if request.method != method:
-        raise RefusedError(405, f"This path takes {method}", ("Allow", "GET, HEAD" if method == "GET" else method))
+        raise HTTPError(405, f"This path takes {method}", ("Allow", "GET, HEAD" if method == "GET" else method))

@@ -7,7 +7,7 @@ from typing import Any
 
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.dashboard.rates import Rates
-from crawlstream.jobs.latest import Latest
+from crawlstream.jobs.snapshot import StatusSnapshot
 from crawlstream.jobs.status import describe_host, status_of
 from crawlstream.schemas.control import TOP, HostReport
 from crawlstream.schemas.jobs import JobSpec, Totals
@@ -16,7 +16,7 @@ from crawlstream.schemas.units import rfc3339
 MOST_LISTED = 200  # jobs, and blocks
 
 
-def summarize(catalog: Catalog, latest: Latest, rates: Rates, now: float) -> dict[str, Any]:
+def summarize(catalog: Catalog, latest: StatusSnapshot, rates: Rates, now: float) -> dict[str, Any]:
     jobs = [(spec, latest.totals.get(spec.id) or Totals(spec.id)) for spec in catalog.current.values()]
     listed = heapq.nlargest(MOST_LISTED, jobs, key=lambda job: (job[1].running, job[0].created))
     blocks = heapq.nlargest(MOST_LISTED, catalog.blocks.values(), key=lambda block: block.at)
@@ -56,7 +56,7 @@ def _job(catalog: Catalog, spec: JobSpec, totals: Totals, rate: float) -> dict[s
     }
 
 
-def _hosts(names: Mapping[bytes, str], latest: Latest) -> dict[str, Any]:
+def _hosts(names: Mapping[bytes, str], latest: StatusSnapshot) -> dict[str, Any]:
     found: defaultdict[str, list[tuple[HostReport, str]]] = defaultdict(list)
     for report in latest.reports.values():
         for part in report.jobs:

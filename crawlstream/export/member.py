@@ -16,7 +16,7 @@ from crawlstream.export.source import Source
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import is_forbidden
-from crawlstream.streams.reader import offset_of, place_of
+from crawlstream.streams.reader import offset_of, topic_partition_of
 
 
 class RejoinError(Exception):
@@ -139,7 +139,7 @@ class Member:
             part.discard()
 
     def _take(self, record: Message) -> None:
-        error, number, offset = record.error(), place_of(record)[1], offset_of(record)
+        error, number, offset = record.error(), topic_partition_of(record)[1], offset_of(record)
         if error is None:
             if number in self.marks and offset >= self.marks[number].offset:
                 if line := self._source.choose(record, self.marks[number]):

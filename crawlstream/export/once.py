@@ -11,7 +11,7 @@ from crawlstream.export.screen import Screen, one_line
 from crawlstream.jobs.export import Selection, export
 from crawlstream.jobs.records import job_id_of, read_between, span_of
 from crawlstream.jobs.session import Session
-from crawlstream.streams.reader import offset_of, place_of
+from crawlstream.streams.reader import offset_of, topic_partition_of
 
 
 def export_once(session: Session, request: Request, say: Callable[[str], None], show: Callable[[str], None]) -> int:
@@ -46,7 +46,7 @@ def stored_records(
     whole = sum(max(0, end - starts[place]) for place, end in ends.items())
     reached, done, taken = dict(starts), 0, 0
     for record in read_between(cluster, starts, ends):
-        place, job_id = place_of(record), job_id_of(record)
+        place, job_id = topic_partition_of(record), job_id_of(record)
         done, reached[place] = done + offset_of(record) + 1 - reached[place], offset_of(record) + 1
         if totals is None or job_id == totals.job.hex():
             found[job_id] += 1

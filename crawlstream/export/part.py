@@ -17,7 +17,7 @@ class Part:
         self._batch: list[bytes] = []
         self._waiting = 0
         form = format_of(str(folder.finished(self.token)), kind, min(GROUP_BYTES, limit))
-        self._file = RecordFile(str(folder.part(self.token)), aside=False, form=form)
+        self._file = RecordFile(str(folder.part(self.token)), staged=False, form=form)
 
     def add(self, record: bytes) -> None:
         self._batch.append(record)

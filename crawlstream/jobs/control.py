@@ -12,7 +12,7 @@ from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.options import FIXED_OPTIONS
 from crawlstream.streams.cluster import TopicAndPartition
 from crawlstream.streams.names import HOSTS
-from crawlstream.streams.reader import Reader, place_of
+from crawlstream.streams.reader import Reader, topic_partition_of
 
 
 class Change(NamedTuple):
@@ -58,7 +58,11 @@ def wait_until_freed(session: Session, deletion: Deletion, on_step: Callable[[],
         reader.add(deletion.starts)
         while left:
             on_step()
-            left -= {(place_of(record), record.key() or b"") for record in reader.poll(0.2) if record.value() == done}
+            left -= {
+                (topic_partition_of(record), record.key() or b"")
+                for record in reader.poll(0.2)
+                if record.value() == done
+            }
 
 
 def update(session: Session, name: str, options: Mapping[str, Any]) -> list[Change]:

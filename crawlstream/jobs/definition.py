@@ -8,22 +8,22 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawlstream.agents.jobs.catalog import Catalog
-from crawlstream.jobs.seeds import Survey
+from crawlstream.jobs.seeds import SeedSummary
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions, check_together
 from crawlstream.schemas.urls import hostname_of
 
 
-def choose_name(given: str | None, survey: Survey, options: Mapping[str, Any]) -> str:
+def choose_name(given: str | None, summary: SeedSummary, options: Mapping[str, Any]) -> str:
     """The name that was given, else the one that the seeds bear, else one derived from them and the options."""
-    if given is None and len(survey.jobs) > 1:
+    if given is None and len(summary.jobs) > 1:
         raise InputError("The seeds name several jobs. Split the file, or put them all into one with --job")
-    if name := given or next(iter(survey.jobs), None):
+    if name := given or next(iter(summary.jobs), None):
         return name
     # Only the options that were given count, so that a release with other defaults resumes the same job.
-    digest = hashlib.blake2b(ascii((survey.fingerprint, sorted(options.items()))).encode(), digest_size=4)
-    host = re.sub("[^a-z0-9.]+", "-", hostname_of(survey.first))[:60].strip("-.") if survey.first else ""
+    digest = hashlib.blake2b(ascii((summary.fingerprint, sorted(options.items()))).encode(), digest_size=4)
+    host = re.sub("[^a-z0-9.]+", "-", hostname_of(summary.first))[:60].strip("-.") if summary.first else ""
     return f"{host or 'job'}-{digest.hexdigest()}"
 
 

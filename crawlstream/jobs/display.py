@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Self
 
@@ -11,12 +11,14 @@ import orjson
 
 from crawlstream.failures import say
 from crawlstream.jobs.records import read_records
+from crawlstream.jobs.session import Session
 from crawlstream.jobs.status import hosts_of
-from crawlstream.jobs.watch import Watch
+from crawlstream.jobs.watch import JobWatcher
 from crawlstream.schemas.control import JobReport
 from crawlstream.schemas.jobs import JobSpec, Totals
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import Cluster
+from crawlstream.streams.reader import Reader
 
 _RATE_SECONDS = 5.0
 _REDRAW_SECONDS, _LINE_SECONDS = 0.1, 5.0
@@ -67,24 +69,24 @@ class StatusLine:
                 say(text)
 
 
-class Meter:
+class ProgressFormatter:
     """Words for a job's totals, with its recent rate."""
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, int]] = deque()
         self._moved = -1, 0.0  # the count of answers, and when it was reached
 
-    def progress(self, watch: Watch, now: float) -> str:
+    def progress(self, watcher: JobWatcher, now: float) -> str:
         """With the reason why nothing moves, if that is so and one is known."""
-        totals = watch.totals
+        totals = watcher.totals
         words = self.describe(totals, now)
         if self._moved[0] != totals.pages + totals.unfetched:
             self._moved = totals.pages + totals.unfetched, now
-        if watch.state != "running":
-            return f"{words}; {watch.state}"
-        if watch.revisiting and not totals.pending:
+        if watcher.state != "running":
+            return f"{words}; {watcher.state}"
+        if watcher.revisiting and not totals.pending:
             return f"{words}; {counted(totals.scheduled, 'revisit')} scheduled"
-        cause = why_idle(hosts_of(totals.job, watch.reports)) if now - self._moved[1] >= _IDLE_SECONDS else None
+        cause = why_idle(hosts_of(totals.job, watcher.reports)) if now - self._moved[1] >= _IDLE_SECONDS else None
         return f"{words}; {cause}" if cause else words
 
     def describe(self, totals: Totals, now: float) -> str:
@@ -158,3 +160,15 @@ def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> Non
     for reason, count in sorted(totals.reasons.items(), key=lambda item: -item[1]):
         example = f"{', such as' if count > 1 else ':'} {examples[reason]}" if reason in examples else ""
         say(f"  {count:,} {reason}{example}")
+
+
+def wait_for(session: Session, spec: JobSpec, offset: int, on_step: Callable[[], None] = lambda: None) -> JobWatcher:
+    """`offset` is that of the caller's submission."""
+    with Reader(session.cluster) as reader, StatusLine() as line:
+        watcher, meter = JobWatcher(session.cluster, session.partitions, spec, reader), ProgressFormatter()
+        while not watcher.finished(offset):
+            on_step()
+            watcher.take(reader.poll(0.2))
+            counting = watcher.totals.offset >= offset
+            line.show(meter.progress(watcher, time.monotonic()) if counting else "Waiting for a worker")
+    return watcher

@@ -47,7 +47,7 @@ def export(
     form: Format | None = None,
 ) -> int:
     """The target is replaced only by a whole export."""
-    with RecordFile(target, aside=True, form=form) as file:
+    with RecordFile(target, staged=True, form=form) as file:
         try:
             batch, size = [], 0
             for record in filter(selection.takes, records):

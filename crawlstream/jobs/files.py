@@ -73,13 +73,13 @@ class RecordFile:
     `late` is for a format that cannot be read until it is closed: only then does the file get the target's name.
     """
 
-    def __init__(self, target: str, *, aside: bool, form: Format | None = None, late: bool = False) -> None:
+    def __init__(self, target: str, *, staged: bool, form: Format | None = None, late: bool = False) -> None:
         self.count = 0
         self._stream = is_stream(target)
-        self.aside, self._late = aside and not self._stream, late and not self._stream
-        beside = self.aside or self._late
+        self.staged, self._late = staged and not self._stream, late and not self._stream
+        beside = self.staged or self._late
         self._target = os.path.realpath(target) if beside and os.path.islink(target) else target
-        self.path = self._target + ".part" if self.aside else self._target
+        self.path = self._target + ".part" if self.staged else self._target
         self._written = self._target + ".part" if beside else target
         self._open = self._sound = True
         with self._failures():
@@ -107,15 +107,15 @@ class RecordFile:
 
     def keep(self) -> None:
         self.close()
-        if self.aside:
+        if self.staged:
             self._rename(self._target)
 
-    def move_in(self) -> None:
+    def replace_target(self) -> None:
         """Takes the target's place, and is written on there."""
-        if self.aside:
+        if self.staged:
             if not self._late:
                 self._rename(self._target)
-            self.path, self.aside = self._target, False
+            self.path, self.staged = self._target, False
 
     def discard(self) -> None:
         self._sound = False

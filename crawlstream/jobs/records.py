@@ -8,7 +8,7 @@ from confluent_kafka import Message
 
 from crawlstream.schemas.jobs import JOB_HEADER, Totals
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
-from crawlstream.streams.reader import Reader, offset_of, place_of
+from crawlstream.streams.reader import Reader, offset_of, topic_partition_of
 
 
 def belongs_to(job: bytes) -> Callable[[Message], bool]:
@@ -49,7 +49,9 @@ def read_between(
     if ends := {place: end for place, end in ends.items() if end > starts[place]}:
         with Reader(cluster) as reader:
             reader.add({place: starts[place] for place in ends})
-            yield from (record for record in reader.read_to(ends) if offset_of(record) < ends[place_of(record)])
+            yield from (
+                record for record in reader.read_to(ends) if offset_of(record) < ends[topic_partition_of(record)]
+            )
 
 
 def read_records(

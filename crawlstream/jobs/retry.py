@@ -37,7 +37,7 @@ class Failures(NamedTuple):
 
 class Retried(NamedTuple):
     spec: JobSpec
-    orders: list[Retry]
+    retries: list[Retry]
     before: Totals
     offset: int  # the job's progress before this offset includes them all
 

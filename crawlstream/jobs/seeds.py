@@ -21,7 +21,7 @@ MOST_ADDRESSES = 100_000
 
 
 @dataclass
-class Survey:
+class SeedSummary:
     """What one pass over the seeds found."""
 
     count: int = 0
@@ -48,41 +48,41 @@ class SeedInput:
             except InputError as error:
                 raise InputError(str(error).replace(str(self._file), self._label)) from None
 
-    def survey(self, report: Callable[[str], None]) -> Survey:
+    def scan(self, report: Callable[[str], None]) -> SeedSummary:
         """Reports each bad seed. Raises if there are seeds but none is good."""
-        survey, digest, problems = Survey(), hashlib.blake2b(digest_size=16), list[str]()
+        summary, digest, problems = SeedSummary(), hashlib.blake2b(digest_size=16), list[str]()
 
         def on_problem(line: int, cause: str) -> None:
             if len(problems) < _PROBLEMS_SHOWN:
                 problems.append(f"{self._label}, line {line}: {cause}")
 
         for seed in self.read(on_problem):
-            survey.count += 1
-            if seed.job and len(survey.jobs) < 2:
-                survey.jobs.add(seed.job)
+            summary.count += 1
+            if seed.job and len(summary.jobs) < 2:
+                summary.jobs.add(seed.job)
             extras = (seed.priority, seed.meta, seed.refetch)
             digest.update(f"{seed.url}\n{extras if any(extras) else ''}\n".encode(errors="replace"))
             try:
                 url = seed_url(seed.url)
             except ValueError as error:
-                if survey.count <= len(self._urls):
+                if summary.count <= len(self._urls):
                     problems.append(f"The seed {without_password(seed.url)[:200]!r} is not valid: {error}")
                 continue
-            survey.valid += 1
-            survey.first = survey.first or url
-            if len(survey.addresses) < MOST_ADDRESSES:
-                survey.addresses.update(typed_addresses(hostname_of(url)))
-        survey.fingerprint = digest.hexdigest()
+            summary.valid += 1
+            summary.first = summary.first or url
+            if len(summary.addresses) < MOST_ADDRESSES:
+                summary.addresses.update(typed_addresses(hostname_of(url)))
+        summary.fingerprint = digest.hexdigest()
 
-        if not survey.valid and survey.count == 1 and problems:
+        if not summary.valid and summary.count == 1 and problems:
             raise InputError(problems[0])
         for problem in problems:
             report(problem)
-        if (unshown := survey.count - survey.valid - len(problems)) > 0:
+        if (unshown := summary.count - summary.valid - len(problems)) > 0:
             report(f"{unshown:,} more seeds are not valid")
-        if not survey.valid and (self._urls or self._file):
-            raise InputError("None of the seeds is a valid URL" if survey.count else f"{self._label} holds no seeds")
-        return survey
+        if not summary.valid and (self._urls or self._file):
+            raise InputError("None of the seeds is a valid URL" if summary.count else f"{self._label} holds no seeds")
+        return summary
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Self
 
-from crawlstream.jobs.watch import ledger_of, read_totals
+from crawlstream.jobs.watch import read_totals, totals_partition_of
 from crawlstream.schemas.jobs import PROGRESS, JobSpec, Progress
 from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.messages import Batcher, RawSeed, Retry
@@ -27,7 +27,7 @@ class Submission:
         self._partitioner = partitioner
         self._spec = spec
         self._hold = hold
-        self._ledger = cluster.names.progress, ledger_of(spec, partitioner.partitions)
+        self._ledger = cluster.names.progress, totals_partition_of(spec, partitioner.partitions)
         self._writer = TransactionalWriter(cluster, f"submit-{spec.id.hex()}-{hold}")
         self._writer.fence([self._names.urls, self._names.progress])
         [self.totals] = read_totals(cluster, partitioner.partitions, [spec], exact=True)

@@ -7,29 +7,29 @@ from collections.abc import Iterable, Sequence
 from confluent_kafka import Message
 
 from crawlstream.agents.jobs.catalog import Catalog
-from crawlstream.jobs.latest import Latest, readable_ends
+from crawlstream.jobs.snapshot import StatusSnapshot, readable_ends
 from crawlstream.schemas.codec import UnreadableRecordError
 from crawlstream.schemas.control import REPORT_KEY, Report, State
 from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.jobs import PROGRESS, JobSpec, Totals
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
-from crawlstream.streams.reader import Reader, offset_of, place_of
+from crawlstream.streams.reader import Reader, offset_of, topic_partition_of
 
 # For an open transaction. On `status` it matters less: `progress` makes up for totals that are a little old.
 _STATUS_SECONDS, _PROGRESS_SECONDS = 0.1, 1.0
 
 
-def ledger_of(spec: JobSpec, partitions: int) -> int:
+def totals_partition_of(spec: JobSpec, partitions: int) -> int:
     return partition_of(spec.name, partitions)
 
 
-def wanted_of(
+def status_keys(
     topic: str, partitions: int, specs: Iterable[JobSpec], *, reports: bool
 ) -> dict[TopicAndPartition, set[bytes]]:
     """The keys of `status` to look for."""
     wanted = defaultdict[TopicAndPartition, set[bytes]](set)
     for spec in specs:
-        wanted[topic, ledger_of(spec, partitions)].add(spec.id)
+        wanted[topic, totals_partition_of(spec, partitions)].add(spec.id)
     for number in range(partitions) if reports else ():
         wanted[topic, number].add(REPORT_KEY)
     return wanted
@@ -51,7 +51,7 @@ def read_totals_and_reports(
     return _with_progress(cluster, partitions, specs, latest, False), list(latest.reports.values())
 
 
-class Watch:
+class JobWatcher:
     """Follows one job. The caller polls `reader`, which may read other topics too, and passes on the records."""
 
     def __init__(self, cluster: Cluster, partitions: int, spec: JobSpec, reader: Reader) -> None:
@@ -103,20 +103,20 @@ class Watch:
 
 def _read_latest(
     cluster: Cluster, partitions: int, specs: Sequence[JobSpec], *, reports: bool, exact: bool
-) -> tuple[Latest, dict[TopicAndPartition, int]]:
-    wanted = wanted_of(cluster.names.status, partitions, specs, reports=reports)
-    latest, ends = Latest(wanted), readable_ends(cluster, wanted, None if exact else _STATUS_SECONDS)
+) -> tuple[StatusSnapshot, dict[TopicAndPartition, int]]:
+    wanted = status_keys(cluster.names.status, partitions, specs, reports=reports)
+    latest, ends = StatusSnapshot(wanted), readable_ends(cluster, wanted, None if exact else _STATUS_SECONDS)
     latest.read_back(cluster, ends)
     return latest, ends
 
 
 def _with_progress(
-    cluster: Cluster, partitions: int, specs: Sequence[JobSpec], latest: Latest, exact: bool
+    cluster: Cluster, partitions: int, specs: Sequence[JobSpec], latest: StatusSnapshot, exact: bool
 ) -> list[Totals]:
     totals = {spec.id: latest.totals.get(spec.id) or Totals(spec.id) for spec in specs}
     starts: dict[TopicAndPartition, int] = {}
     for spec in specs:
-        place = cluster.names.progress, ledger_of(spec, partitions)
+        place = cluster.names.progress, totals_partition_of(spec, partitions)
         starts[place] = min(totals[spec.id].offset, starts.get(place, 2**63))
     ends = readable_ends(cluster, starts, None if exact else _PROGRESS_SECONDS)
     # A start that was trimmed away would cost a round of errors before the client finds the first offset itself.
@@ -126,7 +126,7 @@ def _with_progress(
             reader.add({place: starts[place] for place in ends})
             for record in reader.read_to(ends):
                 found = totals.get(record.key() or b"")
-                if found and place_of(record) in starts and offset_of(record) >= found.offset:
+                if found and topic_partition_of(record) in starts and offset_of(record) >= found.offset:
                     with contextlib.suppress(UnreadableRecordError):
                         found.add(PROGRESS.from_record(record.value()), offset_of(record))
     return list(totals.values())

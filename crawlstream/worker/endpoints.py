@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from crawlstream.dashboard import Dashboard
-from crawlstream.dashboard.exchange import RefusedError, Request, Response
+from crawlstream.dashboard.messages import HTTPError, Request, Response
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.clock import now
 from crawlstream.worker.health import Health
@@ -123,20 +123,20 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         try:
             request = self._read()
-        except RefusedError as refusal:
+        except HTTPError as refusal:
             self._send(refusal.response)
             return
         try:
             response = self.server.answer(request)
         except Exception:
             log.exception("Answering %r failed", request.path[:200])
-            response = RefusedError(500, "The worker failed to answer. Its log has the cause").response
+            response = HTTPError(500, "The worker failed to answer. Its log has the cause").response
         self._send(response)
 
     do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = do_GET
 
     def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
-        self._send(RefusedError(code, HTTPStatus(code).phrase).response)
+        self._send(HTTPError(code, HTTPStatus(code).phrase).response)
 
     def version_string(self) -> str:
         return "crawlstream"
@@ -148,9 +148,9 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value.strip(" \t") for name, value in self.headers.items()}
         length = headers.get("content-length", "0")
         if "transfer-encoding" in headers or not re.fullmatch("[0-9]{1,18}", length):
-            raise RefusedError(411, "Give the body's size in Content-Length")
+            raise HTTPError(411, "Give the body's size in Content-Length")
         if int(length) > LONGEST_BODY:
-            raise RefusedError(413, f"The body may have at most {LONGEST_BODY:,} bytes")
+            raise HTTPError(413, f"The body may have at most {LONGEST_BODY:,} bytes")
         method, path = "GET" if self.command == "HEAD" else self.command, self.path.partition("?")[0]
         body = self.rfile.read(int(length))
         return Request(method, path, headers, body, str(self.server.server_address[0]), self.client_address[0])

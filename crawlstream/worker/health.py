@@ -18,7 +18,7 @@ _OUTAGE_FACTOR = 5  # Kafka is given longer than our own parts
 _TICKS_TO_CONFIRM = 3  # a machine that wakes from sleep looks stuck for a moment
 
 
-class Pulse(Protocol):
+class ConsumerActivity(Protocol):
     polled_at: float
     heard_at: float  # when the group's coordinator last answered
 
@@ -30,9 +30,9 @@ class Health:
         self._limit = limit
         self._die = die
         self._ticked_at = self._ready_at = now()
-        self._parts: tuple[PartitionOwner[Any], Pulse, float] | None = None
+        self._parts: tuple[PartitionOwner[Any], ConsumerActivity, float] | None = None
 
-    def attach(self, owner: PartitionOwner[Any], pulse: Pulse, session_seconds: float) -> None:
+    def attach(self, owner: PartitionOwner[Any], pulse: ConsumerActivity, session_seconds: float) -> None:
         self._parts, self._ready_at = (owner, pulse, session_seconds), now()
 
     def fault(self, moment: float) -> str | None:

@@ -33,9 +33,9 @@ from crawlstream.schemas.settings import Settings
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.faust_hooks import App
 from crawlstream.streams.lag import InputLag
+from crawlstream.streams.maintenance import run_maintenance
 from crawlstream.streams.ownership import PartitionOwner
 from crawlstream.streams.setup import open_crawl
-from crawlstream.streams.upkeep import keep_up
 from crawlstream.worker.endpoints import serve_endpoints
 from crawlstream.worker.equipment import fetcher_for, plugins_for, vault_for
 from crawlstream.worker.gauges import Gauges
@@ -141,7 +141,7 @@ class WorkerHost:
         dashboard = Dashboard(cluster, manifest, settings)
         address = serve_endpoints(settings.http, health, metrics=metrics.page, dashboard=dashboard)
         log.info("Joining %s on %s. Health checks are at %s", cluster.names.group, cluster.brokers, address)
-        self._spawn(keep_up(self.owner, cluster, group.report))
+        self._spawn(run_maintenance(self.owner, cluster, group.report))
         self._prepared = True
         # Most objects here die by their reference count, and those made so far live for good.
         gc.freeze()

@@ -8,7 +8,7 @@ import pytest
 
 from crawlstream import Client, InputError, Seed
 from crawlstream.client.options import read_options
-from crawlstream.client.spool import Spool
+from crawlstream.client.seeds import SeedBuffer
 from crawlstream.jobs.seeds import SeedInput
 
 URL = "https://example.com/"
@@ -16,7 +16,7 @@ URL = "https://example.com/"
 
 @pytest.fixture
 def spool():
-    with contextlib.closing(Spool(lambda: None)) as made:
+    with contextlib.closing(SeedBuffer(lambda: None)) as made:
         yield made
 
 
@@ -56,7 +56,7 @@ def test_seeds_are_one_or_many(spool, urls, seeds):
 def test_bad_seeds(spool, urls, message):
     with pytest.raises(InputError, match=message):
         spool.extend(urls)
-        spool.survey(print)
+        spool.scan(print)
 
 
 def test_a_generator_is_not_held_in_memory(spool):
@@ -79,7 +79,7 @@ def test_a_generator_is_not_held_in_memory(spool):
 def test_seeds_name_a_job_as_on_the_command_line(spool):
     urls = [f"{URL}{number}" for number in range(1000)]
     spool.extend(iter(urls))
-    assert spool.survey(print) == SeedInput(urls, None).survey(print)
+    assert spool.scan(print) == SeedInput(urls, None).scan(print)
 
 
 def test_options_take_python_values():

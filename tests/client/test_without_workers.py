@@ -12,7 +12,7 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 
 from crawlstream import AsyncClient, Client, CrawlstreamError, InputError, Page, RetentionWarning, WaitTimeoutError
-from crawlstream.client.retention import Retention
+from crawlstream.client.polling import RetentionCheck
 from crawlstream.jobs import submission
 from crawlstream.schemas.jobs import JOB_HEADER, TOTALS, Totals
 from crawlstream.schemas.records import OffsetRange
@@ -83,7 +83,7 @@ def test_retention_is_told_of(topics, client):
 def test_retention_that_overtakes_a_reader_is_told_of(topics):
     (_, place, start), losses = finished_job(topics, [PAGE] * 3), []
     with Reader(topics.cluster) as reader:
-        retention = Retention(topics.cluster, reader, losses.append)
+        retention = RetentionCheck(topics.cluster, reader, losses.append)
         retention.start({place: start})
         topics.cluster.trim({place: start + 2})
         assert not losses

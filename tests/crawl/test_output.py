@@ -1,6 +1,6 @@
 import pytest
 
-from crawlstream.crawl.output import Marker
+from crawlstream.crawl.output import OutputMarker
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.options import JobOptions
 from tests.export.samples import ENDINGS, ids_in, record, written
@@ -18,9 +18,9 @@ def test_a_crawl_writes_in_place_only_over_its_own_unfinished_pages(tmp_path, en
 
     def written_aside(job, state="state"):
         spec = JobSpec(job, JobOptions())
-        with Marker(tmp_path / state, spec).open_file(str(target)) as file:
+        with OutputMarker(tmp_path / state, spec).open_file(str(target)) as file:
             file.write(pages(spec, 1))
-            return file.aside
+            return file.staged
 
     assert not written_aside("a") and not written_aside("a")
     assert written_aside("b") and written_aside("a", "another state")
@@ -30,7 +30,7 @@ def test_a_crawl_writes_in_place_only_over_its_own_unfinished_pages(tmp_path, en
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_what_a_kill_leaves_is_written_anew(tmp_path, ending):
-    target, marker = tmp_path / f"out{ending}", Marker(tmp_path / "state", SPEC)
+    target, marker = tmp_path / f"out{ending}", OutputMarker(tmp_path / "state", SPEC)
     with marker.open_file(str(target)) as file:
         file.write(pages(SPEC, 2))
         left = {path: path.read_bytes() for path in tmp_path.glob("out*")}
@@ -44,13 +44,13 @@ def test_what_a_kill_leaves_is_written_anew(tmp_path, ending):
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_finished_file_outlasts_an_interrupted_crawl(tmp_path, ending):
-    target, marker = written(tmp_path / f"out{ending}", [record()]), Marker(tmp_path / "state", SPEC)
+    target, marker = written(tmp_path / f"out{ending}", [record()]), OutputMarker(tmp_path / "state", SPEC)
     finished = target.read_bytes()
     with marker.open_file(str(target)) as file:
         file.write(pages(SPEC, 2))
     assert target.read_bytes() == finished and len(ids_in(tmp_path / f"out{ending}.part")) == 2
     with marker.open_file(str(target)) as file:
         file.write(pages(SPEC, 3))
-        marker.move_in(file)
+        marker.replace_target(file)
         assert (target.read_bytes() == finished) == (ending == ".parquet")  # which has no footer yet
     assert len(ids_in(target)) == 3 and list(tmp_path.glob("out*")) == [target]

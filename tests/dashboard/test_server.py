@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from crawlstream.dashboard import Dashboard
-from crawlstream.dashboard.exchange import Request
+from crawlstream.dashboard.messages import Request
 from crawlstream.schemas.manifest import Manifest
 from crawlstream.schemas.settings import Settings
 from crawlstream.streams.cluster import Cluster

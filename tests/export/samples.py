@@ -27,7 +27,7 @@ def record(number=0, kind="pages", job_id="0123456789abcdef", **more):
 
 
 def written(path, records, kind="pages", **more):
-    with RecordFile(str(path), aside=True, form=format_of(str(path), kind, **more)) as file:
+    with RecordFile(str(path), staged=True, form=format_of(str(path), kind, **more)) as file:
         file.write(list(records))
         file.keep()
     return path

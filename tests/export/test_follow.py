@@ -12,7 +12,7 @@ import pytest
 
 from crawlstream.export.bookmarks import Bookmark
 from crawlstream.export.folder import Charter
-from crawlstream.jobs.watch import ledger_of
+from crawlstream.jobs.watch import totals_partition_of
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.jobs import JOB_HEADER, PROGRESS, Progress
 from tests.export.following import Following, ids_under
@@ -145,7 +145,7 @@ def test_retention_overtakes_a_follower_that_was_stopped(topic, tmp_path):
         for number in numbers:
             producer.produce(names.pages, record(number), partition=0, headers=header)
         progress = PROGRESS.to_record(Progress(spec.id, 0, pages=len(numbers), starts={names.pages: 0}))
-        producer.produce(names.progress, progress, spec.id, ledger_of(spec, 2))
+        producer.produce(names.progress, progress, spec.id, totals_partition_of(spec, 2))
         assert not producer.flush(30)
 
     crawl(range(4))

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crawlstream.jobs import blocks, control
+from crawlstream.jobs.display import wait_for
 from crawlstream.jobs.explain import explain
 from crawlstream.jobs.retry import choose_failures, retry
 from crawlstream.jobs.status import read_status
 from crawlstream.jobs.submission import Submission
-from crawlstream.jobs.waiting import wait_for
-from crawlstream.jobs.watch import ledger_of
+from crawlstream.jobs.watch import totals_partition_of
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.records import Seed
 from crawlstream.streams.reader import Reader
@@ -161,9 +161,9 @@ def test_a_block_holds_for_subdomains_and_for_later_jobs_until_it_is_lifted(pipe
     assert "but barred.test still blocks it" in command("unblock", "shop.barred.test").stderr
     assert command("unblock", "barred.test").stderr.startswith("Unblocked barred.test.")
     assert all(blocks.unblock(session, web.address) for web in both) and not blocks.unblock(session, "barred.test")
-    assert not retry(session, job, choose_failures()).orders
+    assert not retry(session, job, choose_failures()).retries
     control.update(session, job, {"delay": 0.0})
-    assert len(retry(session, job, choose_failures(["blocked"])).orders) == len(result.unfetched)
+    assert len(retry(session, job, choose_failures(["blocked"])).retries) == len(result.unfetched)
     assert pipeline.result(job, run=2).urls == sorted(seeds_on([shop, *both], 100))
 
 
@@ -188,7 +188,7 @@ def test_retry_queues_passing_failures_with_their_depth_and_meta(pipeline, comma
     assert "no such failures" in command("retry", job, "--status", "5xx").stderr
     control.pause(session, job)
     for _ in range(2):  # the owner ignores the second, since they are already queued
-        orders = retry(session, job, choose_failures(["bad-response"], ["404"])).orders
+        orders = retry(session, job, choose_failures(["bad-response"], ["404"])).retries
         assert sorted(order.url for order in orders) == [web / "gone", web / "worse"]
     control.resume(session, job)
     pipeline.result(job, run=3)
@@ -197,7 +197,7 @@ def test_retry_queues_passing_failures_with_their_depth_and_meta(pipeline, comma
 
 
 def test_status_merges_the_hosts_of_all_partitions(pipeline, command, session, both, site, monkeypatch):
-    monkeypatch.setattr("crawlstream.jobs.latest._FIRST_WINDOW", 1)
+    monkeypatch.setattr("crawlstream.jobs.snapshot._FIRST_WINDOW", 1)
     refusing = site(lambda request: Reply(status=429, headers={"Retry-After": "600"}))
     job = pipeline.start(*seeds_on(both[:1], 30), *seeds_on(both[1:], 20), *seeds_on([refusing], 5), delay=60)
 
@@ -221,7 +221,7 @@ def test_status_merges_the_hosts_of_all_partitions(pipeline, command, session, b
 def test_a_cancel_that_overtakes_the_seeds_waits_for_them(pipeline, session):
     """The order is made to lie ahead of the ledger, as it does when it was given while no worker ran."""
     spec = pipeline.submitter.define(new_name("overtaken"))
-    place = session.cluster.names.progress, ledger_of(spec, session.partitions)
+    place = session.cluster.names.progress, totals_partition_of(spec, session.partitions)
     session.catalog.order(spec, "cancelled", session.cluster.end_offsets([place])[place] + 1)
     pipeline.wait_until(lambda: "cancelled" in events_of(pipeline, spec.name))
     with Submission(session.cluster, session.partitioner, spec, "input") as submission:

@@ -101,4 +101,4 @@ def test_with_no_worker_it_says_so(broker):
     alone = Submitter(broker.address, new_name("alone"), partitions=1)
     alone.define("job")
     with pytest.raises(CrawlstreamError, match="No worker has answered for partition 0"):
-        explain(session_of(alone), "job", "http://a.test/", patience=0.2)
+        explain(session_of(alone), "job", "http://a.test/", timeout=0.2)

@@ -116,7 +116,7 @@ def test_a_wrong_kafka_file_is_explained_without_its_secrets(tmp_path, text, mes
 def test_a_job_is_named_by_the_flag_else_by_its_seeds_else_after_them(tmp_path):
     def name(given, *jobs, **options):
         (path := tmp_path / "seeds").write_text("".join(f'{{"url": "a.test", "job": {job}}}\n' for job in jobs))
-        return choose_name(given, SeedInput([], path).survey(print), options)
+        return choose_name(given, SeedInput([], path).scan(print), options)
 
     assert (name("flag", '"one"', '"two"'), name(None, '"one"', "null")) == ("flag", "one")
     assert name(None, "null") == "a.test-21c5d176" != name(None, "null", delay=2)

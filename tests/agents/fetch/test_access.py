@@ -13,7 +13,7 @@ from crawlstream.agents.parse.robots.rules import Rules, parse_robots
 from crawlstream.agents.stages.render import Passage, Rendering, Surroundings
 from crawlstream.cli.flags import job_of
 from crawlstream.jobs.definition import choose_name
-from crawlstream.jobs.seeds import Survey
+from crawlstream.jobs.seeds import SeedSummary
 from crawlstream.schemas.domains import bundled_suffix_list
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.http import FetchError, Response
@@ -188,7 +188,7 @@ def test_a_flag_replaces_one_entry_of_the_file(tmp_path):
 
 def test_a_derived_name_is_that_of_earlier_releases():
     options = check_options({"delay": 2, "domains": {"a.com": {"delay": 5}}})
-    assert choose_name(None, Survey(first="https://a.com/", fingerprint="f"), options) == "a.com-26dfd707"
+    assert choose_name(None, SeedSummary(first="https://a.com/", fingerprint="f"), options) == "a.com-26dfd707"
 
 
 @pytest.mark.parametrize(

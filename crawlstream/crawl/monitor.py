@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 
 from crawlstream.crawl.workers import Workers
 from crawlstream.failures import say
-from crawlstream.jobs.display import Meter, StatusLine
+from crawlstream.jobs.display import ProgressFormatter, StatusLine
 from crawlstream.jobs.files import RecordFile, is_stream
 from crawlstream.jobs.records import belongs_to, ends_of, starts_of
-from crawlstream.jobs.watch import Watch
+from crawlstream.jobs.watch import JobWatcher
 from crawlstream.local.broker import LocalBroker
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.reader import Reader
@@ -24,11 +24,11 @@ _ORDERS = {
 }
 
 
-class Follower:
+class CrawlMonitor:
     def __init__(
         self,
         cluster: Cluster,
-        watch: Watch,
+        watcher: JobWatcher,
         reader: Reader,
         file: RecordFile,
         broker: LocalBroker | None,
@@ -38,41 +38,41 @@ class Follower:
         self._on_pages = on_pages
         self._cluster = cluster
         self._topic = cluster.names.pages
-        self._watch = watch
+        self._watch = watcher
         self._reader = reader
         self._file = file
         self._broker = broker
         self._workers = workers
-        self._meter = Meter()
-        self._ours = belongs_to(watch.totals.job)
+        self._meter = ProgressFormatter()
+        self._ours = belongs_to(watcher.totals.job)
         self._state = "running"
         # A pipe can hold up a write for good.
         self._whole = contextlib.nullcontext if is_stream(file.path) else _uninterrupted
 
     def step(self, line: StatusLine, timeout: float) -> None:
-        watch = self._watch
+        watcher = self._watch
         self._copy(timeout)
-        if watch.state != self._state:
-            self._state = watch.state
+        if watcher.state != self._state:
+            self._state = watcher.state
             if self._state in _ORDERS:
                 say(_ORDERS[self._state])
-        line.show(self._meter.progress(watch, time.monotonic()) if watch.totals.run else "Waiting for the workers")
-        self._workers.check(watch.totals.pages + watch.totals.unfetched)
+        line.show(self._meter.progress(watcher, time.monotonic()) if watcher.totals.run else "Waiting for the workers")
+        self._workers.check(watcher.totals.pages + watcher.totals.unfetched)
         if self._broker and not self._broker.alive():
             say("Kafka died. Starting it again.")
             self._broker.start()
 
     def finish(self, line: StatusLine, offset: int, on_round: Callable[[], None]) -> None:
         """A job that revisits never does. `on_round` hears when it has all its pages for the first time."""
-        watch, told = self._watch, False
+        watcher, told = self._watch, False
         while True:
             self.step(line, 0.1)
-            if watch.state == "deleted":
+            if watcher.state == "deleted":
                 return
-            if watch.finished(offset) and self._has_all():
-                if not watch.revisiting:
+            if watcher.finished(offset) and self._has_all():
+                if not watcher.revisiting:
                     return
-                if watch.totals.pages and not told:
+                if watcher.totals.pages and not told:
                     told = True
                     on_round()
 

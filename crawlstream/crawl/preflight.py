@@ -1,7 +1,8 @@
 """What a job needs of this machine. `crawl` and `try` see to it before the first request."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from ipaddress import ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, collapse_addresses, ip_network
 
 from crawlstream.jobs.seeds import typed_addresses
 from crawlstream.schemas.access import RENDERING, split_secret
@@ -13,6 +14,21 @@ from crawlstream.schemas.rules import all_fields
 from crawlstream.schemas.secrets import PREFIX, SecretError
 from crawlstream.schemas.settings import Settings
 
+_LONGEST_VARIABLE = 120_000  # workers get their settings as environment variables, which Linux limits in size
+
+
+def with_seed_addresses(settings: Settings, addresses: Iterable[IPv4Address | IPv6Address]) -> Settings:
+    """Allows fetching from the private addresses that the user typed as seeds."""
+    allowed = settings.allow_networks
+    new = [address for address in addresses if not (address.is_global or any(address in net for net in allowed))]
+    networks: tuple[IPv4Network | IPv6Network, ...] = (
+        *collapse_addresses(IPv4Network(address) for address in new if address.version == 4),
+        *collapse_addresses(IPv6Network(address) for address in new if address.version == 6),
+    )
+    if sum(len(str(network)) + 1 for network in networks) > _LONGEST_VARIABLE:
+        raise InputError("The seeds hold too many private addresses to allow one by one. Give --allow-networks")
+    return replace(settings, allow_networks=(*allowed, *networks))
+
 
 def with_proxy_addresses(settings: Settings, options: JobOptions) -> Settings:
     """Whoever types an address as a proxy means it to be used. That allows no page to be fetched from it."""
@@ -22,7 +38,7 @@ def with_proxy_addresses(settings: Settings, options: JobOptions) -> Settings:
     return replace(settings, allow_proxies=tuple(dict.fromkeys((*settings.allow_proxies, *typed))))
 
 
-def check_needs(settings: Settings, options: JobOptions) -> None:
+def check_requirements(settings: Settings, options: JobOptions) -> None:
     """The imports wait until they are needed, since they would slow every crawl's start."""
     tables = _tables(options)
     if settings.secrets or any(

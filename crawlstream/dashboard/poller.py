@@ -24,12 +24,12 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-class SharedReading:
-    def __init__(self, open_source: Callable[[], Source], idle: float = 20.0, patience: float = 8.0) -> None:
-        """`patience` is how long a viewer waits for the first reading, and how late a later one may be."""
+class SharedPoller:
+    def __init__(self, open_source: Callable[[], Source], idle: float = 20.0, timeout: float = 8.0) -> None:
+        """`timeout` is how long a viewer waits for the first reading, and how late a later one may be."""
         self._open_source = open_source
         self._idle = idle
-        self._patience = patience
+        self._patience = timeout
         self._changed = threading.Condition()
         self._running = False
         self._last: bytes | str | None = None  # JSON, or why there is none

@@ -17,7 +17,7 @@ REPORT_SECONDS = 5.0
 TRIM_SECONDS = 60.0
 
 
-async def keep_up(
+async def run_maintenance(
     owner: PartitionOwner[Any], cluster: Cluster, report: Callable[[Mapping[TopicAndPartition, int]], Awaitable[bool]]
 ) -> None:
     reported: dict[TopicAndPartition, int] = {}

@@ -41,7 +41,7 @@ class _SharedCatalog(Catalog):
             super().sync()
 
 
-class Backend:
+class ClientConnection:
     def __init__(self, brokers: Brokers, prefix: str | None, kafka_config: KafkaProperties) -> None:
         if isinstance(brokers, list | tuple):
             brokers = ",".join(map(str, brokers))

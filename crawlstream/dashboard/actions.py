@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from crawlstream.dashboard.exchange import Request
+from crawlstream.dashboard.messages import Request
 from crawlstream.jobs import blocks, control
 from crawlstream.jobs.explain import explain, read_url
 from crawlstream.jobs.session import Session

@@ -42,7 +42,7 @@ class Response(NamedTuple):
         return ("Content-Type", self.content_type), ("Content-Length", str(len(self.body))), *_ALWAYS, *self.headers
 
 
-class RefusedError(Exception):
+class HTTPError(Exception):
     def __init__(self, status: int, message: str, *headers: tuple[str, str]) -> None:
         super().__init__(message)
         self.response = Response(status, JSON, msgspec.json.encode({"error": message}), headers)

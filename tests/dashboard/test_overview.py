@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crawlstream.dashboard import shared
+from crawlstream.dashboard import poller
 from crawlstream.dashboard.members import Group, Member, describe_workers
 from crawlstream.dashboard.rates import SPAN, Rates
 from crawlstream.schemas.control import Report
@@ -42,7 +42,7 @@ def outcome(reading):
 def test_viewers_share_one_reading():
     looks = []
     source = Source(lambda: looks.append(1) or len(looks), pause=3600)
-    reading = shared.SharedReading(source.open, patience=60)
+    reading = poller.SharedPoller(source.open, timeout=60)
     assert not source.opened
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(lambda _: reading.get(), range(50))) == {b"1"}
@@ -51,21 +51,21 @@ def test_viewers_share_one_reading():
 
 def test_a_reading_ends_when_nobody_looks_and_starts_again():
     source = Source(lambda: source.opened)
-    reading = shared.SharedReading(source.open, idle=0.1, patience=60)
+    reading = poller.SharedPoller(source.open, idle=0.1, timeout=60)
     first = int(reading.get())
     until(lambda: source.closed == source.opened, "it to close")
     until(lambda: int(reading.get()) > first, "a new reading")
 
 
 def test_a_reading_that_fails_or_hangs_is_not_passed_off_as_current(monkeypatch):
-    monkeypatch.setattr(shared, "_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(poller, "_RETRY_SECONDS", 0.01)
     released = threading.Event()
 
     def fail():
         raise CrawlstreamError("Kafka is away")
 
     source = Source(fail)
-    reading = shared.SharedReading(source.open, idle=1, patience=0.2)
+    reading = poller.SharedPoller(source.open, idle=1, timeout=0.2)
     until(lambda: outcome(reading) == "Kafka is away", "the cause")
     source.look = lambda: 1
     until(lambda: outcome(reading) == b"1", "recovery")

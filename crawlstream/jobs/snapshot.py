@@ -10,12 +10,12 @@ from crawlstream.schemas.codec import UnreadableRecordError
 from crawlstream.schemas.control import ANSWER_KEY, REPORT, REPORT_KEY, Report
 from crawlstream.schemas.jobs import TOTALS, Totals
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
-from crawlstream.streams.reader import Reader, offset_of, place_of
+from crawlstream.streams.reader import Reader, offset_of, topic_partition_of
 
 _FIRST_WINDOW, _WIDENING = 256, 32
 
 
-class Latest:
+class StatusSnapshot:
     """`wanted` has the keys to look for, by partition."""
 
     def __init__(self, wanted: Mapping[TopicAndPartition, Collection[bytes]]) -> None:
@@ -34,17 +34,17 @@ class Latest:
                 window = [
                     record
                     for record in reader.read_to(ends)
-                    if record.key() in missing[place := place_of(record)] and offset_of(record) < ends[place]
+                    if record.key() in missing[place := topic_partition_of(record)] and offset_of(record) < ends[place]
                 ]
             for record in reversed(window):
-                keys, key = missing[place_of(record)], record.key() or b""
+                keys, key = missing[topic_partition_of(record)], record.key() or b""
                 if key in keys and self.take(record):
                     keys.remove(key)
             ends, width = starts, width * _WIDENING
 
     def take(self, record: Message) -> bool:
         """Whether it was one that is wanted."""
-        key, place = record.key() or b"", place_of(record)
+        key, place = record.key() or b"", topic_partition_of(record)
         if key in self._wanted.get(place, ()):
             with contextlib.suppress(UnreadableRecordError):
                 if key == REPORT_KEY:
@@ -59,7 +59,7 @@ class Latest:
         key = record.key() or b""
         with contextlib.suppress(UnreadableRecordError):
             if key == REPORT_KEY:
-                self.reports[place_of(record)[1]] = REPORT.from_record(record.value())
+                self.reports[topic_partition_of(record)[1]] = REPORT.from_record(record.value())
             elif key != ANSWER_KEY:
                 totals = self.totals[key] = TOTALS.from_record(record.value())
                 return totals
@@ -67,16 +67,16 @@ class Latest:
 
 
 def readable_ends(
-    cluster: Cluster, places: Iterable[TopicAndPartition], patience: float | None
+    cluster: Cluster, places: Iterable[TopicAndPartition], timeout: float | None
 ) -> dict[TopicAndPartition, int]:
-    """Their ends. What an open transaction still hides after `patience` seconds is left out; with None, nothing is."""
+    """Their ends. What an open transaction still hides after `timeout` seconds is left out; with None, nothing is."""
     ends = cluster.end_offsets(places)
     started = time.monotonic()
-    while patience is not None:
+    while timeout is not None:
         stable = cluster.end_offsets(ends, stable=True)
         if all(stable[place] >= end for place, end in ends.items()):
             break
-        if time.monotonic() - started > patience:
+        if time.monotonic() - started > timeout:
             return stable
         time.sleep(0.02)
     return ends

@@ -30,9 +30,9 @@ class _Given(msgspec.Struct, forbid_unknown_fields=True):
     refetch: bool | None = None
 
 
-class Spool(SeedInput):
+class SeedBuffer(SeedInput):
     def __init__(self, check: Callable[[], None]) -> None:
-        self._first: list[str] = []  # `survey` words its errors for typed URLs when it has one
+        self._first: list[str] = []  # `scan` words its errors for typed URLs when it has one
         super().__init__(self._first, None)
         self._check = check
         self._chunks = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY, prefix="crawlstream-seeds-")  # noqa: SIM115

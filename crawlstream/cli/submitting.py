@@ -4,16 +4,14 @@ from typing import Any
 
 import click
 
-from crawlstream.cli.exporting import export as export  # released under this name
 from crawlstream.cli.flags import job_flags, job_of, kafka_flags, settings_of, topic_flags
 from crawlstream.connection import connect
 from crawlstream.failures import say
 from crawlstream.jobs import definition
-from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize
+from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize, wait_for
 from crawlstream.jobs.seeds import seed_input
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.submission import Submission
-from crawlstream.jobs.waiting import wait_for
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.jobs import DEFAULT_JOB, JobSpec
@@ -35,39 +33,39 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
     """
     settings, (name, options) = settings_of(flags), job_of(flags)
     with seed_input(urls, flags["seeds"]) as seeds:
-        survey = seeds.survey(say)
-        if not (name or survey.count):
+        summary = seeds.scan(say)
+        if not (name or summary.count):
             raise click.UsageError(f"Give a URL or --seeds FILE, or --job NAME to define a job such as {DEFAULT_JOB}.")
-        name = definition.choose_name(name, survey, options)
+        name = definition.choose_name(name, summary, options)
         cluster = connect(settings)
         session = Session(cluster, open_crawl(cluster, settings))
         catalog, spec = session.catalog, session.define(name, options)
         click.echo(spec.name)
         say(describe_rules(spec))
-        with Submission(cluster, session.partitioner, spec, survey.fingerprint) as submission, StatusLine() as line:
+        with Submission(cluster, session.partitioner, spec, summary.fingerprint) as submission, StatusLine() as line:
             if submission.skipped:
                 say(f"Going on after the {counted(submission.skipped, 'seed')} that were submitted before.")
-            for count in submission.write(seeds.read()) if survey.count else ():
-                line.show(f"{count:,} of {survey.count:,} seeds submitted")
+            for count in submission.write(seeds.read()) if summary.count else ():
+                line.show(f"{count:,} of {summary.count:,} seeds submitted")
                 catalog.sync()
                 if (state := catalog.state_of(spec)) in ENDS:
                     raise CrawlstreamError(f"The job was {state}, after {counted(count, 'seed')}")
             if end_input:
                 submission.close_other_holds()
-    say(f"Submitted {counted(survey.count, 'seed')} to {spec.name}." if survey.count else f"Defined {spec.name}.")
+    say(f"Submitted {counted(summary.count, 'seed')} to {spec.name}." if summary.count else f"Defined {spec.name}.")
     if catalog.state_of(spec) == "paused":
         say("The job is paused. `crawlstream resume` lets it go on.")
     return _wait(session, spec, submission.offset) if wait else 0
 
 
 def _wait(session: Session, spec: JobSpec, offset: int) -> int:
-    watch = wait_for(session, spec, offset)
-    totals = watch.totals
-    if watch.state in ENDS:
-        summarize(f"Error: The job was {watch.state}, after {counted(totals.pages, 'page')}.", totals, {})
+    watcher = wait_for(session, spec, offset)
+    totals = watcher.totals
+    if watcher.state in ENDS:
+        summarize(f"Error: The job was {watcher.state}, after {counted(totals.pages, 'page')}.", totals, {})
         return 1
     headline = f"Finished: {counted(totals.pages, 'page')}." if totals.pages else "Error: No page was fetched."
     summarize(headline, totals, examples_of(session.cluster, session.partitions, totals))
-    if watch.revisiting:
+    if watcher.revisiting:
         say(f"The job goes on, with {counted(totals.scheduled, 'revisit')} scheduled.")
     return 0 if totals.pages else 1

@@ -7,11 +7,11 @@ import orjson
 
 from crawlstream.cli.flags import json_flag, kafka_flags, settings_of
 from crawlstream.cli.sessions import open_session, show
-from crawlstream.crawl.standin import stand_in
+from crawlstream.crawl.workers import temporary_worker
 from crawlstream.failures import say
 from crawlstream.jobs import explain as explaining
+from crawlstream.jobs.formatting import explanation_lines, status_lines
 from crawlstream.jobs.status import read_status
-from crawlstream.jobs.wording import explanation_lines, status_lines
 from crawlstream.schemas.control import TOP
 from crawlstream.schemas.jobs import job_name
 
@@ -48,7 +48,7 @@ def explain(url: str, job: str, as_json: bool, **flags: Any) -> None:
     with open_session(settings) as session:
         session.job(name)
         if session.lacks_workers(settings):
-            with stand_in(settings, session.cluster) as keep_alive:
+            with temporary_worker(settings, session.cluster) as keep_alive:
                 answer = explaining.explain(session, name, url, _RECOVERY_SECONDS, keep_alive)
         else:
             answer = explaining.explain(session, name, url)
