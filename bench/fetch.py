@@ -18,6 +18,7 @@ import trustme
 import uvloop
 
 from crawlstream.agents.fetch.fetcher import Fetcher, FetchOptions
+from crawlstream.schemas.http import Request
 
 OPTIONS = FetchOptions("crawlstream/bench", timeout=60, max_body=10 << 20)
 CONFIG = """
@@ -88,7 +89,7 @@ async def measure(urls, size, requests, wrap=None):
 
     async def repeat(url, times):
         for _ in range(times):
-            fetched = await fetcher.fetch(url, OPTIONS, OpenGate())
+            fetched = await fetcher.fetch(Request(url), OPTIONS, OpenGate())
             if (fetched.status, len(fetched.body)) != (200, size):
                 raise SystemExit(f"{url} gave status {fetched.status} and {len(fetched.body)} bytes")
             fetched.release()

@@ -12,6 +12,7 @@ import uvloop
 
 from bench.fetch import OPTIONS, OpenGate, page
 from crawlstream.agents.fetch.fetcher import Fetcher
+from crawlstream.schemas.http import Request
 from tests.support.nginx import Nginx
 
 REQUESTS = {1000: 2000, 50_000: 2000, 1_000_000: 100}  # by the body's size
@@ -23,7 +24,7 @@ async def microseconds(url, http2, requests):
 
     async def fetch(count):
         for _ in range(count):
-            fetched = await fetcher.fetch(url, options, OpenGate())
+            fetched = await fetcher.fetch(Request(url), options, OpenGate())
             assert fetched.status == 200 and not fetched.cut
             fetched.release()
 

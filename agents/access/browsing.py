@@ -6,10 +6,10 @@ from functools import partial
 
 from crawlstream.agents.access.passage import LeasedPassage
 from crawlstream.agents.fetch.access.client import Request
+from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.policies.retry import back_off, retry_after
 from crawlstream.agents.services import Services
-from crawlstream.agents.shared.limits import PostponedError
 from crawlstream.agents.stages.render import Surroundings
 from crawlstream.agents.tables.hosts import Line
 from crawlstream.schemas.http import Response
@@ -30,7 +30,7 @@ class Browsing:
 
     async def render(
         self, line: Line, request: Request, seed: str, fetched: Response, keep_cookies: Callable[[str, Response], None]
-    ) -> None:
+    ) -> Response:
         """Raises PostponedError if the job or the partition stops meanwhile."""
         services, memo, stay = self._services, line.memo, line.stay
 
@@ -51,7 +51,7 @@ class Browsing:
             while not (await asyncio.wait((rendering,), timeout=_LOOK_SECONDS))[0]:
                 if line.job.halted:  # the tabs are those of every job
                     raise PostponedError
-            rendering.result()
+            return rendering.result()
         finally:
             services.crowd.fetched -= 1
             rendering.cancel()

@@ -1,9 +1,9 @@
 """The gate of a request that the browser makes: no delay, but the lease, blocks and the request log hold."""
 
 from crawlstream.agents.fetch.access.client import Request
+from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.services import Services
-from crawlstream.agents.shared.limits import PostponedError
 from crawlstream.agents.stages.render import Passage
 from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.messages import Task

@@ -1,7 +1,7 @@
 """The one way to fetch a URL."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import httpx
@@ -9,14 +9,15 @@ import httpx
 from crawlstream.agents.fetch.budget import BUDGET, Budget
 from crawlstream.agents.fetch.codings import ACCEPT_ENCODING
 from crawlstream.agents.fetch.cookies import CookieJar
+from crawlstream.agents.fetch.gate import Gate
 from crawlstream.agents.fetch.guard import Network
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.transport import Transport, fetch_through
-from crawlstream.agents.fetch.types import FetchOptions, Gate
 from crawlstream.agents.fetch.wire import Wire, field_value
 from crawlstream.schemas.headers import TOKEN
-from crawlstream.schemas.http import FetchError, Response
+from crawlstream.schemas.http import FetchError, Request, Response
 
-__all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetcher", "Gate", "Response"]
+__all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetcher", "Gate", "Request", "Response"]
 
 _URL = re.compile(r"(https?://([!-.0-~]+))(/[!-~]*)")
 _FRAMING = frozenset(("host", "content-length", "transfer-encoding", "upgrade"))
@@ -50,35 +51,24 @@ class Fetcher:
         """Body bytes that are held or reserved, and not yet released."""
         return self._budget.used
 
-    async def fetch(
-        self,
-        url: str,
-        options: FetchOptions,
-        gate: Gate,
-        cookie: str | None = None,
-        headers: Mapping[str, str] | None = None,
-        *,
-        method: str = "GET",
-        body: bytes = b"",
-    ) -> Response:
-        """One request for a canonical URL. The caller releases the result. Raises FetchError, or what `gate` raises."""
+    async def fetch(self, request: Request, options: FetchOptions, gate: Gate) -> Response:
+        """Sends one request. The caller releases the response. Raises FetchError, or what `gate` raises."""
+        url, method, headers, body = request.url, request.method, request.headers, request.body
         parts = _URL.fullmatch(url)
         if parts is None:
             raise FetchError("connect_error", "not a valid http or https URL", False)
         origin, host, target = parts.groups()
-        if headers and not all(map(TOKEN.fullmatch, (method, *headers))):
+        if headers and not all(map(TOKEN.fullmatch, (method, *dict(headers)))):
             raise FetchError("setup_error", "a header's name is not valid", False)
-        accepts = bool(headers) and any(name.lower() == "accept" for name in headers or ())
-        request = f"{method} {target} HTTP/1.1\r\nHost: {host}\r\n".encode() + _fields(options.user_agent, accepts)
-        if cookie:
-            request += b"Cookie: %b\r\n" % field_value(cookie.encode("latin-1", "replace"))
-        for name, value in headers.items() if headers else ():
+        accepts = bool(headers) and any(name.lower() == "accept" for name, _ in headers)
+        data = f"{method} {target} HTTP/1.1\r\nHost: {host}\r\n".encode() + _fields(options.user_agent, accepts)
+        for name, value in headers:
             if name.lower() not in _FRAMING:  # a job's record need not have passed the commands' checks
-                request += b"%b: %b\r\n" % (name.encode(), field_value(value.encode("latin-1", "replace")))
-        request += b"Content-Length: %d\r\n\r\n%b" % (len(body), body) if body or method == "POST" else b"\r\n"
+                data += b"%b: %b\r\n" % (name.encode(), field_value(value.encode("latin-1", "replace")))
+        data += b"Content-Length: %d\r\n\r\n%b" % (len(body), body) if body or method == "POST" else b"\r\n"
         if self._wrapped is not None:
-            return await fetch_through(self._wrapped, url, request, options, gate)
-        return await self._wire.exchange(url, origin, request, options, gate)
+            return await fetch_through(self._wrapped, url, data, options, gate)
+        return await self._wire.exchange(url, origin, data, options, gate)
 
     async def aclose(self) -> None:
         """Close the idle connections and the resolver. Cancel open fetches first."""

@@ -6,11 +6,12 @@ from crawlstream.agents.fetch.body import Body
 from crawlstream.agents.fetch.budget import Budget, Claim
 from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.connection import READ, Connection
+from crawlstream.agents.fetch.gate import AddressedGate, Gate
 from crawlstream.agents.fetch.heads import Head, HeadParser
 from crawlstream.agents.fetch.location import REDIRECTS, locate
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.pool import Key, Pool
 from crawlstream.agents.fetch.tls import tls_failure
-from crawlstream.agents.fetch.types import AddressedGate, FetchOptions, Gate
 from crawlstream.schemas.http import FetchError, Response
 
 # A server's farewell to an idle connection, which crossed our request.

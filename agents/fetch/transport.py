@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import httpx
 
+from crawlstream.agents.fetch.gate import Gate
 from crawlstream.agents.fetch.location import REDIRECTS, locate
-from crawlstream.agents.fetch.types import FetchOptions, Gate
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.wire import Wire, field_value
 from crawlstream.schemas.http import FetchError, Reason, Reservation, Response
 

@@ -15,11 +15,12 @@ from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.connection import Connection
 from crawlstream.agents.fetch.dialer import Dialer, Route
 from crawlstream.agents.fetch.dns import Resolver
+from crawlstream.agents.fetch.gate import Gate
 from crawlstream.agents.fetch.guard import Network
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.pool import Key, Pool
 from crawlstream.agents.fetch.profile.names import target_of
 from crawlstream.agents.fetch.sockets import ShortageError, raise_file_limit, require_spare_files
-from crawlstream.agents.fetch.types import FetchOptions, Gate
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.http import FetchError, Response
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from crawlstream.agents.fetch.access.site_options import Styles
-from crawlstream.agents.fetch.types import FetchOptions
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.agents.parse.robots.rules import MAX_ROBOTS_BYTES
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_BYTES

@@ -1,6 +1,7 @@
 """The limits as Redis keeps them. They go by its clock, so the workers' clocks need not agree."""
 
-LONGEST_WAIT = 5.0
+from crawlstream.agents.fetch.gate import LONGEST_WAIT
+
 TRANSIT_SECONDS = 0.01  # added to a gap, since the first of two requests may be the slower on its way
 HELD_SECONDS = 2.0  # an address stays seized this long, unless its holder says that it has written
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import httpx
 
+from crawlstream.agents.fetch.gate import LONGEST_WAIT, PostponedError
 from crawlstream.agents.fetch.transport import read_whole
 from crawlstream.agents.plugins.calls import Call, HookError, WrongAnswerError, kind_of
 from crawlstream.agents.plugins.hooks import Hook
-from crawlstream.agents.shared.limits import LONGEST_WAIT, PostponedError
 from crawlstream.schemas.http import FetchError
 
 _MOST_SENDS = 10  # the hook's clock stands still during each

@@ -9,20 +9,17 @@ import itertools
 import os
 from collections.abc import Callable
 
-from crawlstream.agents.limits.scripts import HELD_SECONDS, LONGEST_WAIT, TRANSIT_SECONDS
+from crawlstream.agents.fetch.gate import LONGEST_WAIT, PostponedError
+from crawlstream.agents.limits.scripts import HELD_SECONDS, TRANSIT_SECONDS
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.shared.redis_limits import SharedLimits
 from crawlstream.streams.clock import now
 
-__all__ = ["LONGEST_WAIT", "Limits", "PostponedError", "Tickets"]
+__all__ = ["Limits", "Tickets"]
 
 _LEAD = 0.05  # a booked line starts this much early, to connect
 _BACKLOG_SECONDS = 0.25  # the turns for which connections may wait
 _LEAST_PRUNED = 1000
-
-
-class PostponedError(Exception):
-    """Its turn is too far off to keep a connection waiting."""
 
 
 class _Lane:

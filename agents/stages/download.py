@@ -8,8 +8,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from crawlstream.agents.access.browsing import Browsing
-from crawlstream.agents.fetch.access.client import Sender
-from crawlstream.agents.fetch.fetcher import CookieJar, Fetcher
+from crawlstream.agents.fetch.access.client import Sender, with_cookie
+from crawlstream.agents.fetch.fetcher import CookieJar, Fetcher, Request
 from crawlstream.agents.policies import robots
 from crawlstream.agents.policies.redirects import endless, next_hop
 from crawlstream.agents.policies.revisit import conditions
@@ -81,7 +81,8 @@ class Visits:
             if line.origin.address is None:
                 await turn.find_address()
             if sender is None:
-                fetched = await self._fetcher.fetch(url, line.job.fetch_options[kind], turn, cookie, headers)
+                plain = Request(url, headers=with_cookie(cookie, headers))
+                fetched = await self._fetcher.fetch(plain, line.job.fetch_options[kind], turn)
             else:
                 request = sender.prepare(line.job, url, kind, task.seed)
                 if turn.logged:
@@ -124,7 +125,8 @@ class Visits:
                 self._settle.unfetched(entry, error.reason, error.detail)
             elif kind == PAGE:
                 if browsing and request:
-                    await browsing.render(line, request, task.seed, fetched, partial(self._keep_cookies, line))
+                    keep_cookies = partial(self._keep_cookies, line)
+                    fetched = await browsing.render(line, request, task.seed, fetched, keep_cookies)
                 written = await self._harvest.page(entry, line.domain.name, fetched, cookie, turn.written or now())
                 self._notes.stage_ended("parse", line.job, task)
                 if turn.counted and written:

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from crawlstream.agents.fetch.types import AddressedGate
+from crawlstream.agents.fetch.gate import LONGEST_WAIT, AddressedGate, PostponedError
 from crawlstream.agents.services import Services
-from crawlstream.agents.shared.limits import LONGEST_WAIT, PostponedError, Tickets
+from crawlstream.agents.shared.limits import Tickets
 from crawlstream.agents.tables.hosts import Domain, Line, Origin, Stay
 from crawlstream.agents.telemetry.request_log import LoggedRequest
 from crawlstream.streams.clock import now

@@ -7,12 +7,12 @@ from functools import partial
 
 from crawlstream.agents.fetch.access.client import Request, Sender, merge_cookies
 from crawlstream.agents.fetch.access.redact import scrub
-from crawlstream.agents.fetch.browser.renderer import Renderer, RenderTerms, Subrequest
-from crawlstream.agents.fetch.types import AddressedGate
+from crawlstream.agents.fetch.browser.renderer import Renderer, RenderOptions
+from crawlstream.agents.fetch.gate import AddressedGate, PostponedError
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.robots.rules import Rules
-from crawlstream.agents.shared.limits import PostponedError
 from crawlstream.agents.stages.subrequests import AsideRobots
+from crawlstream.schemas import http
 from crawlstream.schemas.access import RENDERING
 from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.messages import RESOURCE, ROBOTS
@@ -61,22 +61,23 @@ class Rendering:
         style = self._sender.style(job, url)
         return style is not None and style.render in RENDERING
 
-    async def render(self, job: Job, request: Request, seed: str, fetched: Response, around: Surroundings) -> None:
+    async def render(self, job: Job, request: Request, seed: str, fetched: Response, around: Surroundings) -> Response:
         url, options = request.url, job.options
         if (style := self._sender.style(job, url)) is None:
-            return
+            return fetched
         cookies = merge_cookies(around.cookie_for(url), request.plain_cookies)
         agent = request.options.user_agent or options.user_agent
-        terms = RenderTerms(
+        terms = RenderOptions(
             style.render, style.render_wait, options.render_timeout, options.max_body, agent, job.id, cookies
         )
         served, note = fetched.body, fetched.note
-        await self._renderer.render(url, fetched, terms, partial(self._load_safely, job, url, seed, around))
+        fetched = await self._renderer.render(url, fetched, terms, partial(self._load_safely, job, url, seed, around))
         fetched.volatile = fetched.body is not served or fetched.note != note
         if request.secrets:  # a script may have decoded one
             scrub(fetched, tuple(request.secrets))
+        return fetched
 
-    async def _load_safely(self, job: Job, page: str, seed: str, around: Surroundings, asked: Subrequest) -> Response:
+    async def _load_safely(self, job: Job, page: str, seed: str, around: Surroundings, asked: http.Request) -> Response:
         try:
             return await self._load(job, page, seed, around, asked)
         except (FetchError, PostponedError):
@@ -85,7 +86,7 @@ class Rendering:
             log.exception("Fetching a resource of %s failed in a way that is not foreseen", page)
             raise FetchError("bad_response", f"it could not be read: {type(error).__name__}", False) from None
 
-    async def _load(self, job: Job, page: str, seed: str, around: Surroundings, asked: Subrequest) -> Response:
+    async def _load(self, job: Job, page: str, seed: str, around: Surroundings, asked: http.Request) -> Response:
         url, origin = asked.url, origin_of(asked.url)
 
         async def get_robots(robots_url: str) -> Response:
@@ -105,10 +106,10 @@ class Rendering:
         around.heard(url, fetched)
         return fetched
 
-    async def _send(self, request: Request, around: Surroundings, asked: Subrequest | None = None) -> Response:
-        asked = asked or Subrequest("GET", request.url, {}, b"")
-        own = next((text for name, text in asked.headers.items() if name.lower() == "cookie"), None)
-        headers = {name: text for name, text in asked.headers.items() if name.lower() not in _OURS}
+    async def _send(self, request: Request, around: Surroundings, asked: http.Request | None = None) -> Response:
+        asked = asked or http.Request(request.url)
+        own = next((text for name, text in asked.headers if name.lower() == "cookie"), None)
+        headers = {name: text for name, text in asked.headers if name.lower() not in _OURS}
         if request.kind == RESOURCE:  # the job's Accept is meant for pages
             request.headers = {name: text for name, text in request.headers.items() if name.lower() != "accept"}
         cookie, gate = merge_cookies(around.cookie_for(request.url), own), around.passage(request)

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import orjson
 
-from crawlstream.agents.fetch.types import FetchOptions
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.telemetry.linefile import LineFile
 from crawlstream.schemas.errors import CrawlstreamError, InputError

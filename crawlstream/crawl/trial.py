@@ -114,7 +114,7 @@ class Trial:
             fetched = partial
         if self._rendering.wanted(job, url):
             around = Surroundings(rules, self._cookie_for, self._keep_cookies, lambda request: Passage())
-            await self._rendering.render(job, request, task.seed, fetched, around)
+            fetched = await self._rendering.render(job, request, task.seed, fetched, around)
         return fetched, cookie
 
     async def _rules(self, task: Task) -> Rules:

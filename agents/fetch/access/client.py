@@ -10,6 +10,7 @@ from crawlstream.agents.fetch.access.secrets import SecretStore
 from crawlstream.agents.fetch.access.site_options import Credentials, Style
 from crawlstream.agents.fetch.fetcher import Fetcher, FetchOptions, Gate
 from crawlstream.agents.jobs.job import Job
+from crawlstream.schemas import http
 from crawlstream.schemas.access import CRAWLER_ID, split_secret
 from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.manifest import Partitioner
@@ -94,7 +95,7 @@ class Sender:
         headers = merge_headers(headers or {}, request.headers)
         try:
             fetched = await self._fetcher.fetch(
-                request.url, request.options, gate, cookie, headers, method=method, body=body
+                http.Request(request.url, method, with_cookie(cookie, headers), body), request.options, gate
             )
         except FetchError as error:
             if not secrets:
@@ -146,6 +147,12 @@ class Sender:
         if style.proxy_region and not chosen:
             raise FetchError("setup_error", f"the job has no proxy in the region {style.proxy_region}", False)
         return tuple(dict.fromkeys(address for proxy in chosen for address in self._vault.proxies(proxy)))
+
+
+def with_cookie(cookie: str | None, headers: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
+    """A request's headers, with the Cookie header first."""
+    others = tuple(headers.items()) if headers else ()
+    return (("Cookie", cookie), *others) if cookie else others
 
 
 def merge_headers(first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]:

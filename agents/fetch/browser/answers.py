@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from crawlstream.agents.fetch.browser.types import Subrequest
 from crawlstream.agents.parse import charsets, mime
 from crawlstream.agents.parse.decoders import bom_encoding
-from crawlstream.schemas.http import Response
+from crawlstream.schemas.http import Request, Response
 from crawlstream.schemas.urls import MAX_URL_LENGTH, canonical
 
 MAX_POST = 1 << 20
@@ -62,7 +61,7 @@ def answer_of(fetched: Response) -> Answer:
     return Answer(fetched.status, _head(fetched.headers, fetched.set_cookies), fetched.body)
 
 
-def subrequest_of(request: Mapping[str, Any]) -> Subrequest:
+def subrequest_of(request: Mapping[str, Any]) -> Request:
     """From the DevTools protocol's Network.Request."""
     url = canonical(request["url"]) if len(request["url"]) <= MAX_URL_LENGTH else None
     if url is None:
@@ -80,7 +79,7 @@ def subrequest_of(request: Mapping[str, Any]) -> Subrequest:
         if name not in _NOT_SENT and not name.startswith(("sec-ch-", "proxy-"))
         if _NAME.fullmatch(name) and _VALUE.fullmatch(value)
     }
-    return Subrequest(request["method"], url, headers, b"".join(map(b64decode, parts)))
+    return Request(url, request["method"], tuple(headers.items()), b"".join(map(b64decode, parts)))
 
 
 def _head(headers: Mapping[str, str], set_cookies: Iterable[str]) -> bytes:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from crawlstream.agents.fetch.browser.install import check_browser
 from crawlstream.agents.fetch.browser.pool import Pool
 from crawlstream.agents.fetch.browser.shells import adds_content, shape_of
 from crawlstream.agents.fetch.browser.traffic import Traffic
-from crawlstream.agents.fetch.browser.types import BrowserError, CrashError, Load, LoadError, RenderTerms, Subrequest
+from crawlstream.agents.fetch.browser.types import BrowserError, CrashError, Load, LoadError, RenderOptions
 from crawlstream.agents.parse.mime import media_type
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.urls import host_of
@@ -20,7 +21,7 @@ from crawlstream.schemas.urls import host_of
 if TYPE_CHECKING:
     from crawlstream.agents.fetch.browser.tab import Rendered
 
-__all__ = ["RENDERED", "Load", "RenderTerms", "Renderer", "Subrequest", "check_browser"]
+__all__ = ["RENDERED", "Load", "RenderOptions", "Renderer", "check_browser"]
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +39,17 @@ class Renderer:
         self._cache = AssetCache()
         self._hosts = HostMemory()
 
-    async def render(self, url: str, fetched: Response, terms: RenderTerms, load: Load) -> None:
-        """Changes `fetched`, or remarks on it why not. Raises only what `load` raises, other than FetchError.
+    async def render(self, url: str, response: Response, options: RenderOptions, load: Load) -> Response:
+        """Returns a copy of `response` with the rendered page as its body, or with a note that says why not.
 
-        If a script sends the browser elsewhere, `fetched.location` says where, as for a redirect.
+        If a script sends the browser elsewhere, the copy's `location` says where, as for a redirect.
+        Raises only what `load` raises, other than FetchError.
         """
+        copy = replace(response, headers=dict(response.headers), set_cookies=list(response.set_cookies))
+        await self._render(url, copy, options, load)
+        return copy
+
+    async def _render(self, url: str, fetched: Response, terms: RenderOptions, load: Load) -> None:
         fetched.headers.pop(RENDERED, None)
         served, host, auto = fetched.body, (terms.job, host_of(url)), terms.mode == "auto"
         if not _is_whole_html(fetched):
@@ -74,7 +81,7 @@ class Renderer:
     async def aclose(self) -> None:
         await self._pool.aclose()
 
-    async def _try(self, url: str, fetched: Response, terms: RenderTerms, load: Load) -> "Rendered":
+    async def _try(self, url: str, fetched: Response, terms: RenderOptions, load: Load) -> "Rendered":
         async with self._pool.browser() as browser:
             from crawlstream.agents.fetch.browser.tab import render_in  # the pool has imported it, off the event loop
 

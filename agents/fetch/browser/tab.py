@@ -18,7 +18,7 @@ from crawlstream.agents.fetch.browser.answers import Answer
 from crawlstream.agents.fetch.browser.browser import Browser
 from crawlstream.agents.fetch.browser.settling import Look, Settling
 from crawlstream.agents.fetch.browser.traffic import Traffic, is_wanted
-from crawlstream.agents.fetch.browser.types import BrowserError, CrashError, RenderTerms
+from crawlstream.agents.fetch.browser.types import BrowserError, CrashError, RenderOptions
 from crawlstream.agents.parse.directives import refresh_target
 from crawlstream.schemas.urls import canonical
 
@@ -38,7 +38,7 @@ class Rendered:
 
 
 async def render_in(
-    browser: Browser, url: str, served: Answer, cookies: list[dict[str, Any]], terms: RenderTerms, traffic: Traffic
+    browser: Browser, url: str, served: Answer, cookies: list[dict[str, Any]], terms: RenderOptions, traffic: Traffic
 ) -> Rendered:
     """Raises BrowserError, or what `traffic` raises. The tab is closed by then, and its requests have ended."""
     opening = asyncio.create_task(browser.open(terms.user_agent))
@@ -56,7 +56,7 @@ async def _dispose(browser: Browser, opening: asyncio.Task[tuple[Page, CDPSessio
 
 class _Tab:
     def __init__(
-        self, page: Page, session: CDPSession, url: str, served: Answer, terms: RenderTerms, traffic: Traffic
+        self, page: Page, session: CDPSession, url: str, served: Answer, terms: RenderOptions, traffic: Traffic
     ) -> None:
         self._session = session
         self._url = url

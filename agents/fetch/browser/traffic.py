@@ -9,8 +9,8 @@ from typing import Any
 
 from crawlstream.agents.fetch.browser.answers import Answer, RefusedError, answer_of, subrequest_of
 from crawlstream.agents.fetch.browser.cache import AssetCache, AssetKey, may_keep
-from crawlstream.agents.fetch.browser.types import Load, LoadError, Subrequest
-from crawlstream.schemas.http import FetchError
+from crawlstream.agents.fetch.browser.types import Load, LoadError
+from crawlstream.schemas.http import FetchError, Request
 from crawlstream.schemas.urls import origin_of, without_password
 
 MAX_REQUESTS = 300
@@ -62,7 +62,7 @@ class Traffic:
             return f"{self._failures} of the page's requests failed, first {self._first_failure}"
         return f"a request of the page failed: {self._first_failure}" if self._failures else None
 
-    async def _counted(self, kind: str, request: Subrequest) -> Answer:
+    async def _counted(self, kind: str, request: Request) -> Answer:
         mark = hash((request.method, _NONCE.sub("", request.url), request.body))
         new = mark not in self._seen
         self._seen.add(mark)
@@ -76,15 +76,15 @@ class Traffic:
             self._failed(request.url, f"status {answer.status}")
         return answer
 
-    async def _asset(self, request: Subrequest) -> Answer:
-        key = *self._scope, request.headers.get("origin", ""), request.url
+    async def _asset(self, request: Request) -> Answer:
+        key = *self._scope, dict(request.headers).get("origin", ""), request.url
         async with self._cache.turn(key):
             if answer := self._cache.get(key, monotonic()):
                 self._spend(len(answer.body))
                 return answer
             return await self._fetch(request, key)
 
-    async def _fetch(self, request: Subrequest, key: AssetKey | None) -> Answer:
+    async def _fetch(self, request: Request, key: AssetKey | None) -> Answer:
         async with self._slots:
             self._spend(len(request.body))
             try:

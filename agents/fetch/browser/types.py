@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from crawlstream.schemas.http import Response
+from crawlstream.schemas.http import Request, Response
 
 
 @dataclass(frozen=True, slots=True)
-class RenderTerms:
+class RenderOptions:
     """One job's way of rendering one page."""
 
     mode: str  # "auto" or "always"
@@ -19,18 +19,8 @@ class RenderTerms:
     cookies: str | None = field(default=None, repr=False)  # as in a Cookie header; scripts may read them
 
 
-@dataclass(frozen=True, slots=True)
-class Subrequest:
-    """A request that a page makes. `url` is canonical, and the names in `headers` are in lower case."""
-
-    method: str
-    url: str
-    headers: dict[str, str] = field(repr=False)
-    body: bytes = field(default=b"", repr=False)
-
-
 # One exchange, with no redirect followed. It refuses by raising FetchError. The caller releases the result.
-Load = Callable[[Subrequest], Awaitable[Response]]
+Load = Callable[[Request], Awaitable[Response]]
 
 
 class BrowserError(Exception):

@@ -8,14 +8,15 @@ from functools import partial
 from crawlstream.agents.fetch.budget import Budget, Claim
 from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.connection import Connection
+from crawlstream.agents.fetch.gate import AddressedGate, Gate
 from crawlstream.agents.fetch.http2.link import Link
 from crawlstream.agents.fetch.http2.request import Request, translate
 from crawlstream.agents.fetch.http2.response import read_body, read_head
 from crawlstream.agents.fetch.http2.session import WideWindows
 from crawlstream.agents.fetch.http2.stream import DroppedError
 from crawlstream.agents.fetch.location import REDIRECTS, locate
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.sockets import raise_file_limit
-from crawlstream.agents.fetch.types import AddressedGate, FetchOptions, Gate
 from crawlstream.schemas.http import FetchError, Response
 
 MAX_IDLE = 1024

@@ -7,7 +7,7 @@ from crawlstream.agents.fetch.budget import Claim
 from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.heads import Head, head_from_fields
 from crawlstream.agents.fetch.http2.stream import Stream
-from crawlstream.agents.fetch.types import FetchOptions
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.schemas.http import FetchError, Response
 
 

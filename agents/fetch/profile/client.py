@@ -11,12 +11,13 @@ from crawlstream.agents.fetch.body import Body
 from crawlstream.agents.fetch.budget import Budget, Claim
 from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.connection import Connection
+from crawlstream.agents.fetch.gate import AddressedGate, Gate
 from crawlstream.agents.fetch.location import REDIRECTS, locate
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.pool import Pool
 from crawlstream.agents.fetch.profile.handles import failure, set_up
 from crawlstream.agents.fetch.profile.relay import Relay
 from crawlstream.agents.fetch.profile.transfer import Transfer
-from crawlstream.agents.fetch.types import AddressedGate, FetchOptions, Gate
 from crawlstream.agents.fetch.wire import MAX_DIALS, MAX_OPEN, REPEATABLE
 from crawlstream.schemas.http import FetchError, Response
 

@@ -7,12 +7,13 @@ from time import monotonic
 
 from crawlstream.agents.fetch.clock import Clock
 from crawlstream.agents.fetch.dialer import Dialer, Route, split
+from crawlstream.agents.fetch.gate import AddressedGate, Gate
+from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.proxy import http
 from crawlstream.agents.fetch.proxy.faults import DownError, RefusedError, UnreachedError
 from crawlstream.agents.fetch.proxy.health import Health, remember
 from crawlstream.agents.fetch.proxy.passage import Forwarding, Tunnel
 from crawlstream.agents.fetch.sockets import ShortageError
-from crawlstream.agents.fetch.types import AddressedGate, FetchOptions, Gate
 from crawlstream.agents.fetch.wire import REPEATABLE
 from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.proxies import ProxyAddress

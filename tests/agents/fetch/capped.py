@@ -10,7 +10,7 @@ import psutil
 import uvloop
 
 from crawlstream.agents.fetch.fetcher import Fetcher, FetchOptions
-from crawlstream.schemas.http import FetchError
+from crawlstream.schemas.http import FetchError, Request
 
 
 class OpenGate:
@@ -32,7 +32,7 @@ async def main(args):
 
     async def fetch(url):
         try:
-            fetched = await fetcher.fetch(url, options, OpenGate())
+            fetched = await fetcher.fetch(Request(url), options, OpenGate())
         except FetchError as error:
             return str(error)
         await asyncio.sleep(0.001)  # as a parser's queue would keep it

@@ -10,7 +10,7 @@ import pytest
 import uvloop
 
 from crawlstream.agents.fetch.fetcher import Fetcher, FetchOptions
-from crawlstream.schemas.http import FetchError
+from crawlstream.schemas.http import FetchError, Request
 from tests.agents.fetch.nameserver import NameServer
 from tests.agents.fetch.site import Site
 
@@ -97,7 +97,8 @@ class Net:
         return sock
 
     async def fetch(self, url, gate=None, cookie=None, **changes):
-        fetched = await self.fetcher.fetch(url, options(**changes), gate or Gate(), cookie)
+        request = Request(url, headers=(("Cookie", cookie),) if cookie else ())
+        fetched = await self.fetcher.fetch(request, options(**changes), gate or Gate())
         fetched.release()
         return fetched
 

@@ -7,7 +7,6 @@ import pytest
 from crawlstream.agents.fetch.access.client import Sender
 from crawlstream.agents.fetch.access.redact import scrub
 from crawlstream.agents.fetch.access.secrets import SecretStore
-from crawlstream.agents.fetch.browser.renderer import Subrequest
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.robots.rules import Rules, parse_robots
 from crawlstream.agents.stages.render import Passage, Rendering, Surroundings
@@ -16,7 +15,7 @@ from crawlstream.jobs.definition import choose_name
 from crawlstream.jobs.seeds import SeedSummary
 from crawlstream.schemas.domains import bundled_suffix_list
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.http import FetchError, Response
+from crawlstream.schemas.http import FetchError, Request, Response
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.manifest import Manifest, Partitioner
 from crawlstream.schemas.messages import PAGE
@@ -234,8 +233,8 @@ def test_a_fault_of_ours_in_a_request_of_the_browser_is_that_requests_failure():
     class Asking:
         async def render(self, url, fetched, terms, load):
             with pytest.raises(FetchError, match="could not be read: AttributeError"):
-                await load(Subrequest("GET", url + "data", {}, b""))
-            fetched.body = b"went on"
+                await load(Request(url + "data"))
+            return Response(200, {}, body=b"went on")
 
     job, sender = (
         Job(JobSpec("job", JobOptions(render="always"))),
@@ -243,5 +242,5 @@ def test_a_fault_of_ours_in_a_request_of_the_browser_is_that_requests_failure():
     )  # it has no fetcher
     around = Surroundings(Rules(), lambda url: None, None, lambda request: Passage())
     request, fetched = sender.prepare(job, "https://shop.com/", PAGE, ""), Response(200, {})
-    asyncio.run(Rendering(Asking(), sender, None).render(job, request, "", fetched, around))
+    fetched = asyncio.run(Rendering(Asking(), sender, None).render(job, request, "", fetched, around))
     assert fetched.body == b"went on"

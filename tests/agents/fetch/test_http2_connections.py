@@ -10,11 +10,11 @@ from hyperframe import frame as f
 
 from crawlstream.agents.fetch.budget import Budget
 from crawlstream.agents.fetch.clock import Clock
+from crawlstream.agents.fetch.gate import AddressedGate
 from crawlstream.agents.fetch.http2 import client
 from crawlstream.agents.fetch.http2.machine import STREAM_WINDOW
 from crawlstream.agents.fetch.http2.session import WIDE_WINDOW
-from crawlstream.agents.fetch.types import AddressedGate
-from crawlstream.schemas.http import FetchError
+from crawlstream.schemas.http import FetchError, Request
 from tests.agents.fetch.h2site import MAX_STREAMS, failure, fetch, hold, page, serve
 from tests.agents.fetch.net import Gate, options, turns, until
 
@@ -273,7 +273,7 @@ async def test_a_server_that_overruns_a_window_is_cut_off(net):
 
     site = await serve(net, page(bytes(1 << 20)))
     net.configure(budget=1 << 20)
-    held = await net.fetcher.fetch(site.url, options(http2=True, verify_tls=False), Gate())
+    held = await net.fetcher.fetch(Request(site.url), options(http2=True, verify_tls=False), Gate())
     pushy = await serve(net, reply)
     task = asyncio.create_task(failure(net, pushy.url))
     await until(lambda: pushy.calls and not pushy.writers)
@@ -286,7 +286,7 @@ async def test_a_stream_that_waits_for_memory_is_held_back_and_stalls_no_other(n
     declared = page(long, ("content-length", str(len(long))))
     site = await serve(net, declared, declared, page())
     net.configure(budget=1 << 20)
-    held = await net.fetcher.fetch(site.url, options(http2=True, verify_tls=False), Gate())
+    held = await net.fetcher.fetch(Request(site.url), options(http2=True, verify_tls=False), Gate())
     waiting = fetch(net, site.url)
     _, call = await site.called(2)
     await until(lambda: net.fetcher._budget._waiting)

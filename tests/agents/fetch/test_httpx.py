@@ -7,6 +7,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
+from crawlstream.schemas.http import Request
 from tests.agents.fetch.net import Gate, options, until
 from tests.agents.fetch.packing import markup, pack
 from tests.agents.fetch.site import closing, head, response
@@ -128,7 +129,7 @@ async def test_a_wrapper_changes_the_request_and_the_response(net):
 
     net.configure(wrap=wrapping(handle))
     site = await net.serve()
-    fetched = await net.fetcher.fetch(site.url, options(), Gate())
+    fetched = await net.fetcher.fetch(Request(site.url), options(), Gate())
     assert b"\r\nAuthorization: Bearer x\r\n" in site.requests[0]
     assert (fetched.status, fetched.location, fetched.body) == (302, site.url + "x", b"PAGE")
     assert (fetched.set_cookies, net.fetcher.bytes_in_flight) == (["a=1"], 4)

@@ -6,7 +6,7 @@ import pytest
 
 from crawlstream.agents.fetch.decompressors import MAX_MEMBERS
 from crawlstream.agents.fetch.heads import MAX_FIELDS, MAX_HEAD
-from crawlstream.schemas.http import FetchError
+from crawlstream.schemas.http import FetchError, Request
 from tests.agents.fetch.net import Gate, options, turns, until
 from tests.agents.fetch.packing import PACKERS, markup, pack
 from tests.agents.fetch.site import chunk, closing, endless, head, response
@@ -207,7 +207,7 @@ async def test_the_loop_keeps_turning_while_a_bomb_is_unpacked(net, labels):
 async def test_a_full_budget_makes_a_body_wait_and_stops_its_clock(net, skip):
     net.configure(budget=MIB)
     site, gate = await net.serve(response(bytes(MIB))), Gate()
-    held = await net.fetcher.fetch(site.url, options(), Gate())
+    held = await net.fetcher.fetch(Request(site.url), options(), Gate())
     waiting = asyncio.create_task(net.fetch(site.url, gate))
     await until(lambda: net.fetcher._budget._waiting)
     skip(1000)

@@ -12,6 +12,7 @@ import trustme
 
 from crawlstream.agents.fetch.profile import names
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.http import Request
 from tests.agents.fetch.net import Gate, options, turns, until
 from tests.agents.fetch.packing import markup
 from tests.agents.fetch.proxies import AUTHORITY, pass_on, serving, tls_for
@@ -53,7 +54,8 @@ async def test_the_profiles_headers_in_their_order_unless_the_job_has_its_own(ne
     site = await net.serve(tls=tls_for() if secure else None)
     await net.fetch(site.url + "a/../%7e?x={1}", **CHROME)
     own = {"Accept-Language": "sv", "X-Empty": "", "X-Id": "7"}
-    (await net.fetcher.fetch(site.url, options(tls_profile="chrome"), Gate(), "a=1", own)).release()
+    request = Request(site.url, headers=(("Cookie", "a=1"), *own.items()))
+    (await net.fetcher.fetch(request, options(tls_profile="chrome"), Gate())).release()
     plain, changed = map(dict, map(fields, (request.replace(b":\r", b": \r") for request in site.requests)))
     assert site.requests[0].startswith(b"GET /a/../%7e?x={1} HTTP/1.1\r\n")
     assert "chrome/" in plain["user-agent"] and "image/avif" in plain["accept"] and "upgrade" not in plain
@@ -146,7 +148,7 @@ async def test_limits_on_the_body(net):
 async def test_a_body_that_waits_for_the_budget_is_not_read(net):
     net.configure(budget=1 << 20)
     site = await net.serve(response(bytes(2 << 20)), response(bytes(40 << 20)))
-    first = await net.fetcher.fetch(site.url, options(**CHROME), Gate())
+    first = await net.fetcher.fetch(Request(site.url), options(**CHROME), Gate())
     second = asyncio.create_task(net.fetch(site.url, max_body=40 << 20, **CHROME))
     await until(lambda: len(site.requests) == 2)
     await asyncio.sleep(0.3)
@@ -212,7 +214,7 @@ async def test_other_methods(net):
     async with serving(handle) as port:
         for method, sent, profile in [("POST", body, "chrome"), ("HEAD", b"", "safari"), ("HEAD", b"", None)]:
             url, ours = f"http://127.0.0.1:{port}/", options(tls_profile=profile)
-            fetched = await net.fetcher.fetch(url, ours, Gate(), method=method, body=sent)
+            fetched = await net.fetcher.fetch(Request(url, method, body=sent), ours, Gate())
             fetched.release()
             assert fetched.body == sent and not fetched.cut and got[-1].startswith(method.encode())
     assert not {"expect", "content-type"} & set(dict(fields(got[0])))

@@ -9,9 +9,9 @@ from ipaddress import ip_network
 import pytest
 import trustme
 
+from crawlstream.agents.fetch.gate import AddressedGate
 from crawlstream.agents.fetch.proxy import health
-from crawlstream.agents.fetch.types import AddressedGate
-from crawlstream.schemas.http import FetchError
+from crawlstream.schemas.http import FetchError, Request
 from crawlstream.schemas.proxies import proxy_address
 from tests.agents.fetch.net import Gate, options
 from tests.agents.fetch.packing import markup
@@ -303,9 +303,9 @@ async def test_the_next_address_is_tried(net, start):
 async def test_a_post_is_never_repeated(net, start, profile, proxied):
     site = await net.serve(response(), closing(b""))
     ours = options(tls_profile=profile, proxies=(start("socks5").at, start("socks5").at) if proxied else ())
-    (await net.fetcher.fetch(site.url, ours, Gate())).release()
+    (await net.fetcher.fetch(Request(site.url), ours, Gate())).release()
     with pytest.raises(FetchError, match="connect_error"):
-        await net.fetcher.fetch(site.url, ours, Gate(), method="POST", body=b"a=1")
+        await net.fetcher.fetch(Request(site.url, "POST", body=b"a=1"), ours, Gate())
     assert [request[:4] for request in site.requests] == [b"GET ", b"POST"]
 
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from crawlstream.agents.shared.limits import PostponedError
+from crawlstream.agents.fetch.gate import PostponedError
+from crawlstream.schemas.http import Request
 from tests.agents.fetch.net import Gate, options, turns, until
 from tests.agents.fetch.site import closing, head, response
 
@@ -91,7 +92,7 @@ async def test_a_body_is_carried_and_its_length_is_true(net, use):
     use(hook)
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
-        (await net.fetcher.fetch(url, options(), Gate(), method="POST", body=b"a\r\n\r\nb")).release()
+        (await net.fetcher.fetch(Request(url, "POST", body=b"a\r\n\r\nb"), options(), Gate())).release()
     assert bodies == [(b"POST", b"a\r\n\r\nb"), (b"PUT", b"a\r\n\r\nb" * 2)]
 
 

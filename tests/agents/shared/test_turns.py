@@ -8,7 +8,8 @@ from collections import Counter
 
 import pytest
 
-from crawlstream.agents.shared.limits import Limits, PostponedError, Tickets
+from crawlstream.agents.fetch.gate import PostponedError
+from crawlstream.agents.shared.limits import Limits, Tickets
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.shared.redis_limits import SharedLimits
 from tests.support.jobs import new_name

@@ -11,8 +11,9 @@ import psutil
 import uvloop
 from selectolax.lexbor import LexborHTMLParser
 
-from crawlstream.agents.fetch.browser.renderer import Renderer, RenderTerms
+from crawlstream.agents.fetch.browser.renderer import Renderer, RenderOptions
 from crawlstream.agents.fetch.fetcher import Fetcher, FetchOptions
+from crawlstream.schemas import http
 from tests.support.sites import ALLOWED, Reply, Request, Site, text
 
 OPTIONS = FetchOptions("tester/1", 60, 10 << 20)
@@ -103,16 +104,14 @@ class Stage:
         return self.start(self._render(url, **terms))
 
     async def load(self, request):
-        headers, more = dict(request.headers), {"method": request.method, "body": request.body}
-        return await self.fetcher.fetch(request.url, OPTIONS, _Open(), headers.pop("cookie", None), headers, **more)
+        return await self.fetcher.fetch(request, OPTIONS, _Open())
 
     async def _open(self, tabs):
         self.fetcher, self.renderer = Fetcher([ipaddress.ip_network(ALLOWED)]), Renderer(tabs)
 
     async def _render(self, url, mode="always", wait=None, timeout=60, max_body=10 << 20, job=None, **more):
-        fetched = await self.fetcher.fetch(url, OPTIONS, _Open())
+        fetched = await self.fetcher.fetch(http.Request(url), OPTIONS, _Open())
         fetched.release()
         job = job or b"%d" % next(_jobs)
-        terms = RenderTerms(mode, wait, timeout, max_body, OPTIONS.user_agent, job, more.get("cookies"))
-        await self.renderer.render(url, fetched, terms, more.get("load", self.load))
-        return fetched
+        terms = RenderOptions(mode, wait, timeout, max_body, OPTIONS.user_agent, job, more.get("cookies"))
+        return await self.renderer.render(url, fetched, terms, more.get("load", self.load))

@@ -1,8 +1,7 @@
-"""What goes into a fetch, and what comes out."""
+"""The settings that a job gives the fetcher along with each request."""
 
 import re
 from dataclasses import dataclass
-from typing import Protocol
 
 from crawlstream.schemas.proxies import ProxyAddress
 
@@ -32,26 +31,3 @@ class FetchOptions:
             return True
         kind, subtype = found[-1]
         return any(wanted.lower() in (f"{kind}/{subtype}", f"{kind}/*", "*/*") for wanted in self.content_types)
-
-
-class Gate(Protocol):
-    """Decides when a request may be written."""
-
-    async def wait(self) -> None:
-        """Awaited on an open connection before every write, which follows with no other await."""
-
-    def answered(self) -> None:
-        """Called at the first byte of the response."""
-
-
-class AddressedGate:
-    """A gate that is told, before each wait, which address the connection goes to."""
-
-    __slots__ = ("address",)
-    address: str
-
-    def sending(self) -> None:
-        """The request is written next. After a wait it may not be, if the connection closed meanwhile."""
-
-    def stale(self) -> None:
-        """The request went to a kept connection that the server had given up, and is to be repeated."""
