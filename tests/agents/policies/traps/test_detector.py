@@ -1,10 +1,13 @@
+"""What the detector stores, and which tasks it never cuts. test_sites.py runs it on whole sites."""
+
 import random
 
 import pytest
 from msgspec.structs import replace
 
-from crawlstream.agents.policies.traps.notes import TRAIL, Copy, Notes, Trail
+from crawlstream.agents.policies.traps.state import LINK_CONTEXT, LinkContext, PageDigest
 from crawlstream.agents.stages.traps import Traps
+from crawlstream.agents.tables.traps import TrapTable
 from crawlstream.schemas.messages import SITEMAP, Task
 from crawlstream.schemas.urls import seed_url
 from tests.agents.policies.traps.cases import REAL, TRAPS
@@ -40,7 +43,10 @@ def test_what_is_never_cut(cut, table):
 
 
 def test_revisits_are_not_counted(table):
-    traps, task = Traps(table), Task(JOB.id, "", depth=9, parent=ORIGIN + "/", trail=TRAIL.to_row(Trail(1, 9)))
+    traps, task = (
+        Traps(table),
+        Task(JOB.id, "", depth=9, parent=ORIGIN + "/", trail=LINK_CONTEXT.to_row(LinkContext(1, 9))),
+    )
     for revisit in True, False:
         for year in range(1800, 2299):
             task = replace(task, url=f"{ORIGIN}/cal/{year}/01", revisit=revisit)
@@ -67,30 +73,31 @@ def test_ordinary_pages_and_deleted_jobs_leave_no_rows(table):
 
 
 def test_stored_bytes(table):
-    notes = Notes(table, JOB, DOMAIN)
-    notes.add("family", 300)
-    notes.first_to_show(7, "family", [b"thing"])
-    notes.keep_copy(ORIGIN, Copy(9, True))
+    stats = TrapTable(table, JOB.id, JOB.dedup, DOMAIN)
+    stats.add("family", 300)
+    stats.record_new(7, "family", [b"thing"])
+    stats.put_digest(ORIGIN, PageDigest(9, True))
     assert {key.removeprefix(JOB.id).hex(): row.hex() for key, row in own_rows(table).items()} == {
         "74631edb1037a184189efa7f79ee": "01cd012c",
         "7473af0b0afa44255a032e4582cc": "0107",
         "7470162dc99fea84dbaee94bc7a9": "019209c3",
     }
-    assert TRAIL.to_row(Trail(1, 2, "id", (3,))) == b"\x01\x94\x01\x02\xa2id\x91\x03"
+    assert LINK_CONTEXT.to_row(LinkContext(1, 2, "id", (3,))) == b"\x01\x94\x01\x02\xa2id\x91\x03"
 
 
 def test_any_url_and_body(table):
-    dice, traps = random.Random(7), Traps(table)
+    rng, traps = random.Random(7), Traps(table)
     parts = [*"///??&&==;,+%-.1a", "2020", "05", "page", "cal", "%2F", "date=", "a1b2c3d4e5", "é"]
     markup = ["<a ", "<script", "<!--", ">", "</a>", "\0", "May 2020", "no results"]
 
     def url():
-        return seed_url(ORIGIN + "/" + "".join(dice.choices(parts, k=dice.randrange(12))))
+        return seed_url(ORIGIN + "/" + "".join(rng.choices(parts, k=rng.randrange(12))))
 
     for _ in range(1000):
-        trail = TRAIL.to_row(Trail(dice.randrange(7), dice.randrange(15), dice.choice(["", "a1b2c3d4e5"])))
+        trail = LINK_CONTEXT.to_row(LinkContext(rng.randrange(7), rng.randrange(15), rng.choice(["", "a1b2c3d4e5"])))
         task = Task(JOB.id, url(), depth=1, parent=url(), trail=trail)
-        body = html(dice.choice(markup), [url() for _ in range(4)]) + "".join(dice.choices(markup, k=5))
+        body = html(rng.choice(markup), [url() for _ in range(4)]) + "".join(rng.choices(markup, k=5))
         traps.cause(JOB, DOMAIN, task)
-        if handed := traps.learn(JOB, DOMAIN, task, read(task.url, body), dice.random() < 0.5):
-            assert TRAIL.from_row(handed).steps <= 15
+        context = traps.learn(JOB, DOMAIN, task, read(task.url, body), rng.random() < 0.5)
+        if context:
+            assert LINK_CONTEXT.from_row(context).streak <= 15
