@@ -1,5 +1,6 @@
 """Reads one response as a browser would: its type, encoding, title, text, directives and links."""
 
+import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,13 +18,15 @@ from crawlstream.agents.parse.directives import (
     header_url,
     refresh_target,
 )
-from crawlstream.agents.parse.links import Reference, char_limit, is_hyperlink, rel_words, resolve_links
+from crawlstream.agents.parse.links import Anchor, Reference, char_limit, is_hyperlink, rel_words, resolve_links
 from crawlstream.agents.parse.outline import OUTLINE_TAGS, Outline, read_outline
 from crawlstream.agents.parse.resolver import absolute
 from crawlstream.agents.parse.scan import scan_outline
 from crawlstream.agents.parse.text import MAX_TEXT_CHARS, MAX_TITLE_CHARS, lay_out, page_text, take_out, title_text
 from crawlstream.agents.parse.tree import parse_html
 from crawlstream.schemas.urls import MAX_URL_LENGTH
+
+log = logging.getLogger(__name__)
 
 # A body up to this size is cheap enough to read on the event loop, whatever it holds.
 INLINE_BYTES = 64 << 10
@@ -48,6 +51,7 @@ class Document:
     robots: list[str] = field(default_factory=list)
     follow: list[str] = field(default_factory=list)
     links: list[dict[str, str | None]] = field(default_factory=list)
+    anchors: list[Anchor] = field(default_factory=list)  # only with `want_anchors`
     truncated: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     fields: dict[str, Any] | None = None
@@ -70,6 +74,7 @@ def read_document(
     token: str,
     want_text: bool,
     want_link_text: bool,
+    want_anchors: bool = False,
     cut: bool = False,
 ) -> Document:
     """Reads any response, from any thread, and never raises: what goes wrong is in `errors`.
@@ -82,9 +87,11 @@ def read_document(
         if "x-robots-tag" in headers:
             document.robots = header_directives(headers["x-robots-tag"], token)
         document.content_type, declared = mime.media_type(headers, body)
-        outline = _read_body(document, url, bom_encoding(body) or declared, token, want_text, want_link_text, cut)
-        _read_links(document, url, headers, outline, want_link_text)
+        want_tree = want_text or want_link_text or want_anchors
+        outline = _read_body(document, url, bom_encoding(body) or declared, token, want_text, want_tree, cut)
+        _read_links(document, url, headers, outline, want_link_text, want_anchors)
     except Exception as error:  # one page must not stop a worker
+        log.exception("The page at %s could not be read", url)
         document.errors.append(f"the page could not be read: {type(error).__name__}")
     if document.truncated:
         document.truncated = list(dict.fromkeys(document.truncated))
@@ -92,7 +99,7 @@ def read_document(
 
 
 def _read_body(
-    document: Document, url: str, encoding: str | None, token: str, want_text: bool, want_link_text: bool, cut: bool
+    document: Document, url: str, encoding: str | None, token: str, want_text: bool, want_tree: bool, cut: bool
 ) -> Outline:
     body, essence = document.body, document.content_type
     if not body or essence is None or not mime.is_text(essence):
@@ -104,7 +111,6 @@ def _read_body(
             _set_text(document, _plain_text(body, encoding, cut))
         return Outline()
 
-    want_tree = want_text or want_link_text
     root, problem, outline = _parse(body, essence, encoding, token, cut, want_tree)
     if tentative and outline.encoding not in (None, encoding) and not encoding.startswith("utf-16"):
         # A browser starts again when it meets a declaration that the prescan missed.
@@ -176,7 +182,9 @@ def _set_text(document: Document, text: str) -> None:
         document.truncated.append("text")
 
 
-def _read_links(document: Document, url: str, headers: Mapping[str, str], outline: Outline, describe: bool) -> None:
+def _read_links(
+    document: Document, url: str, headers: Mapping[str, str], outline: Outline, describe: bool, want_anchors: bool
+) -> None:
     encoding = document.encoding or "utf-8"
     base = url if outline.base is None else absolute(outline.base, url, encoding) or url
     references, refresh = outline.references, outline.refresh
@@ -195,11 +203,14 @@ def _read_links(document: Document, url: str, headers: Mapping[str, str], outlin
         document.truncated.append("canonical")
 
     if references:
-        room = char_limit(len(document.body))
-        document.follow, document.links, cuts = resolve_links(
-            references, url, base, encoding, describe=describe, room=room
+        max_chars = char_limit(len(document.body))
+        resolved = resolve_links(
+            references, url, base, encoding, describe=describe, want_anchors=want_anchors, max_chars=max_chars
         )
-        document.truncated += cuts
+        document.follow = resolved.follow
+        document.links = resolved.links
+        document.anchors = resolved.anchors
+        document.truncated += resolved.truncated
     if outline.links_cut:
         document.truncated.append("links")
     if outline.robots or document.robots:

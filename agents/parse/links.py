@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
@@ -25,9 +26,22 @@ _HYPERLINKS = frozenset(
 _PAGE_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 _LINK_TYPES = _PAGE_TYPES | {"", "application/rss+xml", "application/atom+xml"}
 _PAGE_NAME = re.compile(r"[^?#]*\.[sx]?html?(?:[?#]|$)", re.IGNORECASE)
+_CONFIRM_ATTRIBUTES = frozenset({"data-confirm", "data-turbo-confirm", "hx-confirm"})
+_MAX_METHOD_CHARS = 16
 
 # An href as written, the `rel` as written, and the element if it has text.
 Reference = tuple[str, str | None, LexborNode | None]
+# An `a` or `area` element: its canonical URL, its text, and the method that its attributes ask for, if not GET.
+Anchor = tuple[str, str | None, str | None]
+
+
+class ResolvedLinks(NamedTuple):
+    """What `resolve_links` found. Each part goes to the field of `Document` with the same name."""
+
+    follow: list[str]
+    links: list[dict[str, str | None]]
+    anchors: list[Anchor]
+    truncated: list[str]
 
 
 @lru_cache(maxsize=512)
@@ -61,29 +75,43 @@ def char_limit(page_bytes: int) -> int:
 
 
 def resolve_links(
-    references: list[Reference], url: str, base: str, encoding: str, *, describe: bool, room: int
-) -> tuple[list[str], list[dict[str, str | None]], list[str]]:
-    """The URLs to follow, the distinct links if `describe`, and the names of what was cut."""
+    references: list[Reference],
+    url: str,
+    base: str,
+    encoding: str,
+    *,
+    describe: bool,
+    want_anchors: bool,
+    max_chars: int,
+) -> ResolvedLinks:
+    """Makes the references of the page at `url` absolute, until their URLs and texts add up to `max_chars`."""
     truncated = []
-    if len(references) * len(base) > room:  # resolving reads the whole base, even if the result is short
-        references = references[: room // len(base)]
+    if len(references) * len(base) > max_chars:  # resolving reads the whole base, even if the result is short
+        references = references[: max_chars // len(base)]
         truncated.append("links")
     resolver = Resolver(base, encoding)
-    known, resolve = resolver.known.get, resolver.resolve
-    texts = [link_text(node) if node else "" for _, _, node in reversed(references)] if describe else []
+    cached = resolver.known.get
+    resolve = resolver.resolve
+    want_texts = describe or want_anchors
+    # Both lists are in reverse, because `link_text` must read nested links from the inside out.
+    methods = [_method(node) if node else None for _, _, node in reversed(references)] if want_anchors else []
+    texts = [link_text(node) if node else "" for _, _, node in reversed(references)] if want_texts else []
     follow: dict[str, None] = {}
     links: dict[tuple[str, str | None, str | None], None] = {}
-    for href, rel, _ in references:
-        text = texts.pop() if describe else ""
+    anchors: dict[Anchor, None] = {}
+    chars_left = max_chars
+    for href, rel, node in references:
+        text = texts.pop() if want_texts else ""
+        method = methods.pop() if want_anchors else None
         if "#" in href:
             href = href[: href.index("#")]
             if href and href[-1] <= " ":  # blanks before a fragment are part of the URL, unless they are all of it
                 href = href + "#" if href.strip(_BLANKS) else ""
         if not href and base == url:
             continue
-        target = known(href) or resolve(href)
-        room -= len(target) + len(text)
-        if room < 0:
+        target = cached(href) or resolve(href)
+        chars_left -= len(target) + len(text) if describe else len(target)
+        if chars_left < 0:
             truncated.append("links")
             break
         if not target:
@@ -93,10 +121,30 @@ def resolve_links(
             rel, words = _rel(rel[:MAX_REL_CHARS])
         if not (words and "nofollow" in words):
             follow[target] = None
+        if want_anchors and node is not None:
+            anchors[target, text[:MAX_LINK_TEXT_CHARS] or None, method] = None
         if describe:
             if len(text) > MAX_LINK_TEXT_CHARS:
                 text = text[:MAX_LINK_TEXT_CHARS]
                 truncated.append("link_text")
             links[target, text or None, rel or None] = None
     follow.pop(url, None)
-    return list(follow), [{"url": target, "text": text, "rel": rel} for target, text, rel in links], truncated
+    described = [{"url": target, "text": text, "rel": rel} for target, text, rel in links]
+    return ResolvedLinks(list(follow), described, list(anchors), truncated)
+
+
+def _method(node: LexborNode) -> str | None:
+    """The HTTP method that Rails, Turbo or htmx would send for a click, or "confirm" if they would only ask first."""
+    attributes = node.attributes
+    if len(attributes) == 1:
+        return None
+    for name in ("data-method", "data-turbo-method"):
+        method = (attributes.get(name) or "").strip().lower()
+        if method not in ("", "get"):
+            return method[:_MAX_METHOD_CHARS]
+    for method in ("delete", "post", "put", "patch"):
+        if f"hx-{method}" in attributes or f"data-hx-{method}" in attributes:
+            return method
+    if not _CONFIRM_ATTRIBUTES.isdisjoint(attributes) or "confirm(" in (attributes.get("onclick") or ""):
+        return "confirm"
+    return None

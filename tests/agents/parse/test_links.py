@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 
+from crawlstream.agents.parse.document import read_document
 from crawlstream.schemas.urls import canonical
 from tests.agents.parse.pages import SEEDED, SITE, URL, followed, read, soup
 
@@ -214,3 +217,16 @@ def test_pages_of_one_directory_each_resolve_by_their_own_url(href):
         for encoding in ("utf-8", "windows-1252"):
             page = read(f'<a href="{href}">'.encode(encoding), f"text/html;charset={encoding}", url=url)
             assert set(page.follow) == {canonical(href, url, encoding)} - {url, None}
+
+
+@pytest.mark.parametrize("want_text", [False, True])
+@pytest.mark.parametrize("want_link_text", [False, True])
+def test_anchors_are_read_only_when_wanted_and_change_nothing_else(want_text, want_link_text):
+    body = (
+        b"<link rel=next href=/2><a href=/a#b>One</a><a href=/a data-method=Delete rel=nofollow></a><a href=/a>One</a>"
+    )
+    wanted = {"token": "a", "want_text": want_text, "want_link_text": want_link_text}
+    without = read_document(URL, {"content-type": "text/html"}, body, **wanted)
+    document = read_document(URL, {"content-type": "text/html"}, body, **wanted, want_anchors=True)
+    assert document.anchors == [(SITE + "/a", "One", None), (SITE + "/a", None, "delete")]
+    assert replace(document, anchors=[]) == without
