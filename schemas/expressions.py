@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from math import prod
 from typing import Any
 
+from crawlstream.schemas.patterns import UrlPattern
+
 LONGEST_EXPRESSION = 4000
 SCOPE = ":scope"
 REGEX_NAMESPACE = "http://exslt.org/regular-expressions"
@@ -159,10 +161,8 @@ def check_regex(pattern: str, replacement: str = "") -> None:
         raise ValueError(f"{replacement!r} cannot replace {pattern!r} ({error})") from None
 
 
-def url_pattern(pattern: str) -> Any:
-    """Compiled by `regex`, which unlike `re` can give up on a search, but which writes out every counted repeat."""
-    import regex
-
+def url_pattern(pattern: str) -> UrlPattern:
+    """Checks and compiles one of a rule's `urls`."""
     if len(pattern) > LONGEST_EXPRESSION or "\n" in pattern:
         raise ValueError(f"a pattern for URLs must be one line of at most {LONGEST_EXPRESSION:,} characters")
     check_regex(pattern)
@@ -170,7 +170,4 @@ def url_pattern(pattern: str) -> Any:
     nested = prod(count for before, count in counts if before in ")}" or before.isspace())
     if nested * (1 + sum(count for before, count in counts if before != ")")) > _MOST_REPEATS:
         raise ValueError(f"{pattern!r} repeats more than a URL can")
-    try:
-        return regex.compile(pattern)
-    except (regex.error, RecursionError) as error:
-        raise ValueError(f"{pattern!r} is not a regular expression ({error})") from None
+    return UrlPattern(pattern, regex_syntax=True)

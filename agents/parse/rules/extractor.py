@@ -1,5 +1,6 @@
 """A job's rules: which of them a URL falls under, and what they add to its document."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,8 @@ from crawlstream.agents.parse.rules.limits import MAX_ERRORS, seconds_for
 from crawlstream.agents.parse.rules.orders import Order, Outcome
 from crawlstream.agents.parse.rules.urls import UrlPatterns
 from crawlstream.schemas.rules import Field, Rule
+
+log = logging.getLogger(__name__)
 
 _ATTEMPTS = 3
 
@@ -55,8 +58,11 @@ class Extractor:
                 kind, encoding = document.content_type, document.encoding
                 order = Order(rules, url, dict(headers), body, kind, encoding, cut, seconds_for(len(body)))
                 _add(_run(order), url, document, describe)
+        except processes.EndedError as error:
+            document.errors.append(f"the rules could not be applied: {error}")
         except Exception as error:  # one page must not stop a worker
-            cause = error if isinstance(error, processes.EndedError | OSError) else type(error).__name__
+            log.exception("The rules could not be applied to %s", url)
+            cause = error if isinstance(error, OSError) else type(error).__name__
             document.errors.append(f"the rules could not be applied: {cause}")
 
     def _encode(self, number: int) -> tuple[str, bytes]:

@@ -1,61 +1,48 @@
-"""Matches URLs against the rules' patterns in bounded time, since it is the site that chooses the URL."""
+"""Finds the rules whose `urls` match a page's URL."""
 
 from collections.abc import Sequence
-from time import monotonic
-from typing import Any
 
 from crawlstream.schemas.expressions import url_pattern
+from crawlstream.schemas.patterns import PatternTimeoutError, UrlPattern
 
-_LOOP_SECONDS = 0.005
-_THREAD_SECONDS = 1.0
+_MAX_ERROR_CHARS = 400
 
 
 class UrlPatterns:
+    """The `urls` of each rule of a job, in order. A rule with none applies to every page.
+
+    Patterns are compiled on first use, so that a stored rule with a bad one costs only that rule.
+    """
+
     def __init__(self, by_rule: Sequence[tuple[str, ...]]) -> None:
         self._by_rule = by_rule
-        self._compiled: dict[str, Any] = {}
+        self._compiled: dict[str, UrlPattern] = {}
 
     def may_match(self, url: str) -> bool:
-        """If that is not soon known, it is left to `matching`."""
-        spent = 0.0
+        """Whether any rule applies. A pattern that fails counts as a match, so that `matching` gets to report it."""
         try:
-            for patterns in self._by_rule:
-                if not patterns:
-                    return True
-                for pattern in patterns:
-                    started = monotonic()
-                    if self._compile(pattern).search(url, timeout=_LOOP_SECONDS, concurrent=False):
-                        return True
-                    spent += monotonic() - started
-                    if spent > 20 * _LOOP_SECONDS:
-                        return True
-        except Exception:  # a stored rule may be anything
+            return any(self._applies(patterns, url) for patterns in self._by_rule)
+        except (PatternTimeoutError, ValueError):
             return True
-        return False
 
     def matching(self, url: str) -> tuple[list[int], list[tuple[int, str]]]:
-        """The numbers of the rules that apply, and of those for which that is not known, with the cause."""
-        numbers, problems, slow = [], [], 0
-        for number, patterns in enumerate(self._by_rule):
-            seconds = _LOOP_SECONDS if slow else _THREAD_SECONDS
+        """The indexes of the rules that apply, and of those whose patterns failed, each with the cause."""
+        indexes = []
+        problems = []
+        for index, patterns in enumerate(self._by_rule):
             try:
-                if not patterns or any(self._search(pattern, url, seconds) for pattern in patterns):
-                    numbers.append(number)
-            except TimeoutError:
-                slow += 1
-                problems.append((number, "its urls take too long to match"))
+                if self._applies(patterns, url):
+                    indexes.append(index)
+            except PatternTimeoutError:
+                problems.append((index, "its urls take too long to match"))
             except ValueError as error:
-                problems.append((number, str(error)[:400]))
-        return numbers, problems
+                problems.append((index, str(error)[:_MAX_ERROR_CHARS]))
+        return indexes, problems
 
-    def _search(self, pattern: str, url: str, seconds: float) -> bool:
-        compiled = self._compile(pattern)
-        try:
-            return bool(compiled.search(url, timeout=_LOOP_SECONDS, concurrent=False))
-        except TimeoutError:  # only now is it worth giving up the GIL, which takes 5 ms to win back
-            return bool(compiled.search(url, timeout=seconds, concurrent=True))
-
-    def _compile(self, pattern: str) -> Any:
-        if pattern not in self._compiled:
-            self._compiled[pattern] = url_pattern(pattern)
-        return self._compiled[pattern]
+    def _applies(self, patterns: tuple[str, ...], url: str) -> bool:
+        for source in patterns:
+            if source not in self._compiled:
+                self._compiled[source] = url_pattern(source)
+            if self._compiled[source].search(url):
+                return True
+        return not patterns

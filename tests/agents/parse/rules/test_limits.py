@@ -113,11 +113,17 @@ def test_a_stored_rule_that_submit_would_refuse(field):
     assert document.fields["good"] == "text" and any(error.startswith("rule 1, field x") for error in document.errors)
 
 
-@pytest.mark.parametrize("pattern", ["(", "((a{999}){999}){999}", "(a|aa)+$"])
+@pytest.mark.parametrize("pattern", ["(", "((a{999}){999}){999}", "(a|aa)+(?<=a)$"])
 def test_a_url_pattern_cannot_stall(pattern):
     rules = Rule((Field("a", query="p"),), urls=(pattern,)), Rule((Field("b", query="p"),), urls=("!",))
     document = apply(Extractor((), rules), "<p>text", url="http://shop.test/" + "a" * 80 + "!")
     assert document.fields == {"b": "text"} and document.errors[0].startswith("rule 1: ")
+
+
+def test_a_url_pattern_that_would_backtrack_gets_its_answer():
+    rules = Rule((Field("a", query="p"),), urls=("(a|aa)+$",)), Rule((Field("b", query="p"),), urls=("(a|aa)+$|!",))
+    document = apply(Extractor((), rules), "<p>text", url="http://shop.test/" + "a" * 80 + "!")
+    assert (document.fields, document.errors) == ({"b": "text"}, [])
 
 
 def test_threads_get_their_own_answers_even_after_their_processes_were_killed():
