@@ -1,123 +1,359 @@
-"""A job's options, and how they are read from flags and job files."""
+"""Declares each job option once. Its flag, its key in job files and its Python argument all follow from that.
 
-import difflib
+To add one, add a field to `JobOptions` and run `python -m crawlstream.schemas.generate`. `declarations.Option` explains
+the arguments. The checks that commands and workers call are at the end.
+"""
+
 import re
-import reprlib
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from crawlstream.schemas.access import ACCESS_READERS, RENDERING, Pairs, user_agent
+from crawlstream.schemas import access, option_checks, stored_values
+from crawlstream.schemas.access import RENDERING, Pairs
+from crawlstream.schemas.declarations import Option, declarations_of, errors_named, key_aliases, literal
 from crawlstream.schemas.dedup import DEFAULT_IGNORED_PARAMS
+from crawlstream.schemas.domain_tables import check_stored_domains, read_domains
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.overrides import DOMAIN_READERS, DomainOptions, read_domains
-from crawlstream.schemas.proxies import Proxy
-from crawlstream.schemas.readers import number, one_of, optional, patterns, seconds, switch, texts, whole, words
+from crawlstream.schemas.overrides import DomainOptions
+from crawlstream.schemas.proxies import Proxy, read_proxies, read_region
+from crawlstream.schemas.readers import (
+    media_types,
+    number,
+    one_of,
+    optional,
+    patterns,
+    seconds,
+    switch,
+    weighted_patterns,
+    whole,
+    words,
+)
 from crawlstream.schemas.rules import Field, Rule, read_fields, read_rules
-from crawlstream.schemas.stored_rules import check_stored_fields, check_stored_rules
 from crawlstream.schemas.units import parse_size
-from crawlstream.schemas.urls import domain_name
 from crawlstream.schemas.version import __version__
 
 SCOPES = ("host", "domain", "prefix", "any")
 KEEPABLE = ("body", "text", "links")
+DUPLICATE_MODES = ("auto", "near", "exact", "off")
+RENDER_MODES = ("never", *RENDERING)
 MAX_BODY_CEILING = 100 * 2**20
-# What was admitted, or granted, under one value of these would be wrong under another.
-FIXED_OPTIONS = ("scope", "include", "exclude", "ignore_params", "max_pages")
-# What other crawlers call things, and what is not a job's to set.
-_ELSEWHERE = {
-    "auth login http_user http_pass username password": "use basic_auth or bearer_auth, with secret:NAME",
-    "download_delay": "use delay",
-    "depth_limit": "use max_depth",
-    "allowed_domains": "use scope, or include",
-    "start_urls seeds urls": "give seeds on the command line, or with --seeds FILE",
-    "plugins secrets allow_networks allow_proxies render_tabs": "it is a worker's setting, given as a flag or variable",
-}
+
+
+def _read_max_body(value: object) -> int:
+    size = parse_size(str(value))
+    if not 0 < size <= MAX_BODY_CEILING:
+        raise ValueError("must be from 1 byte to 100MiB")
+    return size
+
+
+def _read_ignore_params(value: object) -> tuple[str, ...]:
+    named = {"default": DEFAULT_IGNORED_PARAMS, "none": ()}
+    return tuple(dict.fromkeys(name for word in words(value) for name in named.get(word, (word,))))
+
+
+def _read_keep(value: object) -> tuple[str, ...]:
+    parts = set(words(value)) - {"none"}
+    if parts - set(KEEPABLE):
+        raise ValueError(f"must be none, or some of {','.join(KEEPABLE)}")
+    return tuple(word for word in KEEPABLE if word in parts)
+
+
+def _read_domains(value: object) -> tuple[DomainOptions, ...]:
+    return read_domains(value, OPTIONS)
+
+
+def _check_stored_domains(tables: tuple[DomainOptions, ...]) -> None:
+    check_stored_domains(tables, OPTIONS)
 
 
 class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
-    scope: str = "host"
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
-    ignore_params: tuple[str, ...] = DEFAULT_IGNORED_PARAMS
-    max_depth: int | None = None
-    max_pages: int | None = None
-    max_pages_per_domain: int | None = None
-    delay: float = 1.0
-    concurrency: int = 4
-    timeout: float = 60.0
-    retries: int = 3
-    patience: float = 300.0
-    max_body: int = 10 * 2**20
-    content_types: tuple[str, ...] = ()
-    user_agent: str = f"crawlstream/{__version__}"
-    verify_tls: bool = True
-    sitemaps: bool = True
-    keep: tuple[str, ...] = KEEPABLE
-    ip_delay: float | None = None  # 0.1, or the delay if that is less
-    max_rate: float | None = None
-    adaptive: bool = True
-    weights: tuple[tuple[str, int], ...] = ()
-    domains: tuple[DomainOptions, ...] = ()
-    revisit: float | None = None
-    revisit_max: float | None = None
-    revisit_only: str | None = None
-    newer_than: float | None = None
-    forget_after: float | None = None
-    expire_after: float | None = None
-    duplicates: str = "auto"
-    follow_duplicates: bool = True
-    traps: bool = True
-    extract: tuple[Field, ...] = ()
-    rules: tuple[Rule, ...] = ()
-    follow_links: bool = True
-    follow_actions: bool = False
-    headers: Pairs = ()
-    user_agents: tuple[str, ...] = ()
-    cookies: Pairs = ()
-    basic_auth: str | None = None
-    bearer_auth: str | None = None
-    crawler_id: str | None = None
-    http2: bool = False
-    proxies: tuple[Proxy, ...] = ()
-    proxy_region: str | None = None
-    tls_profile: str | None = None
-    render: str = "never"
-    render_wait: str | None = None
-    render_timeout: float = 30.0
+    """A job's options as the jobs topic stores them. Fields are stored by name, and --help lists them in this order."""
+
+    # Which URLs are fetched
+    scope: Annotated[
+        str,
+        Option(
+            one_of(*SCOPES),
+            "SCOPE",
+            "Follow links within the seed's host, domain or prefix, or to any site. [host]",
+            python_type=literal(SCOPES),
+            fixed=True,
+        ),
+    ] = "host"
+    include: Annotated[
+        tuple[str, ...], Option(patterns, "REGEX...", "Follow only URLs that match. Repeatable.", fixed=True)
+    ] = ()
+    exclude: Annotated[
+        tuple[str, ...], Option(patterns, "REGEX...", "Never follow URLs that match. Repeatable.", fixed=True)
+    ] = ()
+    ignore_params: Annotated[
+        tuple[str, ...],
+        Option(
+            _read_ignore_params,
+            "NAMES...",
+            "Parameters that do not make a URL new; none, or default and more. [default]",
+            fixed=True,
+        ),
+    ] = DEFAULT_IGNORED_PARAMS
+    max_depth: Annotated[int | None, Option(optional(whole(0)), "N", "0 fetches just the seeds.")] = None
+    max_pages: Annotated[
+        int | None, Option(whole(1), "N", "Exactly this many pages, if there are so many.", fixed=True)
+    ] = None
+    max_pages_per_domain: Annotated[int | None, Option(optional(whole(1)), "N", "The same, for each domain.")] = None
+
+    # Requests and responses
+    delay: Annotated[
+        float, Option(seconds(), "TIME", "Least seconds between requests to one domain. [1]", per="domain")
+    ] = 1.0
+    concurrency: Annotated[
+        int, Option(whole(1, 10_000), "N", "Most open requests to one domain. [4]", per="domain")
+    ] = 4
+    timeout: Annotated[float, Option(seconds(positive=True), "TIME", "For a whole fetch. [60]")] = 60.0
+    retries: Annotated[int, Option(whole(0, 100), "N", "Further tries after a passing failure. [3]")] = 3
+    patience: Annotated[float, Option(seconds(), "TIME", "How long to wait for a host that has gone down. [300]")] = (
+        300.0
+    )
+    max_body: Annotated[
+        int,
+        Option(_read_max_body, "SIZE", "After decompression. More is cut and marked. [10MiB]", python_type="int | str"),
+    ] = 10 * 2**20
+    content_types: Annotated[
+        tuple[str, ...],
+        Option(media_types, "TYPES...", "Read the bodies of these only, such as text/html,image/*. [any]"),
+    ] = ()
+    user_agent: Annotated[
+        str, Option(access.read_user_agent, "TEXT", "Its first word is the robots.txt token. [crawlstream/VERSION]")
+    ] = f"crawlstream/{__version__}"
+    sitemaps: Annotated[bool, Option(switch, help="Follow the sitemaps that robots.txt names. [on]")] = True
+    verify_tls: Annotated[bool, Option(switch, help="Check certificates. [on]")] = True
+    keep: Annotated[
+        tuple[str, ...], Option(_read_keep, "PARTS", "Which bulky outputs are written, or none. [body,text,links]")
+    ] = KEEPABLE
+
+    # Scheduling
+    ip_delay: Annotated[
+        float | None,
+        Option(
+            optional(seconds()),
+            "TIME",
+            "Least seconds between requests to one server address. [0.1, or --delay if less]",
+        ),
+    ] = None
+    max_rate: Annotated[
+        float | None, Option(optional(number(0.001, 100_000)), "N", "Most requests a second for the whole job.")
+    ] = None
+    adaptive: Annotated[bool, Option(switch, help="Lengthen the delay for a server that is slow or refuses. [on]")] = (
+        True
+    )
+    weights: Annotated[
+        tuple[tuple[str, int], ...],
+        Option(
+            weighted_patterns,
+            "REGEX=N...",
+            "Within a host, URLs with a higher weight go first; -100 to 100. Repeatable.",
+            python_type="Mapping[str, int]",
+        ),
+    ] = ()
+    domains: Annotated[
+        tuple[DomainOptions, ...],
+        Option(_read_domains, python_type="Mapping[str, DomainOptions]", check_stored=_check_stored_domains),
+    ] = ()
+
+    # Revisits and ages
+    revisit: Annotated[
+        float | None,
+        Option(
+            optional(seconds(positive=True)),
+            "TIME",
+            "Fetch pages again, at this interval or, while they do not change, longer ones.",
+        ),
+    ] = None
+    revisit_max: Annotated[
+        float | None, Option(optional(seconds(positive=True)), "TIME", "The longest interval. [16 times --revisit]")
+    ] = None
+    revisit_only: Annotated[
+        str | None,
+        Option(
+            optional(one_of("sources")),
+            "sources",
+            "Revisit only seeds, feeds and sitemaps.",
+            python_type='Literal["sources"] | None',
+        ),
+    ] = None
+    newer_than: Annotated[
+        float | None, Option(optional(seconds(positive=True)), "TIME", "Skip older sitemap and feed entries.")
+    ] = None
+    forget_after: Annotated[
+        float | None, Option(optional(seconds(positive=True)), "TIME", "A URL counts as unseen again after this long.")
+    ] = None
+    expire_after: Annotated[
+        float | None,
+        Option(optional(seconds(positive=True)), "TIME", "Give up a URL that has been queued for this long."),
+    ] = None
+
+    # Duplicates and traps
+    duplicates: Annotated[
+        str,
+        Option(
+            one_of(*DUPLICATE_MODES),
+            "KIND",
+            "Mark near or exact duplicates, or off. [auto: near if text is kept]",
+            python_type=literal(DUPLICATE_MODES),
+        ),
+    ] = "auto"
+    follow_duplicates: Annotated[bool, Option(switch, help="Follow the links of duplicates within a domain. [on]")] = (
+        True
+    )
+    traps: Annotated[bool, Option(switch, help="Cut endless calendars, filters and the like. [on]")] = True
+
+    # Extraction
+    extract: Annotated[
+        tuple[Field, ...],
+        Option(
+            read_fields,
+            "NAME=CSS...",
+            "The first match's text, or with CSS@attr an attribute, into `fields`. Repeatable.",
+            python_type="Texts | Mapping[str, FieldSpec]",
+            merge_key=lambda field: field.name,
+            check_stored=stored_values.check_fields,
+        ),
+    ] = ()
+    rules: Annotated[
+        tuple[Rule, ...], Option(read_rules, python_type="Sequence[RuleSpec]", check_stored=stored_values.check_rules)
+    ] = ()
+    follow_links: Annotated[
+        bool, Option(switch, help="Follow a page's links, beside the URLs that rules yield. [on]")
+    ] = True
+    follow_actions: Annotated[
+        bool,
+        Option(
+            switch, help="Follow links that look as if they change something, although the job has credentials. [off]"
+        ),
+    ] = False
+
+    # How sites are asked
+    headers: Annotated[
+        Pairs,
+        Option(
+            access.read_headers,
+            "'NAME: VALUE'...",
+            "Sent with every request. A value may be secret:NAME. Repeatable.",
+            aliases=("--header", "-H"),
+            python_type="Mapping[str, str]",
+            per="host",
+            merge_key=lambda header: header[0].lower(),
+        ),
+    ] = ()
+    user_agents: Annotated[
+        tuple[str, ...],
+        Option(access.read_user_agents, "TEXT...", "Each URL gets one of these. Repeatable.", per="host"),
+    ] = ()
+    cookies: Annotated[
+        Pairs,
+        Option(
+            access.read_cookies,
+            "NAME=VALUE...",
+            "For the seeds' sites. A value may be secret:NAME. Repeatable.",
+            aliases=("--cookie",),
+            python_type="Mapping[str, str]",
+            per="host",
+            merge_key=lambda cookie: cookie[0],
+        ),
+    ] = ()
+    basic_auth: Annotated[
+        str | None,
+        Option(
+            optional(access.secret_holding("user:password")),
+            "secret:NAME",
+            "For the seeds' sites. The secret holds user:password.",
+            per="host",
+        ),
+    ] = None
+    bearer_auth: Annotated[
+        str | None,
+        Option(
+            optional(access.secret_holding("the token")),
+            "secret:NAME",
+            "For the seeds' sites. The secret holds the token.",
+            per="host",
+        ),
+    ] = None
+    crawler_id: Annotated[
+        str | None, Option(optional(access.read_line), "TEXT", "Sent as X-Crawler-Id.", per="host")
+    ] = None
+    http2: Annotated[bool, Option(switch, help="Use HTTP/2 with https servers that offer it. [off]", per="host")] = (
+        False
+    )
+    proxies: Annotated[
+        tuple[Proxy, ...],
+        Option(
+            read_proxies,
+            "[REGION=]URL...",
+            "HTTP or SOCKS proxies to use in turn, or secret:NAME. Repeatable.",
+            aliases=("--proxy",),
+            python_type="Texts | Mapping[str, Texts]",
+            per="host",
+            check_stored=stored_values.check_proxies,
+        ),
+    ] = ()
+    proxy_region: Annotated[
+        str | None, Option(optional(read_region), "REGION", "Use only the proxies with this label.", per="host")
+    ] = None
+    tls_profile: Annotated[
+        str | None,
+        Option(
+            optional(access.read_tls_profile),
+            "BROWSER",
+            "Shake hands as chrome, firefox or safari does. It needs the tls extra.",
+            per="host",
+        ),
+    ] = None
+    render: Annotated[
+        str,
+        Option(
+            one_of(*RENDER_MODES),
+            "WHEN",
+            "Run pages' scripts: never, auto or always. It needs the render extra. [never]",
+            python_type=literal(RENDER_MODES),
+            per="host",
+        ),
+    ] = "never"
+    render_wait: Annotated[
+        str | None,
+        Option(
+            optional(access.read_selector),
+            "CSS",
+            "A rendered page is done only once this matches.",
+            per="host",
+            check_stored=access.read_selector,
+        ),
+    ] = None
+    render_timeout: Annotated[float, Option(seconds(positive=True), "TIME", "For rendering one page. [30]")] = 30.0
+
+
+OPTIONS = declarations_of(JobOptions, Option)
+FIXED_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.fixed)
+KEY_ALIASES = key_aliases(OPTIONS)
+# Those that a job file may write as a TOML table.
+TABLE_OPTIONS = tuple(key for key, option in OPTIONS.items() if re.search("Mapping|RuleSpec", option.python_type))
 
 
 def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = str) -> dict[str, Any]:
-    """Typed values for JobOptions. `name_of` spells an option as the user did, for messages."""
+    """Turns the options that a user gave into values for JobOptions. `name_of` spells a key as the user did."""
     checked = {}
     for key, value in given.items():
-        if key not in _READERS:
-            close = [f"did you mean {name}?" for name in difflib.get_close_matches(key, _READERS, 1)]
-            hints = [hint for names, hint in _ELSEWHERE.items() if key in names.split()] + close
-            raise InputError("; ".join([f"{name_of(key)} is not a job option", *hints[:1]]))
-        try:
-            checked[key] = _READERS[key](value)
-        except InputError as error:  # about a part of it
-            raise InputError(f"{name_of(key)}{error}") from None
-        except ValueError as error:
-            raise InputError(f"{name_of(key)} {error}, not {value!r}") from None
-        except OverflowError:
-            raise InputError(f"{name_of(key)} must be smaller") from None
+        if key not in OPTIONS:
+            raise InputError(f"{name_of(key)} is not a job option{option_checks.hint_for(key, OPTIONS)}")
+        with errors_named(name_of(key), value):
+            checked[key] = OPTIONS[key].read(value)
     return checked
 
 
 def check_together(options: JobOptions) -> JobOptions:
     """Refuses options that are each valid, but would not do what they say beside the others."""
-    if options.revisit_max and options.revisit and options.revisit_max < options.revisit:
-        raise InputError("--revisit-max must be at least --revisit")
-    if (options.revisit_only or options.revisit_max) and not options.revisit:
-        raise InputError(f"--revisit-{'only' if options.revisit_only else 'max'} needs --revisit")
-    if options.duplicates == "off" and not options.follow_duplicates:
-        raise InputError("--no-follow-duplicates cannot work with --duplicates off")
-    _check_access(options, options)
-    for own in options.domains:
-        _check_access(options, own)
+    option_checks.check_combinations(options)
     return options
 
 
@@ -126,133 +362,6 @@ def check_stored(options: JobOptions) -> None:
 
     Decoding checks only types, and anyone who can reach Kafka can write to the jobs topic.
     """
-    for key in options.__struct_fields__:
-        _check_stored_value(key, key, getattr(options, key))
-    for table in options.domains:
-        try:
-            domain_name(table.name)
-        except ValueError:
-            raise InputError(f"domains: {table.name!r} is not a domain") from None
-        for key in DOMAIN_READERS:
-            value = getattr(table, key)
-            if value != "" or key == "render":  # an empty text takes the job's value away
-                _check_stored_value(f"domains: {key} of {table.name}", key, value)
+    for key, option in OPTIONS.items():
+        stored_values.check_value(key, option, getattr(options, key))
     check_together(options)
-
-
-def _check_stored_value(label: str, key: str, value: Any) -> None:
-    """Writes a stored value as a user would have, and has the option's reader judge that."""
-    if value is None or key == "domains":
-        return
-    read = _READERS.get(key) or DOMAIN_READERS[key]
-    try:
-        if key == "extract":
-            check_stored_fields(value)
-        elif key == "rules":
-            check_stored_rules(value)
-        elif key in ("weights", "headers", "cookies"):
-            for name, entry in value:
-                read({name: entry})
-        elif key == "proxies":
-            read([f"{proxy.region}={proxy.url}" if proxy.region else proxy.url for proxy in value])
-        elif key == "render_wait":
-            read([value])
-        elif read(value) != value and isinstance(value, str):
-            raise ValueError("must be as crawlstream writes it")
-    except InputError as error:
-        raise InputError(f"{label}{error}") from None
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"{label} {error}, not {reprlib.repr(value)}") from None
-
-
-def _check_access(options: JobOptions, own: JobOptions | DomainOptions) -> None:
-    whose = f" of {own.name}" if isinstance(own, DomainOptions) else ""
-    by_header = any(name.lower() == "authorization" for name, _ in own.headers or ())
-    if bool(own.basic_auth) + bool(own.bearer_auth) + by_header > 1:
-        raise InputError(f"Give only one of basic_auth, bearer_auth and an Authorization header{whose}")
-    if own.render_wait and {options.render, *(each.render for each in options.domains)}.isdisjoint(RENDERING):
-        raise InputError(f"render_wait{whose} needs --render auto or always. `none` takes it away")
-    # A host's table may also take its proxies from its domain's.
-    parents = [each for each in options.domains if whose and f".{getattr(own, 'name', '')}".endswith(f".{each.name}")]
-    lists = [each.proxies for each in sorted(parents, key=lambda each: -len(each.name)) if each.proxies is not None]
-    regions = sorted({proxy.region for proxy in (lists[0] if lists else options.proxies) if proxy.region})
-    if own.proxy_region and own.proxy_region not in regions:
-        known = f"The regions are {', '.join(regions)}" if regions else "Label proxies as in eu=http://host:3128"
-        raise InputError(f"proxy_region{whose} is {own.proxy_region}, but no proxy has that region. {known}")
-
-
-def _size(value: object) -> int:
-    size = parse_size(str(value))
-    if not 0 < size <= MAX_BODY_CEILING:
-        raise ValueError("must be from 1 byte to 100MiB")
-    return size
-
-
-def _ignore_params(value: object) -> tuple[str, ...]:
-    named = {"default": DEFAULT_IGNORED_PARAMS, "none": ()}
-    return tuple(dict.fromkeys(name for word in words(value) for name in named.get(word, (word,))))
-
-
-def _content_types(value: object) -> tuple[str, ...]:
-    types = words(value)
-    if not all(re.fullmatch(r"any|\*/\*|[\w.+-]+/([\w.+-]+|\*)", each, re.ASCII) for each in types):
-        raise ValueError("must be media types such as text/html or image/*")
-    return () if {"any", "*/*"} & set(types) else types
-
-
-def _keep(value: object) -> tuple[str, ...]:
-    parts = set(words(value)) - {"none"}
-    if parts - set(KEEPABLE):
-        raise ValueError(f"must be none, or some of {','.join(KEEPABLE)}")
-    return tuple(word for word in KEEPABLE if word in parts)
-
-
-def _weights(value: object) -> tuple[tuple[str, int], ...]:
-    if isinstance(value, Mapping):
-        pairs = list(value.items())
-    else:
-        pairs = [text.rpartition("=")[::2] for text in texts(value) if text.strip().lower() != "none"]
-    if not all(pattern and re.fullmatch(r"[-+]?([0-9]{1,2}|100)", str(weight).strip()) for pattern, weight in pairs):
-        raise ValueError("must give each regular expression a whole number from -100 to 100, as in '/news/'=10")
-    return tuple((patterns(pattern)[0], int(weight)) for pattern, weight in pairs)
-
-
-_READERS: dict[str, Callable[[object], object]] = {
-    "scope": one_of(*SCOPES),
-    "include": patterns,
-    "exclude": patterns,
-    "ignore_params": _ignore_params,
-    "max_depth": optional(whole(0)),
-    "max_pages": whole(1),
-    "max_pages_per_domain": optional(whole(1)),
-    "delay": seconds(),
-    "concurrency": whole(1, 10_000),
-    "timeout": seconds(positive=True),
-    "retries": whole(0, 100),
-    "patience": seconds(),
-    "max_body": _size,
-    "content_types": _content_types,
-    "user_agent": user_agent,
-    "verify_tls": switch,
-    "sitemaps": switch,
-    "keep": _keep,
-    "ip_delay": optional(seconds()),
-    "max_rate": optional(number(0.001, 100_000)),
-    "adaptive": switch,
-    "weights": _weights,
-    "domains": read_domains,
-    "revisit": optional(seconds(positive=True)),
-    "revisit_max": optional(seconds(positive=True)),
-    "revisit_only": optional(one_of("sources")),
-    "newer_than": optional(seconds(positive=True)),
-    "forget_after": optional(seconds(positive=True)),
-    "expire_after": optional(seconds(positive=True)),
-    "duplicates": one_of("auto", "near", "exact", "off"),
-    "follow_duplicates": switch,
-    "traps": switch,
-    "extract": read_fields,
-    "rules": read_rules,
-    "follow_links": switch,
-    "follow_actions": switch,
-    **ACCESS_READERS,
-}

@@ -1,8 +1,12 @@
-"""Reads the values of options as people write them. Each raises ValueError with what the value must be."""
+"""Readers for the values of options and settings, as people write them in flags, job files and Python.
+
+A reader returns the value to store, or raises ValueError with what the value must be. A function here that takes
+bounds or choices makes a reader.
+"""
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from crawlstream.schemas.units import parse_seconds
@@ -16,8 +20,10 @@ def whole(least: int, most: int = 2**53) -> Callable[[object], int]:
         if not re.fullmatch(r"[0-9]{1,3}([,_]?[0-9]{3})*", text):
             raise ValueError(f"must be a whole number, {least} or more")
         number = int(re.sub("[,_]", "", text))
-        if not least <= number <= most:
-            raise ValueError(f"must be {least} or more" if number < least else f"must be at most {most:,}")
+        if number < least:
+            raise ValueError(f"must be {least} or more")
+        if number > most:
+            raise ValueError(f"must be at most {most:,}")
         return number
 
     return read
@@ -53,6 +59,7 @@ def _encodable(text: str) -> bool:
 
 
 def words(value: object) -> tuple[str, ...]:
+    """Distinct words in lower case, from texts with commas between them."""
     found = (word.strip().lower() for text in texts(value) for word in text.split(","))
     return tuple(dict.fromkeys(filter(None, found)))
 
@@ -64,6 +71,25 @@ def patterns(value: object) -> tuple[str, ...]:
         except (re.error, OverflowError, RecursionError) as error:
             raise ValueError(f"must be a regular expression ({error})") from None
     return texts(value)
+
+
+def weighted_patterns(value: object) -> tuple[tuple[str, int], ...]:
+    """From `REGEX=N` texts, or a table."""
+    if isinstance(value, Mapping):
+        pairs = list(value.items())
+    else:
+        pairs = [text.rpartition("=")[::2] for text in texts(value) if text.strip().lower() != "none"]
+    if not all(pattern and re.fullmatch(r"[-+]?([0-9]{1,2}|100)", str(weight).strip()) for pattern, weight in pairs):
+        raise ValueError("must give each regular expression a whole number from -100 to 100, as in '/news/'=10")
+    return tuple((patterns(pattern)[0], int(weight)) for pattern, weight in pairs)
+
+
+def media_types(value: object) -> tuple[str, ...]:
+    """Empty for any type."""
+    types = words(value)
+    if not all(re.fullmatch(r"any|\*/\*|[\w.+-]+/([\w.+-]+|\*)", each, re.ASCII) for each in types):
+        raise ValueError("must be media types such as text/html or image/*")
+    return () if {"any", "*/*"} & set(types) else types
 
 
 def number(least: float, most: float) -> Callable[[object], float]:
@@ -81,7 +107,8 @@ def number(least: float, most: float) -> Callable[[object], float]:
 
 def one_of(*choices: str) -> Callable[[object], str]:
     def read(value: object) -> str:
-        if (choice := str(value).strip().lower()) not in choices:
+        choice = str(value).strip().lower()
+        if choice not in choices:
             raise ValueError(f"must be one of {', '.join(choices)}")
         return choice
 
@@ -89,5 +116,5 @@ def one_of(*choices: str) -> Callable[[object], str]:
 
 
 def optional(read: Callable[[object], T]) -> Callable[[object], T | None]:
-    """`none` takes a limit away again."""
+    """Adds the value `none`, which takes a limit away again."""
     return lambda value: None if str(value).strip().lower() == "none" else read(value)

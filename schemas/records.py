@@ -1,10 +1,18 @@
-"""The records of the public topics. Every field is always written, as null when empty."""
+"""Declares the records of the public topics. Every field is always written, as null when empty.
+
+The JSON Schemas, the checks of exported rows, the Parquet and CSV columns and the readers of `extract` all follow from
+these classes. To add a field, add it here and run `python -m crawlstream.schemas.generate`. Let it be None, since older
+records do not have it. `columns.py` lists the types that a field can have.
+"""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from crawlstream.schemas.columns import ColumnType
 
 SCHEMA: Literal[1] = 1
 EventName = Literal["started", "paused", "resumed", "cancelled", "finished"]
+Timestamp = Annotated[str, ColumnType.TIMESTAMP]
 
 
 @dataclass
@@ -36,8 +44,8 @@ class UrlRecord:
 class Page(UrlRecord):
     """One final HTTP response, whatever its status. Each redirect hop is a page."""
 
-    status: int
-    fetched_at: str
+    status: Annotated[int, ColumnType.STATUS]
+    fetched_at: Timestamp
     elapsed_ms: int
     headers: dict[str, str] | None
     content_type: str | None
@@ -45,8 +53,8 @@ class Page(UrlRecord):
     title: str | None
     text: str | None
     body: str | None
-    body_base64: str | None
-    body_bytes: int
+    body_base64: Annotated[str | None, ColumnType.BASE64]
+    body_bytes: Annotated[int, ColumnType.BYTE_COUNT]
     content_hash: str | None
     truncated: list[str] | None
     redirect_to: str | None
@@ -71,7 +79,7 @@ class Link:
 class Links(UrlRecord):
     """The links of one page, in scope or not. It has the page's `id`."""
 
-    fetched_at: str
+    fetched_at: Timestamp
     links: list[Link]
 
 
@@ -79,7 +87,7 @@ class Links(UrlRecord):
 class Unfetched(UrlRecord):
     """A seed or an in-scope URL that ended without a page."""
 
-    at: str
+    at: Timestamp
     reason: str
     detail: str | None
     attempts: int
@@ -103,7 +111,11 @@ class Event:
     job: str
     run: int
     event: EventName
-    at: str
+    at: Timestamp
     pages: int
     unfetched: int
     offsets: list[OffsetRange] | None
+
+
+# The records that can be exported, by topic.
+EXPORTED: dict[str, type[UrlRecord]] = {"pages": Page, "links": Links, "unfetched": Unfetched}

@@ -1,4 +1,4 @@
-"""What the operator sets: flag, else CRAWLSTREAM_* variable, else default."""
+"""Declares each of the operator's settings once. It comes from its flag, else its variable, else its default."""
 
 import os
 import re
@@ -6,80 +6,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
+from crawlstream.schemas.declarations import Setting, declarations_of, flag_of
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.readers import number, one_of
 from crawlstream.schemas.units import parse_seconds
 
+Networks = tuple[IPv4Network | IPv6Network, ...]
+
 FOREVER = -1.0
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(?::([0-9]{1,5}))?", re.ASCII)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    brokers: str | None = None
-    prefix: str = "crawl"
-    state: Path = Path(".crawlstream")
-    kafka_config: Path | None = None
-    partitions: int | None = None
-    replication: int | None = None
-    retention: float | None = None
-    http: tuple[str, int] = ("127.0.0.1", 6066)
-    allow_networks: tuple[IPv4Network | IPv6Network, ...] = ()
-    nameservers: tuple[str, ...] = ()
-    instance_id: str | None = None
-    rack: str | None = None
-    session_timeout: float | None = None
-    connect_timeout: float = 4.0
-    watchdog: float = 60.0
-    only_job: str | None = None
-    redis_url: str | None = field(default=None, repr=False)
-    max_requests: int | None = None
-    log_format: str = "text"
-    request_log: Path | None = None
-    trace_sample: float = 0.0
-    http_token: str | None = field(default=None, repr=False)
-    plugins: tuple[str, ...] = ()
-    plugin_timeout: float = 5.0
-    secrets: Path | None = None
-    allow_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
-    render_tabs: int = 4
-
-
-def variable_of(setting: str) -> str:
-    return "CRAWLSTREAM_" + setting.upper()
-
-
-def read_settings(flags: Mapping[str, str | None] | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
-    values: dict[str, Any] = {}
-    for name, read in _READERS.items():
-        text, source = (flags or {}).get(name), "--" + name.replace("_", "-")
-        if text is None:
-            text, source = environ.get(variable_of(name)), variable_of(name)
-        if text and text.strip():
-            try:
-                values[name] = read(text.strip())
-            except ValueError as error:
-                # A URL with a password is a likely mistake here, and must not reach a log.
-                shown = re.sub(r"(?s)(?<=://).*@|[^/,]*@|(?<=password=).*", "", text)
-                raise InputError(f"{source} {error}, not {shown!r}") from None
-    return Settings(**values)
-
-
-def as_variables(settings: Settings) -> dict[str, str]:
-    """The variables from which `read_settings` makes the same settings again."""
-    variables = {}
-    for name, value in vars(settings).items():
-        if name == "http":
-            value = f"[{value[0]}]:{value[1]}" if ":" in value[0] else f"{value[0]}:{value[1]}"
-        elif isinstance(value, tuple):
-            value = ",".join(map(str, value))
-        elif isinstance(value, float) and name != "trace_sample":  # six decimals would turn a small share off
-            value = "forever" if value == FOREVER else f"{value:f}"
-        variables[variable_of(name)] = "" if value is None else str(value)
-    return variables
 
 
 def broker_list(text: str) -> str:
@@ -93,7 +31,7 @@ def broker_list(text: str) -> str:
     return ",".join(found)
 
 
-def _prefix(text: str) -> str:
+def _identifier(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", text):
         raise ValueError("must be up to 100 letters, digits, dots, dashes and underscores")
     return text
@@ -108,9 +46,10 @@ def _count(most: int) -> Callable[[str], int]:
     return read
 
 
-def _at_least(least: float) -> Callable[[str], float]:
+def _seconds_from(least: float) -> Callable[[str], float]:
     def read(text: str) -> float:
-        if not least <= (seconds := parse_seconds(text)) <= 3600:
+        seconds = parse_seconds(text)
+        if not least <= seconds <= 3600:
             raise ValueError(f"must be from {least:g} seconds to an hour")
         return seconds
 
@@ -120,19 +59,22 @@ def _at_least(least: float) -> Callable[[str], float]:
 def _retention(text: str) -> float:
     if text.lower() in ("forever", "-1"):
         return FOREVER
-    if not 60 <= (seconds := parse_seconds(text)) < 2**40:
+    seconds = parse_seconds(text)
+    if not 60 <= seconds < 2**40:
         raise ValueError("must be forever, or a minute or more, such as 12h or 7d")
     return seconds
 
 
 def _http(text: str) -> tuple[str, int]:
-    match = _ADDRESS.fullmatch("127.0.0.1:" + text.lstrip(":") if re.fullmatch(":?[0-9]+", text) else text)
+    if re.fullmatch(":?[0-9]+", text):  # only a port
+        text = "127.0.0.1:" + text.lstrip(":")
+    match = _ADDRESS.fullmatch(text)
     if not match or int(match[2] or 0) > 65535:
         raise ValueError("must be host:port")
     return match[1].strip("[]"), int(match[2] or 6066)
 
 
-def _networks(text: str) -> tuple[IPv4Network | IPv6Network, ...]:
+def _networks(text: str) -> Networks:
     try:
         return tuple(ip_network(item, strict=False) for item in re.split(r"[,\s]+", text) if item)
     except ValueError:
@@ -173,32 +115,157 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
-_READERS: dict[str, Callable[[str], object]] = {
-    "brokers": broker_list,
-    "prefix": _prefix,
-    "state": _path,
-    "kafka_config": _path,
-    "partitions": _count(4096),
-    "replication": _count(100),
-    "retention": _retention,
-    "http": _http,
-    "allow_networks": _networks,
-    "nameservers": _nameservers,
-    "instance_id": _prefix,
-    "rack": str,
-    "session_timeout": _at_least(3),
-    "connect_timeout": _at_least(1),
-    "watchdog": _at_least(2),
-    "only_job": str,
-    "redis_url": _redis_url,
-    "log_format": one_of("text", "json"),
-    "request_log": _path,
-    "trace_sample": number(0, 1),
-    "http_token": str,
-    "max_requests": _count(1_000_000),
-    "plugins": _plugins,
-    "plugin_timeout": _at_least(0.1),
-    "secrets": _path,
-    "allow_proxies": _networks,
-    "render_tabs": _count(256),
-}
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What belongs to a deployment rather than to a job. --help lists the flags of a group in this order."""
+
+    brokers: Annotated[
+        str | None,
+        Setting(
+            broker_list, "kafka", "HOST:PORT", "Kafka's addresses. [the state folder's own broker, else 127.0.0.1:9092]"
+        ),
+    ] = None
+    prefix: Annotated[
+        str, Setting(_identifier, "kafka", "NAME", "Starts the name of every topic and group. [crawl]")
+    ] = "crawl"
+    state: Annotated[Path, Setting(_path, "kafka", "DIR", "Where local data is kept. [.crawlstream]")] = Path(
+        ".crawlstream"
+    )
+    kafka_config: Annotated[
+        Path | None, Setting(_path, "kafka", "FILE", "SASL and TLS settings, as kcat reads them.")
+    ] = None
+
+    partitions: Annotated[
+        int | None, Setting(_count(4096), "topic", "N", "For topics that are created. [16; 4 for crawl]")
+    ] = None
+    replication: Annotated[int | None, Setting(_count(100), "topic", "N", "For topics that are created. [up to 3]")] = (
+        None
+    )
+    retention: Annotated[
+        float | None,
+        Setting(
+            _retention, "topic", "TIME", "How long new output topics keep records. [7d; forever on the local broker]"
+        ),
+    ] = None
+
+    http: Annotated[
+        tuple[str, int],
+        Setting(
+            _http, "worker", "HOST:PORT", "The dashboard, /metrics and health checks. [127.0.0.1:6066, or a free port]"
+        ),
+    ] = ("127.0.0.1", 6066)
+
+    allow_networks: Annotated[
+        Networks, Setting(_networks, "fetch", "CIDR,CIDR", "Networks that may be fetched although they are not public.")
+    ] = ()
+    allow_proxies: Annotated[
+        Networks,
+        Setting(
+            _networks, "fetch", "CIDR,CIDR", "Networks in which jobs may use proxies although they are not public."
+        ),
+    ] = ()
+    nameservers: Annotated[
+        tuple[str, ...], Setting(_nameservers, "fetch", "IP,IP", "DNS servers to use. [the system's]")
+    ] = ()
+    secrets: Annotated[
+        Path | None,
+        Setting(
+            _path, "fetch", "DIR", "A file for each secret that jobs may name, beside CRAWLSTREAM_SECRET_* variables."
+        ),
+    ] = None
+    plugins: Annotated[
+        tuple[str, ...],
+        Setting(_plugins, "fetch", "MODULE:NAME", "Plugins to load, in order, with commas between them."),
+    ] = ()
+    plugin_timeout: Annotated[float, Setting(_seconds_from(0.1), "fetch", "TIME", "For one call of a plugin. [5]")] = (
+        5.0
+    )
+
+    render_tabs: Annotated[
+        int, Setting(_count(256), "worker", "N", "Most pages that a worker renders at once. [4]")
+    ] = 4
+    redis_url: Annotated[
+        str | None,
+        Setting(
+            _redis_url, "worker", "URL", "Lets workers share --ip-delay, --max-rate and duplicates across domains."
+        ),
+    ] = field(default=None, repr=False)
+    max_requests: Annotated[
+        int | None,
+        Setting(
+            _count(1_000_000), "worker", "N", "Most open requests of a worker. [by its limit on files, up to 4,096]"
+        ),
+    ] = None
+    log_format: Annotated[
+        str, Setting(one_of("text", "json"), "worker", "text|json", "Of the workers' logs. [text]")
+    ] = "text"
+    request_log: Annotated[
+        Path | None,
+        Setting(_path, "worker", "FILE", "Append a JSON line for every request, robots.txt and retries included."),
+    ] = None
+    trace_sample: Annotated[
+        float,
+        Setting(
+            number(0, 1),
+            "worker",
+            "SHARE",
+            "Send this share of traces by OTLP, from 0 to 1. It needs the otel extra. [0]",
+        ),
+    ] = 0.0
+
+    instance_id: Annotated[
+        str | None, Setting(_identifier, "member", "NAME", "Makes it a static member of the group.")
+    ] = None
+    rack: Annotated[str | None, Setting(str, "member", "NAME", "Lets it read from a replica in the same rack.")] = None
+    session_timeout: Annotated[
+        float | None,
+        Setting(_seconds_from(3), "member", "TIME", "After this long in silence it loses its partitions. [10]"),
+    ] = None
+    connect_timeout: Annotated[
+        float, Setting(_seconds_from(1), "member", "TIME", "How long to wait for Kafka at the start. [4]")
+    ] = 4.0
+    watchdog: Annotated[
+        float, Setting(_seconds_from(2), "member", "TIME", "It ends itself when it is stuck for this long. [60]")
+    ] = 60.0
+
+    only_job: Annotated[str | None, Setting(str)] = None
+    http_token: Annotated[str | None, Setting(str)] = field(default=None, repr=False)
+
+
+SETTINGS = declarations_of(Settings, Setting)
+
+
+def variable_of(setting: str) -> str:
+    return "CRAWLSTREAM_" + setting.upper()
+
+
+def read_settings(flags: Mapping[str, str | None] | None = None, environ: Mapping[str, str] = os.environ) -> Settings:
+    values: dict[str, Any] = {}
+    for name, setting in SETTINGS.items():
+        source = flag_of(name)
+        text = (flags or {}).get(name)
+        if text is None:
+            source = variable_of(name)
+            text = environ.get(source)
+        if text and text.strip():
+            try:
+                values[name] = setting.read(text.strip())
+            except ValueError as error:
+                # A URL with a password is a likely mistake here, and must not reach a log.
+                shown = re.sub(r"(?s)(?<=://).*@|[^/,]*@|(?<=password=).*", "", text)
+                raise InputError(f"{source} {error}, not {shown!r}") from None
+    return Settings(**values)
+
+
+def as_variables(settings: Settings) -> dict[str, str]:
+    """The variables from which `read_settings` makes the same settings again."""
+    variables = {}
+    for name, value in vars(settings).items():
+        if name == "http":
+            value = f"[{value[0]}]:{value[1]}" if ":" in value[0] else f"{value[0]}:{value[1]}"
+        elif isinstance(value, tuple):
+            value = ",".join(map(str, value))
+        elif isinstance(value, float) and name != "trace_sample":  # six decimals would turn a small share off
+            value = "forever" if value == FOREVER else f"{value:f}"
+        variables[variable_of(name)] = "" if value is None else str(value)
+    return variables

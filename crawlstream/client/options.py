@@ -1,93 +1,20 @@
-"""A job's options as Python arguments. The commands' own checks judge them."""
+"""A job's options as the keyword arguments of the Python clients."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any, Literal, TypedDict
+from typing import Any
 
+from crawlstream.schemas.option_types import DomainOptions, LiveOptions, Options
 from crawlstream.schemas.options import check_options
-from crawlstream.schemas.rules import FieldSpec, RuleSpec
 
-Time = float | str | timedelta  # seconds, or text such as "250ms"
-Texts = str | Sequence[str]
-
-
-class _Access(TypedDict, total=False):
-    """How sites are asked. A secret is given as "secret:NAME"."""
-
-    headers: Mapping[str, str]
-    user_agents: Texts
-    cookies: Mapping[str, str]
-    basic_auth: str | None
-    bearer_auth: str | None
-    crawler_id: str | None
-    http2: bool
-    proxies: Texts | Mapping[str, Texts]
-    proxy_region: str | None
-    tls_profile: str | None
-    render: Literal["never", "auto", "always"]
-    render_wait: str | None
-
-
-class DomainOptions(_Access, total=False):
-    """What the option `domains` sets for one domain."""
-
-    delay: float | str
-    concurrency: int
-    weight: float
-
-
-class LiveOptions(_Access, total=False):
-    """The job options that `update` can change. None takes a limit away."""
-
-    max_depth: int | None
-    max_pages_per_domain: int | None
-    delay: Time
-    concurrency: int
-    timeout: Time
-    retries: int
-    patience: Time
-    max_body: int | str
-    content_types: Texts
-    user_agent: str
-    verify_tls: bool
-    sitemaps: bool
-    keep: Texts
-    ip_delay: Time | None
-    max_rate: float | None
-    adaptive: bool
-    weights: Mapping[str, int]
-    domains: Mapping[str, DomainOptions]
-    revisit: Time | None
-    revisit_max: Time | None
-    revisit_only: Literal["sources"] | None
-    newer_than: Time | None
-    forget_after: Time | None
-    expire_after: Time | None
-    duplicates: Literal["auto", "near", "exact", "off"]
-    follow_duplicates: bool
-    traps: bool
-    extract: Texts | Mapping[str, FieldSpec]
-    rules: Sequence[RuleSpec]
-    follow_links: bool
-    follow_actions: bool
-    render_timeout: Time
-
-
-class Options(LiveOptions, total=False):
-    """Every job option."""
-
-    scope: Literal["host", "domain", "prefix", "any"]
-    include: Texts
-    exclude: Texts
-    ignore_params: Texts
-    max_pages: int | None
+__all__ = ["DomainOptions", "LiveOptions", "Options", "read_options"]
 
 
 def read_options(given: Mapping[str, object]) -> dict[str, Any]:
-    return check_options(
-        {
-            key: value.total_seconds() if isinstance(value, timedelta) else value
-            for key, value in given.items()
-            if key != "max_pages" or value is not None  # a budget cannot be taken away, so None is just its absence
-        }
-    )
+    """Checks the arguments as the commands check their flags, and returns values for `JobOptions`."""
+    values = {}
+    for key, value in given.items():
+        if key == "max_pages" and value is None:  # a budget cannot be taken away, so None is just its absence
+            continue
+        values[key] = value.total_seconds() if isinstance(value, timedelta) else value
+    return check_options(values)

@@ -7,14 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from crawlstream.schemas.access import SPELLINGS
+from crawlstream.schemas.domain_tables import unnested
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import check_job_name
-from crawlstream.schemas.options import JobOptions, check_options
-from crawlstream.schemas.overrides import DomainOptions, unnested
+from crawlstream.schemas.options import KEY_ALIASES, TABLE_OPTIONS, JobOptions, check_options
+from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.textfiles import read_text
-
-_TABLES = "domains", "weights", "extract", "rules", "headers", "cookies", "proxies"
 
 
 def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
@@ -27,10 +25,10 @@ def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
     values: dict[str, Any] = {}
     for written, value in found.items():
         key = written.strip().lower().replace("-", "_")
-        key = SPELLINGS.get(key, key)
+        key = KEY_ALIASES.get(key, key)
         if key in values:
             raise InputError(f"{path}: {key} is given twice")
-        if isinstance(value, dict) and key not in _TABLES:
+        if isinstance(value, dict) and key not in TABLE_OPTIONS:
             raise InputError(f"{path}: options stand at the top of the file, not under [{written}]")
         values[key] = value
     try:
@@ -57,8 +55,8 @@ def _hint(text: str, error: str) -> str:
 
 log = logging.getLogger(__name__)
 
-_OPTIONS = {"job", *JobOptions.__struct_fields__, *SPELLINGS}
-_OF_DOMAINS = {"user_agent", *DomainOptions.__struct_fields__, *SPELLINGS}
+_OPTIONS = {"job", *JobOptions.__struct_fields__, *KEY_ALIASES}
+_OF_DOMAINS = {"user_agent", *DomainOptions.__struct_fields__, *KEY_ALIASES}
 _OF_RULES = {"follow", "urls"}
 _MOVE = "Move it above the first [table]"
 _IF_MEANT = {
@@ -96,7 +94,7 @@ def _problems(values: Mapping[str, Any]) -> Iterator[str]:
 
 def _among_names(values: object, start: str, move: str) -> Iterator[str]:
     for table in _keys(values):
-        if isinstance(values, Mapping) and (otherwise := _IF_MEANT.get(SPELLINGS.get(table, table))):
+        if isinstance(values, Mapping) and (otherwise := _IF_MEANT.get(KEY_ALIASES.get(table, table))):
             for key in filter(_is_option, _keys(values[table])):
                 yield f"{key} is a job option, but stands under [{start}{table}]. {move}, {otherwise}"
 
@@ -116,7 +114,7 @@ def _suits(option: str, value: object) -> bool:
     if option == "job":  # a likely name for a field too
         return isinstance(value, str) and bool(re.fullmatch(r"(?!title$|span$)[\w-]{4,}", value))
     try:
-        check_options({SPELLINGS.get(option, option): value})
+        check_options({KEY_ALIASES.get(option, option): value})
     except InputError:
         return not isinstance(value, str)
     return True

@@ -1,4 +1,7 @@
-"""What people's programs depend on. `surface.txt` may gain names, fields and optional arguments, but lose none."""
+"""What people's programs depend on. `surface.txt` may gain names, fields and optional arguments, but lose none.
+
+`python -m tests.client.test_surface` writes it anew, and refuses if a line would be lost.
+"""
 
 import dataclasses
 import inspect
@@ -15,6 +18,8 @@ from crawlstream import client
 from crawlstream.jobs.status import status_of
 from crawlstream.schemas.jobs import JobSpec, Totals
 from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions
+
+PINNED = Path(__file__).with_name("surface.txt")
 
 
 def describe(name):
@@ -44,7 +49,7 @@ def surface():
 
 
 def test_names_and_signatures_are_pinned():
-    assert surface() == Path(__file__).with_name("surface.txt").read_text().splitlines()
+    assert surface() == PINNED.read_text().splitlines()
     assert crawlstream.__all__ == sorted([*client.__all__, "__version__"])
     assert set(crawlstream.__all__) <= set(dir(crawlstream))
     with pytest.raises(AttributeError, match="no attribute 'Clinet'"):
@@ -78,3 +83,9 @@ def test_importing_loads_little_and_starts_nothing(tmp_path):
         "-",
         "1 [] [] []",
     ], done.stderr
+
+
+if __name__ == "__main__":
+    if lost := set(PINNED.read_text().splitlines()) - set(surface()):
+        sys.exit("\n".join(["These would be lost:", *sorted(lost)]))
+    PINNED.write_text("\n".join(surface()) + "\n")

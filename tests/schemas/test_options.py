@@ -87,8 +87,8 @@ NAMED = [
 
 @pytest.mark.parametrize(("given", "name"), NAMED)
 def test_a_derived_name_is_the_one_that_the_release_derives(given, name):
-    survey = SeedInput(["http://a.test/"], None).survey(print)
-    assert choose_name(None, survey, check_options(given)) == name
+    summary = SeedInput(["http://a.test/"], None).scan(print)
+    assert choose_name(None, summary, check_options(given)) == name
 
 
 @pytest.mark.parametrize("given", [given for given, _ in NAMED] + [{"follow_actions": True}])

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawlstream.schemas.codec import FormatError, UnreadableRecordError
-from crawlstream.schemas.generate import FOLDER, schema_files
+from crawlstream.schemas.generate import FOLDER, PACKAGE, python_files, schema_files
 from crawlstream.schemas.messages import BATCH, Batcher, Task
 from crawlstream.schemas.record_size import dumps, fit_links, fit_page
 from crawlstream.schemas.seeds import read_seed_record
@@ -24,6 +24,11 @@ SEEDS = st.dictionaries(st.sampled_from(["url", "job", "priority", "meta", "refe
 
 def test_the_json_schema_files_are_those_of_the_typed_records():
     assert {path.name: path.read_text() for path in FOLDER.iterdir()} == schema_files()
+
+
+@pytest.mark.parametrize("name", python_files())
+def test_a_generated_module_is_not_stale(name):
+    assert (PACKAGE / name).read_text() == python_files()[name], "Run python -m crawlstream.schemas.generate"
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)

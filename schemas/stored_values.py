@@ -1,15 +1,39 @@
-"""Checks the extraction rules of a job that was decoded from Kafka. `options.check_stored` calls it."""
+"""Checks the options of a job that was decoded from Kafka, one value at a time, for `options.check_stored`."""
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from crawlstream.schemas import expressions
+from crawlstream.schemas.declarations import Option, errors_named
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.proxies import Proxy, read_proxies
 from crawlstream.schemas.rules import BUILTINS, MAX_NESTING, SOURCES, TAKES, Field, Follow, Rule
 from crawlstream.schemas.steps import check_template, read_step
 
 
-def check_stored_fields(fields: Iterable[Field]) -> None:
+def check_value(name: str, option: Option, value: Any) -> None:
+    """Most values are stored in a form that a user could have written, so the option's own reader can judge them."""
+    if value is None:  # decoding has allowed it
+        return
+    with errors_named(name, value):
+        if option.check_stored:
+            option.check_stored(value)
+        elif isinstance(value, str):
+            if option.read(value) != value:
+                raise ValueError("must be as crawlstream writes it")
+        elif isinstance(value, tuple) and all(isinstance(entry, tuple) for entry in value):
+            for key, entry in value:  # one at a time, since a table would hide the first of two with one key
+                option.read({key: entry})
+        else:
+            option.read(value)
+
+
+def check_proxies(proxies: Iterable[Proxy]) -> None:
+    read_proxies([f"{proxy.region}={proxy.url}" if proxy.region else proxy.url for proxy in proxies])
+
+
+def check_fields(fields: Iterable[Field]) -> None:
     for field in fields:
         try:
             _check_field(field, depth=0)
@@ -17,7 +41,7 @@ def check_stored_fields(fields: Iterable[Field]) -> None:
             raise InputError(f": field {field.name}: {error}") from None
 
 
-def check_stored_rules(rules: Iterable[Rule]) -> None:
+def check_rules(rules: Iterable[Rule]) -> None:
     for number, rule in enumerate(rules, 1):
         try:
             for pattern in rule.urls:
