@@ -1,4 +1,7 @@
-"""Finds the Kafka that the settings mean, and connects to it."""
+"""Decides which Kafka cluster to use, and connects to it.
+
+In order of preference: the brokers that the user names, the local broker of the state folder, and 127.0.0.1:9092.
+"""
 
 import contextlib
 import socket
@@ -16,7 +19,7 @@ _STARTING_SECONDS = 60.0
 
 
 def named_brokers(settings: Settings, config: KafkaConfig) -> str | None:
-    """Those that the user gave, in a setting or in the Kafka file."""
+    """Returns the brokers that the user gave, in a setting or in the --kafka-config file."""
     in_file = config.properties.get("bootstrap.servers")
     try:
         return settings.brokers or (broker_list(in_file) if in_file else None)
@@ -25,10 +28,14 @@ def named_brokers(settings: Settings, config: KafkaConfig) -> str | None:
 
 
 def connect(settings: Settings, config: KafkaConfig | None = None) -> Cluster:
+    """Connects to a cluster that is already running, or raises CrawlstreamError."""
     config = config or read_kafka_config(settings.kafka_config)
-    brokers, timeout = named_brokers(settings, config), settings.connect_timeout
-    if brokers is None and (brokers := running_address(settings.state)):
-        timeout = _STARTING_SECONDS
+    brokers = named_brokers(settings, config)
+    timeout = settings.connect_timeout
+    if brokers is None:
+        brokers = running_address(settings.state)
+        if brokers:
+            timeout = _STARTING_SECONDS  # the local broker may have only just been launched
     if brokers is None and has_broker(settings.state):
         raise CrawlstreamError(
             f"The broker of the state folder {settings.state} is not running. "
@@ -39,31 +46,32 @@ def connect(settings: Settings, config: KafkaConfig | None = None) -> Cluster:
     return cluster
 
 
-def local_broker_is_stopped(settings: Settings, *, found: bool = False) -> bool:
-    """Whether the state folder's own broker is the one meant, and is not running.
+def local_broker_is_stopped(settings: Settings, *, create: bool = False) -> bool:
+    """Returns whether the state folder's local broker is the one to use, and is not running.
 
-    With `found`, a folder that has none is to get one, unless something listens at the default address.
+    With `create`, that also holds for a folder that has no broker yet, unless something listens at the default
+    address.
     """
     if named_brokers(settings, read_kafka_config(settings.kafka_config)) or running_address(settings.state):
         return False
-    return has_broker(settings.state) or (found and not _listens(DEFAULT_BROKERS))
+    return has_broker(settings.state) or (create and not _listens(DEFAULT_BROKERS))
 
 
 @contextlib.contextmanager
-def connected(settings: Settings, *, found: bool = False) -> Iterator[Cluster]:
-    """Runs the state folder's own broker meanwhile, if it is dormant."""
-    config, state = read_kafka_config(settings.kafka_config), settings.state
-    if not local_broker_is_stopped(settings, found=found):
+def connected(settings: Settings, *, create: bool = False) -> Iterator[Cluster]:
+    """Like `connect`, but starts a stopped local broker, and stops it again on exit."""
+    config = read_kafka_config(settings.kafka_config)
+    if not local_broker_is_stopped(settings, create=create):
         yield connect(settings, config)
         return
-    with LocalBroker(state) as broker:
+    with LocalBroker(settings.state) as broker:
         yield connect(replace(settings, brokers=broker.address), config)
 
 
 def _listens(address: str) -> bool:
     host, _, port = address.rpartition(":")
     try:
-        socket.create_connection((host, int(port)), 2).close()
+        socket.create_connection((host, int(port)), timeout=2).close()
     except ConnectionRefusedError:
         return False
     return True

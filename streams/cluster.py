@@ -86,13 +86,13 @@ class Cluster:
         }
         return Consumer(self._settings({**settings, **(own or {})}))
 
-    def end_offsets(self, places: Iterable[TopicAndPartition], *, stable: bool = False) -> dict[TopicAndPartition, int]:
+    def end_offsets(self, tps: Iterable[TopicAndPartition], *, stable: bool = False) -> dict[TopicAndPartition, int]:
         """The next offset of each. With `stable`, the first one that an open transaction still hides."""
         level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
-        return self._offsets(places, OffsetSpec.latest, level)
+        return self._offsets(tps, OffsetSpec.latest, level)
 
-    def first_offsets(self, places: Iterable[TopicAndPartition]) -> dict[TopicAndPartition, int]:
-        return self._offsets(places, OffsetSpec.earliest, IsolationLevel.READ_UNCOMMITTED)
+    def first_offsets(self, tps: Iterable[TopicAndPartition]) -> dict[TopicAndPartition, int]:
+        return self._offsets(tps, OffsetSpec.earliest, IsolationLevel.READ_UNCOMMITTED)
 
     def group_members(self) -> list[str]:
         """The workers' instance ids, or the member ids of those that have none."""
@@ -109,7 +109,7 @@ class Cluster:
 
     def trim(self, offsets: Mapping[TopicAndPartition, int]) -> None:
         """Deletes the records before these offsets."""
-        wanted = [TopicPartition(*place, offset) for place, offset in offsets.items()]
+        wanted = [TopicPartition(*tp, offset) for tp, offset in offsets.items()]
 
         def ask(admin: AdminClient, timeout: float) -> dict[TopicAndPartition, int]:
             futures = admin.delete_records(wanted, request_timeout=timeout, operation_timeout=timeout)
@@ -118,9 +118,9 @@ class Cluster:
         self._ask_leaders(ask)
 
     def _offsets(
-        self, places: Iterable[TopicAndPartition], spec: Callable[[], Any], level: IsolationLevel
+        self, tps: Iterable[TopicAndPartition], spec: Callable[[], Any], level: IsolationLevel
     ) -> dict[TopicAndPartition, int]:
-        wanted = {TopicPartition(*place): spec() for place in places}
+        wanted = {TopicPartition(*tp): spec() for tp in tps}
 
         def ask(admin: AdminClient, timeout: float) -> dict[TopicAndPartition, int]:
             futures = admin.list_offsets(wanted, isolation_level=level, request_timeout=timeout)

@@ -135,18 +135,18 @@ class GroupThread(driver.AIOKafkaConsumerThread):
         await self._call(self._seek_paused, positions)
         self.resume(positions)
 
-    def resume(self, places: Iterable[TopicAndPartition]) -> None:
-        self._soon(lambda consumer: consumer.resume(*self._assigned(places)))
+    def resume(self, tps: Iterable[TopicAndPartition]) -> None:
+        self._soon(lambda consumer: consumer.resume(*self._assigned(tps)))
 
-    def pause(self, places: Iterable[TopicAndPartition]) -> None:
-        self._soon(lambda consumer: consumer.pause(*self._assigned(places)))
+    def pause(self, tps: Iterable[TopicAndPartition]) -> None:
+        self._soon(lambda consumer: consumer.pause(*self._assigned(tps)))
 
     def rejoin(self) -> None:
         self._soon(lambda consumer: consumer._coordinator.request_rejoin())
 
     async def report(self, positions: Mapping[TopicAndPartition, int]) -> bool:
         """Commits group offsets, which only lag tools read."""
-        offsets = {aiokafka.TopicPartition(*place): offset for place, offset in positions.items()}
+        offsets = {aiokafka.TopicPartition(*tp): offset for tp, offset in positions.items()}
         try:
             await self._call(self._ensure_consumer().commit, offsets)
         except (KafkaError, IllegalStateError):
@@ -216,27 +216,27 @@ class GroupThread(driver.AIOKafkaConsumerThread):
             await asyncio.sleep(0.5)
             return []
         batches = []
-        for place, records in fetched.items():
-            batches.append(Batch(place.topic, place.partition, self._next[place], records))
-            self._next[place], self._busy_at = records[-1].offset + 1, now()
+        for tp, records in fetched.items():
+            batches.append(Batch(tp.topic, tp.partition, self._next[tp], records))
+            self._next[tp], self._busy_at = records[-1].offset + 1, now()
         if assignment := consumer._subscription.subscription.assignment:
             # The consumer steps over transaction markers, and our own positions cannot.
             self.empty_ranges = {
-                place: (start, state.position)
-                for place, start in self._next.items()
-                if (state := assignment.state_value(place)) and state.has_valid_position and not state.paused
+                tp: (start, state.position)
+                for tp, start in self._next.items()
+                if (state := assignment.state_value(tp)) and state.has_valid_position and not state.paused
             }
         return batches
 
     def _seek_paused(self, positions: Mapping[Any, int]) -> None:
         consumer = self._ensure_consumer()
-        for place in self._assigned(positions):
-            consumer.pause(place)
-            consumer.seek(place, positions[place])
-            self._next[place] = positions[place]
+        for tp in self._assigned(positions):
+            consumer.pause(tp)
+            consumer.seek(tp, positions[tp])
+            self._next[tp] = positions[tp]
 
-    def _assigned(self, places: Iterable[TopicAndPartition]) -> list[aiokafka.TopicPartition]:
-        return list(self._ensure_consumer().assignment() & {aiokafka.TopicPartition(*place) for place in places})
+    def _assigned(self, tps: Iterable[TopicAndPartition]) -> list[aiokafka.TopicPartition]:
+        return list(self._ensure_consumer().assignment() & {aiokafka.TopicPartition(*tp) for tp in tps})
 
     def _soon(self, action: Callable[[Any], object]) -> None:
         cast(Any, self.thread_loop).call_soon_threadsafe(action, self._ensure_consumer())
@@ -262,23 +262,23 @@ class _Consumer(driver.Consumer):
         if not self.flow_active:
             await self.can_resume_flow.wait()
         for batch in await self._thread.poll():
-            place = TP(batch.topic, batch.partition)
-            self._read_offset.pop(place, None)  # or Faust drops what is read again after a seek
+            tp = TP(batch.topic, batch.partition)
+            self._read_offset.pop(tp, None)  # or Faust drops what is read again after a seek
             record = dataclasses.replace(cast(Any, batch.records[-1]), key=b"", value=batch)
-            yield place, self._to_message(place, record)
+            yield tp, self._to_message(tp, record)
 
     async def highwaters(self, *partitions: TP) -> Mapping[TP, int]:
         """Recovery ends at our barrier, whatever was written after it."""
         tables = {topic: table for table, topic in self.app.names.changelogs.items()}
-        claims = {place: self.app.host.owner.recovering(place.partition) for place in partitions}
-        return {place: claim.barriers[tables[place.topic]] + 1 for place, claim in claims.items() if claim}
+        claims = {tp: self.app.host.owner.recovering(tp.partition) for tp in partitions}
+        return {tp: claim.barriers[tables[tp.topic]] + 1 for tp, claim in claims.items() if claim}
 
     async def earliest_offsets(self, *partitions: TP) -> Mapping[TP, int]:
         return dict.fromkeys(partitions, 0)
 
     def resume_partitions(self, tps: Iterable[TP]) -> None:
         """Recovery may resume changelogs only. The inputs open when the owner knows their offsets."""
-        self._thread.resume([place for place in tps if self._is_changelog_tp(place)])
+        self._thread.resume([tp for tp in tps if self._is_changelog_tp(tp)])
 
     def pause_partitions(self, tps: Iterable[TP]) -> None:
         self._thread.pause(list(tps))
@@ -322,7 +322,7 @@ class _Tables(TableManager):
         self, assigned: set[TP], revoked: set[TP], newly_assigned: set[TP], generation_id: int = 0
     ) -> None:
         app, this_round = self.app, self.app.rebalancing_count
-        numbers = {place.partition for place in assigned}
+        numbers = {tp.partition for tp in assigned}
         topics = (*app.names.inputs, *app.names.changelogs.values())
         if assigned != {TP(topic, number) for topic in topics for number in numbers}:
             log.warning("The group's leader did not see every topic. Joining again")

@@ -26,9 +26,9 @@ class InputLag:
 
     def look_up_ends(self) -> None:
         """It blocks. While Kafka does not answer, the last ends stand."""
-        places = [(topic, number) for number in list(self._owner.running) for topic in self._cluster.names.inputs]
+        tps = [(topic, number) for number in list(self._owner.running) for topic in self._cluster.names.inputs]
         with contextlib.suppress(KafkaException):
-            self._ends = self._cluster.end_offsets(places, stable=True)
+            self._ends = self._cluster.end_offsets(tps, stable=True)
 
     def by_topic(self) -> dict[str, int]:
         lag = dict.fromkeys(self._cluster.names.inputs, 0)

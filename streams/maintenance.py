@@ -32,11 +32,11 @@ async def run_maintenance(
         if now() - trimmed_at < TRIM_SECONDS:
             continue
         # It trims to where it stood a round ago, since `status` may still be reading what came after.
-        if due := {place: offset for place, offset in to_trim.items() if offset > trimmed.get(place, 0)}:
+        if due := {tp: offset for tp, offset in to_trim.items() if offset > trimmed.get(tp, 0)}:
             try:
                 await asyncio.to_thread(cluster.trim, due)
                 trimmed |= due
             except KafkaException as error:
                 log.warning("Cannot trim the internal topics: %s", describe_error(error))
-        to_trim = {place: offset for place, offset in positions.items() if place[0] in cluster.names.internal_inputs}
+        to_trim = {tp: offset for tp, offset in positions.items() if tp[0] in cluster.names.internal_inputs}
         trimmed_at = now()

@@ -30,12 +30,12 @@ class Reader:
 
     def add(self, starts: Mapping[TopicAndPartition, int]) -> None:
         """Starts on those that are not being read yet."""
-        if new := {place: start for place, start in starts.items() if place not in self.positions}:
+        if new := {tp: start for tp, start in starts.items() if tp not in self.positions}:
             if self.positions:  # a client that is already reading takes over a second to start on more
                 self._consumer.close()
                 self._consumer = self._cluster.consumer()
             self.positions |= new
-            self._consumer.assign([TopicPartition(*place, start) for place, start in self.positions.items()])
+            self._consumer.assign([TopicPartition(*tp, start) for tp, start in self.positions.items()])
 
     def poll(self, timeout: float) -> list[Message]:
         """Waits for the first record only."""
@@ -55,13 +55,13 @@ class Reader:
     def read_to(self, ends: Mapping[TopicAndPartition, int]) -> Iterator[Message]:
         """Every record up to these offsets. Some that lie beyond may come too."""
         moved = time.monotonic()
-        while behind := [place for place, end in ends.items() if self.positions[place] < end]:
-            before = [self.positions[place] for place in behind]
+        while behind := [tp for tp, end in ends.items() if self.positions[tp] < end]:
+            before = [self.positions[tp] for tp in behind]
             yield from self.poll(0.01)
             # It has stepped over a last marker long before it reports the end of the partition.
-            for at in self._consumer.position([TopicPartition(*place) for place in behind]):
+            for at in self._consumer.position([TopicPartition(*tp) for tp in behind]):
                 self.positions[at.topic, at.partition] = max(at.offset, self.positions[at.topic, at.partition])
-            if before != [self.positions[place] for place in behind]:
+            if before != [self.positions[tp] for tp in behind]:
                 moved = time.monotonic()
             elif time.monotonic() - moved > _STALL_SECONDS:
                 raise CrawlstreamError(f"Kafka at {self._cluster.brokers} stopped delivering {behind[0][0]}")

@@ -11,13 +11,13 @@ from crawlstream.streams.writer import append
 
 def open_crawl(cluster: Cluster, settings: Settings, *, create: bool = True) -> Manifest:
     partitions = ensure_topics(cluster, settings, create=create)
-    place = cluster.names.manifest, 0
-    end = cluster.end_offsets([place])[place]
+    tp = cluster.names.manifest, 0
+    end = cluster.end_offsets([tp])[tp]
     if not end:
-        end = append(cluster, [(place, b"manifest", new_manifest(partitions))])[place] + 1
+        end = append(cluster, [(tp, b"manifest", new_manifest(partitions))])[tp] + 1
     with Reader(cluster) as reader:
-        reader.add({place: 0})
+        reader.add({tp: 0})
         # Processes that start together may each write one. The first counts.
-        for record in reader.read_to({place: end}):
-            return check_manifest(record.value() or b"", place[0], partitions)
-    raise CrawlstreamError(f"The manifest was deleted from {place[0]}: use another --prefix")
+        for record in reader.read_to({tp: end}):
+            return check_manifest(record.value() or b"", tp[0], partitions)
+    raise CrawlstreamError(f"The manifest was deleted from {tp[0]}: use another --prefix")

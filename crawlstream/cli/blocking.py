@@ -24,7 +24,7 @@ _domain = click.argument("domain", callback=lambda context, parameter, text: blo
 def block(domain: str, **flags: Any) -> None:
     """Stop every request to a domain and its subdomains, for all present and future jobs."""
     settings, where = settings_of(flags), ""
-    if local_broker_is_stopped(settings, found=True):  # the topics may be made here, for a `crawl` to come
+    if local_broker_is_stopped(settings, create=True):  # the topics may be made here, for a `crawl` to come
         settings = replace(settings, partitions=settings.partitions or PARTITIONS)
         where = f", for the crawls of the state folder {settings.state}"
     with open_session(settings, create=True) as session:

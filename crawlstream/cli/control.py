@@ -119,7 +119,7 @@ def retry(name: str, reasons: tuple[str, ...], statuses: tuple[str, ...], wait: 
     return 0
 
 
-def _wait_for_retries(session: CommandSession, settings: Settings, retried: retrying.Retried) -> int:
+def _wait_for_retries(session: CommandSession, settings: Settings, retried: retrying.RetryResult) -> int:
     spec, before, alone = retried.spec, retried.before, session.lacks_workers(settings)
     if alone:  # as `crawl` would
         seeds = SeedInput(list({order.seed for order in retried.retries}), None).scan(say)

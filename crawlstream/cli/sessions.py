@@ -23,7 +23,7 @@ class CommandSession(Session):
 @contextlib.contextmanager
 def open_session(settings: Settings, *, create: bool = False) -> Iterator[CommandSession]:
     woken = local_broker_is_stopped(settings)
-    with connected(settings, found=create) as cluster:
+    with connected(settings, create=create) as cluster:
         session = CommandSession(cluster, open_crawl(cluster, settings, create=create))
         session.woken = woken
         yield session

@@ -13,7 +13,7 @@ from crawlstream.schemas.jobs import JobSpec
 
 @dataclass(frozen=True)
 class HostStatus:
-    """One job's dealings with one domain."""
+    """The queue, pace and health of one domain within one job."""
 
     domain: str
     queued: int
@@ -61,7 +61,7 @@ class Explanation:
 
 
 def current_status(session: Session, spec: JobSpec) -> Status:
-    """By the job's id, since its name may have passed to another."""
+    """Reads a job's status by its id, because a later job may have taken its name."""
     catalog = session.catalog
     catalog.sync()
     [totals], reports = read_totals_and_reports(session.cluster, session.partitions, [spec])

@@ -184,9 +184,9 @@ class RetentionCheck:
 
     def start(self, starts: Mapping[TopicAndPartition, int]) -> None:
         """Sets the reader on those that are new."""
-        if new := {place: start for place, start in starts.items() if place not in self._checked}:
+        if new := {tp: start for tp, start in starts.items() if tp not in self._checked}:
             firsts = self._compare(new)
-            self._checked |= {place: max(start, firsts[place]) for place, start in new.items()}
+            self._checked |= {tp: max(start, firsts[tp]) for tp, start in new.items()}
             self._reader.add(self._checked)
 
     def check_now_and_then(self) -> None:
@@ -196,14 +196,14 @@ class RetentionCheck:
     def check(self) -> None:
         """It asks only where the reader has moved, so one that waits for Kafka to come back goes on waiting."""
         positions = self._reader.positions
-        moved = {place: offset for place, offset in self._checked.items() if positions[place] != offset}
+        moved = {tp: offset for tp, offset in self._checked.items() if positions[tp] != offset}
         self._compare(moved)
-        self._checked |= {place: positions[place] for place in moved}
+        self._checked |= {tp: positions[tp] for tp in moved}
         self._checked_at = time.monotonic()
 
     def _compare(self, offsets: Mapping[TopicAndPartition, int]) -> dict[TopicAndPartition, int]:
         firsts = self._cluster.first_offsets(offsets)
-        if not self._told and (lost := [place for place, offset in offsets.items() if firsts[place] > offset]):
+        if not self._told and (lost := [tp for tp, offset in offsets.items() if firsts[tp] > offset]):
             self._told = True
             self._on_loss(
                 f"Retention has removed records from the part of {lost[0][0]} that this job wrote, "

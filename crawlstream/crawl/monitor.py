@@ -81,7 +81,7 @@ class CrawlMonitor:
         deadline = time.monotonic() + _LAST_PAGES_SECONDS
         while time.monotonic() < deadline:
             positions = self._reader.positions
-            if all(positions[place] >= end for place, end in self._cluster.end_offsets(positions).items()):
+            if all(positions[tp] >= end for tp, end in self._cluster.end_offsets(positions).items()):
                 return
             self._copy(0.1)
 
@@ -97,7 +97,7 @@ class CrawlMonitor:
 
     def _has_all(self) -> bool:
         ends = ends_of(self._cluster, self._watch.totals, self._topic)
-        return all(self._reader.positions[place] >= end for place, end in ends.items())
+        return all(self._reader.positions[tp] >= end for tp, end in ends.items())
 
 
 @contextlib.contextmanager

@@ -36,7 +36,7 @@ class OutputMarker:
         staged = taken and not (in_place and _first_id(target).startswith(f"{self._job}-"))
         kind = _ConvertedFile if ending_of(target) in (CSV, PARQUET, WARC) else RecordFile
         form = items.format_of(target) if items else format_of(target)
-        file = kind(target, staged=staged, form=form, late=bool(items) or ending_of(target) == PARQUET)
+        file = kind(target, staged=staged, form=form, rename_on_close=bool(items) or ending_of(target) == PARQUET)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.write_bytes(b"" if file.staged else os.fsencode(os.path.realpath(target)))
         return file

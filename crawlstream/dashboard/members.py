@@ -39,7 +39,7 @@ def read_group(cluster: Cluster) -> Group:
             member.member_id,
             member.group_instance_id,
             member.host.lstrip("/"),
-            sorted(place.partition for place in member.assignment.topic_partitions if place.topic == names.urls),
+            sorted(tp.partition for tp in member.assignment.topic_partitions if tp.topic == names.urls),
         )
         for member in group.members
     ]

@@ -66,21 +66,21 @@ class Overview:
         self._latest.read_back(cluster, ends)
         ledgers = {(topic, totals_partition_of(spec, self._partitions)) for spec in specs}
         width = min(_PAST, _WHOLE_PAST // max(1, len(ledgers)))
-        starts = {place: max(0, end - width) if place in ledgers else end for place, end in ends.items()}
+        starts = {tp: max(0, end - width) if tp in ledgers else end for tp, end in ends.items()}
         reader = self._reader = Reader(cluster)
         reader.add(starts | {catalog.place: catalog.position})
-        self._recall(reader, ends, cut={place for place in ledgers if starts[place]})
+        self._recall(reader, ends, cut={tp for tp in ledgers if starts[tp]})
         return reader
 
     def _recall(self, reader: Reader, ends: dict[TopicAndPartition, int], cut: set[TopicAndPartition]) -> None:
         """So that the chart has a past when the page opens."""
         rates, now = self._rates, time.time()
         for record in reader.read_to(ends):
-            place, moment = topic_partition_of(record), min(now, _time_of(record))
-            if place in cut:
-                cut.remove(place)
+            tp, moment = topic_partition_of(record), min(now, _time_of(record))
+            if tp in cut:
+                cut.remove(tp)
                 rates.unknown_before(moment)
-            if place == self._catalog.place:
+            if tp == self._catalog.place:
                 self._catalog.take([record])
             elif totals := self._latest.take_any(record):
                 rates.recall(totals.job, totals.pages, moment)

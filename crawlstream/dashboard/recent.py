@@ -40,8 +40,8 @@ class RecentPages:
 
     def read(self) -> tuple[dict[str, Any], float]:
         ends = self._cluster.end_offsets(self._read, stable=True)
-        moved = [place for place, offset in self._read.items() if ends[place] > offset][:_PARTITIONS]
-        size = self._look({place: ends[place] for place in moved}) if moved else 0
+        moved = [tp for tp, offset in self._read.items() if ends[tp] > offset][:_PARTITIONS]
+        size = self._look({tp: ends[tp] for tp in moved}) if moved else 0
         pages = heapq.nlargest(KEPT, self._pages.values(), key=lambda page: page.fetched_at)
         self._pages = {page.id: page for page in pages}
         return {"pages": pages}, min(_MOST_SECONDS, max(_LEAST_SECONDS, size / _BYTES_A_SECOND))
@@ -51,7 +51,7 @@ class RecentPages:
 
     def _look(self, ends: dict[TopicAndPartition, int]) -> int:
         width, firsts, size = _OFFSETS // len(ends), self._cluster.first_offsets(ends), 0
-        starts = {place: max(self._read.pop(place), firsts[place], end - width) for place, end in ends.items()}
+        starts = {tp: max(self._read.pop(tp), firsts[tp], end - width) for tp, end in ends.items()}
         self._read |= ends
         with Reader(self._cluster) as reader:
             reader.add(starts)

@@ -1,4 +1,4 @@
-"""`block`, `unblock` and `blocks`. A block holds for a domain and its subdomains, in every job."""
+"""The operations `block`, `unblock` and `blocks`. A block applies to a domain and its subdomains, in every job."""
 
 import contextlib
 import re
@@ -9,10 +9,12 @@ from crawlstream.schemas.control import Block
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.urls import domain_name, without_password
 
+_CIDR = re.compile(r"\s*([0-9.]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*)/[0-9]{1,3}\s*")
+
 
 def read_domain(text: str) -> str:
-    """From a name, an address or a URL."""
-    if re.fullmatch(r"\s*([0-9.]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:]*)/[0-9]{1,3}\s*", text):
+    """Returns the normalized domain of a host name, an IP address or a URL that the user typed."""
+    if _CIDR.fullmatch(text):
         raise InputError(f"{text.strip()} is a network. Give one domain or address")
     with contextlib.suppress(ValueError):
         text = f"[{IPv6Address(text.strip())}]"
@@ -24,18 +26,21 @@ def read_domain(text: str) -> str:
 
 
 def block(session: Session, domain: str) -> bool:
-    """Like `unblock`, it takes what `read_domain` gives, and returns whether that changed anything."""
+    """Blocks a domain, as `read_domain` returns it. Returns False if it was blocked already."""
     session.catalog.sync()
-    if changed := domain not in session.catalog.blocks:
-        session.catalog.block(domain)
-    return changed
+    if domain in session.catalog.blocks:
+        return False
+    session.catalog.block(domain)
+    return True
 
 
 def unblock(session: Session, domain: str) -> bool:
+    """Lifts the block on exactly this domain. Returns False if there was none."""
     session.catalog.sync()
-    if changed := domain in session.catalog.blocks:
-        session.catalog.block(domain, lifted=True)
-    return changed
+    if domain not in session.catalog.blocks:
+        return False
+    session.catalog.block(domain, lifted=True)
+    return True
 
 
 def read_blocks(session: Session) -> list[Block]:
@@ -44,5 +49,6 @@ def read_blocks(session: Session) -> list[Block]:
 
 
 def blocked_parent(session: Session, domain: str) -> str | None:
-    """The widest block on a domain above this one."""
-    return min((name for name in list(session.catalog.blocks) if domain.endswith("." + name)), key=len, default=None)
+    """Returns the shortest blocked domain of which this one is a subdomain, if there is any."""
+    parents = [name for name in list(session.catalog.blocks) if domain.endswith("." + name)]
+    return min(parents, key=len, default=None)

@@ -1,4 +1,7 @@
-"""`pause`, `resume`, `cancel`, `delete` and `update`. Each is one record on `jobs`, which every worker follows."""
+"""The operations `pause`, `resume`, `cancel`, `delete` and `update`.
+
+Each writes a record to the `jobs` topic, which every worker follows. None waits for the workers to act on it.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -16,61 +19,66 @@ from crawlstream.streams.reader import Reader, topic_partition_of
 
 
 class Change(NamedTuple):
+    """One option that `update` changed, with its old and its new value."""
+
     option: str
     before: Any
     after: Any
 
 
 class Deletion(NamedTuple):
+    """The jobs that `delete` has marked as deleted. Pass it to `wait_until_freed`."""
+
     specs: list[JobSpec]
-    starts: dict[TopicAndPartition, int]  # where the changelog of `hosts` stood before it
+    starts: dict[TopicAndPartition, int]  # the end offsets of the `hosts` changelog before the deletion
 
 
 def pause(session: Session, name: str) -> bool:
-    """Like `resume` and `cancel`, it returns whether that changed anything."""
-    return _order(session, name, "paused")
+    """Pauses a job. Like `resume` and `cancel`, it returns False if the job was in that state already."""
+    return _set_state(session, name, "paused")
 
 
 def resume(session: Session, name: str) -> bool:
-    return _order(session, name, "running")
+    return _set_state(session, name, "running")
 
 
 def cancel(session: Session, name: str) -> bool:
-    return _order(session, name, "cancelled")
+    return _set_state(session, name, "cancelled")
 
 
 def delete(session: Session, name: str) -> Deletion:
-    """With the earlier jobs of this name, whose place a crawl afresh has taken."""
-    catalog, topic = session.catalog, session.cluster.names.changelogs[HOSTS]
-    session.job(name)
+    """Deletes a job, and the earlier generations of the same name that it has replaced."""
+    session.job(name)  # raises if there is no such job
+    catalog = session.catalog
     specs = [spec for spec in list(catalog.specs.values()) if spec.name == name and catalog.state_of(spec) != "deleted"]
-    starts = session.cluster.end_offsets((topic, number) for number in range(session.partitions))
-    for spec in sorted(specs, key=lambda spec: spec.generation):  # if it is cut off, the name is still there
+    changelog = session.cluster.names.changelogs[HOSTS]
+    starts = session.cluster.end_offsets((changelog, partition) for partition in range(session.partitions))
+    # The newest goes last, so that an interrupted `delete` still finds the name when it is run again.
+    for spec in sorted(specs, key=lambda spec: spec.generation):
         catalog.order(spec, "deleted")
     return Deletion(specs, starts)
 
 
 def wait_until_freed(session: Session, deletion: Deletion, on_step: Callable[[], None] = lambda: None) -> None:
-    """Until every partition has noted that the jobs' rows are gone."""
-    left = {(place, CLEANED_KEY + spec.id) for place in deletion.starts for spec in deletion.specs}
-    done = CLEANED.to_row("deleted")
+    """Blocks until every partition has recorded in its changelog that the deleted jobs' rows are gone."""
+    awaited = {(tp, CLEANED_KEY + spec.id) for tp in deletion.starts for spec in deletion.specs}
+    cleaned = CLEANED.to_row("deleted")
     with Reader(session.cluster) as reader:
         reader.add(deletion.starts)
-        while left:
+        while awaited:
             on_step()
-            left -= {
-                (topic_partition_of(record), record.key() or b"")
-                for record in reader.poll(0.2)
-                if record.value() == done
-            }
+            for record in reader.poll(0.2):
+                if record.value() == cleaned:
+                    awaited.discard((topic_partition_of(record), record.key() or b""))
 
 
 def update(session: Session, name: str, options: Mapping[str, Any]) -> list[Change]:
-    """`options` are as `check_options` gives them."""
+    """Changes a job's options, given as `check_options` returns them. Returns those whose value changed."""
     spec = session.job(name)
     if "revisit" in options and options["revisit"] is None:
         options = {"revisit_max": None, "revisit_only": None, **options}
-    changes = [Change(key, old, new) for key, new in options.items() if (old := getattr(spec.options, key)) != new]
+    requested = (Change(key, getattr(spec.options, key), value) for key, value in options.items())
+    changes = [change for change in requested if change.before != change.after]
     for change in changes:
         if change.option in FIXED_OPTIONS:
             raise InputError(f"--{change.option.replace('_', '-')} cannot be updated. Start another job with it")
@@ -78,11 +86,14 @@ def update(session: Session, name: str, options: Mapping[str, Any]) -> list[Chan
     return changes
 
 
-def _order(session: Session, name: str, state: State) -> bool:
+def _set_state(session: Session, name: str, state: State) -> bool:
     spec = session.job(name)
     if session.catalog.state_of(spec) == state:
         return False
     definition.check_not_cancelled(session.catalog, spec)
-    offset = read_totals(session.cluster, session.partitions, [spec])[0].offset if state == "cancelled" else 0
+    offset = 0
+    if state == "cancelled":
+        [totals] = read_totals(session.cluster, session.partitions, [spec])
+        offset = totals.offset
     session.catalog.order(spec, state, offset)
     return True

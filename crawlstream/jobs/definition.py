@@ -1,4 +1,4 @@
-"""A job's name and options, from what the user gave."""
+"""Names, creates, changes and looks up jobs in the catalog, which is the contents of the `jobs` topic."""
 
 import hashlib
 import re
@@ -14,31 +14,35 @@ from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions, check_together
 from crawlstream.schemas.urls import hostname_of
 
+_NAMES_SHOWN = 10
+
 
 def choose_name(given: str | None, summary: SeedSummary, options: Mapping[str, Any]) -> str:
-    """The name that was given, else the one that the seeds bear, else one derived from them and the options."""
+    """Returns the given name, else the one that the seeds carry, else one derived from seeds and options."""
     if given is None and len(summary.jobs) > 1:
         raise InputError("The seeds name several jobs. Split the file, or put them all into one with --job")
     if name := given or next(iter(summary.jobs), None):
         return name
     # Only the options that were given count, so that a release with other defaults resumes the same job.
-    digest = hashlib.blake2b(ascii((summary.fingerprint, sorted(options.items()))).encode(), digest_size=4)
+    identity = ascii((summary.fingerprint, sorted(options.items())))
+    digest = hashlib.blake2b(identity.encode(), digest_size=4)
     host = re.sub("[^a-z0-9.]+", "-", hostname_of(summary.first))[:60].strip("-.") if summary.first else ""
     return f"{host or 'job'}-{digest.hexdigest()}"
 
 
 def create(catalog: Catalog, name: str, options: Mapping[str, Any]) -> JobSpec:
-    """A job that has seen nothing, in place of any earlier one of this name."""
+    """Defines a new, empty job. It replaces any earlier job of this name."""
     spec = catalog.new_spec(name, check_together(JobOptions(**options)))
     catalog.define(spec)
     return spec
 
 
 def amend(catalog: Catalog, spec: JobSpec, options: Mapping[str, Any], *, begun: bool) -> JobSpec:
-    """Changes the options that were given. Once a job has begun, some cannot change."""
+    """Changes the given options of a job. Once the job has `begun`, those in FIXED_OPTIONS are refused."""
     check_not_cancelled(catalog, spec)
     changed = [name for name, value in options.items() if getattr(spec.options, name) != value]
-    if fixed := [name for name in changed if name in FIXED_OPTIONS and begun]:
+    fixed = [name for name in changed if name in FIXED_OPTIONS]
+    if begun and fixed:
         raise InputError(
             f"The job {spec.name} has begun with another --{fixed[0].replace('_', '-')}, which cannot be changed. "
             "Give the same value, or another --job"
@@ -58,8 +62,13 @@ def check_not_cancelled(catalog: Catalog, spec: JobSpec) -> None:
 
 
 def find(catalog: Catalog, name: str) -> JobSpec:
-    if name not in catalog.current:
-        names = sorted(catalog.current)
-        known = f". There are: {', '.join(names[:10])}{', ...' if len(names) > 10 else ''}" if names else ""
-        raise InputError(f"There is no job named {name}{known}")
-    return catalog.current[name]
+    """Returns the current job of this name, or raises an error that lists the names there are."""
+    if name in catalog.current:
+        return catalog.current[name]
+    message = f"There is no job named {name}"
+    names = sorted(catalog.current)
+    if names:
+        message += f". There are: {', '.join(names[:_NAMES_SHOWN])}"
+    if len(names) > _NAMES_SHOWN:
+        message += ", ..."
+    raise InputError(message)

@@ -20,10 +20,12 @@ from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.reader import Reader
 
-_RATE_SECONDS = 5.0
-_REDRAW_SECONDS, _LINE_SECONDS = 0.1, 5.0
-_IDLE_SECONDS = 3.0
-_SEARCHED_FOR_EXAMPLES = 20_000
+_RATE_SECONDS = 5.0  # the window over which pages a second are averaged
+_SAMPLE_SECONDS = 0.2
+_REDRAW_SECONDS = 0.1  # on a terminal
+_LINE_SECONDS = 5.0  # in a file or a pipe
+_IDLE_SECONDS = 3.0  # after this long without a result, the status line gives a cause
+_SEARCHED_FOR_EXAMPLES = 20_000  # records
 _SCOPES = {
     "host": "each seed's host",
     "domain": "each seed's domain",
@@ -61,48 +63,62 @@ class StatusLine:
             self._live.stop()
 
     def show(self, text: str) -> None:
-        if time.monotonic() - self._shown_at >= (_REDRAW_SECONDS if self._live else _LINE_SECONDS):
-            self._shown_at = time.monotonic()
-            if self._live:
-                self._live.update(text)
-            else:
-                say(text)
+        """Displays the text, unless the last one was displayed too recently."""
+        interval = _REDRAW_SECONDS if self._live else _LINE_SECONDS
+        if time.monotonic() - self._shown_at < interval:
+            return
+        self._shown_at = time.monotonic()
+        if self._live:
+            self._live.update(text)
+        else:
+            say(text)
 
 
 class ProgressFormatter:
-    """Words for a job's totals, with its recent rate."""
+    """Turns a job's totals into the text of the status line. It remembers earlier totals, to compute a rate."""
 
     def __init__(self) -> None:
-        self._samples: deque[tuple[float, int]] = deque()
-        self._moved = -1, 0.0  # the count of answers, and when it was reached
+        self._samples: deque[tuple[float, int]] = deque()  # times and page counts, oldest first
+        self._done = -1  # pages and unfetched URLs
+        self._done_changed_at = 0.0
 
     def progress(self, watcher: JobWatcher, now: float) -> str:
-        """With the reason why nothing moves, if that is so and one is known."""
+        """Returns the counts, followed by the reason why the job is not advancing, if one is known."""
         totals = watcher.totals
-        words = self.describe(totals, now)
-        if self._moved[0] != totals.pages + totals.unfetched:
-            self._moved = totals.pages + totals.unfetched, now
+        counts = self._counts(totals, now)
+        done = totals.pages + totals.unfetched
+        if done != self._done:
+            self._done = done
+            self._done_changed_at = now
         if watcher.state != "running":
-            return f"{words}; {watcher.state}"
+            return f"{counts}; {watcher.state}"
         if watcher.revisiting and not totals.pending:
-            return f"{words}; {counted(totals.scheduled, 'revisit')} scheduled"
-        cause = why_idle(hosts_of(totals.job, watcher.reports)) if now - self._moved[1] >= _IDLE_SECONDS else None
-        return f"{words}; {cause}" if cause else words
+            return f"{counts}; {counted(totals.scheduled, 'revisit')} scheduled"
+        if now - self._done_changed_at < _IDLE_SECONDS:
+            return counts
+        cause = why_idle(hosts_of(totals.job, watcher.reports))
+        return f"{counts}; {cause}" if cause else counts
 
-    def describe(self, totals: Totals, now: float) -> str:
-        samples = self._samples
-        if not samples or now - samples[-1][0] > 0.2:
-            samples.append((now, totals.pages))
-        while len(samples) > 1 and now - samples[1][0] > _RATE_SECONDS:
-            samples.popleft()
-        rate = (totals.pages - samples[0][1]) / max(now - samples[0][0], 1.0)
+    def _counts(self, totals: Totals, now: float) -> str:
+        rate = self._rate(totals.pages, now)
+        decimals = 0 if rate >= 10 else 1
         return (
-            f"{counted(totals.pages, 'page')}, {rate:,.{0 if rate >= 10 else 1}f} a second, {totals.pending:,} queued, "
+            f"{counted(totals.pages, 'page')}, {rate:,.{decimals}f} a second, {totals.pending:,} queued, "
             f"{counted(totals.errors, 'error')}, {totals.unfetched:,} unfetched"
         )
 
+    def _rate(self, pages: int, now: float) -> float:
+        samples = self._samples
+        if not samples or now - samples[-1][0] > _SAMPLE_SECONDS:
+            samples.append((now, pages))
+        while len(samples) > 1 and now - samples[1][0] > _RATE_SECONDS:
+            samples.popleft()
+        oldest_time, oldest_pages = samples[0]
+        return (pages - oldest_pages) / max(now - oldest_time, 1.0)
+
 
 def why_idle(hosts: JobReport) -> str | None:
+    """Names a domain that is holding the job up, because it is failing or has a long delay."""
     for host in hosts.sickest:
         if host.trouble in _TROUBLES:
             return f"{host.domain} {_TROUBLES[host.trouble]}"
@@ -113,6 +129,7 @@ def why_idle(hosts: JobReport) -> str | None:
 
 
 def duration(seconds: float) -> str:
+    """Formats seconds in the largest unit of which there are at least two."""
     for unit, size in ("days", 86400), ("h", 3600), ("min", 60):
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
@@ -120,33 +137,41 @@ def duration(seconds: float) -> str:
 
 
 def describe_rules(spec: JobSpec) -> str:
+    """Returns the line with a job's scope, delay and limits that is printed when it starts."""
     options = spec.options
+    text = (
+        f"Scope: {options.scope} (links within {_SCOPES[options.scope]}). "
+        f"Delay: {options.delay:g} s between requests to a domain."
+    )
     limits = {
         "depth {:,}": options.max_depth,
         "{:,} pages": options.max_pages,
         "{:,} pages a domain": options.max_pages_per_domain,
     }
-    most = ", ".join(form.format(value) for form, value in limits.items() if value is not None)
-    return (
-        f"Scope: {options.scope} (links within {_SCOPES[options.scope]}). "
-        f"Delay: {options.delay:g} s between requests to a domain." + (f" At most: {most}." if most else "")
-    )
+    given = [template.format(value) for template, value in limits.items() if value is not None]
+    if given:
+        text += f" At most: {', '.join(given)}."
+    return text
 
 
 def examples_of(cluster: Cluster, partitions: int, totals: Totals) -> dict[str, str]:
-    """One URL and detail for each reason."""
-    found: dict[str, str] = {}
-    if totals.reasons:
-        records = read_records(cluster, partitions, cluster.names.unfetched, totals, lambda loss: None)
-        for record in map(orjson.loads, islice(records, _SEARCHED_FOR_EXAMPLES)):
-            advice = f". {_ADVICE[record['reason']]}" if record["reason"] in _ADVICE else ""
-            found.setdefault(record["reason"], f"{record['url'][:200]} ({(record['detail'] or '')[:300]}){advice}")
-            if len(found) == len(totals.reasons):
-                break
-    return found
+    """Finds an example for each reason why the job left URLs unfetched: a URL, its detail and any advice."""
+    if not totals.reasons:
+        return {}
+    examples: dict[str, str] = {}
+    records = read_records(cluster, partitions, cluster.names.unfetched, totals, lambda loss: None)
+    for record in map(orjson.loads, islice(records, _SEARCHED_FOR_EXAMPLES)):
+        reason = record["reason"]
+        detail = record["detail"] or ""
+        advice = f". {_ADVICE[reason]}" if reason in _ADVICE else ""
+        examples.setdefault(reason, f"{record['url'][:200]} ({detail[:300]}){advice}")
+        if len(examples) == len(totals.reasons):
+            break
+    return examples
 
 
 def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> None:
+    """Prints the summary of a job that has ended. `examples` comes from `examples_of`."""
     say(headline)
     if totals.errors:
         say(f"{counted(totals.errors, 'page')} had a status of 400 or more.")
@@ -158,17 +183,23 @@ def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> Non
     if totals.reasons:
         say(f"{counted(totals.unfetched, 'URL')} not fetched:")
     for reason, count in sorted(totals.reasons.items(), key=lambda item: -item[1]):
-        example = f"{', such as' if count > 1 else ':'} {examples[reason]}" if reason in examples else ""
-        say(f"  {count:,} {reason}{example}")
+        line = f"  {count:,} {reason}"
+        if reason in examples:
+            separator = ", such as" if count > 1 else ":"
+            line += f"{separator} {examples[reason]}"
+        say(line)
 
 
 def wait_for(session: Session, spec: JobSpec, offset: int, on_step: Callable[[], None] = lambda: None) -> JobWatcher:
-    """`offset` is that of the caller's submission."""
+    """Shows a job's progress until it has finished. `offset` is the `Submission.offset` of the caller's seeds."""
     with Reader(session.cluster) as reader, StatusLine() as line:
-        watcher, meter = JobWatcher(session.cluster, session.partitions, spec, reader), ProgressFormatter()
+        watcher = JobWatcher(session.cluster, session.partitions, spec, reader)
+        formatter = ProgressFormatter()
         while not watcher.finished(offset):
             on_step()
             watcher.take(reader.poll(0.2))
-            counting = watcher.totals.offset >= offset
-            line.show(meter.progress(watcher, time.monotonic()) if counting else "Waiting for a worker")
+            if watcher.totals.offset >= offset:
+                line.show(formatter.progress(watcher, time.monotonic()))
+            else:
+                line.show("Waiting for a worker")
     return watcher

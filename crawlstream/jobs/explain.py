@@ -1,4 +1,8 @@
-"""`explain`: asks the owner of a URL what has become of it."""
+"""The operation `explain`: finds out what has become of a URL.
+
+It first asks the worker that owns the URL's partition. A worker's tables know nothing of a URL that was never queued,
+so for such a URL it then searches the job's output records for a page that links or redirects to it.
+"""
 
 import contextlib
 import os
@@ -21,10 +25,15 @@ from crawlstream.schemas.urls import host_of, origin_of, seed_url, without_passw
 from crawlstream.streams.reader import Reader
 
 ANSWER_SECONDS = 15.0  # long enough for a dead worker's partitions to find a new owner
-_AGAIN_SECONDS = 1.0
+_RESEND_SECONDS = 1.0
+_SEARCH_SECONDS = 2.0  # for each topic
+
+_Record = dict[str, Any]
+_Exclusion = tuple[str, str]  # the reason and the detail of why a link was not followed
 
 
 def read_url(text: str) -> str:
+    """Returns the canonical form of a URL that the user typed."""
     try:
         return seed_url(text)
     except ValueError as error:
@@ -34,10 +43,12 @@ def read_url(text: str) -> str:
 def explain(
     session: Session, name: str, url: str, timeout: float = ANSWER_SECONDS, on_step: Callable[[], None] = lambda: None
 ) -> dict[str, Any]:
-    spec, url = session.job(name), read_url(url)
-    answer = _ask(session, Question(os.urandom(8), spec.id, url), timeout, on_step)
+    """Returns what `explain --json` prints. `on_step` is called while it waits for a worker, and may raise."""
+    spec = session.job(name)
+    url = read_url(url)
+    answer = _ask_owner(session, Question(os.urandom(8), spec.id, url), timeout, on_step)
     if answer.state in ("unknown", "out_of_scope"):
-        trace(session, spec, url, answer)
+        _add_referrer(session, spec, url, answer)
     return {
         "url": url,
         "job": spec.name,
@@ -53,98 +64,121 @@ def explain(
     }
 
 
-def _ask(session: Session, question: Question, timeout: float, on_step: Callable[[], None]) -> Explanation:
+def _ask_owner(session: Session, question: Question, timeout: float, on_step: Callable[[], None]) -> Explanation:
+    """Sends the question repeatedly, until the owner of the URL's partition answers on the `status` topic."""
     cluster = session.cluster
-    place = cluster.names.status, session.partitioner.of(origin_of(question.url))[1]
-    deadline, again = time.monotonic() + timeout, 0.0
+    _, partition = session.partitioner.of(origin_of(question.url))
+    deadline = time.monotonic() + timeout
+    resend_at = 0.0
     with Reader(cluster) as reader:
-        reader.add(cluster.end_offsets([place]))
+        reader.add(cluster.end_offsets([(cluster.names.status, partition)]))
         while time.monotonic() < deadline:
             on_step()
-            if time.monotonic() >= again:
+            if time.monotonic() >= resend_at:
                 session.catalog.ask(question)
-                again = time.monotonic() + _AGAIN_SECONDS
+                resend_at = time.monotonic() + _RESEND_SECONDS
             for record in reader.poll(0.1):
+                if record.key() != ANSWER_KEY:
+                    continue
                 with contextlib.suppress(UnreadableRecordError):
-                    if (
-                        record.key() == ANSWER_KEY
-                        and (found := EXPLANATION.from_record(record.value())).id == question.id
-                    ):
-                        return found
+                    answer = EXPLANATION.from_record(record.value())
+                    if answer.id == question.id:
+                        return answer
     raise CrawlstreamError(
-        f"No worker has answered for partition {place[1]} in {timeout:g} s. "
+        f"No worker has answered for partition {partition} in {timeout:g} s. "
         f"Start one with the prefix {cluster.names.prefix}, or wait until it has recovered its tables"
     )
 
 
-_SEARCH_SECONDS = 2.0  # for each topic
-_Record = dict[str, Any]
-_Rule = tuple[str, str]
+class _RecordSearch:
+    """Searches one job's output records, for a limited time. `complete` is False once any had to be skipped."""
 
-
-class _Search:
     def __init__(self, session: Session, totals: Totals) -> None:
-        self.whole = True
+        self.complete = True
         self._session = session
         self._totals = totals
 
-    def holding(self, topic: str, text: bytes) -> Iterator[_Record]:
-        session, deadline = self._session, time.monotonic() + _SEARCH_SECONDS
-        for record in read_records(session.cluster, session.partitions, topic, self._totals, self._lost, deadline):
-            if text in record:
+    def containing(self, topic: str, value: str) -> Iterator[_Record]:
+        """Yields the records in which this string occurs as a JSON value. The others are not even decoded."""
+        session = self._session
+        encoded = orjson.dumps(value)
+        deadline = time.monotonic() + _SEARCH_SECONDS
+        for record in read_records(session.cluster, session.partitions, topic, self._totals, self._on_loss, deadline):
+            if encoded in record:
                 yield orjson.loads(record)
 
-    def _lost(self, _: str) -> None:
-        self.whole = False
+    def first_page(self, field: str, value: str) -> _Record | None:
+        """Returns the first page whose field has this value."""
+        pages = self.containing(self._session.cluster.names.pages, value)
+        return next((page for page in pages if page[field] == value), None)
+
+    def best_referrer(self, url: str) -> _Record | None:
+        """Returns the `links` record of the shallowest page that links to the URL, preferably without nofollow."""
+        records = self.containing(self._session.cluster.names.links, url)
+        referrers = (record for record in records if _rels(record, url))
+        return min(referrers, key=lambda record: (_is_nofollow(record, url), record["depth"]), default=None)
+
+    def _on_loss(self, _: str) -> None:
+        self.complete = False
 
 
-def trace(session: Session, spec: JobSpec, url: str, answer: Explanation) -> None:
-    """Adds to the answer how the URL was found, and the rule that kept it out if that can be told."""
+def _add_referrer(session: Session, spec: JobSpec, url: str, answer: Explanation) -> None:
+    """Adds to the answer the page that leads to the URL, and the rule that excluded the URL if that can be told."""
     [totals] = read_totals(session.cluster, session.partitions, [spec])
-    names, search, quoted = session.cluster.names, _Search(session, totals), orjson.dumps(url)
-    linking = (record for record in search.holding(names.links, quoted) if _rels(record, url))
-    if source := min(linking, key=lambda record: (_nofollow(record, url), record["depth"]), default=None):
-        answer.parent, answer.depth = source["url"], source["depth"] + 1
+    search = _RecordSearch(session, totals)
+    if referrer := search.best_referrer(url):
+        answer.parent = referrer["url"]
+        answer.depth = referrer["depth"] + 1
         if answer.state == "unknown":
-            rule = _rule_of_link(session, spec, source, url) or _rule_of_page(search, names.pages, spec, source)
-            if rule:
-                answer.state, (answer.reason, answer.detail) = "out_of_scope", rule
+            exclusion = _link_exclusion(session, spec, referrer, url) or _page_exclusion(search, spec, referrer)
+            if exclusion:
+                answer.state = "out_of_scope"
+                answer.reason, answer.detail = exclusion
             else:
                 answer.detail = "a page links to it; it is on its way to its queue, or the job has forgotten it"
-    elif source := next((r for r in search.holding(names.pages, quoted) if r["redirect_to"] == url), None):
-        answer.parent, answer.depth = source["url"], source["depth"]
+    elif redirect := search.first_page("redirect_to", url):
+        answer.parent = redirect["url"]
+        answer.depth = redirect["depth"]
     elif answer.state == "unknown":
         if "links" not in spec.options.keep:
             answer.detail = "the job has not queued it, and keeps no links in which to look for it"
+        elif search.complete:
+            answer.detail = "no page links to it"
         else:
-            answer.detail = f"no page links to it{'' if search.whole else ', among those that could be searched'}"
+            answer.detail = "no page links to it, among those that could be searched"
     answer.path = [answer.parent] if answer.parent else []
 
 
 def _rels(record: _Record, url: str) -> list[str]:
+    """Returns the `rel` attribute of each of the record's links to the URL."""
     return [link["rel"] or "" for link in record["links"] if link["url"] == url]
 
 
-def _nofollow(record: _Record, url: str) -> bool:
+def _is_nofollow(record: _Record, url: str) -> bool:
     return all("nofollow" in rel.split() for rel in _rels(record, url))
 
 
-def _rule_of_link(session: Session, spec: JobSpec, source: _Record, url: str) -> _Rule | None:
-    scope, most, depth = spec.options.scope, spec.options.max_depth, source["depth"] + 1
-    if _nofollow(source, url):
+def _link_exclusion(session: Session, spec: JobSpec, referrer: _Record, url: str) -> _Exclusion | None:
+    """Tells whether the link itself was excluded: by its `rel`, its depth or the job's scope."""
+    if _is_nofollow(referrer, url):
         return "nofollow", "the link to it has rel=nofollow"
-    if most is not None and depth > most:
-        return "max_depth", f"it lies at depth {depth}, and --max-depth is {most}"
-    ends = {
-        session.partitioner.of(origin_of(end))[0] if scope == "domain" else host_of(end) for end in (source["url"], url)
-    }
-    if scope != "any" and len(ends) > 1:
+    depth = referrer["depth"] + 1
+    max_depth = spec.options.max_depth
+    if max_depth is not None and depth > max_depth:
+        return "max_depth", f"it lies at depth {depth}, and --max-depth is {max_depth}"
+    scope = spec.options.scope
+
+    def site_of(address: str) -> str:
+        return session.partitioner.of(origin_of(address))[0] if scope == "domain" else host_of(address)
+
+    if scope != "any" and site_of(referrer["url"]) != site_of(url):
         return "scope", f"--scope is {scope}, and the page that links to it lies in another"
     return None
 
 
-def _rule_of_page(search: _Search, topic: str, spec: JobSpec, source: _Record) -> _Rule | None:
-    page = next((r for r in search.holding(topic, orjson.dumps(source["id"])) if r["id"] == source["id"]), None)
+def _page_exclusion(search: _RecordSearch, spec: JobSpec, referrer: _Record) -> _Exclusion | None:
+    """Tells whether the referring page is one of which no link was followed."""
+    page = search.first_page("id", referrer["id"])
     if page is None:
         return None
     if not NOFOLLOW.isdisjoint(page["robots"] or ()):

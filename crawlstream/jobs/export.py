@@ -1,4 +1,4 @@
-"""Copies records from a topic to a file."""
+"""Filters output records by domain and time, and writes them to a file."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,7 +12,9 @@ from crawlstream.schemas.urls import canonical, hostname_of
 _BATCH_BYTES = 2**20
 
 
-class _Facts(msgspec.Struct):
+class _FilterFields(msgspec.Struct):
+    """The fields of an output record that a `Selection` looks at. The decoder skips the others."""
+
     url: str
     fetched_at: datetime | None = None
     at: datetime | None = None
@@ -20,23 +22,30 @@ class _Facts(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Selection:
+    """The filter of `export --domain --since --until`. A field that is None filters nothing."""
+
     domain: str | None = None  # with its subdomains
     since: datetime | None = None
     until: datetime | None = None  # not included
 
     def takes(self, record: bytes) -> bool:
+        """Returns whether a JSON record passes the filter."""
         if not (self.domain or self.since or self.until):
             return True
         try:
-            facts = msgspec.json.decode(record, type=_Facts)
+            fields = msgspec.json.decode(record, type=_FilterFields)
         except msgspec.DecodeError:
             return False
         if self.domain:
-            url = canonical(facts.url)
+            url = canonical(fields.url)
             if url is None or not f".{hostname_of(url).rstrip('.')}".endswith(f".{self.domain}"):
                 return False
-        moment = facts.fetched_at or facts.at
-        return not (moment and ((self.since and moment < self.since) or (self.until and moment >= self.until)))
+        moment = fields.fetched_at or fields.at
+        if moment is None:
+            return True
+        too_early = self.since is not None and moment < self.since
+        too_late = self.until is not None and moment >= self.until
+        return not (too_early or too_late)
 
 
 def export(
@@ -46,16 +55,18 @@ def export(
     on_count: Callable[[int], None],
     form: Format | None = None,
 ) -> int:
-    """The target is replaced only by a whole export."""
+    """Writes the selected records to `target`, and returns their number. A failed export leaves it untouched."""
     with RecordFile(target, staged=True, form=form) as file:
         try:
-            batch, size = [], 0
+            batch = []
+            size = 0
             for record in filter(selection.takes, records):
                 batch.append(record)
                 size += len(record)
                 if size > _BATCH_BYTES:
                     file.write(batch)
-                    batch, size = [], 0
+                    batch = []
+                    size = 0
                     on_count(file.count)
             file.write(batch)
             file.close()

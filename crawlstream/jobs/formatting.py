@@ -1,4 +1,7 @@
-"""The answers of `status`, `explain` and `update` as lines of text, which are not yet safe for a terminal."""
+"""Formats the results of `status`, `explain` and `update` as lines of text.
+
+The lines can hold text from the web. Pass them through `printable` before they reach a terminal.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,57 +13,78 @@ from crawlstream.jobs.display import duration
 from crawlstream.schemas.units import counted
 
 
-def status_lines(status: Mapping[str, Any], hosts: int) -> Iterator[str]:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in status["reasons"].items())
-    yield (
-        f"{status['job']}: {status['state']}, {counted(status['pages'], 'page')}, {status['pending']:,} pending, "
-        f"{status['unfetched']:,} unfetched"
-        + (f" ({reasons})" if reasons else "")
-        + (f", {counted(status['scheduled'], 'revisit')} scheduled" if status["scheduled"] else "")
-    )
+def status_lines(status: Mapping[str, Any], max_hosts: int) -> Iterator[str]:
+    """Formats what `status_of` returns, with at most `max_hosts` domains in each list."""
+    yield _headline(status)
     if status["open_submissions"]:
         yield "  Seeds are being submitted. If that was cut off, run it again, or `submit --end-input`."
-    for key, title in ("busiest", f"Busiest of {counted(status['domains'], 'domain')}"), ("sickest", "Sickest"):
+    titles = {"busiest": f"Busiest of {counted(status['domains'], 'domain')}", "sickest": "Sickest"}
+    for key, title in titles.items():
         if status[key]:
             yield f"  {title}:"
-        for host in status[key][:hosts]:
-            line = (
-                f"    {host['domain']}: {host['queued']:,} queued, {duration(host['delay'])} apart, "
-                f"{duration(host['drain_seconds'])} to drain"
-            )
-            if host["trouble"]:
-                line += f"; {host['trouble']}, {host['success']:.0%} succeed, {duration(host['latency'])} to answer"
-            yield line
+        yield from map(_host_line, status[key][:max_hosts])
+
+
+def _headline(status: Mapping[str, Any]) -> str:
+    line = (
+        f"{status['job']}: {status['state']}, {counted(status['pages'], 'page')}, {status['pending']:,} pending, "
+        f"{status['unfetched']:,} unfetched"
+    )
+    if status["reasons"]:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in status["reasons"].items())
+        line += f" ({reasons})"
+    if status["scheduled"]:
+        line += f", {counted(status['scheduled'], 'revisit')} scheduled"
+    return line
+
+
+def _host_line(host: Mapping[str, Any]) -> str:
+    line = (
+        f"    {host['domain']}: {host['queued']:,} queued, {duration(host['delay'])} apart, "
+        f"{duration(host['drain_seconds'])} to drain"
+    )
+    if host["trouble"]:
+        line += f"; {host['trouble']}, {host['success']:.0%} succeed, {duration(host['latency'])} to answer"
+    return line
 
 
 def explanation_lines(answer: Mapping[str, Any]) -> Iterator[str]:
+    """Formats what `explain` returns."""
     state = answer["state"]
-    yield f"{answer['url']}: {state}" + (f" ({cause})" if (cause := answer["reason"] or answer["status"]) else "")
+    cause = answer["reason"] or answer["status"]
+    yield f"{answer['url']}: {state}" + (f" ({cause})" if cause else "")
     if answer["detail"]:
         yield f"  Why: {answer['detail']}"
     if answer["at"]:
         yield f"  When: {answer['at']}"
     if answer["next_at"]:
-        yield f"  {'Not before' if state == 'queued' else 'Next visit'}: {answer['next_at']}"
+        label = "Not before" if state == "queued" else "Next visit"
+        yield f"  {label}: {answer['next_at']}"
     if answer["depth"] is not None:
-        yield f"  Depth: {answer['depth']}" + ("" if answer["depth"] or answer["parent"] else ", a seed")
+        is_seed = not (answer["depth"] or answer["parent"])
+        yield f"  Depth: {answer['depth']}" + (", a seed" if is_seed else "")
     for number, url in enumerate(answer["path"]):
-        yield f"  {'Which came from' if number else 'Found on'}: {url}"
+        label = "Found on" if number == 0 else "Which came from"
+        yield f"  {label}: {url}"
 
 
 def change_line(change: Change) -> str:
-    before, after = change.before, change.after
-    if change.option in ("extract", "rules"):  # as they are stored, they are too long to read
-        return f"  {change.option}: {_names(before, before)} -> {_names(after, before)}"
-    return f"  {change.option}: {_value(before)} -> {_value(after)}"
+    option, before, after = change
+    if option in ("extract", "rules"):  # their full values are too long to read
+        return f"  {option}: {_entry_names(before, before)} -> {_entry_names(after, before)}"
+    return f"  {option}: {_format_value(before)} -> {_format_value(after)}"
 
 
-def _names(entries: Sequence[Any], before: Sequence[Any]) -> str:
-    names = (f"{each.name or number}{'' if each in before else ' (new)'}" for number, each in enumerate(entries, 1))
+def _entry_names(entries: Sequence[Any], before: Sequence[Any]) -> str:
+    """Lists fields or rules by name or by number, and marks those that are not in `before`."""
+    names = []
+    for number, entry in enumerate(entries, 1):
+        mark = "" if entry in before else " (new)"
+        names.append(f"{entry.name or number}{mark}")
     return ", ".join(names) or "none"
 
 
-def _value(value: object) -> str:
+def _format_value(value: object) -> str:
     if value is None or value == ():
         return "none"
     return f"{value:.10g}" if isinstance(value, float) else msgspec.json.encode(value).decode()

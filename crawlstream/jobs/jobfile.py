@@ -1,4 +1,9 @@
-"""The TOML file of job options."""
+"""Reads the TOML file of job options that `--config` names.
+
+In TOML every line below a [table] heading belongs to that table, so an option added at the end of a file can become a
+header, a cookie or a field by accident. A proxy or a login would then be sent to the site instead of being used.
+`_check_nesting` refuses such files.
+"""
 
 import logging
 import re
@@ -14,16 +19,28 @@ from crawlstream.schemas.options import KEY_ALIASES, TABLE_OPTIONS, JobOptions, 
 from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.textfiles import read_text
 
+log = logging.getLogger(__name__)
+
+_OPTIONS = {"job", *JobOptions.__struct_fields__, *KEY_ALIASES}
+_DOMAIN_OPTIONS = {"user_agent", *DomainOptions.__struct_fields__, *KEY_ALIASES}
+_RULE_KEYS = {"follow", "urls"}
+_MOVE_ADVICE = "Move it above the first [table]"
+_ALTERNATIVE_ADVICE = {
+    "headers": "or start it with a capital letter if it is a header",
+    "cookies": "or write cookies = 'NAME=VALUE' if it is a cookie",
+    "proxies": "or choose another name for the region",
+}
+
 
 def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
-    """The job's name, if it has one, and its options."""
+    """Returns the job's name, if the file has one, and its checked options."""
     text = read_text(path)
     try:
-        found = tomllib.loads(text)
+        document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}{_hint(text, str(error))}") from None
+        raise InputError(f"{path} is not valid TOML: {error}{_syntax_hint(text, str(error))}") from None
     values: dict[str, Any] = {}
-    for written, value in found.items():
+    for written, value in document.items():
         key = written.strip().lower().replace("-", "_")
         key = KEY_ALIASES.get(key, key)
         if key in values:
@@ -35,11 +52,12 @@ def read_job_file(path: Path) -> tuple[str | None, dict[str, Any]]:
         name = check_job_name(values.pop("job")) if "job" in values else None
     except ValueError as error:
         raise InputError(f"{path}: job {error}") from None
-    check_places(path, values)
+    _check_nesting(path, values)
     return name, check_options(values, lambda key: f"{path}: {key}")
 
 
-def _hint(text: str, error: str) -> str:
+def _syntax_hint(text: str, error: str) -> str:
+    """Suggests a fix for a TOML syntax error, judging by the line that the parser's message names."""
     number = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
     if re.search("[\u2018\u2019\u201c\u201d]", line):
@@ -50,67 +68,76 @@ def _hint(text: str, error: str) -> str:
         return ". Remove the Markdown fence"
     if "\\" in line:
         return ". Put a regular expression in single quotes"
-    return ". Text needs quotes" if "Invalid value" in error or "Expected newline" in error else ""
+    if "Invalid value" in error or "Expected newline" in error:
+        return ". Text needs quotes"
+    return ""
 
 
-log = logging.getLogger(__name__)
-
-_OPTIONS = {"job", *JobOptions.__struct_fields__, *KEY_ALIASES}
-_OF_DOMAINS = {"user_agent", *DomainOptions.__struct_fields__, *KEY_ALIASES}
-_OF_RULES = {"follow", "urls"}
-_MOVE = "Move it above the first [table]"
-_IF_MEANT = {
-    "headers": "or start it with a capital letter if it is a header",
-    "cookies": "or write cookies = 'NAME=VALUE' if it is a cookie",
-    "proxies": "or choose another name for the region",
-}
-
-
-def check_places(path: object, values: Mapping[str, Any]) -> None:
-    if problem := next(_problems(values), None):
+def _check_nesting(path: object, values: Mapping[str, Any]) -> None:
+    """Raises InputError if a job option has ended up inside a table."""
+    if problem := next(_nesting_errors(values), None):
         raise InputError(f"{path}: {problem}")
     for key in _keys(values.get("weights")):
-        if _is_option(key):  # as a pattern it is valid, and has always been taken
-            log.warning("%s: %s stands under [weights], so it is a URL pattern. %s if it is not", path, key, _MOVE)
+        if _is_option(key):  # it is also a valid URL pattern, so this is only a warning
+            log.warning(
+                "%s: %s stands under [weights], so it is a URL pattern. %s if it is not", path, key, _MOVE_ADVICE
+            )
 
 
-def _problems(values: Mapping[str, Any]) -> Iterator[str]:
-    yield from _among_names(values, "", _MOVE)
-    yield from _among_fields(values.get("extract"), "extract")
-    for rule in values["rules"] if isinstance(values.get("rules"), list) else ():
-        for key in filter(_is_option, _keys(rule)):
-            yield f"{key} is a job option, but stands under [[rules]]. {_MOVE}"
-        if isinstance(rule, Mapping):
-            yield from _among_fields(rule.get("fields"), "rules.fields")
-    for written in _keys(values.get("domains")):
-        if not isinstance(values["domains"][written], Mapping):
-            continue
-        name, table = unnested(written, values["domains"][written])
-        for key in _keys(table):
-            if _is_option(key) and _normal(key) not in _OF_DOMAINS and not isinstance(table[key], Mapping):
-                yield f'{key} is an option of the whole job, but stands under [domains."{name}"]. {_MOVE}'
-        yield from _among_names(table, f'domains."{name}".', "Move it above that heading")
+def _nesting_errors(values: Mapping[str, Any]) -> Iterator[str]:
+    yield from _options_in_name_tables(values, "", _MOVE_ADVICE)
+    yield from _options_in_fields(values.get("extract"), "extract")
+    if isinstance(values.get("rules"), list):
+        for rule in values["rules"]:
+            yield from _options_in_rule(rule)
+    for domain in _keys(values.get("domains")):
+        table = values["domains"][domain]
+        if isinstance(table, Mapping):
+            yield from _options_in_domain(*unnested(domain, table))
 
 
-def _among_names(values: object, start: str, move: str) -> Iterator[str]:
+def _options_in_rule(rule: object) -> Iterator[str]:
+    if not isinstance(rule, Mapping):
+        return
+    for key in filter(_is_option, rule):
+        yield f"{key} is a job option, but stands under [[rules]]. {_MOVE_ADVICE}"
+    yield from _options_in_fields(rule.get("fields"), "rules.fields")
+
+
+def _options_in_domain(domain: str, table: Any) -> Iterator[str]:
+    for key in filter(_is_option, _keys(table)):
+        if _snake_case(key) not in _DOMAIN_OPTIONS and not isinstance(table[key], Mapping):
+            yield f'{key} is an option of the whole job, but stands under [domains."{domain}"]. {_MOVE_ADVICE}'
+    yield from _options_in_name_tables(table, f'domains."{domain}".', "Move it above that heading")
+
+
+def _options_in_name_tables(values: object, parent: str, advice: str) -> Iterator[str]:
+    """Checks [headers], [cookies] and [proxies], whose keys are names of the user's choice."""
+    if not isinstance(values, Mapping):
+        return
     for table in _keys(values):
-        if isinstance(values, Mapping) and (otherwise := _IF_MEANT.get(KEY_ALIASES.get(table, table))):
+        alternative = _ALTERNATIVE_ADVICE.get(KEY_ALIASES.get(table, table))
+        if alternative:
             for key in filter(_is_option, _keys(values[table])):
-                yield f"{key} is a job option, but stands under [{start}{table}]. {move}, {otherwise}"
+                yield f"{key} is a job option, but stands under [{parent}{table}]. {advice}, {alternative}"
 
 
-def _among_fields(fields: object, table: str) -> Iterator[str]:
-    for key, value in fields.items() if isinstance(fields, Mapping) else ():
+def _options_in_fields(fields: object, table: str) -> Iterator[str]:
+    """Checks a table of extraction fields. A field may be named like an option, so its value decides."""
+    if not isinstance(fields, Mapping):
+        return
+    for key, value in fields.items():
         if isinstance(value, Mapping):
             continue
-        otherwise = f"or write {key} = {{ css = ... }} if it is a field"
-        if key in _OF_RULES and table != "extract":
-            yield f"{key} is a key of the rule, but stands under [{table}]. Move it above that heading, {otherwise}"
-        elif _is_option(key) and _suits(_normal(key), value):
-            yield f"{key} is a job option, but stands under [{table}]. {_MOVE}, {otherwise}"
+        alternative = f"or write {key} = {{ css = ... }} if it is a field"
+        if key in _RULE_KEYS and table != "extract":
+            yield f"{key} is a key of the rule, but stands under [{table}]. Move it above that heading, {alternative}"
+        elif _is_option(key) and _is_plausible_value(_snake_case(key), value):
+            yield f"{key} is a job option, but stands under [{table}]. {_MOVE_ADVICE}, {alternative}"
 
 
-def _suits(option: str, value: object) -> bool:
+def _is_plausible_value(option: str, value: object) -> bool:
+    """Returns whether the value is more likely meant for this option than as a CSS selector."""
     if option == "job":  # a likely name for a field too
         return isinstance(value, str) and bool(re.fullmatch(r"(?!title$|span$)[\w-]{4,}", value))
     try:
@@ -124,9 +151,9 @@ def _keys(table: object) -> list[str]:
     return list(table) if isinstance(table, Mapping) else []
 
 
-def _normal(key: str) -> str:
+def _snake_case(key: str) -> str:
     return key.replace("-", "_")
 
 
 def _is_option(key: str) -> bool:
-    return _normal(key) in _OPTIONS
+    return _snake_case(key) in _OPTIONS

@@ -12,46 +12,54 @@ from crawlstream.streams.reader import Reader, offset_of, topic_partition_of
 
 
 def belongs_to(job: bytes) -> Callable[[Message], bool]:
+    """Returns a test for whether an output record was written by the job with this id."""
     header = JOB_HEADER, job.hex().encode()
     return lambda record: header in (record.headers() or ())
 
 
 def job_id_of(record: Message) -> str:
-    """In hex. It is empty for a record that names no job."""
-    found = dict(record.headers() or ()).get(JOB_HEADER)
-    return found.decode(errors="replace") if isinstance(found, bytes) else ""
+    """Returns the job id in a record's header, in hex, or an empty string if it has none."""
+    header = dict(record.headers() or ()).get(JOB_HEADER)
+    return header.decode(errors="replace") if isinstance(header, bytes) else ""
 
 
 def starts_of(totals: Totals, topic: str) -> dict[TopicAndPartition, int]:
-    return {(topic, number): start for number, start in totals.starts.get(topic, {}).items()}
+    """Returns the offset at which the job's records begin, for each partition that it has written to."""
+    return {(topic, partition): start for partition, start in totals.starts.get(topic, {}).items()}
 
 
 def ends_of(cluster: Cluster, totals: Totals, topic: str) -> dict[TopicAndPartition, int]:
-    """For a job that is running, as far as it can be read now."""
+    """Returns the offsets at which the job's records end. For a running job, that is as far as can be read now."""
     if totals.running:
         return cluster.end_offsets(starts_of(totals, topic), stable=True)
-    return {(topic, each.partition): each.end for each in totals.ranges if each.topic == topic}
+    return {(topic, span.partition): span.end for span in totals.ranges if span.topic == topic}
 
 
 def span_of(
     cluster: Cluster, partitions: int, topic: str, totals: Totals | None
 ) -> tuple[dict[TopicAndPartition, int], dict[TopicAndPartition, int]]:
-    """The starts and ends of one job's records, or of all, whether the topic still has them or not."""
+    """Returns the start and end offsets of one job's records, or of all records if `totals` is None.
+
+    Retention may already have removed the records at the start.
+    """
     if totals is not None:
         return starts_of(totals, topic), ends_of(cluster, totals, topic)
-    starts = {(topic, number): 0 for number in range(partitions)}
+    starts = {(topic, partition): 0 for partition in range(partitions)}
     return starts, cluster.end_offsets(starts, stable=True)
 
 
 def read_between(
     cluster: Cluster, starts: Mapping[TopicAndPartition, int], ends: Mapping[TopicAndPartition, int]
 ) -> Iterator[Message]:
-    if ends := {place: end for place, end in ends.items() if end > starts[place]}:
-        with Reader(cluster) as reader:
-            reader.add({place: starts[place] for place in ends})
-            yield from (
-                record for record in reader.read_to(ends) if offset_of(record) < ends[topic_partition_of(record)]
-            )
+    """Yields every committed record from `starts` up to, but not including, `ends`."""
+    ends = {tp: end for tp, end in ends.items() if end > starts[tp]}
+    if not ends:
+        return
+    with Reader(cluster) as reader:
+        reader.add({tp: starts[tp] for tp in ends})
+        for record in reader.read_to(ends):
+            if offset_of(record) < ends[topic_partition_of(record)]:
+                yield record
 
 
 def read_records(
@@ -62,15 +70,21 @@ def read_records(
     on_loss: Callable[[str], None],
     deadline: float = math.inf,
 ) -> Iterator[bytes]:
-    """`on_loss` hears of records that the topic no longer has, or that were not reached by `deadline` (monotonic)."""
+    """Yields the values of one job's records on a topic, or of all records if `totals` is None.
+
+    `on_loss` is called with a message if retention has removed some, or if `deadline`, a time of `time.monotonic`,
+    passes before the end.
+    """
     starts, ends = span_of(cluster, partitions, topic, totals)
     firsts = cluster.first_offsets(ends)
-    if totals and any(first > starts[place] for place, first in firsts.items()):
+    if totals and any(first > starts[tp] for tp, first in firsts.items()):
         on_loss(f"Retention has removed records from the part of {topic} that this job wrote, so some may be missing")
     wanted = belongs_to(totals.job) if totals else None
-    for record in read_between(cluster, {place: max(starts[place], first) for place, first in firsts.items()}, ends):
+    retained_starts = {tp: max(starts[tp], first) for tp, first in firsts.items()}
+    for record in read_between(cluster, retained_starts, ends):
         if time.monotonic() > deadline:
             on_loss(f"There was no time to read all of {topic}")
             return
-        if (value := record.value()) and (wanted is None or wanted(record)):
+        value = record.value()
+        if value and (wanted is None or wanted(record)):
             yield value

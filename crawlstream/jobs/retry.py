@@ -1,4 +1,4 @@
-"""`retry`: finds a job's failures in its records, and sends each back to its owner."""
+"""The operation `retry`: finds a job's failed URLs in its output records, and queues them again."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -16,34 +16,55 @@ from crawlstream.schemas.jobs import JobSpec, Totals
 from crawlstream.schemas.messages import Retry
 from crawlstream.schemas.urls import origin_of
 
-PASSING_REASONS = (
-    *("dns_error", "connect_error", "tls_error", "timeout", "bad_response"),
-    *("robots_unreachable", "host_down", "proxy_error"),
+# These are retried by default.
+TRANSIENT_REASONS = (
+    "dns_error",
+    "connect_error",
+    "tls_error",
+    "timeout",
+    "bad_response",
+    "robots_unreachable",
+    "host_down",
+    "proxy_error",
 )
+# These can be asked for with --reason.
 REASONS = (
-    *PASSING_REASONS,
-    *("blocked", "robots_disallowed", "private_address", "over_budget", "trap", "expired", "bad_sitemap"),
-    *("setup_error", "plugin_error", "filtered", "dropped"),
+    *TRANSIENT_REASONS,
+    "blocked",
+    "robots_disallowed",
+    "private_address",
+    "over_budget",
+    "trap",
+    "expired",
+    "bad_sitemap",
+    "setup_error",
+    "plugin_error",
+    "filtered",
+    "dropped",
 )
-# No queued URL ended with one of these, or its job cannot go on.
+# These cannot be retried, because the URL was never queued or its job was cancelled.
 _FINAL_REASONS = ("invalid_seed", "duplicate", "url_too_long", "too_many_redirects", "cancelled")
-_HOLD = "retry"  # always the same, so that the next `retry` closes that of one that was cut off
+_HOLD = "retry"  # a fixed name, so that the next `retry` closes the hold that an interrupted one left open
 
 
-class Failures(NamedTuple):
+class FailureFilter(NamedTuple):
+    """Which failures to retry: unfetched URLs with these reasons, and pages with these HTTP statuses."""
+
     reasons: frozenset[str]
     statuses: frozenset[int]
 
 
-class Retried(NamedTuple):
+class RetryResult(NamedTuple):
+    """The URLs that `retry` has queued, and the job's totals before it did."""
+
     spec: JobSpec
     retries: list[Retry]
     before: Totals
-    offset: int  # the job's progress before this offset includes them all
+    offset: int  # as `Submission.offset`
 
 
 class _Outcome(msgspec.Struct, gc=False):
-    """Of a page or an unfetched URL."""
+    """The fields of a `pages` or `unfetched` record that are needed to queue its URL again."""
 
     id: str
     url: str
@@ -55,71 +76,85 @@ class _Outcome(msgspec.Struct, gc=False):
     status: int = 0
 
 
-def choose_failures(reasons: Sequence[str] = (), statuses: Sequence[str] = ()) -> Failures:
-    """From lists with commas, as typed. With neither, every passing kind."""
+def choose_failures(reasons: Sequence[str] = (), statuses: Sequence[str] = ()) -> FailureFilter:
+    """Parses the comma-separated values of --reason and --status. With neither, it selects transient failures."""
     if not (reasons or statuses):
         from crawlstream.agents.policies.retry import RETRY_STATUSES  # its imports would slow every command's start
 
-        return Failures(frozenset(PASSING_REASONS), RETRY_STATUSES)
-    return Failures(
-        frozenset(map(_reason, _words(reasons))), frozenset(code for word in _words(statuses) for code in _codes(word))
+        return FailureFilter(frozenset(TRANSIENT_REASONS), RETRY_STATUSES)
+    return FailureFilter(
+        reasons=frozenset(_parse_reason(word) for word in _split_lists(reasons)),
+        statuses=frozenset(status for word in _split_lists(statuses) for status in _parse_statuses(word)),
     )
 
 
-def retry(session: Session, name: str, wanted: Failures, on_loss: Callable[[str], None] = lambda loss: None) -> Retried:
-    spec, partitioner = session.job(name), session.partitioner
+def retry(
+    session: Session, name: str, wanted: FailureFilter, on_loss: Callable[[str], None] = lambda loss: None
+) -> RetryResult:
+    """Queues the URLs whose latest outcome is a wanted failure. `on_loss` is as for `read_records`."""
+    spec = session.job(name)
     definition.check_not_cancelled(session.catalog, spec)
     [totals] = read_totals(session.cluster, session.partitions, [spec], exact=True)
-    orders = _find(session, spec, totals, wanted, on_loss)
-    if not orders and _HOLD not in totals.holds:
-        return Retried(spec, orders, totals, totals.offset)
+    retries = _find_failures(session, spec, totals, wanted, on_loss)
+    if not retries and _HOLD not in totals.holds:
+        return RetryResult(spec, retries, totals, totals.offset)
+    partitioner = session.partitioner
+    messages = ((partitioner.of(origin_of(message.url))[1], message) for message in retries)
     with Submission(session.cluster, partitioner, spec, _HOLD) as submission:
-        for _ in submission.send((partitioner.of(origin_of(order.url))[1], order) for order in orders):
+        for _ in submission.send(messages):
             pass
-    return Retried(spec, orders, totals, submission.offset)
+    return RetryResult(spec, retries, totals, submission.offset)
 
 
-def _find(
-    session: Session, spec: JobSpec, totals: Totals, wanted: Failures, on_loss: Callable[[str], None]
+def _find_failures(
+    session: Session, spec: JobSpec, totals: Totals, wanted: FailureFilter, on_loss: Callable[[str], None]
 ) -> list[Retry]:
-    """Only URLs that have failed are kept in memory, so a topic is read again to see what came after."""
-    names, decode = session.cluster.names, msgspec.json.Decoder(_Outcome).decode
-    latest: dict[str, tuple[int, Retry | None]] = {}
+    """Returns a message for each URL whose latest outcome is a wanted failure.
+
+    Only URLs that have failed are kept in memory. So `unfetched` may be read twice: the second time for later
+    outcomes of the failures that were found on `pages`.
+    """
+    names = session.cluster.names
+    decoder = msgspec.json.Decoder(_Outcome)
+    latest_sequence: dict[str, int] = {}
+    failures: dict[str, Retry | None] = {}  # None for a URL that has had another outcome since it failed
 
     def read(topic: str) -> None:
-        for each in map(decode, read_records(session.cluster, session.partitions, topic, totals, on_loss)):
-            failed = each.reason in wanted.reasons or each.status in wanted.statuses
-            if each.reason in _FINAL_REASONS or not (failed or each.url in latest):
+        for record in read_records(session.cluster, session.partitions, topic, totals, on_loss):
+            outcome = decoder.decode(record)
+            failed = outcome.reason in wanted.reasons or outcome.status in wanted.statuses
+            if outcome.reason in _FINAL_REASONS or not (failed or outcome.url in failures):
                 continue
-            number = int(each.id.rpartition("-")[2])  # a URL's owner numbers the records of both topics in turn
-            if number > latest.get(each.url, (0, None))[0]:
-                latest[each.url] = number, _order(spec, each) if failed else None
+            # A partition numbers its records on both topics in one sequence, which is the last part of the id.
+            sequence = int(outcome.id.rpartition("-")[2])
+            if sequence > latest_sequence.get(outcome.url, 0):
+                latest_sequence[outcome.url] = sequence
+                failures[outcome.url] = _retry_message(spec, outcome) if failed else None
 
-    options = spec.options
-    repeats = (
-        totals.run > 1 or _HOLD in (*totals.closed_holds, *totals.holds) or options.revisit or options.forget_after
-    )
+    retried_before = _HOLD in totals.closed_holds or _HOLD in totals.holds
+    urls_may_repeat = totals.run > 1 or retried_before or spec.options.revisit or spec.options.forget_after
     if wanted.reasons & totals.reasons.keys():
         read(names.unfetched)
-    if (wanted.statuses and totals.errors) or (latest and repeats):
+    if (wanted.statuses and totals.errors) or (failures and urls_may_repeat):
         read(names.pages)
-        if repeats and any(order and order.status for _, order in latest.values()):
+        if urls_may_repeat and any(message and message.status for message in failures.values()):
             read(names.unfetched)
-    return [order for _, order in latest.values() if order]
+    return [message for message in failures.values() if message]
 
 
-def _order(spec: JobSpec, failure: _Outcome) -> Retry:
-    meta = None if (text := bytes(failure.meta)) == b"null" else text
+def _retry_message(spec: JobSpec, failure: _Outcome) -> Retry:
+    meta_json = bytes(failure.meta)
+    meta = None if meta_json == b"null" else meta_json
     return Retry(
         spec.id, failure.url, failure.seed, meta, failure.depth, failure.parent, failure.reason, failure.status
     )
 
 
-def _words(texts: Iterable[str]) -> list[str]:
+def _split_lists(texts: Iterable[str]) -> list[str]:
     return [word for text in texts for word in re.split(r"[,\s]+", text.strip(", ").lower())]
 
 
-def _reason(word: str) -> str:
+def _parse_reason(word: str) -> str:
     reason = word.replace("-", "_")
     if reason not in REASONS:
         start = f"{reason} cannot be retried. " if reason in _FINAL_REASONS else ""
@@ -127,7 +162,8 @@ def _reason(word: str) -> str:
     return reason
 
 
-def _codes(word: str) -> Iterable[int]:
+def _parse_statuses(word: str) -> Iterable[int]:
+    """Expands `404`, `50x` or `5xx` into the statuses that it stands for."""
     if not re.fullmatch("[45]([0-9][0-9x]|xx)", word):
         raise InputError(f"--status must be statuses from 400 to 599, such as 429,5xx, not {word!r}")
     return range(int(word.replace("x", "0")), int(word.replace("x", "9")) + 1)

@@ -1,4 +1,4 @@
-"""The seeds of one command: its arguments, then its file."""
+"""The seeds that a command is given, as URL arguments and in a file."""
 
 import contextlib
 import hashlib
@@ -22,18 +22,21 @@ MOST_ADDRESSES = 100_000
 
 @dataclass
 class SeedSummary:
-    """What one pass over the seeds found."""
+    """What `SeedInput.scan` learns from reading all the seeds once, before any is submitted."""
 
     count: int = 0
     valid: int = 0
-    first: str | None = None
-    fingerprint: str = ""
-    jobs: set[str] = field(default_factory=set)  # up to two of those that the seeds name
+    first: str | None = None  # the first valid URL
+    fingerprint: str = ""  # a hash of all the seeds, by which the same input is recognized later
+    jobs: set[str] = field(default_factory=set)  # job names that the seeds carry; two are enough to refuse them
     addresses: set[IPv4Address | IPv6Address] = field(default_factory=set)  # of seeds typed as an IP or localhost
 
 
 class SeedInput:
-    """It can be read more than once."""
+    """The URL arguments, followed by the seeds in a file. It can be read more than once.
+
+    `label` is what messages call the file, which may be a temporary copy of standard input.
+    """
 
     def __init__(self, urls: Sequence[str], file: Path | None, label: str = "") -> None:
         self._urls = urls
@@ -41,6 +44,7 @@ class SeedInput:
         self._label = label
 
     def read(self, on_problem: Callable[[int, str], None] = lambda line, cause: None) -> Iterator[Seed]:
+        """Yields every seed, valid or not. `on_problem` gets the number and the fault of each bad line."""
         yield from map(Seed, self._urls)
         if self._file is not None:
             try:
@@ -49,8 +53,13 @@ class SeedInput:
                 raise InputError(str(error).replace(str(self._file), self._label)) from None
 
     def scan(self, report: Callable[[str], None]) -> SeedSummary:
-        """Reports each bad seed. Raises if there are seeds but none is good."""
-        summary, digest, problems = SeedSummary(), hashlib.blake2b(digest_size=16), list[str]()
+        """Reads all the seeds, and passes a message about invalid ones to `report`.
+
+        Raises InputError if seeds were given but none is valid.
+        """
+        summary = SeedSummary()
+        digest = hashlib.blake2b(digest_size=16)
+        problems: list[str] = []
 
         def on_problem(line: int, cause: str) -> None:
             if len(problems) < _PROBLEMS_SHOWN:
@@ -65,7 +74,7 @@ class SeedInput:
             try:
                 url = seed_url(seed.url)
             except ValueError as error:
-                if summary.count <= len(self._urls):
+                if summary.count <= len(self._urls):  # the file's bad lines have gone to `on_problem`
                     problems.append(f"The seed {without_password(seed.url)[:200]!r} is not valid: {error}")
                 continue
             summary.valid += 1
@@ -73,33 +82,40 @@ class SeedInput:
             if len(summary.addresses) < MOST_ADDRESSES:
                 summary.addresses.update(typed_addresses(hostname_of(url)))
         summary.fingerprint = digest.hexdigest()
+        self._report_problems(summary, problems, report)
+        return summary
 
+    def _report_problems(self, summary: SeedSummary, problems: list[str], report: Callable[[str], None]) -> None:
         if not summary.valid and summary.count == 1 and problems:
             raise InputError(problems[0])
         for problem in problems:
             report(problem)
-        if (unshown := summary.count - summary.valid - len(problems)) > 0:
+        unshown = summary.count - summary.valid - len(problems)
+        if unshown > 0:
             report(f"{unshown:,} more seeds are not valid")
         if not summary.valid and (self._urls or self._file):
             raise InputError("None of the seeds is a valid URL" if summary.count else f"{self._label} holds no seeds")
-        return summary
 
 
 @contextlib.contextmanager
 def seed_input(urls: Sequence[str], file: str | None) -> Iterator[SeedInput]:
-    """`file` may be `-` or a pipe, which is then kept in a temporary file."""
+    """Opens a command's seeds. Standard input (`-`) or a pipe is copied to a temporary file, to be read twice."""
     path = Path(file).expanduser() if file else None
     if path is None or (file != "-" and not (path.is_fifo() or path.is_char_device())):
         yield SeedInput(urls, path, str(path))
         return
     with tempfile.NamedTemporaryFile(prefix="crawlstream-seeds-") as copy:
-        with contextlib.nullcontext(sys.stdin.buffer) if file == "-" else path.open("rb") as source:
-            shutil.copyfileobj(source, copy)
+        if file == "-":
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        else:
+            with path.open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
         copy.flush()
         yield SeedInput(urls, Path(copy.name), "standard input" if file == "-" else str(path))
 
 
 def typed_addresses(hostname: str) -> Sequence[IPv4Address | IPv6Address]:
+    """Returns the addresses of a host that is an IP address or `localhost`. It never asks DNS."""
     if hostname.rstrip(".") == "localhost":
         return _LOCALHOST
     if hostname[-1] in "0123456789]":

@@ -1,4 +1,4 @@
-"""The last word on the `status` topic: each job's totals and each partition's report."""
+"""Reads the compacted `status` topic, which holds each job's latest totals and each partition's latest report."""
 
 import contextlib
 import time
@@ -12,11 +12,15 @@ from crawlstream.schemas.jobs import TOTALS, Totals
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, offset_of, topic_partition_of
 
-_FIRST_WINDOW, _WIDENING = 256, 32
+_FIRST_WINDOW = 256  # offsets
+_WINDOW_GROWTH = 32
 
 
 class StatusSnapshot:
-    """`wanted` has the keys to look for, by partition."""
+    """The newest totals by job id and reports by partition, out of the `status` records that it was given.
+
+    `wanted` lists the keys to look for in each partition of the topic, as `status_keys` returns them.
+    """
 
     def __init__(self, wanted: Mapping[TopicAndPartition, Collection[bytes]]) -> None:
         self.totals: dict[bytes, Totals] = {}
@@ -24,59 +28,76 @@ class StatusSnapshot:
         self._wanted = wanted
 
     def read_back(self, cluster: Cluster, ends: Mapping[TopicAndPartition, int]) -> None:
-        """In ever wider steps, since all that came after the last compaction can be long."""
-        missing = {place: set(keys) for place, keys in self._wanted.items()}
+        """Reads backwards from `ends`, in growing windows, until it has the newest record of each wanted key.
+
+        Reading from the start would be slow, because the part of the topic that is not compacted yet can be long.
+        """
+        missing = {tp: set(keys) for tp, keys in self._wanted.items()}
         width = _FIRST_WINDOW
-        while ends := {place: end for place, end in ends.items() if end and missing[place]}:
-            starts = {place: max(0, end - width) for place, end in ends.items()}
+        while True:
+            ends = {tp: end for tp, end in ends.items() if end and missing[tp]}
+            if not ends:
+                return
+            starts = {tp: max(0, end - width) for tp, end in ends.items()}
+            window = []
             with Reader(cluster) as reader:
                 reader.add(starts)
-                window = [
-                    record
-                    for record in reader.read_to(ends)
-                    if record.key() in missing[place := topic_partition_of(record)] and offset_of(record) < ends[place]
-                ]
+                for record in reader.read_to(ends):
+                    tp = topic_partition_of(record)
+                    if record.key() in missing[tp] and offset_of(record) < ends[tp]:
+                        window.append(record)
             for record in reversed(window):
-                keys, key = missing[topic_partition_of(record)], record.key() or b""
+                keys = missing[topic_partition_of(record)]
+                key = record.key() or b""
                 if key in keys and self.take(record):
                     keys.remove(key)
-            ends, width = starts, width * _WIDENING
+            ends = starts
+            width *= _WINDOW_GROWTH
 
     def take(self, record: Message) -> bool:
-        """Whether it was one that is wanted."""
-        key, place = record.key() or b"", topic_partition_of(record)
-        if key in self._wanted.get(place, ()):
+        """Stores a record if its key is wanted and it is readable. Returns whether it did."""
+        key = record.key() or b""
+        tp = topic_partition_of(record)
+        if key in self._wanted.get(tp, ()):
             with contextlib.suppress(UnreadableRecordError):
                 if key == REPORT_KEY:
-                    self.reports[place[1]] = REPORT.from_record(record.value())
+                    self.reports[tp[1]] = REPORT.from_record(record.value())
                 else:
                     self.totals[key] = TOTALS.from_record(record.value())
                 return True
         return False
 
     def take_any(self, record: Message) -> Totals | None:
-        """Wanted or not, since a new job's totals can be read before its definition. Returns them, if it held any."""
+        """Stores a record even if its key is not wanted, and returns the totals in it, if any.
+
+        The dashboard needs this, because a new job's totals can arrive before its definition.
+        """
         key = record.key() or b""
         with contextlib.suppress(UnreadableRecordError):
             if key == REPORT_KEY:
                 self.reports[topic_partition_of(record)[1]] = REPORT.from_record(record.value())
             elif key != ANSWER_KEY:
-                totals = self.totals[key] = TOTALS.from_record(record.value())
-                return totals
+                self.totals[key] = TOTALS.from_record(record.value())
+                return self.totals[key]
         return None
 
 
 def readable_ends(
-    cluster: Cluster, places: Iterable[TopicAndPartition], timeout: float | None
+    cluster: Cluster, tps: Iterable[TopicAndPartition], timeout: float | None
 ) -> dict[TopicAndPartition, int]:
-    """Their ends. What an open transaction still hides after `timeout` seconds is left out; with None, nothing is."""
-    ends = cluster.end_offsets(places)
+    """Returns the end offsets of these partitions, once open transactions no longer hide records before them.
+
+    After `timeout` seconds it returns the last stable offsets instead. With no timeout it returns the end offsets at
+    once, and the caller's read does the waiting.
+    """
+    ends = cluster.end_offsets(tps)
+    if timeout is None:
+        return ends
     started = time.monotonic()
-    while timeout is not None:
+    while True:
         stable = cluster.end_offsets(ends, stable=True)
-        if all(stable[place] >= end for place, end in ends.items()):
-            break
+        if all(stable[tp] >= end for tp, end in ends.items()):
+            return ends
         if time.monotonic() - started > timeout:
             return stable
         time.sleep(0.02)
-    return ends

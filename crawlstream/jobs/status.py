@@ -1,4 +1,4 @@
-"""What `status` says of each job."""
+"""Builds a job's status as a dict, which `status --json` prints, the clients convert and the dashboard serves."""
 
 import heapq
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from crawlstream.schemas.jobs import JobSpec, Totals
 
 
 def read_status(session: Session, name: str | None = None) -> list[dict[str, Any]]:
-    """Of one job, or of all."""
+    """Reads the status of the named job, or of every job."""
     catalog = session.catalog
     catalog.sync()
     specs = list(catalog.current.values()) if name is None else [session.job(name)]
@@ -23,7 +23,9 @@ def read_status(session: Session, name: str | None = None) -> list[dict[str, Any
 def status_of(
     spec: JobSpec, totals: Totals, state: State = "running", reports: Iterable[Report] = ()
 ) -> dict[str, Any]:
-    hosts = hosts_of(spec.id, reports if totals.pending else ())  # a worker that has stopped leaves its last report
+    """Combines a job's totals, its requested state and the partitions' reports into its status."""
+    # A stopped worker's last report stays on the topic, so reports are ignored once nothing is pending.
+    hosts = hosts_of(spec.id, reports if totals.pending else ())
     return {
         "job": spec.name,
         "state": "finished" if state == "running" and not totals.running else state,
@@ -42,7 +44,10 @@ def status_of(
 
 
 def hosts_of(job: bytes, reports: Iterable[Report]) -> JobReport:
-    """A domain belongs to one partition, so the top of their tops is the job's."""
+    """Merges what the partitions report about one job's domains.
+
+    Each domain belongs to one partition, so the job's top domains are among the partitions' top domains.
+    """
     parts = [part for report in reports for part in report.jobs if part.job == job]
     return JobReport(
         job,

@@ -1,4 +1,4 @@
-"""Writes a job's seeds or retries. A hold keeps the job open meanwhile, and says how far one that was cut off got."""
+"""Writes a job's seeds or retries to Kafka, in transactions, so that an interrupted submission can be resumed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -20,19 +20,26 @@ _RECORDS_PER_TRANSACTION = 40  # seeds with a large `meta` fill them sooner
 
 
 class Submission:
-    """`hold` names the input, so that the same input goes on where it stopped."""
+    """One input of seeds or retries being written to a job. Use it as a context manager.
+
+    While it writes, the job's totals carry a *hold*: a named marker that keeps the job from finishing, and counts the
+    messages written so far. `hold` is that name, usually the input's fingerprint. A later submission with the same
+    name fences this one, and continues after the messages that it wrote.
+    """
 
     def __init__(self, cluster: Cluster, partitioner: Partitioner, spec: JobSpec, hold: str) -> None:
         self._names = cluster.names
         self._partitioner = partitioner
         self._spec = spec
         self._hold = hold
-        self._ledger = cluster.names.progress, totals_partition_of(spec, partitioner.partitions)
+        self._progress_tp = cluster.names.progress, totals_partition_of(spec, partitioner.partitions)
         self._writer = TransactionalWriter(cluster, f"submit-{spec.id.hex()}-{hold}")
         self._writer.fence([self._names.urls, self._names.progress])
         [self.totals] = read_totals(cluster, partitioner.partitions, [spec], exact=True)
+        # How many seeds of this input an interrupted submission has written already.
         self.skipped = (self.totals.abandoned_holds | self.totals.holds).get(hold, 0)
-        self.offset = self.totals.offset  # the job's progress before this offset includes all that was submitted
+        # Totals that have reached this offset of the `progress` topic count everything submitted so far.
+        self.offset = self.totals.offset
 
     def __enter__(self) -> Self:
         return self
@@ -42,24 +49,29 @@ class Submission:
 
     @property
     def done_before(self) -> bool:
+        """Whether an earlier submission wrote this input to its end."""
         return self._hold in self.totals.closed_holds and not self.skipped
 
     def write(self, seeds: Iterable[Seed]) -> Iterator[int]:
-        """Yields how many are written, after each transaction."""
-        return self.send(map(self._place, islice(seeds, self.skipped, None)), self.skipped)
+        """Writes the seeds that are not written yet. After each transaction it yields the count so far."""
+        return self.send(map(self._partitioned, islice(seeds, self.skipped, None)), self.skipped)
 
-    def send(self, placed: Iterable[tuple[int, RawSeed | Retry]], cursor: int = 0) -> Iterator[int]:
-        """As `write`, for messages with their partitions. Each counts as pending in the transaction that holds it."""
-        rest, more = iter(placed), True
+    def send(self, messages: Iterable[tuple[int, RawSeed | Retry]], cursor: int = 0) -> Iterator[int]:
+        """Like `write`, for pairs of a partition and a message. `cursor` is the number that were written before."""
+        remaining = iter(messages)
+        more = True
         while more:
-            records, count, more = self._batch(rest)
+            records, count, more = self._next_batch(remaining)
             cursor += count
-            reports = [Progress(self._spec.id, pending=count, hold=self._hold, cursor=cursor)]
-            self._commit(records, reports if more else [*reports, Progress(self._spec.id, hold=self._hold)])
+            # The messages become pending in the transaction that writes them.
+            progress = [Progress(self._spec.id, pending=count, hold=self._hold, cursor=cursor)]
+            if not more:
+                progress.append(Progress(self._spec.id, hold=self._hold))  # without a cursor, it closes the hold
+            self._commit(records, progress)
             yield cursor
 
     def close_other_holds(self) -> int:
-        """Lets the job finish without the rest of those inputs. Returns how many there were."""
+        """Abandons other open submissions, so that the job can finish. Returns how many there were."""
         others = [
             Progress(self._spec.id, hold=hold, abandoned=True) for hold in self.totals.holds if hold != self._hold
         ]
@@ -67,25 +79,32 @@ class Submission:
             self._commit([], others)
         return len(others)
 
-    def _commit(self, records: list[Record], reports: list[Progress]) -> None:
-        records += [(*self._ledger, self._spec.id, PROGRESS.to_record(report), None) for report in reports]
-        self.offset = self._writer.commit(records)[self._ledger] + 1
+    def _commit(self, records: list[Record], progress: list[Progress]) -> None:
+        records += [(*self._progress_tp, self._spec.id, PROGRESS.to_record(update), None) for update in progress]
+        self.offset = self._writer.commit(records)[self._progress_tp] + 1
 
-    def _batch(self, placed: Iterator[tuple[int, RawSeed | Retry]]) -> tuple[list[Record], int, bool]:
+    def _next_batch(self, messages: Iterator[tuple[int, RawSeed | Retry]]) -> tuple[list[Record], int, bool]:
+        """Returns one transaction's records, the number of messages in them, and whether more may follow."""
+        topic = self._names.urls
         batchers = defaultdict[int, Batcher](Batcher)
         records: list[Record] = []
-        count, more = 0, False
-        for partition, message in placed:
-            if full := batchers[partition].add(message):
-                records.append((self._names.urls, partition, None, full, None))
+        count = 0
+        more = False
+        for partition, message in messages:
+            if full_record := batchers[partition].add(message):
+                records.append((topic, partition, None, full_record, None))
             count += 1
-            if more := count == _SEEDS_PER_TRANSACTION or len(records) == _RECORDS_PER_TRANSACTION:
+            if count == _SEEDS_PER_TRANSACTION or len(records) == _RECORDS_PER_TRANSACTION:
+                more = True
                 break
-        records += [(self._names.urls, n, None, batcher.finish(), None) for n, batcher in batchers.items()]
+        records += [(topic, partition, None, batcher.finish(), None) for partition, batcher in batchers.items()]
         return records, count, more
 
-    def _place(self, seed: Seed) -> tuple[int, RawSeed]:
-        """Any partition would route it. Its own takes it sooner, and in the order of the input."""
+    def _partitioned(self, seed: Seed) -> tuple[int, RawSeed]:
+        """Pairs a seed's message with the partition of its domain. Invalid seeds go to partition 0.
+
+        Any partition would forward the seed, but its own admits it sooner, and in the order of the input.
+        """
         try:
             return self._partitioner.of(origin_of(seed_url(seed.url)))[1], raw_seed(self._spec.id, seed)
         except ValueError as error:
