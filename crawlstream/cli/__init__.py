@@ -1,4 +1,4 @@
-"""The `crawlstream` command."""
+"""The `crawlstream` command: its subcommands, and how errors and signals become an exit status."""
 
 import io
 import logging
@@ -13,31 +13,43 @@ from crawlstream.cli import blocking, cluster, control, crawling, exporting, ext
 from crawlstream.failures import explain, say
 from crawlstream.schemas.version import __version__
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the shell's convention: 128 + SIGINT
+_COMMANDS = (
+    crawling.crawl,
+    crawling.demo,
+    trying.try_,
+    extracting.extract,
+    cluster.broker,
+    cluster.worker,
+    cluster.topics,
+    submitting.submit,
+    exporting.export,
+    inspecting.status,
+    inspecting.explain,
+    control.pause,
+    control.resume,
+    control.cancel,
+    control.delete,
+    control.update,
+    control.retry,
+    blocking.block,
+    blocking.unblock,
+    blocking.blocks,
+)
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="crawlstream")
 def cli() -> None:
     """A web crawler built as a Kafka stream pipeline. Try `crawlstream demo`, then `crawlstream crawl URL`."""
-
-
-for _command in (
-    *(crawling.crawl, crawling.demo, trying.try_, extracting.extract),
-    *(cluster.broker, cluster.worker, cluster.topics),
-    *(submitting.submit, exporting.export, inspecting.status, inspecting.explain),
-    *(control.pause, control.resume, control.cancel, control.delete, control.update, control.retry),
-    *(blocking.block, blocking.unblock, blocking.blocks),
-):
-    cli.add_command(_command)
 
 
 def main() -> NoReturn:
     logging.basicConfig(format="%(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a job's name need not fit the locale
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    for signum in (signal.SIGINT, signal.SIGTERM):  # both raise KeyboardInterrupt
+        signal.signal(signum, signal.default_int_handler)
     try:
         status = cli.main(prog_name="crawlstream", standalone_mode=False)
     except click.ClickException as error:
@@ -46,15 +58,16 @@ def main() -> NoReturn:
     except (click.Abort, KeyboardInterrupt):
         status = INTERRUPTED
     except Exception as error:
-        if (known := explain(error)) is None:
+        expected = explain(error)
+        if expected is None:
             raise
-        say(f"Error: {known[0]}")
-        status = known[1]
+        message, status = expected
+        say(f"Error: {message}")
     _exit(status or 0)
 
 
 def _exit(status: int) -> NoReturn:
-    """Kafka clients whose broker has just been stopped would hold up an ordinary exit."""
+    """Exits without Python's clean-up, which would wait for Kafka clients whose broker has just been stopped."""
     try:
         sys.stdout.flush()
     except OSError as error:

@@ -1,4 +1,4 @@
-"""`broker`, `worker` and `topics`: the parts of a cluster."""
+"""The commands that run or set up the parts of a cluster: `broker`, `worker` and `topics`."""
 
 import contextlib
 import os
@@ -57,9 +57,9 @@ def broker(port: int, **flags: Any) -> None:
 def worker(**flags: Any) -> None:
     """Run one worker. `faust -A crawlstream.app worker` is the same."""
     os.environ.update(as_variables(settings_of(flags)))
-    for number in (signal.SIGTERM, signal.SIGINT):  # it has nothing to hand over yet
-        signal.signal(number, lambda *_: os._exit(0))
-    from crawlstream.app import app  # it reads the variables
+    for signum in (signal.SIGTERM, signal.SIGINT):  # until the worker installs its own, with nothing to hand over
+        signal.signal(signum, lambda *_: os._exit(0))
+    from crawlstream.app import app  # importing it reads the variables that were just set
 
     app.run_worker()
 
@@ -75,32 +75,40 @@ def topics(as_json: bool, create: bool, **flags: Any) -> None:
     plans = _plans(settings, create)
     acls = plan_acls(Names(settings.prefix), plans)
     if as_json:
-        listed = [
-            {"name": p.name, "partitions": p.partitions, "replication": p.replication, "config": p.required | p.advised}
-            | {"required": sorted(p.required)}
-            for p in plans
-        ]
-        click.echo(orjson.dumps({"topics": listed, "acls": list(map(asdict, acls))}, option=orjson.OPT_INDENT_2))
+        document = {"topics": list(map(_describe_plan, plans)), "acls": list(map(asdict, acls))}
+        click.echo(orjson.dumps(document, option=orjson.OPT_INDENT_2))
         return
     click.echo("Topics. Partition counts and the settings marked * are required; the others are advised.")
     for plan in plans:
-        config = [f"*{k}={v}" for k, v in plan.required.items()] + [f"{k}={v}" for k, v in plan.advised.items()]
+        config = [f"*{key}={value}" for key, value in plan.required.items()]
+        config += [f"{key}={value}" for key, value in plan.advised.items()]
         click.echo(f"  {plan.name}: partitions={plan.partitions} replication={plan.replication} {' '.join(config)}")
     click.echo("ACLs, for workers and commands alike.")
     for acl in acls:
         click.echo(f"  {acl.resource} {acl.name} ({acl.pattern}): {', '.join(acl.operations)}")
 
 
+def _describe_plan(plan: TopicPlan) -> dict[str, Any]:
+    return {
+        "name": plan.name,
+        "partitions": plan.partitions,
+        "replication": plan.replication,
+        "config": plan.required | plan.advised,
+        "required": sorted(plan.required),
+    }
+
+
 def _plans(settings: Settings, create: bool) -> list[TopicPlan]:
+    """Plans the topics for the user's cluster if it can be reached, and otherwise for a typical one."""
     names = Names(settings.prefix)
-    at_hand = named_brokers(settings, read_kafka_config(settings.kafka_config)) or running_address(settings.state)
-    if create or at_hand:
+    brokers_known = named_brokers(settings, read_kafka_config(settings.kafka_config)) or running_address(settings.state)
+    if create or brokers_known:
         try:
             with connected(settings) as cluster:
                 if create:
                     open_crawl(cluster, settings)
                     say(f"The topics of the prefix {settings.prefix} are in place on {cluster.brokers}.")
-                with contextlib.suppress(CrawlstreamError):  # the rights may be what the user is here to learn
+                with contextlib.suppress(CrawlstreamError):  # the user may not have the ACLs yet that this lists
                     for info in describe_topics(cluster, [names.urls]).values():
                         settings = replace(settings, partitions=info.partitions, replication=info.replication)
                 return plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)

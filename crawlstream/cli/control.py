@@ -1,6 +1,5 @@
-"""`pause`, `resume`, `cancel`, `delete`, `update` and `retry`."""
+"""The commands that control a job: `pause`, `resume`, `cancel`, `delete`, `update` and `retry`."""
 
-import contextlib
 from typing import Any
 
 import click
@@ -21,11 +20,11 @@ from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted
 
-_job = click.argument("name", metavar="JOB", callback=lambda context, parameter, text: job_name(text))
+_job_argument = click.argument("name", metavar="JOB", callback=lambda context, parameter, text: job_name(text))
 
 
 @click.command()
-@_job
+@_job_argument
 @kafka_flags
 def pause(name: str, **flags: Any) -> None:
     """Stop a job's requests, and keep its queues."""
@@ -34,18 +33,18 @@ def pause(name: str, **flags: Any) -> None:
 
 
 @click.command()
-@_job
+@_job_argument
 @kafka_flags
 def resume(name: str, **flags: Any) -> None:
     """Let a paused job go on."""
     with open_session(settings_of(flags)) as session:
         say(f"Resumed {name}." if control.resume(session, name) else f"{name} is not paused.")
-        if session.woken:
+        if session.started_broker:
             say("No crawl is running here. The job goes on when you run its `crawl` command again.")
 
 
 @click.command()
-@_job
+@_job_argument
 @kafka_flags
 def cancel(name: str, **flags: Any) -> None:
     """End a job for good. Its queued URLs become unfetched."""
@@ -58,7 +57,7 @@ def cancel(name: str, **flags: Any) -> None:
 
 
 @click.command()
-@_job
+@_job_argument
 @kafka_flags
 def delete(name: str, **flags: Any) -> None:
     """End a job, and free its state and its name. Its records stay in the output topics."""
@@ -72,7 +71,7 @@ def delete(name: str, **flags: Any) -> None:
 
 
 @click.command()
-@_job
+@_job_argument
 @option_flags
 @kafka_flags
 def update(name: str, **flags: Any) -> None:
@@ -81,7 +80,8 @@ def update(name: str, **flags: Any) -> None:
     A list or table, such as --extract or --headers, is replaced as a whole.
     --scope, --include, --exclude, --ignore-params and --max-pages cannot be changed.
     """
-    settings, (_, options) = settings_of(flags), job_of(flags)
+    settings = settings_of(flags)
+    _, options = job_of(flags)
     if not options:
         raise click.UsageError("Give an option to change, such as --delay 2, or --config FILE.")
     with open_session(settings) as session:
@@ -92,7 +92,7 @@ def update(name: str, **flags: Any) -> None:
 
 
 @click.command()
-@_job
+@_job_argument
 @click.option("--reason", "reasons", metavar="REASONS", multiple=True, help="Such as timeout,host_down or blocked.")
 @click.option("--status", "statuses", metavar="CODES", multiple=True, help="Such as 429,5xx.")
 @click.option("--wait", is_flag=True, help="Show progress until the job has finished.")
@@ -103,42 +103,46 @@ def retry(name: str, reasons: tuple[str, ...], statuses: tuple[str, ...], wait: 
 
     After `crawl` has exited, --wait starts a worker, which takes the flags from --http on.
     """
-    settings, wanted = settings_of(flags), retrying.choose_failures(reasons, statuses)
+    settings = settings_of(flags)
+    wanted = retrying.choose_failures(reasons, statuses)
     with open_session(settings) as session:
-        retried = retrying.retry(session, name, wanted, say)
-        if not retried.retries:
+        result = retrying.retry(session, name, wanted, say)
+        if not result.retries:
             say(f"{name} has no such failures to retry.")
             return 0
-        say(f"Queued {counted(len(retried.retries), 'URL')} of {name} again.")
-        if session.catalog.state_of(retried.spec) == "paused":
+        say(f"Queued {counted(len(result.retries), 'URL')} of {name} again.")
+        if session.catalog.state_of(result.spec) == "paused":
             say("The job is paused. `crawlstream resume` lets it go on.")
         if wait:
-            return _wait_for_retries(session, settings, retried)
+            return _wait_for_retries(session, settings, result)
         if session.lacks_workers(settings):
             say("No crawl is running here. Run the job's `crawl` command again to fetch them.")
     return 0
 
 
-def _wait_for_retries(session: CommandSession, settings: Settings, retried: retrying.RetryResult) -> int:
-    spec, before, alone = retried.spec, retried.before, session.lacks_workers(settings)
-    if alone:  # as `crawl` would
-        seeds = SeedInput(list({order.seed for order in retried.retries}), None).scan(say)
-        settings = with_proxy_addresses(with_seed_addresses(settings, seeds.addresses), spec.options)
+def _wait_for_retries(session: CommandSession, settings: Settings, result: retrying.RetryResult) -> int:
+    """Waits for the job to finish, with a worker of its own if there is none. Returns the exit status."""
+    spec = result.spec
+    needs_worker = session.lacks_workers(settings)
+    if needs_worker:
+        # The worker is allowed the same private addresses as that of `crawl` was.
+        seeds = SeedInput(list({message.seed for message in result.retries}), None).scan(say)
+        settings = with_seed_addresses(settings, seeds.addresses)
+        settings = with_proxy_addresses(settings, spec.options)
         check_requirements(settings, spec.options)
-    with (
-        temporary_worker(settings, session.cluster, spec.name)
-        if alone
-        else contextlib.nullcontext(lambda: None) as keep_alive
-    ):
-        watcher = wait_for(session, spec, retried.offset, keep_alive)
+        with temporary_worker(settings, session.cluster, spec.name) as keep_alive:
+            watcher = wait_for(session, spec, result.offset, keep_alive)
+    else:
+        watcher = wait_for(session, spec, result.offset)
     if watcher.state in ENDS:
         raise CrawlstreamError(f"The job was {watcher.state}")
-    totals = watcher.totals
-    pages, errors = totals.pages - before.pages, totals.errors - before.errors
+    pages = watcher.totals.pages - result.before.pages
+    errors = watcher.totals.errors - result.before.errors
+    unfetched = watcher.totals.unfetched - result.before.unfetched
     say(
         f"Finished: {counted(pages, 'more page')}, {errors:,} of them with a status of 400 or more, "
-        f"and {totals.unfetched - before.unfetched:,} more unfetched."
+        f"and {unfetched:,} more unfetched."
     )
-    if alone and pages:
+    if needs_worker and pages:
         say("`crawlstream export` writes the job's pages to a file.")
     return 0 if pages else 1

@@ -1,4 +1,4 @@
-"""`crawl` and `demo`."""
+"""The commands `crawl` and `demo`. Their work is done in `crawlstream.crawl`."""
 
 from typing import Any
 
@@ -11,12 +11,12 @@ from crawlstream.crawl.demo import demo_site
 from crawlstream.failures import say
 from crawlstream.jobs.seeds import SeedInput, seed_input
 
-_output = click.option("-o", "--output", metavar="FILE", help=f"{FORMATS} [JOB.jsonl]")
+_output_flag = click.option("-o", "--output", metavar="FILE", help=f"{FORMATS} [JOB.jsonl]")
 
 
 @click.command()
 @click.argument("urls", metavar="[URL]...", nargs=-1)
-@_output
+@_output_flag
 @item_flags
 @click.option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Worker processes. [1]")
 @job_flags
@@ -29,7 +29,8 @@ def crawl(urls: tuple[str, ...], output: str | None, workers: int, **flags: Any)
     It starts Kafka, unless --brokers is given, and stops it at the end. The same command resumes a crawl that did not
     finish.
     """
-    settings, (name, options) = settings_of(flags), job_of(flags)
+    settings = settings_of(flags)
+    name, options = job_of(flags)
     if not urls and not flags["seeds"]:
         raise click.UsageError("Give a URL, or --seeds FILE.")
     with seed_input(urls, flags["seeds"]) as seeds:
@@ -37,7 +38,7 @@ def crawl(urls: tuple[str, ...], output: str | None, workers: int, **flags: Any)
 
 
 @click.command()
-@_output
+@_output_flag
 @kafka_flags
 def demo(output: str | None, **flags: Any) -> int:
     """Crawl a small site that is served on loopback."""

@@ -1,4 +1,4 @@
-"""`export`."""
+"""The command `export`. Its work is done in `crawlstream.export`."""
 
 import re
 import signal
@@ -45,7 +45,11 @@ N = TypeVar("N", int, float)
 def export(job: str | None, output: str, topic: str, follow: bool = False, **flags: Any) -> None:
     """Write what has been crawled to a file. Its ending chooses the format."""
     settings = settings_of(flags)
-    selection = Selection(_domain(flags["domain"]), _time("--since", flags["since"]), _time("--until", flags["until"]))
+    selection = Selection(
+        domain=_parse_domain(flags["domain"]),
+        since=_parse_time("--since", flags["since"]),
+        until=_parse_time("--until", flags["until"]),
+    )
     request = Request(output, topic, None if job is None else job_name(job), selection, items_of(flags))
     check_output(output, topic)
     if request.items:
@@ -53,7 +57,7 @@ def export(job: str | None, output: str, topic: str, follow: bool = False, **fla
         if follow:
             raise InputError("--follow cannot write a table of items, whose columns are known only at the end")
     if follow:
-        _follow(settings, request, _rolling(settings, flags))
+        _follow(settings, request, _rolling_of(settings, flags))
         return
     for name in "roll_size", "roll_age", "group":
         if flags.get(name) is not None:
@@ -64,37 +68,40 @@ def export(job: str | None, output: str, topic: str, follow: bool = False, **fla
 
 
 def _follow(settings: Settings, request: Request, rolling: Rolling) -> None:
+    """Runs `export --follow`. The first signal lets it finish its files, and a second one interrupts it."""
     if is_stream(request.target):
         raise InputError("--follow writes rolling files, so -o must name one, such as out/pages.parquet")
-    caught: list[int] = []
+    signals: list[int] = []
 
-    def stop(number: int, _: object) -> None:
-        if caught:
+    def stop(signum: int, _: object) -> None:
+        if signals:
             raise KeyboardInterrupt
-        caught.append(number)
+        signals.append(signum)
 
     with open_session(settings) as session, StatusLine() as line:
         follower = Follower(session, request, rolling, say, line.show)
-        for number in signal.SIGINT, signal.SIGTERM:
-            signal.signal(number, stop)
-        follower.run(lambda: bool(caught))
+        for signum in signal.SIGINT, signal.SIGTERM:
+            signal.signal(signum, stop)
+        follower.run(lambda: bool(signals))
     say(f"Wrote {counted(follower.records, 'record')} to {counted(follower.files, 'file')}.")
-    if caught == [signal.SIGINT]:
+    if signals == [signal.SIGINT]:
         raise KeyboardInterrupt
 
 
-def _rolling(settings: Settings, flags: Mapping[str, Any]) -> Rolling:
-    if (group := flags["group"]) is not None and not re.fullmatch("[A-Za-z0-9._-]{1,100}", group):
+def _rolling_of(settings: Settings, flags: Mapping[str, Any]) -> Rolling:
+    group = flags["group"]
+    if group is not None and not re.fullmatch("[A-Za-z0-9._-]{1,100}", group):
         raise InputError(f"--group must be up to 100 letters, digits, dots, dashes and underscores, not {group!r}")
     return Rolling(
-        _amount("--roll-size", flags["roll_size"], parse_size, Rolling.size),
-        _amount("--roll-age", flags["roll_age"], parse_seconds, Rolling.seconds),
+        _parse_amount("--roll-size", flags["roll_size"], parse_size, Rolling.size),
+        _parse_amount("--roll-age", flags["roll_age"], parse_seconds, Rolling.seconds),
         group,
         settings.session_timeout or Rolling.session_seconds,
     )
 
 
-def _amount(flag: str, text: str | None, parse: Callable[[str], N], default: N) -> N:
+def _parse_amount(flag: str, text: str | None, parse: Callable[[str], N], default: N) -> N:
+    """Parses a flag's size or time, which must be more than 0."""
     try:
         amount = default if text is None else parse(text)
         if not amount:
@@ -106,14 +113,15 @@ def _amount(flag: str, text: str | None, parse: Callable[[str], N], default: N) 
     return amount
 
 
-def _domain(text: str | None) -> str | None:
+def _parse_domain(text: str | None) -> str | None:
     try:
         return None if text is None else hostname_of(seed_url(text)).rstrip(".")
     except ValueError:
         raise InputError(f"--domain must be a name such as example.com, not {text!r}") from None
 
 
-def _time(flag: str, text: str | None) -> datetime | None:
+def _parse_time(flag: str, text: str | None) -> datetime | None:
+    """Parses an ISO 8601 time. One without a zone is in UTC."""
     if text is None:
         return None
     try:

@@ -1,4 +1,7 @@
-"""`extract`."""
+"""The command `extract`. Its work is done in `crawlstream.extraction`.
+
+That package is imported inside the functions, because loading it would slow the start of every command.
+"""
 
 import contextlib
 import os
@@ -46,10 +49,10 @@ def extract(file: str | None, job: str | None, output: str, **flags: Any) -> Non
     if ending_of(output) == WARC:
         raise InputError("A WARC file has no place for fields. Write a .jsonl, .csv or .parquet file")
     rules = rules_of(flags)
-    if not rules and (file is not None or flags["config"]):
-        raise InputError(
-            f"{flags['config']} has no rules" if flags["config"] else f"No rules were given. {_GIVE_RULES}"
-        )
+    if not rules and flags["config"]:
+        raise InputError(f"{flags['config']} has no rules")
+    if not rules and file is not None:
+        raise InputError(f"No rules were given. {_GIVE_RULES}")
     applier = _from_job(request, rules, flags) if file is None else _from_file(file, request, rules)
 
     from crawlstream.extraction.report import describe
@@ -60,20 +63,24 @@ def extract(file: str | None, job: str | None, output: str, **flags: Any) -> Non
 
 
 def _from_job(request: Request, rules: Mapping[str, Any], flags: Mapping[str, Any]) -> "Applier":
+    """Applies the rules, or else the job's own, to its pages in Kafka. Returns the applier, for its counts."""
     with open_session(settings_of(flags)) as session, StatusLine() as line:
         spec = session.job(request.job or "")
         if not (rules or spec.options.extract or spec.options.rules):
             raise InputError(f"The job {spec.name} has no rules of its own. {_GIVE_RULES}")
-        applier = _applier(request, rules or {"extract": spec.options.extract, "rules": spec.options.rules})
+        applier = _make_applier(request, rules or {"extract": spec.options.extract, "rules": spec.options.rules})
         with contextlib.closing(stored_records(session, request, say, line.show)) as records:
-            write_records(_applied(applier, records, f"the job {spec.name}"), request)
+            write_records(_apply_rules(applier, records, f"the job {spec.name}"), request)
     return applier
 
 
 def _from_file(path: str, request: Request, rules: Mapping[str, Any]) -> "Applier":
+    """Applies the rules to a file of pages, which may be replaced by the output if that loses nothing."""
     from crawlstream.extraction.files import PagesFile
 
-    applier, pages, target = _applier(request, rules), PagesFile(path, say), request.target
+    applier = _make_applier(request, rules)
+    pages = PagesFile(path, say)
+    target = request.target
     if pages.is_at(target + ".part") or pages.is_at(os.path.realpath(target) + ".part"):
         raise InputError(f"{target} is first written as {target}.part, which is the input. Give another -o")
     if is_stream(target) and pages.is_at("/dev/stdout" if target == STANDARD_OUTPUT else target):
@@ -82,13 +89,14 @@ def _from_file(path: str, request: Request, rules: Mapping[str, Any]) -> "Applie
 
     def check_nothing_is_lost() -> None:
         loss = "its pages" if request.items else pages.faults.loss
-        loss = loss or ("fields that came from bodies which it does not hold" if applier.irreplaceable else None)
+        if not loss and applier.irreplaceable:
+            loss = "fields that came from bodies which it does not hold"
         if in_place and loss:
             raise InputError(f"Writing over {target} would lose {loss}, so it is left as it was. Give another -o")
 
     def records() -> Iterator[bytes]:
         with contextlib.closing(pages.records()) as stored, StatusLine() as line:
-            for record in _applied(applier, stored, pages.name):
+            for record in _apply_rules(applier, stored, pages.name):
                 line.show(counted(applier.counts.pages, "page"))
                 yield record
         applier.counts.damaged = pages.faults.count
@@ -99,7 +107,7 @@ def _from_file(path: str, request: Request, rules: Mapping[str, Any]) -> "Applie
     return applier
 
 
-def _applier(request: Request, rules: Mapping[str, Any]) -> "Applier":
+def _make_applier(request: Request, rules: Mapping[str, Any]) -> "Applier":
     from crawlstream.extraction.applier import Applier
 
     applier = Applier(**rules)
@@ -109,7 +117,7 @@ def _applier(request: Request, rules: Mapping[str, Any]) -> "Applier":
     return applier
 
 
-def _applied(applier: "Applier", records: Iterable[bytes], source: str) -> Iterator[bytes]:
+def _apply_rules(applier: "Applier", records: Iterable[bytes], source: str) -> Iterator[bytes]:
     from crawlstream.extraction.report import check_worked
 
     yield from map(applier.apply, records)

@@ -1,4 +1,4 @@
-"""`status` and `explain`."""
+"""The commands `status` and `explain`."""
 
 from typing import Any
 
@@ -25,7 +25,8 @@ _RECOVERY_SECONDS = 3600.0  # a worker of our own is known to be there, and may 
 @kafka_flags
 def status(job: str | None, as_json: bool, **flags: Any) -> None:
     """Show one job or all, with their busiest and sickest hosts."""
-    settings, name = settings_of(flags), None if job is None else job_name(job)
+    settings = settings_of(flags)
+    name = None if job is None else job_name(job)
     with open_session(settings) as session:
         jobs = read_status(session, name)
     if as_json:
@@ -33,8 +34,9 @@ def status(job: str | None, as_json: bool, **flags: Any) -> None:
         return
     if not jobs:
         say("There are no jobs.")
-    for each in jobs:
-        show(status_lines(each, TOP if len(jobs) == 1 else _HOSTS_IN_A_LIST))
+    max_hosts = TOP if len(jobs) == 1 else _HOSTS_IN_A_LIST
+    for job_status in jobs:
+        show(status_lines(job_status, max_hosts))
 
 
 @click.command()
@@ -44,9 +46,11 @@ def status(job: str | None, as_json: bool, **flags: Any) -> None:
 @kafka_flags
 def explain(url: str, job: str, as_json: bool, **flags: Any) -> None:
     """Say what became of a URL, why, and how it was found."""
-    settings, name, url = settings_of(flags), job_name(job), explaining.read_url(url)
+    settings = settings_of(flags)
+    name = job_name(job)
+    url = explaining.read_url(url)
     with open_session(settings) as session:
-        session.job(name)
+        session.job(name)  # a wrong name is reported before a worker is started
         if session.lacks_workers(settings):
             with temporary_worker(settings, session.cluster) as keep_alive:
                 answer = explaining.explain(session, name, url, _RECOVERY_SECONDS, keep_alive)

@@ -1,4 +1,4 @@
-"""The flags that ask for a table of items in place of pages."""
+"""The flags `--items` and `--items-of`, with which a command writes a table of extracted fields instead of pages."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -23,7 +23,9 @@ def item_flags(command: F) -> F:
 
 
 def items_of(flags: Mapping[str, Any]) -> Items | None:
-    if (field := flags.get("items_of")) is None:
+    """Returns the table that the flags ask for, or None if they ask for pages."""
+    field = flags.get("items_of")
+    if field is None:
         return Items() if flags.get("items") else None
     if not field.strip():
         raise InputError("--items-of needs the name of a field")
@@ -31,8 +33,11 @@ def items_of(flags: Mapping[str, Any]) -> Items | None:
 
 
 def say_written(request: Request, records: str) -> None:
-    items = request.items
-    for remark in items.remarks() if items else ():
-        say(remark)
-    place = "standard output" if request.target == STANDARD_OUTPUT else request.target
-    say(f"Wrote {counted(items.rows, 'row') if items else records} to {place}.")
+    """Tells the user what was written where. `records` is the amount in words, such as "3 pages"."""
+    amount = records
+    if request.items:
+        for remark in request.items.remarks():
+            say(remark)
+        amount = counted(request.items.rows, "row")
+    destination = "standard output" if request.target == STANDARD_OUTPUT else request.target
+    say(f"Wrote {amount} to {destination}.")

@@ -1,4 +1,4 @@
-"""`submit`."""
+"""The command `submit`, which gives a job to workers that are already running."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from crawlstream.connection import connect
 from crawlstream.failures import say
 from crawlstream.jobs import definition
 from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize, wait_for
-from crawlstream.jobs.seeds import seed_input
+from crawlstream.jobs.seeds import SeedInput, seed_input
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.submission import Submission
 from crawlstream.schemas.control import ENDS
@@ -31,7 +31,8 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
 
     With no seeds it only defines the job. The job `default` takes the seeds that name none.
     """
-    settings, (name, options) = settings_of(flags), job_of(flags)
+    settings = settings_of(flags)
+    name, options = job_of(flags)
     with seed_input(urls, flags["seeds"]) as seeds:
         summary = seeds.scan(say)
         if not (name or summary.count):
@@ -39,26 +40,35 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
         name = definition.choose_name(name, summary, options)
         cluster = connect(settings)
         session = Session(cluster, open_crawl(cluster, settings))
-        catalog, spec = session.catalog, session.define(name, options)
+        spec = session.define(name, options)
         click.echo(spec.name)
         say(describe_rules(spec))
-        with Submission(cluster, session.partitioner, spec, summary.fingerprint) as submission, StatusLine() as line:
+        with Submission(cluster, session.partitioner, spec, summary.fingerprint) as submission:
             if submission.skipped:
                 say(f"Going on after the {counted(submission.skipped, 'seed')} that were submitted before.")
-            for count in submission.write(seeds.read()) if summary.count else ():
-                line.show(f"{count:,} of {summary.count:,} seeds submitted")
-                catalog.sync()
-                if (state := catalog.state_of(spec)) in ENDS:
-                    raise CrawlstreamError(f"The job was {state}, after {counted(count, 'seed')}")
+            if summary.count:
+                _write_seeds(session, spec, submission, seeds, summary.count)
             if end_input:
                 submission.close_other_holds()
     say(f"Submitted {counted(summary.count, 'seed')} to {spec.name}." if summary.count else f"Defined {spec.name}.")
-    if catalog.state_of(spec) == "paused":
+    if session.catalog.state_of(spec) == "paused":
         say("The job is paused. `crawlstream resume` lets it go on.")
     return _wait(session, spec, submission.offset) if wait else 0
 
 
+def _write_seeds(session: Session, spec: JobSpec, submission: Submission, seeds: SeedInput, total: int) -> None:
+    """Shows progress while it writes, and stops if the job is cancelled or deleted meanwhile."""
+    with StatusLine() as line:
+        for count in submission.write(seeds.read()):
+            line.show(f"{count:,} of {total:,} seeds submitted")
+            session.catalog.sync()
+            state = session.catalog.state_of(spec)
+            if state in ENDS:
+                raise CrawlstreamError(f"The job was {state}, after {counted(count, 'seed')}")
+
+
 def _wait(session: Session, spec: JobSpec, offset: int) -> int:
+    """Waits for the job to finish, prints its summary, and returns the exit status."""
     watcher = wait_for(session, spec, offset)
     totals = watcher.totals
     if watcher.state in ENDS:

@@ -1,4 +1,7 @@
-"""The client for asyncio: the blocking one, on threads."""
+"""The asyncio client, which runs the blocking client's methods in threads.
+
+Each call has a thread of its own, so that none has to wait behind a call that never ends.
+"""
 
 import asyncio
 import contextlib
@@ -11,7 +14,7 @@ from typing import Self, TypeVar, Unpack
 from crawlstream.client import submitting
 from crawlstream.client.answers import Explanation, Status
 from crawlstream.client.blocking import Client, Job
-from crawlstream.client.connection import ABANDONED, Brokers, KafkaProperties
+from crawlstream.client.connection import CANCELLED, Brokers, KafkaProperties
 from crawlstream.client.options import LiveOptions, Options, read_options
 from crawlstream.client.polling import Poller
 from crawlstream.client.seeds import SeedBuffer, SeedLike
@@ -21,22 +24,57 @@ from crawlstream.schemas.records import Links, Page, Unfetched
 
 T = TypeVar("T")
 
-# Each opens connections of its own. Iterators and `wait`, which may never end, do not count.
+# Each call opens Kafka connections of its own. Iterators and `wait` are exempt, since they may never end.
 _CALLS_AT_ONCE = 16
 
 
-async def _call(turns: asyncio.Semaphore, work: Callable[[], T]) -> T:
-    async with turns:
-        with BackgroundThread() as lane:
-            return await lane.run(work)
+class BackgroundThread:
+    """A thread that runs blocking functions for one coroutine, one after another. Use it as a context manager.
+
+    Leaving the `with` block never waits. It sets the CANCELLED event, so that running work stops at its next
+    `ClientConnection.check`, and then `clean_up` runs in the thread.
+    """
+
+    def __init__(self, clean_up: Callable[[], None] | None = None) -> None:
+        self._clean_up = clean_up
+        self._executor = ThreadPoolExecutor(1, "crawlstream-client")
+        self._cancelled = threading.Event()
+        self._context = contextvars.copy_context()
+        self._context.run(CANCELLED.set, self._cancelled)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cancelled.set()
+        if self._clean_up:
+            with contextlib.suppress(RuntimeError):  # Python is exiting
+                self._executor.submit(self._clean_up)
+        self._executor.shutdown(wait=False)
+
+    async def run(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._executor.submit(self._context.run, work))
+
+
+async def _iterate(poller: Poller[T]) -> AsyncGenerator[T, None]:
+    with BackgroundThread(poller.close) as thread:
+        while (batch := await thread.run(poller.poll)) is not None:
+            for item in batch:
+                yield item
+
+
+async def _call(semaphore: asyncio.Semaphore, work: Callable[[], T]) -> T:
+    async with semaphore:
+        with BackgroundThread() as thread:
+            return await thread.run(work)
 
 
 class AsyncJob:
-    """As `Job`, from `AsyncClient.submit` or `AsyncClient.job`."""
+    """The asyncio counterpart of `Job`. Get one from `AsyncClient.submit` or `AsyncClient.job`."""
 
-    def __init__(self, job: Job, turns: asyncio.Semaphore) -> None:
+    def __init__(self, job: Job, semaphore: asyncio.Semaphore) -> None:
         self._job = job
-        self._turns = turns
+        self._semaphore = semaphore
 
     def __repr__(self) -> str:
         return f"<AsyncJob {self.name!r}>"
@@ -46,80 +84,80 @@ class AsyncJob:
         return self._job.name
 
     async def status(self) -> Status:
-        """Its state and counts, with its busiest and sickest hosts."""
-        return await _call(self._turns, self._job.status)
+        """Returns the job's state and counts, with its busiest and sickest hosts."""
+        return await _call(self._semaphore, self._job.status)
 
     async def wait(self, timeout: float | None = None) -> Status:
-        """Until it has finished, or is cancelled or deleted. After `timeout` seconds it raises WaitTimeoutError."""
-        [status] = [each async for each in items_of(self._job._end(timeout))]
+        """Waits until the job is finished, cancelled or deleted. Raises WaitTimeoutError after `timeout` seconds."""
+        [status] = [each async for each in _iterate(self._job._status_poller(timeout))]
         return status
 
     def pages(self, *, follow: bool = False) -> AsyncGenerator[Page, None]:
-        """Each of its pages once, as they arrive, until it has finished. With `follow`, those of later runs too."""
-        return items_of(self._job._records(Page, follow))
+        """Yields each page once, as it arrives, until the job has finished. `follow` goes on through later runs."""
+        return _iterate(self._job._record_poller(Page, follow))
 
     def links(self, *, follow: bool = False) -> AsyncGenerator[Links, None]:
-        """As `pages`, for the links of each page that has any."""
-        return items_of(self._job._records(Links, follow))
+        """Like `pages`, but yields the links of each page that has any."""
+        return _iterate(self._job._record_poller(Links, follow))
 
     def unfetched(self, *, follow: bool = False) -> AsyncGenerator[Unfetched, None]:
-        """As `pages`, for the URLs that ended without one."""
-        return items_of(self._job._records(Unfetched, follow))
+        """Like `pages`, but yields the URLs that ended without a page."""
+        return _iterate(self._job._record_poller(Unfetched, follow))
 
     async def pause(self) -> bool:
-        """Stops its requests, and keeps its queues. Returns whether that changed anything."""
-        return await _call(self._turns, self._job.pause)
+        """Stops the job's requests, and keeps its queues. Returns whether that changed anything."""
+        return await _call(self._semaphore, self._job.pause)
 
     async def resume(self) -> bool:
-        """Lets it go on. Returns whether it was paused."""
-        return await _call(self._turns, self._job.resume)
+        """Lets a paused job go on. Returns whether it was paused."""
+        return await _call(self._semaphore, self._job.resume)
 
     async def cancel(self) -> bool:
-        """Ends it for good: its queued URLs become unfetched. Returns whether that changed anything."""
-        return await _call(self._turns, self._job.cancel)
+        """Ends the job for good: its queued URLs become unfetched. Returns whether that changed anything."""
+        return await _call(self._semaphore, self._job.cancel)
 
     async def delete(self) -> None:
-        """Ends it, and frees its state and its name. Its records stay in the output topics."""
-        await _call(self._turns, self._job.delete)
+        """Ends the job, and frees its state and its name. Its records stay in the output topics."""
+        await _call(self._semaphore, self._job.delete)
 
     async def update(self, **options: Unpack[LiveOptions]) -> list[Change]:
         """Changes the options that are given."""
-        return await _call(self._turns, lambda: self._job.update(**options))
+        return await _call(self._semaphore, lambda: self._job.update(**options))
 
     async def retry(self, *, reasons: str | Iterable[str] = (), statuses: int | str | Iterable[int | str] = ()) -> int:
-        """Queues failed URLs again, by default those of every passing kind of failure. Returns how many."""
-        return await _call(self._turns, lambda: self._job.retry(reasons=reasons, statuses=statuses))
+        """Queues failed URLs again, by default those of every transient kind of failure. Returns how many."""
+        return await _call(self._semaphore, lambda: self._job.retry(reasons=reasons, statuses=statuses))
 
     async def explain(self, url: str) -> Explanation:
-        """What became of a URL, why, and how it was found."""
-        return await _call(self._turns, lambda: self._job.explain(url))
+        """Returns what became of a URL, why, and how it was found."""
+        return await _call(self._semaphore, lambda: self._job.explain(url))
 
     async def end_input(self) -> None:
-        """Gives up on submissions that were cut off, so that it can finish without the rest of their seeds."""
-        await _call(self._turns, self._job.end_input)
+        """Gives up on submissions that were cut off, so that the job can finish without the rest of their seeds."""
+        await _call(self._semaphore, self._job.end_input)
 
 
 class AsyncClient:
-    """As `Client`, for one event loop, which it never blocks."""
+    """The asyncio counterpart of `Client`. Use it from one event loop, which it never blocks."""
 
     def __init__(
         self, brokers: Brokers = None, prefix: str | None = None, kafka_config: KafkaProperties = None
     ) -> None:
         self._client = Client(brokers, prefix, kafka_config)
-        self._backend = self._client._backend
-        self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._connection = self._client._connection
+        self._semaphore = asyncio.Semaphore(_CALLS_AT_ONCE)
 
     async def __aenter__(self) -> Self:
-        await _call(self._turns, self._client.__enter__)
+        await _call(self._semaphore, self._connection.connect)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
     async def aclose(self) -> None:
-        """Frees its connections and those of its iterators. Jobs go on."""
-        with BackgroundThread(self._client.close) as lane:  # also if this call is cancelled before its work begins
-            await lane.run(self._client.close)
+        """Closes the client's connections and those of its iterators. Jobs keep running."""
+        with BackgroundThread(self._client.close) as thread:  # also if this call is cancelled before its work begins
+            await thread.run(self._client.close)
 
     async def submit(
         self,
@@ -127,69 +165,40 @@ class AsyncClient:
         job: str | None = None,
         **options: Unpack[Options],
     ) -> AsyncJob:
-        """As `Client.submit`. An iterable that is not asynchronous is read in another thread."""
-        backend, spool = self._backend, SeedBuffer(self._backend.check)
-        with BackgroundThread(spool.close) as lane:
-            name, checked = None if job is None else job_name(job), await lane.run(lambda: read_options(options))
-            await lane.run(self._client.__enter__)  # before a generator is used up
+        """Like `Client.submit`. An iterable that is not asynchronous is read in another thread."""
+        connection = self._connection
+        seeds = SeedBuffer(connection.check)
+        with BackgroundThread(seeds.close) as thread:
+            name = None if job is None else job_name(job)
+            checked = await thread.run(lambda: read_options(options))
+            await thread.run(connection.connect)  # so that a failure to connect does not use up a generator
             if isinstance(urls, AsyncIterable):
                 async for item in urls:
-                    backend.check()
-                    if spool.add(item):
-                        await lane.run(spool.flush)
+                    connection.check()
+                    if seeds.add(item):
+                        await thread.run(seeds.flush)
             else:
-                await lane.run(lambda: spool.extend(urls))
-            async with self._turns:
-                spec, offset = await lane.run(lambda: submitting.submit(backend, spool, name, checked))
-        return AsyncJob(Job(backend, spec, offset), self._turns)
+                await thread.run(lambda: seeds.extend(urls))
+            async with self._semaphore:
+                spec, offset = await thread.run(lambda: submitting.submit(connection, seeds, name, checked))
+        return AsyncJob(Job(connection, spec, offset), self._semaphore)
 
     async def job(self, name: str) -> AsyncJob:
-        """The job of this name, finished or not."""
-        return AsyncJob(await _call(self._turns, lambda: self._client.job(name)), self._turns)
+        """Returns the job of this name, finished or not."""
+        return AsyncJob(await _call(self._semaphore, lambda: self._client.job(name)), self._semaphore)
 
     async def jobs(self) -> list[AsyncJob]:
-        """All that are not deleted, by name."""
-        return [AsyncJob(job, self._turns) for job in await _call(self._turns, self._client.jobs)]
+        """Returns all jobs that are not deleted, sorted by name."""
+        return [AsyncJob(job, self._semaphore) for job in await _call(self._semaphore, self._client.jobs)]
 
     async def block(self, domain: str) -> bool:
         """Stops every request to a domain and its subdomains, in all jobs. Returns whether that changed anything."""
-        return await _call(self._turns, lambda: self._client.block(domain))
+        return await _call(self._semaphore, lambda: self._client.block(domain))
 
     async def unblock(self, domain: str) -> bool:
         """Lifts a block. Returns whether there was one on just this domain."""
-        return await _call(self._turns, lambda: self._client.unblock(domain))
+        return await _call(self._semaphore, lambda: self._client.unblock(domain))
 
     async def blocks(self) -> list[str]:
-        """The blocked domains, in order."""
-        return await _call(self._turns, self._client.blocks)
-
-
-class BackgroundThread:
-    """One thread. Leaving it never waits: the work stops at its next step, and then `clean_up` runs there."""
-
-    def __init__(self, clean_up: Callable[[], None] | None = None) -> None:
-        self._clean_up = clean_up
-        self._thread = ThreadPoolExecutor(1, "crawlstream-client")
-        self._left = threading.Event()
-        self._context = contextvars.copy_context()
-        self._context.run(ABANDONED.set, self._left)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._left.set()
-        if self._clean_up:
-            with contextlib.suppress(RuntimeError):  # Python is exiting
-                self._thread.submit(self._clean_up)
-        self._thread.shutdown(wait=False)
-
-    async def run(self, work: Callable[[], T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(self._context.run, work))
-
-
-async def items_of(feed: Poller[T]) -> AsyncGenerator[T, None]:
-    with BackgroundThread(feed.close) as lane:
-        while (batch := await lane.run(feed.take)) is not None:
-            for item in batch:
-                yield item
+        """Returns the blocked domains, sorted."""
+        return await _call(self._semaphore, self._client.blocks)

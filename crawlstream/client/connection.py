@@ -1,4 +1,4 @@
-"""One client's connection to Kafka. It is made on first use, and any thread may use it."""
+"""The connection to Kafka that a client shares with its jobs and iterators."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from typing import Protocol
 from weakref import WeakSet
 
 from crawlstream.agents.jobs.catalog import Catalog
-from crawlstream.client.errors import own_errors
+from crawlstream.client.errors import wrap_kafka_errors
 from crawlstream.connection import connect
 from crawlstream.jobs.session import Session
 from crawlstream.schemas.errors import CrawlstreamError, InputError
@@ -21,80 +21,96 @@ from crawlstream.streams.setup import open_crawl
 Brokers = str | Sequence[str] | None
 KafkaProperties = str | os.PathLike[str] | Mapping[str, object] | None
 
-# For work that a thread does on behalf of a coroutine. The event is set when nobody awaits it any more.
-ABANDONED: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+# Holds an event in a thread that works for a coroutine. The event is set once the coroutine has stopped waiting.
+CANCELLED: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 class _Closable(Protocol):
+    """Something that the client closes when it is closed itself."""
+
     def close(self) -> None: ...
 
 
 class _SharedCatalog(Catalog):
-    """Two threads that read at once could apply an old record after a newer one."""
+    """A catalog that threads can share. Without the lock, one could apply an old record after a newer one."""
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._reading = threading.Lock()
+        self._sync_lock = threading.Lock()
 
     def sync(self) -> None:
-        with self._reading:
+        with self._sync_lock:
             super().sync()
 
 
 class ClientConnection:
+    """Holds a client's settings, and connects on first use. Any thread may call it.
+
+    It takes the arguments of `Client`.
+    """
+
     def __init__(self, brokers: Brokers, prefix: str | None, kafka_config: KafkaProperties) -> None:
         if isinstance(brokers, list | tuple):
             brokers = ",".join(map(str, brokers))
-        self._properties = dict(kafka_config) if isinstance(kafka_config, Mapping) else None
-        path = os.fspath(kafka_config) if isinstance(kafka_config, os.PathLike) else kafka_config
-        given = {"brokers": brokers, "prefix": prefix, "kafka_config": path if self._properties is None else ""}
-        self._settings = read_settings({name: _text(name, value) for name, value in given.items()})
+        self._properties: dict[str, object] = {}
+        if isinstance(kafka_config, Mapping):
+            self._properties = dict(kafka_config)
+            kafka_config = ""  # so that no file is taken from the environment
+        elif isinstance(kafka_config, os.PathLike):
+            kafka_config = os.fspath(kafka_config)
+        given = {"brokers": brokers, "prefix": prefix, "kafka_config": kafka_config}
+        self._settings = read_settings({name: _check_argument(name, value) for name, value in given.items()})
         self._lock = threading.RLock()
         self._cluster: Cluster | None = None
         self._session: Session | None = None
         self._closed = False
-        self._readers = WeakSet[_Closable]()
+        self._pollers = WeakSet[_Closable]()
 
     def check(self) -> None:
-        """Long work calls this at every step."""
+        """Raises if the client is closed or the call was cancelled. Long operations call it at every step."""
         if self._closed:
             raise CrawlstreamError("The client is closed")
-        if (abandoned := ABANDONED.get()) and abandoned.is_set():
+        cancelled = CANCELLED.get()
+        if cancelled and cancelled.is_set():
             raise CrawlstreamError("The call was cancelled")
 
     def connect(self) -> Cluster:
-        with self._lock, own_errors():
+        with self._lock, wrap_kafka_errors():
             self.check()
             if self._cluster is None:
-                lines = [
-                    (f"kafka_config[{key!r}]", f"{key}={value}") for key, value in (self._properties or {}).items()
-                ]
-                self._cluster = connect(self._settings, check_kafka_config("kafka_config", lines) if lines else None)
+                lines = [(f"kafka_config[{key!r}]", f"{key}={value}") for key, value in self._properties.items()]
+                config = check_kafka_config("kafka_config", lines) if lines else None
+                self._cluster = connect(self._settings, config)
             return self._cluster
 
     @contextlib.contextmanager
     def session(self, *, create: bool = False) -> Iterator[Session]:
-        """With `create`, topics that are missing are made."""
-        with own_errors():
+        """Yields the shared session, and wraps Kafka's errors. `create` creates missing topics."""
+        with wrap_kafka_errors():
             with self._lock:
                 cluster = self.connect()
-                if (session := self._session) is None:
+                session = self._session
+                if session is None:
                     manifest = open_crawl(cluster, self._settings, create=create)
-                    session = self._session = Session(cluster, manifest, _SharedCatalog(cluster))
+                    session = Session(cluster, manifest, _SharedCatalog(cluster))
+                    self._session = session
             yield session
 
-    def close_later(self, reader: _Closable) -> None:
-        self._readers.add(reader)
+    def register(self, poller: _Closable) -> None:
+        """Has the poller closed together with the client, if it still exists by then."""
+        self._pollers.add(poller)
 
     def close(self) -> None:
         self._closed = True
-        self._cluster = self._session = None
-        with contextlib.suppress(KeyError):  # other threads may drop theirs meanwhile, so it is not iterated
+        self._cluster = None
+        self._session = None
+        # Other threads may change the set meanwhile, so it is emptied instead of iterated.
+        with contextlib.suppress(KeyError):
             while True:
-                self._readers.pop().close()
+                self._pollers.pop().close()
 
 
-def _text(name: str, value: object) -> str | None:
+def _check_argument(name: str, value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
     kinds = {"brokers": "text or a list of texts", "prefix": "text", "kafka_config": "a path or a mapping"}

@@ -1,4 +1,4 @@
-"""What the clients raise and warn of, besides the errors that the commands show."""
+"""The exceptions and warnings that only the Python clients raise."""
 
 import contextlib
 import warnings
@@ -24,7 +24,8 @@ def warn_of_loss(job: str, loss: str) -> None:
 
 
 @contextlib.contextmanager
-def own_errors() -> Iterator[None]:
+def wrap_kafka_errors() -> Iterator[None]:
+    """Raises a KafkaException as a CrawlstreamError, so that callers have one type to catch."""
     try:
         yield
     except KafkaException as error:

@@ -1,4 +1,4 @@
-"""Applies extraction rules to stored pages."""
+"""`crawlstream.extract`, which applies extraction rules to stored pages."""
 
 import contextlib
 import os
@@ -18,11 +18,11 @@ from crawlstream.schemas.options import check_options
 from crawlstream.schemas.records import Page
 from crawlstream.schemas.rules import FieldSpec, RuleSpec
 
-_ABSENT = dict.fromkeys(Page.__dataclass_fields__)
+_NULL_FIELDS = dict.fromkeys(Page.__dataclass_fields__)
 
 
 class Extraction:
-    """The pages with their new fields, each made when it is asked for."""
+    """The iterator that `extract` returns. It applies the rules to each page as that page is asked for."""
 
     def __init__(self, pages: Generator[Page, None, None], counts: ExtractionCounts) -> None:
         self._pages = pages
@@ -36,11 +36,11 @@ class Extraction:
 
     @property
     def counts(self) -> ExtractionCounts:
-        """Of the pages so far."""
+        """The counts for the pages that have been read so far."""
         return self._counts
 
     def close(self) -> None:
-        """Frees the file or the consumer before the end."""
+        """Releases the file or the Kafka consumer, for a caller that stops before the end."""
         self._pages.close()
 
 
@@ -59,9 +59,9 @@ def extract(
     from crawlstream.extraction.applier import Applier
     from crawlstream.extraction.files import PagesFile
 
-    chosen = _choose(config, {"extract": extract, "rules": rules})
+    chosen = _merge_rules(config, {"extract": extract, "rules": rules})
     if isinstance(source, Job) and config is None and not chosen:
-        chosen = source._own_rules()
+        chosen = source._extraction_rules()
     applier = Applier(**chosen)
     file = None
     if isinstance(source, str | os.PathLike):
@@ -70,42 +70,44 @@ def extract(
     elif not isinstance(source, Job) and not isinstance(source, Iterable):
         raise InputError(f"The source must be a path, a Client's Job or an iterable of pages, not {source!r:.80}")
     else:
-        records = _records(source)
+        records = _encode_pages(source)
 
     def pages() -> Generator[Page, None, None]:
         with contextlib.closing(records):
             for record in records:
                 applier.counts.damaged = file.faults.count if file else 0
-                yield _page(applier.apply(record))
+                yield _decode_page(applier.apply(record))
         applier.counts.damaged = file.faults.count if file else 0
 
     return Extraction(pages(), applier.counts)
 
 
-def _choose(config: str | os.PathLike[str] | None, arguments: Mapping[str, object]) -> dict[str, Any]:
-    """As with the flags, a field takes the place of the file's field of that name."""
+def _merge_rules(config: str | os.PathLike[str] | None, arguments: Mapping[str, object]) -> dict[str, Any]:
+    """Combines the job file's rules with the arguments. A given field replaces the file's field of that name."""
     stored = {} if config is None else read_job_file(Path(config).expanduser())[1]
     given = check_options({key: value for key, value in arguments.items() if value is not None})
     if given.get("extract"):
-        given["extract"] = tuple({each.name: each for each in stored.get("extract", ()) + given["extract"]}.values())
+        by_name = {field.name: field for field in stored.get("extract", ()) + given["extract"]}
+        given["extract"] = tuple(by_name.values())
     return {key: value for key, value in (stored | given).items() if key in arguments}
 
 
-def _records(source: Job | Iterable[Page]) -> Generator[bytes, None, None]:
+def _encode_pages(source: Job | Iterable[Page]) -> Generator[bytes, None, None]:
     with contextlib.ExitStack() as stack:
         pages = stack.enter_context(contextlib.closing(source.pages())) if isinstance(source, Job) else source
         for number, page in enumerate(pages, 1):
             try:
-                read_row("pages", record := msgspec.json.encode(page))
+                record = msgspec.json.encode(page)
+                read_row("pages", record)
             except (DamageError, TypeError, UnicodeError) as error:
                 raise InputError(f"Item {number} of the source is not a page: {error}") from None
             yield record
 
 
-def _page(record: bytes) -> Page:
-    """A tool that has rewritten a file may have dropped its nulls."""
+def _decode_page(record: bytes) -> Page:
+    """Decodes a record, with None for missing fields: a tool that rewrote the file may have dropped its nulls."""
     try:
         values: dict[str, Any] = msgspec.json.decode(record)
-        return msgspec.convert(_ABSENT | values, Page)
+        return msgspec.convert(_NULL_FIELDS | values, Page)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"Cannot read the page {read_row('pages', record).url}: {error}") from None

@@ -1,4 +1,8 @@
-"""Follows one job to its end: for its last status, or for its records on one topic."""
+"""Follows a job until it ends, for `Job.wait` and for the iterators over its records.
+
+That work may never end, so it is written as generators of short steps. A `Poller` runs them, and can be closed
+between any two steps.
+"""
 
 import contextlib
 import math
@@ -13,7 +17,7 @@ from confluent_kafka import Message
 
 from crawlstream.client.answers import Status
 from crawlstream.client.connection import ClientConnection
-from crawlstream.client.errors import WaitTimeoutError, own_errors, warn_of_loss
+from crawlstream.client.errors import WaitTimeoutError, warn_of_loss, wrap_kafka_errors
 from crawlstream.jobs.records import belongs_to, ends_of, starts_of
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.status import status_of
@@ -30,11 +34,14 @@ Steps = Generator[list[T], None, None]  # each step yields what it has found, wh
 R = TypeVar("R", Page, Links, Unfetched)
 
 _POLL_SECONDS = 0.1
-_BATCH_RECORDS, _BATCH_BYTES = 200, 2**20
+_STEP_SECONDS = 1.0
+_RETENTION_CHECK_SECONDS = 5.0
+_BATCH_RECORDS = 200
+_BATCH_BYTES = 2**20
 
 
-class _Reader(Reader):
-    """It can be stopped in the midst of `read_to`."""
+class _InterruptibleReader(Reader):
+    """A reader that calls `check` before every poll, so that even a long `read_to` can be stopped."""
 
     def __init__(self, cluster: Cluster, check: Callable[[], None]) -> None:
         super().__init__(cluster)
@@ -45,71 +52,81 @@ class _Reader(Reader):
         return super().poll(timeout)
 
 
-def last_status(backend: ClientConnection, spec: JobSpec, offset: int, timeout: float | None) -> Steps[Status]:
-    """Its last step brings the status."""
+def last_status(connection: ClientConnection, spec: JobSpec, offset: int, timeout: float | None) -> Steps[Status]:
+    """Waits for the job to finish. Only the last step yields anything: the job's final status."""
     if timeout is not None and (not isinstance(timeout, int | float) or math.isnan(timeout)):
         raise InputError(f"timeout must be a number of seconds or None, not {timeout!r}")
     deadline = math.inf if timeout is None else time.monotonic() + timeout
-    with _watching(backend, spec, offset) as (_, reader, watcher, offset):
+    with _watching(connection, spec, offset) as (_, reader, watcher, offset):
         while not watcher.finished(offset):
-            if (left := deadline - time.monotonic()) <= 0:
+            remaining = deadline - time.monotonic()
+            if remaining <= 0:
                 raise WaitTimeoutError(
-                    f"The job {spec.name} has not finished in {timeout:g} s: {_why(watcher, offset)}"
+                    f"The job {spec.name} has not finished in {timeout:g} s: {_why_unfinished(watcher, offset)}"
                 )
-            watcher.take(reader.poll(min(left, _POLL_SECONDS)))
+            watcher.take(reader.poll(min(remaining, _POLL_SECONDS)))
             yield []
     yield [msgspec.convert(status_of(watcher.spec, watcher.totals, watcher.state), Status)]
 
 
-def records(backend: ClientConnection, spec: JobSpec, offset: int, kind: type[R], follow: bool) -> Steps[R]:
-    """From the job's first record on."""
-    with _watching(backend, spec, offset) as (session, reader, watcher, offset):
-        cluster, names = session.cluster, session.cluster.names
+def records(connection: ClientConnection, spec: JobSpec, offset: int, kind: type[R], follow: bool) -> Steps[R]:
+    """Yields the job's records of one kind from its first on, until it finishes or, with `follow`, ends for good."""
+    with _watching(connection, spec, offset) as (session, reader, watcher, offset):
+        cluster = session.cluster
+        names = cluster.names
         topic = {Page: names.pages, Links: names.links, Unfetched: names.unfetched}[kind]
         retention = RetentionCheck(cluster, reader, partial(warn_of_loss, spec.name))
-        ours, decoder = belongs_to(spec.id), msgspec.json.Decoder(kind)
+        is_ours = belongs_to(spec.id)
+        decoder = msgspec.json.Decoder(kind)
 
         def read(batch: Iterable[Message]) -> list[R]:
-            return [_decode(decoder, record) for record in batch if record.topic() == topic and ours(record)]
+            return [_decode(decoder, record) for record in batch if record.topic() == topic and is_ours(record)]
 
         retention.start(starts_of(watcher.totals, topic))
         while not watcher.finished(offset) or (follow and watcher.state not in ENDS):
             batch = reader.poll(_POLL_SECONDS)
             watcher.take(batch)
             retention.start(starts_of(watcher.totals, topic))
-            retention.check_now_and_then()
+            retention.check_periodically()
             yield read(batch)
         totals = watcher.totals
-        if watcher.state == "deleted":  # the order can overtake the totals of the runs before it
+        if watcher.state == "deleted":  # the deletion can arrive before the totals of the job's last run
             [totals] = read_totals(cluster, session.partitions, [spec])
             retention.start(starts_of(totals, topic))
         # The end of a job can be read before its last records.
         for batch in _batches_to(reader, ends_of(cluster, totals, topic)):
-            retention.check_now_and_then()
+            retention.check_periodically()
             yield read(batch)
         retention.check()
 
 
 @contextlib.contextmanager
 def _watching(
-    backend: ClientConnection, spec: JobSpec, offset: int
+    connection: ClientConnection, spec: JobSpec, offset: int
 ) -> Iterator[tuple[Session, Reader, JobWatcher, int]]:
-    """The offset moves up to seeds that others have submitted, so that the end of an earlier run does not count."""
-    with backend.session() as session, _Reader(session.cluster, backend.check) as reader:
+    """Starts to watch a job. It also yields the progress offset that the totals must reach.
+
+    That offset covers seeds that others have submitted, so that the end of an earlier run is not taken for the end of
+    this one.
+    """
+    with connection.session() as session, _InterruptibleReader(session.cluster, connection.check) as reader:
         [totals] = read_totals(session.cluster, session.partitions, [spec])
         watcher = JobWatcher(session.cluster, session.partitions, spec, reader)
         yield session, reader, watcher, max(offset, totals.offset)
 
 
 def _batches_to(reader: Reader, ends: Mapping[TopicAndPartition, int]) -> Iterator[list[Message]]:
-    batch, size = [], 0
+    """Reads up to the end offsets, in batches that are small enough for one step."""
+    batch = []
+    size = 0
     for record in reader.read_to(ends):
         if offset_of(record) < ends.get(topic_partition_of(record), 0):
             batch.append(record)
             size += len(record)
             if len(batch) >= _BATCH_RECORDS or size >= _BATCH_BYTES:
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
     yield batch
 
 
@@ -124,7 +141,7 @@ def _decode(decoder: "msgspec.json.Decoder[R]", record: Message) -> R:
         ) from None
 
 
-def _why(watcher: JobWatcher, offset: int) -> str:
+def _why_unfinished(watcher: JobWatcher, offset: int) -> str:
     if watcher.state == "paused":
         return "it is paused"
     if watcher.totals.offset < offset:
@@ -134,26 +151,27 @@ def _why(watcher: JobWatcher, offset: int) -> str:
     return f"{watcher.totals.pending:,} pending"
 
 
-_STEP_SECONDS = 1.0
-
-
 class Poller(Generic[T]):
-    """Making one starts nothing. It ends with its client."""
+    """Runs a generator of steps, one at a time, and lets another thread close it between two of them.
 
-    def __init__(self, backend: ClientConnection, steps: Steps[T]) -> None:
-        self._check: Callable[[], None] = backend.check
+    Nothing runs until the first `poll`. Closing the client closes its pollers.
+    """
+
+    def __init__(self, connection: ClientConnection, steps: Steps[T]) -> None:
+        self._check: Callable[[], None] = connection.check
         self._steps = steps
         self._lock = threading.Lock()
-        backend.close_later(self)
+        connection.register(self)
 
-    def take(self) -> list[T] | None:
-        """What the next step brings, which may be nothing. None at the end."""
-        with self._lock, own_errors():
+    def poll(self) -> list[T] | None:
+        """Runs one step, and returns its items, which may be none. Returns None after the last step."""
+        with self._lock, wrap_kafka_errors():
             self._check()  # or a closed client would pass for a finished job
             return next(self._steps, None)
 
     def close(self) -> None:
-        # A step that outlasts this is stuck on Kafka, or is our own, under a signal handler. Its caller closes then.
+        # If the lock stays taken, the step is stuck on Kafka, or this is a signal handler that has interrupted it.
+        # Whoever runs that step then closes the generator.
         if self._lock.acquire(timeout=_STEP_SECONDS):
             try:
                 self._steps.close()
@@ -162,17 +180,17 @@ class Poller(Generic[T]):
 
     def items(self) -> Generator[T, None, None]:
         try:
-            while (batch := self.take()) is not None:
+            while (batch := self.poll()) is not None:
                 yield from batch
         finally:
             self.close()
 
 
-_CHECK_SECONDS = 5.0
-
-
 class RetentionCheck:
-    """`on_loss` hears of it once."""
+    """Notices when retention removes records that a reader has not reached, which it would skip silently.
+
+    `on_loss` is called with a message the first time that happens.
+    """
 
     def __init__(self, cluster: Cluster, reader: Reader, on_loss: Callable[[str], None]) -> None:
         self._cluster = cluster
@@ -180,33 +198,36 @@ class RetentionCheck:
         self._on_loss = on_loss
         self._checked: dict[TopicAndPartition, int] = {}  # the reader has missed nothing before these offsets
         self._checked_at = time.monotonic()
-        self._told = False
+        self._warned = False
 
     def start(self, starts: Mapping[TopicAndPartition, int]) -> None:
-        """Sets the reader on those that are new."""
-        if new := {tp: start for tp, start in starts.items() if tp not in self._checked}:
-            firsts = self._compare(new)
+        """Starts the reader on those of these partitions that it is not reading yet."""
+        new = {tp: start for tp, start in starts.items() if tp not in self._checked}
+        if new:
+            firsts = self._check_offsets(new)
             self._checked |= {tp: max(start, firsts[tp]) for tp, start in new.items()}
             self._reader.add(self._checked)
 
-    def check_now_and_then(self) -> None:
-        if time.monotonic() - self._checked_at > _CHECK_SECONDS:
+    def check_periodically(self) -> None:
+        if time.monotonic() - self._checked_at > _RETENTION_CHECK_SECONDS:
             self.check()
 
     def check(self) -> None:
-        """It asks only where the reader has moved, so one that waits for Kafka to come back goes on waiting."""
+        """Checks only partitions where the reader has moved, so that an outage of Kafka is no error here."""
         positions = self._reader.positions
         moved = {tp: offset for tp, offset in self._checked.items() if positions[tp] != offset}
-        self._compare(moved)
+        self._check_offsets(moved)
         self._checked |= {tp: positions[tp] for tp in moved}
         self._checked_at = time.monotonic()
 
-    def _compare(self, offsets: Mapping[TopicAndPartition, int]) -> dict[TopicAndPartition, int]:
+    def _check_offsets(self, offsets: Mapping[TopicAndPartition, int]) -> dict[TopicAndPartition, int]:
+        """Reports a loss if any of these offsets is gone. Returns each partition's first offset."""
         firsts = self._cluster.first_offsets(offsets)
-        if not self._told and (lost := [tp for tp, offset in offsets.items() if firsts[tp] > offset]):
-            self._told = True
+        topics = [topic for (topic, partition), offset in offsets.items() if firsts[topic, partition] > offset]
+        if topics and not self._warned:
+            self._warned = True
             self._on_loss(
-                f"Retention has removed records from the part of {lost[0][0]} that this job wrote, "
+                f"Retention has removed records from the part of {topics[0]} that this job wrote, "
                 "so some may be missing"
             )
         return firsts

@@ -1,6 +1,7 @@
-"""The seeds of one `submit`, kept in a temporary file if they are many.
+"""Buffers the seeds that are passed to a client's `submit`.
 
-They are read twice, as those of the command are: first for the job's name and for mistakes, then to be sent.
+They may come from a generator, but have to be read twice: first to check them and derive the job's name, then to send
+them.
 """
 
 import pickle
@@ -22,7 +23,9 @@ _ROWS_PER_CHUNK = 500
 _BYTES_IN_MEMORY = 2**20
 
 
-class _Given(msgspec.Struct, forbid_unknown_fields=True):
+class _SeedFields(msgspec.Struct, forbid_unknown_fields=True):
+    """The schema against which a seed that is given as a Seed or a dict is validated."""
+
     url: str
     job: str | None = None
     priority: int | None = None
@@ -31,29 +34,35 @@ class _Given(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class SeedBuffer(SeedInput):
+    """A `SeedInput` that is filled from Python. It keeps its seeds in memory, or in a temporary file if many.
+
+    `check` is called regularly, and raises to stop the work.
+    """
+
     def __init__(self, check: Callable[[], None]) -> None:
-        self._first: list[str] = []  # `scan` words its errors for typed URLs when it has one
-        super().__init__(self._first, None)
+        # The first seed counts as a URL argument, so that `scan` can quote it in the error if it is invalid.
+        self._first_url: list[str] = []
+        super().__init__(self._first_url, None)
         self._check = check
         self._chunks = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY, prefix="crawlstream-seeds-")  # noqa: SIM115
         self._rows: list[_Row] = []
         self._count = 0
 
     def extend(self, urls: SeedLike | Iterable[SeedLike]) -> None:
-        for item in _items(urls):
+        for item in _as_iterable(urls):
             self._check()
             if self.add(item):
                 self.flush()
 
     def add(self, item: SeedLike) -> bool:
-        """It does not block. Returns whether it is time to `flush`."""
+        """Adds one seed without blocking. Returns True when the caller should `flush`, which may block."""
         self._count += 1
         try:
-            self._rows.append(_row(item))
+            self._rows.append(_to_row(item))
         except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise InputError(f"Seed {self._count:,} cannot be used: {error}") from None
-        if not self._first:
-            self._first.append(self._rows[0][0])
+        if not self._first_url:
+            self._first_url.append(self._rows[0][0])
         return len(self._rows) >= _ROWS_PER_CHUNK
 
     def flush(self) -> None:
@@ -80,17 +89,19 @@ class SeedBuffer(SeedInput):
         yield self._rows
 
 
-def _items(urls: SeedLike | Iterable[SeedLike]) -> Iterable[Any]:
-    """Text and mappings can be iterated too, but are one seed. Whatever else is not iterable fails as one."""
-    return [urls] if isinstance(urls, str | bytes | Mapping) or not isinstance(urls, Iterable) else urls
+def _as_iterable(urls: SeedLike | Iterable[SeedLike]) -> Iterable[Any]:
+    """Wraps a single seed in a list. Strings and mappings are iterable, but each is one seed."""
+    if isinstance(urls, str | bytes | Mapping) or not isinstance(urls, Iterable):
+        return [urls]
+    return urls
 
 
-def _row(item: object) -> _Row:
+def _to_row(item: object) -> _Row:
     if isinstance(item, str):
         return str(item), None, None, None, None
     if not isinstance(item, Seed | Mapping):
         raise TypeError(f"it must be a URL as text, a Seed or a dict, not {type(item).__name__}")
-    seed = msgspec.convert(vars(item) if isinstance(item, Seed) else dict(item), _Given)
+    seed = msgspec.convert(vars(item) if isinstance(item, Seed) else dict(item), _SeedFields)
     try:
         job = None if seed.job is None else check_job_name(seed.job)
     except ValueError as error:

@@ -17,37 +17,39 @@ from crawlstream.schemas.units import counted
 
 log = logging.getLogger(__name__)
 
-_SURELY_ONE_TRANSACTION = 200
+_SEEDS_THAT_FIT_ONE_TRANSACTION = 200
 
 
 def submit(
-    backend: ClientConnection, seeds: SeedInput, name: str | None, options: Mapping[str, Any]
+    connection: ClientConnection, seeds: SeedInput, name: str | None, options: Mapping[str, Any]
 ) -> tuple[JobSpec, int]:
-    """The job, and the offset before which its progress includes these seeds."""
+    """Defines the job and writes its seeds. Returns the job, and the `Submission.offset` to wait for."""
     summary = seeds.scan(lambda problem: None)
     if not (name or summary.count):
         raise InputError("Give a URL, or a job's name to define a job with no seeds")
     name = definition.choose_name(name, summary, options)
-    with backend.session(create=True) as session:
+    with connection.session(create=True) as session:
         spec = session.define(name, options)
         if not summary.count:
             return spec, 0
-        if invalid := summary.count - summary.valid:
+        invalid = summary.count - summary.valid
+        if invalid:
             log.warning("%s: %s not valid, and will be unfetched as invalid_seed", name, _seeds_are(invalid))
         # A few seeds leave nothing to resume, and two callers with the same ones must not fence each other.
-        hold = summary.fingerprint if summary.count > _SURELY_ONE_TRANSACTION else os.urandom(16).hex()
+        hold = summary.fingerprint if summary.count > _SEEDS_THAT_FIT_ONE_TRANSACTION else os.urandom(16).hex()
         with Submission(session.cluster, session.partitioner, spec, hold) as submission:
             if submission.totals.holds.keys() - {hold}:
                 log.warning("%s has another open submission. If that was cut off, end_input() lets it finish", name)
             for count in submission.write(seeds.read()):
                 session.catalog.sync()
-                if (state := session.catalog.state_of(spec)) in ENDS:
+                state = session.catalog.state_of(spec)
+                if state in ENDS:
                     raise CrawlstreamError(f"The job was {state}, after {counted(count, 'seed')}")
         return spec, submission.offset
 
 
 def end_input(session: Session, spec: JobSpec) -> int:
-    """Returns an offset, as `submit` does."""
+    """Abandons the job's open submissions. Returns the `Submission.offset` to wait for."""
     with Submission(session.cluster, session.partitioner, spec, os.urandom(16).hex()) as submission:
         submission.close_other_holds()
     return submission.offset

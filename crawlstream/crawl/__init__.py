@@ -1,1 +1,1 @@
-"""The `crawl` command: everything on one machine."""
+"""What `crawl` does: running Kafka, the workers and one job on this machine. Start reading at `run.py`."""

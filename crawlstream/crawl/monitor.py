@@ -1,4 +1,4 @@
-"""Writes a crawl's pages as they arrive, shows progress, and keeps the processes alive."""
+"""The main loop of `crawl`: writes pages to the file as they arrive, shows progress, and restarts what dies."""
 
 import contextlib
 import signal
@@ -17,7 +17,7 @@ from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.reader import Reader
 
 _LAST_PAGES_SECONDS = 10.0
-_ORDERS = {
+_STATE_MESSAGES = {
     "paused": "The job is paused. `crawlstream resume` lets it go on.",
     "running": "The job was resumed.",
     "cancelled": "The job was cancelled. Its queued URLs are being given up.",
@@ -25,6 +25,12 @@ _ORDERS = {
 
 
 class CrawlMonitor:
+    """Supervises a running crawl, one `step` at a time.
+
+    `reader` is the one that `watcher` was given, and also reads the job's pages. `broker` is None if the crawl did
+    not start Kafka. `on_pages` is called with each batch of pages that is written.
+    """
+
     def __init__(
         self,
         cluster: Cluster,
@@ -38,78 +44,94 @@ class CrawlMonitor:
         self._on_pages = on_pages
         self._cluster = cluster
         self._topic = cluster.names.pages
-        self._watch = watcher
+        self._watcher = watcher
         self._reader = reader
         self._file = file
         self._broker = broker
         self._workers = workers
-        self._meter = ProgressFormatter()
-        self._ours = belongs_to(watcher.totals.job)
+        self._formatter = ProgressFormatter()
+        self._is_ours = belongs_to(watcher.totals.job)
         self._state = "running"
-        # A pipe can hold up a write for good.
-        self._whole = contextlib.nullcontext if is_stream(file.path) else _uninterrupted
+        # A write to a pipe can block for ever, so there Ctrl-C has to work at once.
+        self._defer_signals = contextlib.nullcontext if is_stream(file.path) else _deferred_signals
 
     def step(self, line: StatusLine, timeout: float) -> None:
-        watcher = self._watch
-        self._copy(timeout)
+        """Polls once for up to `timeout` seconds, updates the status line, and restarts dead processes."""
+        watcher = self._watcher
+        self._copy_pages(timeout)
         if watcher.state != self._state:
             self._state = watcher.state
-            if self._state in _ORDERS:
-                say(_ORDERS[self._state])
-        line.show(self._meter.progress(watcher, time.monotonic()) if watcher.totals.run else "Waiting for the workers")
+            if self._state in _STATE_MESSAGES:
+                say(_STATE_MESSAGES[self._state])
+        if watcher.totals.run:
+            line.show(self._formatter.progress(watcher, time.monotonic()))
+        else:
+            line.show("Waiting for the workers")
         self._workers.check(watcher.totals.pages + watcher.totals.unfetched)
         if self._broker and not self._broker.alive():
             say("Kafka died. Starting it again.")
             self._broker.start()
 
-    def finish(self, line: StatusLine, offset: int, on_round: Callable[[], None]) -> None:
-        """A job that revisits never does. `on_round` hears when it has all its pages for the first time."""
-        watcher, told = self._watch, False
+    def finish(self, line: StatusLine, offset: int, on_first_round: Callable[[], None]) -> None:
+        """Steps until the job has finished and all its pages are written. `offset` is `Submission.offset`.
+
+        A job that revisits pages never finishes. For it, `on_first_round` is called once it has fetched every page
+        once.
+        """
+        watcher = self._watcher
+        first_round_done = False
         while True:
             self.step(line, 0.1)
             if watcher.state == "deleted":
                 return
-            if watcher.finished(offset) and self._has_all():
+            if watcher.finished(offset) and self._has_all_pages():
                 if not watcher.revisiting:
                     return
-                if watcher.totals.pages and not told:
-                    told = True
-                    on_round()
+                if watcher.totals.pages and not first_round_done:
+                    first_round_done = True
+                    on_first_round()
 
     def write_the_rest(self) -> None:
-        """Once the workers have stopped."""
+        """Writes the pages that were committed but not read yet. Call it after the workers have stopped."""
         deadline = time.monotonic() + _LAST_PAGES_SECONDS
         while time.monotonic() < deadline:
             positions = self._reader.positions
             if all(positions[tp] >= end for tp, end in self._cluster.end_offsets(positions).items()):
                 return
-            self._copy(0.1)
+            self._copy_pages(0.1)
 
-    def _copy(self, timeout: float) -> None:
-        with self._whole():
+    def _copy_pages(self, timeout: float) -> None:
+        with self._defer_signals():
             records = self._reader.poll(timeout)
-            self._watch.take(records)
-            pages = [r.value() or b"" for r in records if r.topic() == self._topic and self._ours(r)]
+            self._watcher.take(records)
+            pages = [
+                record.value() or b"" for record in records if record.topic() == self._topic and self._is_ours(record)
+            ]
             self._file.write(pages)
             if self._on_pages:
                 self._on_pages(pages)
-            self._reader.add(starts_of(self._watch.totals, self._topic))
+            self._reader.add(starts_of(self._watcher.totals, self._topic))
 
-    def _has_all(self) -> bool:
-        ends = ends_of(self._cluster, self._watch.totals, self._topic)
+    def _has_all_pages(self) -> bool:
+        ends = ends_of(self._cluster, self._watcher.totals, self._topic)
         return all(self._reader.positions[tp] >= end for tp, end in ends.items())
 
 
 @contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Puts off a Ctrl-C, so that no page is read but not written, or written in part."""
+def _deferred_signals() -> Iterator[None]:
+    """Delays SIGINT and SIGTERM to the end of the block, so that every page that is read is also written whole."""
+    if threading.current_thread() is not threading.main_thread():  # only that thread gets signals
+        yield
+        return
     caught: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.signal(number, lambda number, _: caught.append(number)) for number in numbers}
+    previous_handlers = {
+        signum: signal.signal(signum, lambda received, _: caught.append(received))
+        for signum in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         yield
     finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+        for signum, handler in previous_handlers.items():
+            signal.signal(signum, handler)
     if caught:
         signal.raise_signal(caught[0])

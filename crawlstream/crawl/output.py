@@ -1,4 +1,7 @@
-"""The file of a crawl. It is written anew from Kafka at each start, which is how it holds each page once."""
+"""Opens the output file of `crawl`.
+
+The file is rewritten from Kafka at every start. That is how a resumed crawl still has each page exactly once.
+"""
 
 import contextlib
 import gzip
@@ -19,7 +22,10 @@ _START_BYTES = 4096  # in every format but Parquet the first record's id lies wi
 
 
 class OutputMarker:
-    """Exists from a crawl's start until its file is whole."""
+    """A file in the state folder that exists from the start of a job's crawl until its output is complete.
+
+    It holds the path of the output if that is being written in place, and is empty otherwise.
+    """
 
     def __init__(self, state: Path, spec: JobSpec) -> None:
         self._job = spec.id.hex()
@@ -29,33 +35,41 @@ class OutputMarker:
         return self._path.exists()
 
     def open_file(self, target: str, items: Items | None = None) -> RecordFile:
-        """Beside the target, if that holds anything but this crawl's unfinished pages."""
-        taken = not is_stream(target) and os.path.exists(target) and os.path.getsize(target) > 0
-        # The same job in another state folder has the same id, so the marker says whether we wrote in place.
-        in_place = self.exists() and self._path.read_bytes() == os.fsencode(os.path.realpath(target))
-        staged = taken and not (in_place and _first_id(target).startswith(f"{self._job}-"))
-        kind = _ConvertedFile if ending_of(target) in (CSV, PARQUET, WARC) else RecordFile
+        """Opens the output, and creates the marker. A target that holds anything worth keeping is staged."""
+        has_content = not is_stream(target) and os.path.exists(target) and os.path.getsize(target) > 0
+        staged = has_content and not self._is_our_unfinished_output(target)
+        ending = ending_of(target)
+        file_class = _ValidatingFile if ending in (CSV, PARQUET, WARC) else RecordFile
         form = items.format_of(target) if items else format_of(target)
-        file = kind(target, staged=staged, form=form, rename_on_close=bool(items) or ending_of(target) == PARQUET)
+        file = file_class(target, staged=staged, form=form, rename_on_close=bool(items) or ending == PARQUET)
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._path.write_bytes(b"" if file.staged else os.fsencode(os.path.realpath(target)))
+        self._path.write_bytes(b"" if file.staged else _real_path(target))
         return file
 
     def replace_target(self, file: RecordFile) -> None:
-        """For a crawl that has been round once, and never finishes."""
+        """Makes a staged file the target now, for a crawl that revisits and so never finishes."""
         if file.staged:
             file.replace_target()
-            self._path.write_bytes(os.fsencode(os.path.realpath(file.path)))
+            self._path.write_bytes(_real_path(file.path))
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
 
+    def _is_our_unfinished_output(self, target: str) -> bool:
+        # The id alone is no proof, because the same job in another state folder has the same id.
+        written_in_place = self.exists() and self._path.read_bytes() == _real_path(target)
+        return written_in_place and _first_record_id(target).startswith(f"{self._job}-")
 
-class _ConvertedFile(RecordFile):
-    """A record that cannot be converted would otherwise end every run of the crawl."""
+
+class _ValidatingFile(RecordFile):
+    """An output file that skips records which its format cannot convert, since one would stop every run."""
 
     def write(self, records: list[bytes]) -> None:
         super().write(list(filter(_is_page, records)))
+
+
+def _real_path(path: str) -> bytes:
+    return os.fsencode(os.path.realpath(path))
 
 
 def _is_page(record: bytes) -> bool:
@@ -67,7 +81,8 @@ def _is_page(record: bytes) -> bool:
     return True
 
 
-def _first_id(target: str) -> str:
+def _first_record_id(target: str) -> str:
+    """Returns the id of the first record in an output file, or an empty string."""
     if ending_of(target) == PARQUET:
         from crawlstream.export.parquet import first_id
 
@@ -78,4 +93,5 @@ def _first_id(target: str) -> str:
     with contextlib.suppress(OSError, EOFError, zlib.error), opener(target, "rb") as file:
         while len(start) < _START_BYTES and (piece := file.read1(_START_BYTES)):
             start += piece
-    return found[0].decode() if (found := _RECORD_ID.search(start)) else ""
+    match = _RECORD_ID.search(start)
+    return match[0].decode() if match else ""

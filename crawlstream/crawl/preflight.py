@@ -1,4 +1,8 @@
-"""What a job needs of this machine. `crawl` and `try` see to it before the first request."""
+"""What `crawl`, `try` and `retry --wait` do before their first request.
+
+They allow the private addresses that the user typed, and check that this machine has what the job needs. Modules for
+optional features are imported inside the functions, because loading them would slow the start of every crawl.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -31,69 +35,84 @@ def with_seed_addresses(settings: Settings, addresses: Iterable[IPv4Address | IP
 
 
 def with_proxy_addresses(settings: Settings, options: JobOptions) -> Settings:
-    """Whoever types an address as a proxy means it to be used. That allows no page to be fetched from it."""
-    urls = {proxy.url for own in _tables(options) for proxy in own.proxies or () if not proxy.url.startswith(PREFIX)}
-    hosts = (f"[{host}]" if ":" in host else host for host in (proxy_address(url).host for url in sorted(urls)))
-    typed = (ip_network(address) for host in hosts for address in typed_addresses(host) if not address.is_global)
-    return replace(settings, allow_proxies=tuple(dict.fromkeys((*settings.allow_proxies, *typed))))
+    """Allows the private addresses that the user typed as proxies to be used as proxies, but not to be crawled."""
+    urls = {proxy.url for option_set in _option_sets(options) for proxy in option_set.proxies or ()}
+    networks = list(settings.allow_proxies)
+    for url in sorted(urls):
+        if url.startswith(PREFIX):  # the name of a secret
+            continue
+        host = proxy_address(url).host
+        addresses = typed_addresses(f"[{host}]" if ":" in host else host)
+        networks += [ip_network(address) for address in addresses if not address.is_global]
+    return replace(settings, allow_proxies=tuple(dict.fromkeys(networks)))
 
 
 def check_requirements(settings: Settings, options: JobOptions) -> None:
-    """The imports wait until they are needed, since they would slow every crawl's start."""
-    tables = _tables(options)
-    if settings.secrets or any(
-        own.headers or own.cookies or own.basic_auth or own.bearer_auth or own.proxies for own in tables
-    ):
-        _check_secrets(settings, tables)
-    if any(own.render in RENDERING for own in tables):
+    """Raises if the job needs a secret, a browser or a TLS profile that this machine does not have."""
+    option_sets = _option_sets(options)
+    if settings.secrets or any(map(_may_name_secrets, option_sets)):
+        _check_secrets(settings, option_sets)
+    if any(option_set.render in RENDERING for option_set in option_sets):
         from crawlstream.agents.fetch.browser.renderer import check_browser
 
         check_browser()
-    for profile in {own.tls_profile for own in tables if own.tls_profile}:
+    for profile in {option_set.tls_profile for option_set in option_sets if option_set.tls_profile}:
         from crawlstream.agents.fetch.profile.names import check_profile
 
         check_profile(profile)
 
 
 def check_plugins(settings: Settings) -> None:
+    """Loads the plugins once, so that a broken one is reported before any worker starts."""
     if settings.plugins:
         from crawlstream.worker.equipment import plugins_for
 
         plugins_for(settings)
 
 
-def check_items(settings: Settings, options: JobOptions, of: str | None) -> None:
-    """A table that is sure to be empty is not worth a crawl."""
-    names = dict.fromkeys(each.name for each in all_fields(options.extract, options.rules))
-    if names and of in (None, *names):
+def check_items(settings: Settings, options: JobOptions, items_of: str | None) -> None:
+    """Raises if the table of `--items` or `--items-of` would certainly be empty."""
+    names = dict.fromkeys(field.name for field in all_fields(options.extract, options.rules))
+    if names and items_of in (None, *names):
         return
     from crawlstream.worker.equipment import plugins_for
 
-    if (plugins := plugins_for(settings)) and plugins.has_page_hooks:
+    plugins = plugins_for(settings)
+    if plugins and plugins.has_page_hooks:  # a plugin can add fields
         return
     if names:
-        raise InputError(f"--items-of {of} is not a field of the rules. There are: {', '.join(names)}")
+        raise InputError(f"--items-of {items_of} is not a field of the rules. There are: {', '.join(names)}")
     raise InputError(
         "A table of items needs fields. Give --extract NAME=CSS, or --config with a job file that has rules"
     )
 
 
-def _check_secrets(settings: Settings, tables: list[JobOptions | DomainOptions]) -> None:
+def _may_name_secrets(options: JobOptions | DomainOptions) -> bool:
+    return bool(options.headers or options.cookies or options.basic_auth or options.bearer_auth or options.proxies)
+
+
+def _check_secrets(settings: Settings, option_sets: list[JobOptions | DomainOptions]) -> None:
     from crawlstream.worker.equipment import vault_for
 
     vault = vault_for(settings)
     try:
-        for own in tables:
-            for text in (*(text for _, text in (*(own.headers or ()), *(own.cookies or ()))), own.bearer_auth or ""):
-                if (name := split_secret(text)[1]) is not None:
+        for option_set in option_sets:
+            values = [value for _, value in option_set.headers or ()]
+            values += [value for _, value in option_set.cookies or ()]
+            values.append(option_set.bearer_auth or "")
+            for value in values:
+                _, name = split_secret(value)
+                if name is not None:
                     vault.line(name)
-            if own.basic_auth:
-                vault.login(own.basic_auth.removeprefix(PREFIX))
-            for proxy in own.proxies or ():
+            if option_set.basic_auth:
+                vault.login(option_set.basic_auth.removeprefix(PREFIX))
+            for proxy in option_set.proxies or ():
                 vault.proxies(proxy)
     except SecretError as error:
-        raise InputError(str(error)[0].upper() + str(error)[1:]) from None
+        message = str(error)
+        raise InputError(message[0].upper() + message[1:]) from None
 
 
-def _tables(options: JobOptions) -> list[JobOptions | DomainOptions]:
+def _option_sets(options: JobOptions) -> list[JobOptions | DomainOptions]:
+    """Returns the job's own options, and those that it sets for single domains."""
     return [options, *options.domains]

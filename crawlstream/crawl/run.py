@@ -23,7 +23,7 @@ from crawlstream.export.items import Items
 from crawlstream.failures import say
 from crawlstream.jobs import definition
 from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize
-from crawlstream.jobs.files import STANDARD_OUTPUT
+from crawlstream.jobs.files import STANDARD_OUTPUT, RecordFile
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.jobs.submission import Submission
 from crawlstream.jobs.watch import JobWatcher, read_totals
@@ -44,11 +44,13 @@ from crawlstream.streams.setup import open_crawl
 if TYPE_CHECKING:
     from crawlstream.extraction.live import LiveCounts
 
-PARTITIONS = 4
+PARTITIONS = 4  # for the topics that a crawl creates, unless it has more workers
 
 
 @dataclass(frozen=True)
 class CrawlRequest:
+    """The arguments of `crawl`. `options` holds only the job options that the user gave."""
+
     seeds: SeedInput
     name: str | None
     options: Mapping[str, Any]
@@ -57,8 +59,8 @@ class CrawlRequest:
     items: Items | None = None
 
 
-class _Line(StatusLine):
-    """It is shown at every step, so it also looks out for the dashboard."""
+class _CrawlStatusLine(StatusLine):
+    """A status line that also prints the dashboard's URL, as soon as it is known and whenever it changes."""
 
     def __init__(self, workers: Workers) -> None:
         super().__init__()
@@ -67,61 +69,56 @@ class _Line(StatusLine):
 
     def show(self, text: str) -> None:
         # A worker that is started again may get another port.
-        if (address := self._workers.dashboard()) and address != self._address:
+        address = self._workers.dashboard()
+        if address and address != self._address:
             self._address = address
             say(f"Dashboard: {address}")
         super().show(text)
 
 
-def crawl(settings: Settings, order: CrawlRequest) -> int:
-    """Returns the exit status."""
+def crawl(settings: Settings, request: CrawlRequest) -> int:
+    """Runs a crawl to its end, prints its summary, and returns the exit status."""
     started = time.monotonic()
-    options = check_together(JobOptions(**order.options))
+
+    # Everything that can be checked is checked before Kafka is started.
+    options = check_together(JobOptions(**request.options))
     check_requirements(settings, options)
     check_plugins(settings)
     settings = with_proxy_addresses(settings, options)
-    summary = order.seeds.scan(say)
-    name = definition.choose_name(order.name, summary, order.options)
-    target = order.output or f"{name}.jsonl"
+    seeds = request.seeds.scan(say)
+    name = definition.choose_name(request.name, seeds, request.options)
+    target = request.output or f"{name}.jsonl"
     check_output(target)
-    if order.items:
-        order.items.check(target)
+    if request.items:
+        request.items.check(target)
     config = read_kafka_config(settings.kafka_config)
-    partitions = settings.partitions or max(PARTITIONS, order.workers)
-    settings = replace(with_seed_addresses(settings, summary.addresses), partitions=partitions, only_job=name)
+    settings = with_seed_addresses(settings, seeds.addresses)
+    settings = replace(settings, partitions=settings.partitions or max(PARTITIONS, request.workers), only_job=name)
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(StateLock(crawl_lock(settings), "another crawl"))
-        broker, workers, cluster = _start(stack, settings, config, order.workers)
+        broker, workers, cluster = _start_cluster(stack, settings, config, request.workers)
         partitioner = Partitioner(open_crawl(cluster, settings))
-        spec = _choose_job(cluster, settings, partitioner.partitions, name, order.options)
-        if order.items:
-            check_items(settings, spec.options, order.items.of)
-        say(describe_rules(spec))
-        if order.workers > 1 and not settings.redis_url:
-            say("Without --redis-url, each worker applies --ip-delay and --max-rate alone.")
-        if spec.options.revisit:
-            say("Pages are revisited until you press Ctrl-C.")
+        spec = _choose_job(cluster, settings, partitioner.partitions, name, request.options)
+        if request.items:
+            check_items(settings, spec.options, request.items.of)
+        _announce_job(spec, settings, request)
         marker = OutputMarker(settings.state, spec)
-        file = stack.enter_context(marker.open_file(target, order.items))
-        if file.staged:
-            say(f"Writing to {file.path}, which replaces {target} when the crawl has finished.")
-        elif order.items:
-            say("The table is written when the crawl ends or is interrupted, since only then are its columns known.")
-        elif ending_of(target) == PARQUET:
-            say(f"{target} appears when the crawl ends or is interrupted, since Parquet cannot be read before.")
+        file = stack.enter_context(marker.open_file(target, request.items))
+        _announce_output(file, target, request)
         reader = stack.enter_context(Reader(cluster))
         watcher = JobWatcher(cluster, partitioner.partitions, spec, reader)
         fields = _field_counts(spec.options)
         monitor = CrawlMonitor(cluster, watcher, reader, file, broker, workers, fields.see if fields else None)
         try:
-            with _Line(workers) as line:
-                with Submission(cluster, partitioner, spec, summary.fingerprint) as submission:
+            with _CrawlStatusLine(workers) as line:
+                with Submission(cluster, partitioner, spec, seeds.fingerprint) as submission:
                     submission.close_other_holds()
-                    for _ in () if submission.done_before else submission.write(order.seeds.read()):
-                        monitor.step(line, 0)
-                        if watcher.state in ENDS:
-                            break
+                    if not submission.done_before:
+                        for _ in submission.write(request.seeds.read()):
+                            monitor.step(line, 0)
+                            if watcher.state in ENDS:
+                                break
                 monitor.finish(line, submission.offset, lambda: marker.replace_target(file))
         except KeyboardInterrupt:
             say("Stopping. Run the same command again to go on from here.")
@@ -129,37 +126,73 @@ def crawl(settings: Settings, order: CrawlRequest) -> int:
                 workers.stop()
                 monitor.write_the_rest()
                 file.close()
-                say(f"Wrote {_amount(file.count, order)} to {_place(file.path)}.")
+                say(f"Wrote {_describe_amount(file.count, request)} to {_describe_target(file.path)}.")
             raise
         workers.stop()
         totals = watcher.totals
-        if watcher.state in ENDS:  # its file is not whole, so it replaces no other
+        if watcher.state in ENDS:
             marker.remove()
-            file.close()
-            held = f"with {_amount(file.count, order)} in {_place(file.path)}" if file.count else "with no page"
-            if not file.count:
-                file.discard()
-            summarize(f"Error: The job was {watcher.state}, {held}.", totals, {})
+            _report_ended_early(watcher, file, request)
             return 1
-        if file.count < totals.pages:
-            raise CrawlstreamError(f"Kafka still has only {file.count:,} of the job's {totals.pages:,} pages")
-        if totals.pages:
-            file.keep()
-        else:
-            file.discard()
+        _finish_file(file, totals.pages)
         marker.remove()
         examples = examples_of(cluster, partitioner.partitions, totals)
 
-    for remark in order.items.remarks() if order.items and totals.pages else ():
-        say(remark)
-    done = f"Finished in {time.monotonic() - started:.1f} s: {_amount(totals.pages, order)} in {_place(target)}."
-    summarize(done if totals.pages else "Error: No page was fetched.", totals, examples)
-    for remark in fields.lines() if fields and totals.pages else ():
-        say(remark)
-    return 0 if totals.pages else 1
+    if not totals.pages:
+        summarize("Error: No page was fetched.", totals, examples)
+        return 1
+    if request.items:
+        for remark in request.items.remarks():
+            say(remark)
+    result = f"{_describe_amount(totals.pages, request)} in {_describe_target(target)}"
+    summarize(f"Finished in {time.monotonic() - started:.1f} s: {result}.", totals, examples)
+    if fields:
+        for remark in fields.lines():
+            say(remark)
+    return 0
+
+
+def _announce_job(spec: JobSpec, settings: Settings, request: CrawlRequest) -> None:
+    say(describe_rules(spec))
+    if request.workers > 1 and not settings.redis_url:
+        say("Without --redis-url, each worker applies --ip-delay and --max-rate alone.")
+    if spec.options.revisit:
+        say("Pages are revisited until you press Ctrl-C.")
+
+
+def _announce_output(file: RecordFile, target: str, request: CrawlRequest) -> None:
+    """Explains it if the target will not grow as pages arrive."""
+    if file.staged:
+        say(f"Writing to {file.path}, which replaces {target} when the crawl has finished.")
+    elif request.items:
+        say("The table is written when the crawl ends or is interrupted, since only then are its columns known.")
+    elif ending_of(target) == PARQUET:
+        say(f"{target} appears when the crawl ends or is interrupted, since Parquet cannot be read before.")
+
+
+def _report_ended_early(watcher: JobWatcher, file: RecordFile, request: CrawlRequest) -> None:
+    """Closes the file of a job that was cancelled or deleted. Being incomplete, it replaces no other file."""
+    file.close()
+    if file.count:
+        result = f"{_describe_amount(file.count, request)} in {_describe_target(file.path)}"
+    else:
+        result = "no page"
+        file.discard()
+    summarize(f"Error: The job was {watcher.state}, with {result}.", watcher.totals, {})
+
+
+def _finish_file(file: RecordFile, pages: int) -> None:
+    """Makes the file the target if it holds all the job's pages, and removes it if there are none."""
+    if file.count < pages:
+        raise CrawlstreamError(f"Kafka still has only {file.count:,} of the job's {pages:,} pages")
+    if pages:
+        file.keep()
+    else:
+        file.discard()
 
 
 def _field_counts(options: JobOptions) -> "LiveCounts | None":
+    """Returns a counter of the extracted fields, for the summary, if the job extracts any."""
     if not (options.extract or options.rules):
         return None
     from crawlstream.extraction.live import LiveCounts  # its imports would slow every crawl's start
@@ -167,17 +200,20 @@ def _field_counts(options: JobOptions) -> "LiveCounts | None":
     return LiveCounts(options)
 
 
-def _amount(pages: int, order: CrawlRequest) -> str:
-    return (f"{counted(order.items.rows, 'row')} from " if order.items else "") + counted(pages, "page")
+def _describe_amount(pages: int, request: CrawlRequest) -> str:
+    if request.items:
+        return f"{counted(request.items.rows, 'row')} from {counted(pages, 'page')}"
+    return counted(pages, "page")
 
 
-def _place(target: str) -> str:
+def _describe_target(target: str) -> str:
     return "standard output" if target == STANDARD_OUTPUT else target
 
 
-def _start(
+def _start_cluster(
     stack: contextlib.ExitStack, settings: Settings, config: KafkaConfig, count: int
 ) -> tuple[LocalBroker | None, Workers, Cluster]:
+    """Starts `count` workers, and the local broker unless the user names brokers. `stack` stops them."""
     if named_brokers(settings, config):
         cluster = connect(settings, config)
         if any(not member.startswith(member_prefix(settings)) for member in cluster.group_members()):
@@ -197,6 +233,7 @@ def _start(
 def _choose_job(
     cluster: Cluster, settings: Settings, partitions: int, name: str, options: Mapping[str, Any]
 ) -> JobSpec:
+    """Resumes the job of this name if it is unfinished, and otherwise creates it afresh."""
     catalog = Catalog(cluster)
     catalog.sync()
     spec = catalog.current.get(name)

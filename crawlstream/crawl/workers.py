@@ -1,4 +1,4 @@
-"""The worker processes of a crawl. One that dies is started again."""
+"""Runs worker processes on this machine: those of `crawl`, and a temporary one for commands that come after it."""
 
 import contextlib
 import hashlib
@@ -21,21 +21,31 @@ from crawlstream.schemas.settings import Settings, as_variables
 from crawlstream.streams.cluster import Cluster
 
 _SESSION_SECONDS = 6.0  # the least that Kafka allows by default
+_CONNECT_SECONDS = 300.0  # the local broker may still be starting
 _STOP_SECONDS = 11.0
+_NO_JOB = "/"  # matches no job, since no job's name has a slash
 _MOST_DEATHS = 4  # in a row, with no page or reason between them
 
-_LONGEST_LOG = 10 * 2**20
+_LONGEST_LOG_BYTES = 10 * 2**20
 _ADDRESS = re.compile(rb"Health checks are at http://((?:\[[^]]+]|[\w.-]+):[0-9]+)\D")  # in text or in JSON
-_SEARCHED_LOG = 64 * 1024
-_FOR_ANY = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}  # browsers refuse to open these
+_SEARCHED_LOG_BYTES = 64 * 1024
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}  # browsers refuse to open these
 
 
 def member_prefix(settings: Settings) -> str:
-    """Workers are static members, so that a crawl that was killed takes its own place back at once."""
+    """Returns how the `group.instance.id` of this state folder's workers starts.
+
+    They are static members of the group, so that after a kill they get their partitions back without waiting.
+    """
     return "crawl-" + hashlib.blake2b(os.fsencode(settings.state.resolve()), digest_size=4).hexdigest()
 
 
 class Workers:
+    """A pool of `crawlstream worker` processes, which run for as long as its `with` block.
+
+    The owner calls `check` regularly, which restarts those that have died. Each logs to the state folder.
+    """
+
     def __init__(self, settings: Settings, count: int) -> None:
         self._settings = settings
         self._count = count
@@ -58,30 +68,33 @@ class Workers:
         self.stop()
 
     def check(self, work_done: int) -> None:
+        """Restarts dead workers, or raises if they keep dying while the count `work_done` stands still."""
         for number, process in list(self._processes.items()):
-            if (status := process.poll()) is None:
+            status = process.poll()
+            if status is None:
                 continue
             self._deaths = self._deaths + 1 if work_done == self._work_at_death else 1
             self._work_at_death = work_done
-            cause = self._cause(number, status)
+            cause = self._cause_of_death(number, status)
             if self._deaths >= _MOST_DEATHS * self._count or status == InputError.exit_status:
-                raise CrawlstreamError(f"The workers cannot go on: {cause}. The log is {self._log(number)}")
+                raise CrawlstreamError(f"The workers cannot go on: {cause}. The log is {self._log_path(number)}")
             say(f"Worker {number} died ({cause}). Starting it again.")
             self._start(number)
 
     def dashboard(self) -> str | None:
-        """The address of the first worker's page, once it listens. It can change when that worker is started again."""
+        """Returns the first worker's URL once its log shows it. The URL can change when that worker restarts."""
         if self._dashboard is None and 0 in self._processes:
-            with contextlib.suppress(OSError), self._log(0).open("rb") as log:
+            with contextlib.suppress(OSError), self._log_path(0).open("rb") as log:
                 log.seek(self._log_start)
-                if found := _ADDRESS.search(log.read(_SEARCHED_LOG)):
-                    host, _, port = found[1].decode().rpartition(":")
-                    self._dashboard = f"http://{_FOR_ANY.get(host, host)}:{port}/"
+                if match := _ADDRESS.search(log.read(_SEARCHED_LOG_BYTES)):
+                    host, _, port = match[1].decode().rpartition(":")
+                    self._dashboard = f"http://{_LOOPBACK_FOR_WILDCARD.get(host, host)}:{port}/"
         return self._dashboard
 
     def stop(self) -> None:
-        """A Ctrl-C meanwhile kills them."""
-        processes, self._processes = list(self._processes.values()), {}
+        """Asks the workers to stop, and kills those that take too long. A Ctrl-C meanwhile kills them at once."""
+        processes = list(self._processes.values())
+        self._processes = {}
         deadline = time.monotonic() + _STOP_SECONDS
         try:
             for process in processes:
@@ -94,29 +107,36 @@ class Workers:
                 process.wait()
 
     def _start(self, number: int) -> None:
-        settings = self._settings
-        member, session = f"{member_prefix(settings)}-{number}", settings.session_timeout or _SESSION_SECONDS
-        variables = as_variables(replace(settings, instance_id=member, session_timeout=session, connect_timeout=300.0))
-        log = self._log(number)
+        settings = replace(
+            self._settings,
+            instance_id=f"{member_prefix(self._settings)}-{number}",
+            session_timeout=self._settings.session_timeout or _SESSION_SECONDS,
+            connect_timeout=_CONNECT_SECONDS,
+        )
+        variables = as_variables(settings)
+        log = self._log_path(number)
         log.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(FileNotFoundError):
-            if log.stat().st_size > _LONGEST_LOG:
+            if log.stat().st_size > _LONGEST_LOG_BYTES:
                 log.replace(log.with_suffix(".log.1"))
         with log.open("ab") as file:
             if number == 0:
-                self._log_start, self._dashboard = file.tell(), None
+                self._log_start = file.tell()
+                self._dashboard = None
             # -P keeps a user's own `agents.py` or `json.py` in this folder from being imported.
             command = [sys.executable, "-P", "-m", "crawlstream", "worker"]
             self._processes[number] = spawn(command, env=os.environ | variables, stdout=file, stderr=file)
 
-    def _log(self, number: int) -> Path:
+    def _log_path(self, number: int) -> Path:
         return self._settings.state / "logs" / f"worker-{number}.log"
 
-    def _cause(self, number: int, status: int) -> str:
+    def _cause_of_death(self, number: int, status: int) -> str:
+        """Returns the signal, else the error on the last line of the worker's log, else its exit status."""
         if status < 0:
             return signal.strsignal(-status) or f"signal {-status}"
-        with contextlib.suppress(OSError), self._log(number).open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - 4096))
+        with contextlib.suppress(OSError), self._log_path(number).open("rb") as log:
+            size = log.seek(0, os.SEEK_END)
+            log.seek(max(0, size - 4096))
             last = log.read().decode(errors="replace").strip().rpartition("\n")[2]
             if last.startswith("{"):
                 with contextlib.suppress(ValueError):
@@ -126,19 +146,20 @@ class Workers:
         return f"exit status {status}"
 
 
-_NO_JOB = "/"  # no job's name has a slash
-
-
 def crawl_lock(settings: Settings) -> Path:
-    """Its holder runs the folder's workers."""
+    """Returns the path of the lock that a process holds while it runs this state folder's workers."""
     return settings.state / "crawl.lock"
 
 
-def needs_temporary_worker(settings: Settings, cluster: Cluster, *, woken: bool) -> bool:
-    """`woken` says that this command started the broker. A cluster that no `crawl` here has used is left alone."""
+def needs_temporary_worker(settings: Settings, cluster: Cluster, *, started_broker: bool) -> bool:
+    """Returns whether this state folder's `crawl` has exited, and no other worker serves its cluster.
+
+    `started_broker` says that this command has started the local broker. The answer is False for a cluster that no
+    `crawl` from this folder has used.
+    """
     if is_locked(crawl_lock(settings)):
         return False
-    if woken:
+    if started_broker:
         return True
     crawled = crawl_lock(settings).exists() and (settings.state / "tables" / settings.prefix).is_dir()
     return crawled and all(member.startswith(member_prefix(settings)) for member in cluster.group_members())
@@ -146,7 +167,10 @@ def needs_temporary_worker(settings: Settings, cluster: Cluster, *, woken: bool)
 
 @contextlib.contextmanager
 def temporary_worker(settings: Settings, cluster: Cluster, job: str = _NO_JOB) -> Iterator[Callable[[], None]]:
-    """It fetches for that job only, and by default nothing. Call what it yields now and then, to keep it alive."""
+    """Runs one worker that fetches only for `job`, and by default nothing at all.
+
+    It yields a function that restarts the worker if it has died, which the caller should call regularly.
+    """
     with (
         StateLock(crawl_lock(settings), "another command"),
         Workers(replace(settings, brokers=cluster.brokers, only_job=job), 1) as workers,
