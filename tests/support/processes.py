@@ -41,14 +41,17 @@ def run(*arguments, cwd, stdin="", **settings):
 
 
 class Process:
-    """Its output goes to `log_file`."""
+    """A child process whose output goes to `log_file`.
 
-    def __init__(self, command, log_file: Path, cwd=None, **settings):
+    `settings` become CRAWLSTREAM_* variables, and `variables` are set as they are.
+    """
+
+    def __init__(self, command, log_file: Path, cwd=None, variables=None, **settings):
         self.log_file = log_file
         log_file.parent.mkdir(parents=True, exist_ok=True)
+        env = environment(**settings) | (variables or {})
         with log_file.open("wb") as log:
-            command, cwd = list(map(str, command)), cwd or log_file.parent
-            self.popen = spawn(command, env=environment(**settings), stdout=log, stderr=log, cwd=cwd)
+            self.popen = spawn(list(map(str, command)), env=env, stdout=log, stderr=log, cwd=cwd or log_file.parent)
 
     def __enter__(self):
         return self
@@ -104,8 +107,12 @@ class Worker(Process):
         until(lambda: self.probe("/readyz") == 200, lambda: f"/readyz:\n{self.log}")
         return self
 
+    @property
+    def port(self):
+        """The port of its health checks, metrics and dashboard."""
+        return int(self.wait_for(r"Health checks are at http://127.0.0.1:(\d+)\D")[1])
+
     def probe(self, path):
-        port = int(self.wait_for(r"Health checks are at http://127.0.0.1:(\d+)")[1])
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
             connection.request("GET", path)
             return connection.getresponse().status
