@@ -38,22 +38,22 @@ NAMES = re.compile(rb"(?s)<title>.*?</title>|</?h[12]\b[^>]*>")
 PAGES_PER_COMMIT = 200
 
 
-def banner(dice, words):
+def banner(rng, words):
     """A time, and unless it has no words, made-up words and a link."""
-    stamp = "2026-{:02}-{:02} {:02}:{:02}:{:02}".format(*(dice.randint(1, most) for most in (12, 28, 23, 59, 59)))
-    text = " ".join("".join(dice.choices(string.ascii_lowercase, k=dice.randint(2, 8))) for _ in range(words))
-    offer = f'<p><a href="/offer/{dice.getrandbits(24)}">{text}</a></p>' if words else ""
+    stamp = "2026-{:02}-{:02} {:02}:{:02}:{:02}".format(*(rng.randint(1, most) for most in (12, 28, 23, 59, 59)))
+    text = " ".join("".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 8))) for _ in range(words))
+    offer = f'<p><a href="/offer/{rng.getrandbits(24)}">{text}</a></p>' if words else ""
     return f"<div>{offer}<p>Served {stamp}</p></div>".encode()
 
 
 def readings(files, words, place, nameless=False):
-    dice, pages = random.Random(f"{words} {place}"), []
+    rng, pages = random.Random(f"{words} {place}"), []
     for path, body in files:
         at = PLACES[place].search(body).end()
         for folder in "ab":
-            changed = body[:at] + banner(dice, words) + body[at:]
+            changed = body[:at] + banner(rng, words) + body[at:]
             pages.append((f"{folder}/{path}", NAMES.sub(b"", changed) if nameless else changed))
-    dice.shuffle(pages)
+    rng.shuffle(pages)
     return pages
 
 

@@ -1,7 +1,8 @@
-"""A job's pages of all domains, in Redis.
+"""The duplicate index across a job's domains, in Redis. The duplicates stage asks it after the domain's own index.
 
-One script enters a page and returns those that hold its tags. A page keeps the time at which it first came, and is
-shown only earlier ones, so no two point at each other.
+Pages and pointers are as in tables/duplicates.py. One script adds a page, and returns the pages that its lookup keys
+already point to. A page keeps the time at which it was first added and is shown only earlier pages, so no two pages
+name each other.
 """
 
 from typing import TYPE_CHECKING
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from crawlstream.agents.policies.duplicates.fingerprint import Fingerprint
-from crawlstream.agents.policies.duplicates.similarity import Sketch, alike, own_numbers, sketch_of
-from crawlstream.agents.tables.duplicates import tag
+from crawlstream.agents.policies.duplicates.similarity import Sketch, is_near_duplicate, sketch_of
+from crawlstream.agents.tables.duplicates import BY_DIGEST, BY_SHINGLE, lookup_key
 from crawlstream.schemas.codec import Codec
 
 if TYPE_CHECKING:
@@ -18,36 +19,50 @@ if TYPE_CHECKING:
 
 KEPT_SECONDS = 24 * 3600
 
-_MOST_PIECES, _MOST_LINKS = 64, 64  # Redis holds them in memory
-_ANCHORS = 3
-# KEYS: the page, then its pointers. A pointer is void once its holder has expired, or has changed and dropped the tag.
-_ENTER = """
-local page, seconds, found, tags = KEYS[1], ARGV[1], {}, {}
+# The sketches are smaller than those on disk, because Redis holds them in memory.
+_SKETCH_SHINGLES = 64
+_SKETCH_LINKS = 64
+_SHINGLES_INDEXED = 3
+
+# KEYS are the page's key, which ends in its 16-byte id, and then its pointers, each ending in a 12-byte lookup key.
+# A page is a Redis hash: `s` is when it was first added, `t` its lookup keys, `d` its domain and `r` its _Entry.
+# A pointer is free again once its owner has expired, or has changed and no longer has that lookup key.
+_FIND_AND_ADD = """
+local page = KEYS[1]
+local seconds, domain, entry, page_id = unpack(ARGV)
 local clock = redis.call('TIME')
-local since = redis.call('HGET', page, 's') or string.format('%d%06d', clock[1], clock[2])
+local added_at = redis.call('HGET', page, 's') or string.format('%d%06d', clock[1], clock[2])
+local lookup_keys = {}
+local earlier_pages = {}
 for n = 2, #KEYS do
-    tags[n - 1] = string.sub(KEYS[n], -12)
-    local id = redis.call('GET', KEYS[n])
-    local holder = id and id ~= ARGV[4] and string.sub(page, 1, -17) .. id
-    local held = holder and redis.call('HMGET', holder, 's', 't', 'd', 'r')
-    if held and held[1] and string.find(held[2], tags[n - 1], 1, true) then
-        if held[3] ~= ARGV[2] and tonumber(held[1]) < tonumber(since) then found[held[4]] = holder end
+    local lookup_key = string.sub(KEYS[n], -12)
+    lookup_keys[n - 1] = lookup_key
+    local owner_id = redis.call('GET', KEYS[n])
+    local owner = owner_id and owner_id ~= page_id and string.sub(page, 1, -17) .. owner_id
+    local fields = owner and redis.call('HMGET', owner, 's', 't', 'd', 'r') or {}
+    local owner_added_at, owner_keys, owner_domain, owner_entry = fields[1], fields[2], fields[3], fields[4]
+    if owner_added_at and string.find(owner_keys, lookup_key, 1, true) then
+        if owner_domain ~= domain and tonumber(owner_added_at) < tonumber(added_at) then
+            earlier_pages[owner_entry] = owner
+        end
     else
-        redis.call('SET', KEYS[n], ARGV[4], 'EX', seconds)
+        redis.call('SET', KEYS[n], page_id, 'EX', seconds)
     end
 end
-redis.call('HSET', page, 's', since, 't', table.concat(tags), 'd', ARGV[2], 'r', ARGV[3])
+redis.call('HSET', page, 's', added_at, 't', table.concat(lookup_keys), 'd', domain, 'r', entry)
 redis.call('EXPIRE', page, seconds)
-local rows = {}
-for row, holder in pairs(found) do
-    redis.call('EXPIRE', holder, seconds)
-    rows[#rows + 1] = {redis.call('HGET', holder, 's'), row}
+local found = {}
+for owner_entry, owner in pairs(earlier_pages) do
+    redis.call('EXPIRE', owner, seconds)
+    found[#found + 1] = {redis.call('HGET', owner, 's'), owner_entry}
 end
-return rows
+return found
 """
 
 
 class _Entry(msgspec.Struct, array_like=True):
+    """What later pages are compared with."""
+
     url: str
     digest: bytes
     sketch: Sketch | None
@@ -57,23 +72,29 @@ _ENTRY: Codec[_Entry] = Codec(_Entry)
 
 
 async def find_and_add(
-    prefix: str, domain: str, page: bytes, url: str, mark: Fingerprint, client: "Redis"
+    prefix: str, domain: str, page_id: bytes, url: str, fingerprint: Fingerprint, client: "Redis"
 ) -> str | None:
-    """The earliest page of another domain that this one duplicates."""
-    content, sketch, tags = mark.content, None, [tag("", b"x", mark.digest)]
-    if content:
-        sketch = sketch_of(content, _MOST_PIECES, _MOST_LINKS)
-        anchors = [piece for piece in sorted(content.pieces.items) if piece][:_ANCHORS]  # 0 is the empty piece
-        tags += [tag("", b"a", content.name + anchor.to_bytes(4)) for anchor in anchors]
-    start = prefix.encode()
-    keys = [start + b":p:" + page, *(start + b":k:" + each for each in tags)]
-    row = _ENTRY.to_row(_Entry(url, mark.digest, sketch))
-    command = "EVAL", _ENTER, len(keys), *keys, KEPT_SECONDS, domain, row, page
+    """Adds the page, and returns the URL of the earliest page of another domain that it duplicates, if any."""
+    digest, features = fingerprint
+    lookup_keys = [lookup_key("", BY_DIGEST, digest)]
+    sketch = None
+    if features:
+        sketch = sketch_of(features, _SKETCH_SHINGLES, _SKETCH_LINKS)
+        shingles = [shingle for shingle in sorted(features.shingles.items) if shingle]  # 0 is the empty one's hash
+        for shingle in shingles[:_SHINGLES_INDEXED]:
+            lookup_keys.append(lookup_key("", BY_SHINGLE, features.title_hash + shingle.to_bytes(4)))
+
+    page_key = prefix.encode() + b":p:" + page_id
+    pointer_keys = [prefix.encode() + b":k:" + key for key in lookup_keys]
+    keys = [page_key, *pointer_keys]
+    entry = _ENTRY.to_row(_Entry(url, digest, sketch))
+    command = ("EVAL", _FIND_AND_ADD, len(keys), *keys, KEPT_SECONDS, domain, entry, page_id)
     found = await client.execute_command(*command)  # type: ignore[no-untyped-call]
-    for _, row in sorted(found):
+
+    for _added_at, row in sorted(found):
         earlier = _ENTRY.from_row(row)
-        if earlier.digest == mark.digest:
+        if earlier.digest == digest:
             return earlier.url
-        if content and earlier.sketch and alike(content, domain, earlier.sketch, own_numbers(url, earlier.url)):
+        if features and earlier.sketch and is_near_duplicate(features, url, domain, earlier.sketch, earlier.url):
             return earlier.url
     return None

@@ -4,9 +4,9 @@ from functools import partial
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
-from crawlstream.agents.policies.duplicates import fingerprint
+from crawlstream.agents.policies.duplicates import fingerprint as fingerprints
 from crawlstream.agents.policies.duplicates.fingerprint import Fingerprint
-from crawlstream.agents.shared import duplicates
+from crawlstream.agents.shared.duplicates import find_and_add
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.tables.duplicates import DuplicateIndex
 from crawlstream.schemas.http import Response
@@ -15,29 +15,32 @@ from crawlstream.streams.staged import StagedTable
 __all__ = ["Duplicates", "Fingerprint", "fingerprint_of"]
 
 
-class Duplicates:
-    def __init__(self, seen: StagedTable, redis: RedisLink) -> None:
-        self.shared = redis.configured
-        self._seen, self._redis = seen, redis
+def fingerprint_of(job: Job, response: Response, document: Document, digest: bytes) -> Fingerprint | None:
+    """The page's fingerprint under the job's options, or None if it is not to be compared. Any thread may call it."""
+    return fingerprints.fingerprint_of(job.options, response, document, digest)
 
-    def within(self, job: Job, domain: str, url: str, mark: Fingerprint) -> str | None:
-        """The earlier page of this domain that it duplicates. If there is none, it becomes an original."""
+
+class Duplicates:
+    """Duplicate detection for one partition. It is asked about each parsed page, for the record's `duplicate_of`."""
+
+    def __init__(self, seen: StagedTable, redis: RedisLink) -> None:
+        self.shared = redis.configured  # whether `across` can find anything
+        self._seen = seen
+        self._redis = redis
+
+    def within(self, job: Job, domain: str, url: str, fingerprint: Fingerprint) -> str | None:
+        """The URL of the earlier page of this domain that the page duplicates. With none, it becomes an original."""
         if job.deleted:
             return None
-        return DuplicateIndex(self._seen, job.id).find_or_add(domain, job.dedup.key(url), url, mark)
+        return DuplicateIndex(self._seen, job.id).find_or_add(domain, job.dedup.key(url), url, fingerprint)
 
-    async def across(self, job: Job, domain: str, url: str, mark: Fingerprint) -> str | None:
-        """An earlier page of another domain that it duplicates, as far as Redis knows and answers."""
+    async def across(self, job: Job, domain: str, url: str, fingerprint: Fingerprint) -> str | None:
+        """The URL of an earlier page of another domain that the page duplicates. None also while Redis is down."""
         if job.deleted:
             return None
         prefix = f"{self._redis.prefix}:duplicates:{job.id.hex()}"
-        return await self._redis.call(partial(duplicates.find_and_add, prefix, domain, job.dedup.key(url), url, mark))
+        return await self._redis.call(partial(find_and_add, prefix, domain, job.dedup.key(url), url, fingerprint))
 
     def gone(self, job: Job, url: str) -> None:
-        """The page no longer has a body, so nothing more can be its duplicate."""
+        """Takes a page that no longer has a body out of its domain's index, so that no later page duplicates it."""
         DuplicateIndex(self._seen, job.id).remove(job.dedup.key(url))
-
-
-def fingerprint_of(job: Job, response: Response, document: Document, digest: bytes) -> Fingerprint | None:
-    """What the page is compared by under the job's options, or None if it takes no part. Any thread may call it."""
-    return fingerprint.fingerprint_of(job.options, response, document, digest)

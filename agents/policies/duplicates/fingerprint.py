@@ -1,4 +1,4 @@
-"""What is taken from a response to compare it with others. The hashes are stored, so they must never change."""
+"""Makes a page's fingerprint: the hashes by which it is compared with others. They are stored, so must not change."""
 
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -7,87 +7,117 @@ from zlib import crc32
 
 from crawlstream.agents.parse.document import INLINE_BYTES, Document
 from crawlstream.agents.policies.duplicates import markup
-from crawlstream.agents.policies.duplicates.pieces import cut, without_stamps, without_times
+from crawlstream.agents.policies.duplicates.shingles import split_shingles, without_times, without_volatile_tokens
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.options import JobOptions
 
-MAX_NEAR_BYTES = 2 << 20  # one search holds the GIL throughout
-LEAST_TEXT_BYTES = 32
-WHOLE = 2**32
+MIN_TEXT_BYTES = 32  # a page with less text has only exact duplicates
 
-_MOST_KEPT = 1024
-_PLAIN = "text/plain", "text/markdown"
-_HTML = "text/html", "application/xhtml+xml"
+_MAX_BODY_BYTES = 2 << 20  # so has a larger one, because a regex holds the GIL for the whole of its search
+_MAX_SAMPLE_SIZE = 1024
+_ABOVE_ALL_HASHES = 2**32
+_PLAIN_TYPES = ("text/plain", "text/markdown")
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
 
 
 @dataclass(slots=True)
 class Sample:
-    """Pieces or links by their hash, in the order of the page: all those whose hash is below `limit`."""
+    """A bottom-k sample of a page's shingles or links: all those whose hash is below `limit`.
 
-    items: dict[int, bytes]
-    limit: int = WHOLE
+    Two pages that are sampled to the same limit keep the same ones of the items that they share, so the samples can be
+    compared in place of the pages.
+    """
+
+    items: dict[int, bytes]  # by hash, in the order of the page
+    limit: int = _ABOVE_ALL_HASHES
 
     def below(self, limit: int) -> "Sample":
         if limit >= self.limit:
             return self
-        return Sample({key: item for key, item in self.items.items() if key < limit}, limit)
+        return Sample({item_hash: item for item_hash, item in self.items.items() if item_hash < limit}, limit)
 
     def at_most(self, count: int) -> "Sample":
         return self if len(self.items) <= count else self.below(sorted(self.items)[count])
 
 
 def _sample(items: list[bytes]) -> Sample:
-    return Sample(dict(zip(map(crc32, items), items, strict=True))).at_most(_MOST_KEPT)
+    by_hash = dict(zip(map(crc32, items), items, strict=True))
+    return Sample(by_hash).at_most(_MAX_SAMPLE_SIZE)
 
 
-class Content:
-    """`name` stands for the title and the main headings."""
+class Boilerplate(NamedTuple):
+    """What a page has around its content."""
 
-    def __init__(self, document: Document, html: bytes, text: bytes, pieces: list[bytes], links: list[bytes]) -> None:
-        name = b" ".join([(document.title or "").encode(), b"\0", *markup.headings(html)])
-        self.name = blake2b(without_times(name), digest_size=8).digest()
-        self.checksum = crc32(text)
-        self.pieces, self.links = _sample(pieces), _sample(links)
-        self._html, self._encoding = html, document.encoding
-        self._surroundings: tuple[set[int], bool] | None = None
-        if len(html) > INLINE_BYTES:  # this is a thread, and whoever asks later is the event loop
-            self.surroundings()
+    shingles: set[int]  # the hashes of those in its navigation, headers and footers
+    has_scripts: bool
 
-    def surroundings(self) -> tuple[set[int], bool]:
-        """The pieces in navigation, headers and footers, and whether it has scripts. Only a likely duplicate asks."""
-        if self._surroundings is None:
-            source = markup.frame(self._html)
-            text = markup.read_text(source, "text/html", self._encoding).text if source else None
-            pieces = cut(without_stamps(text.encode())) if text else None
-            self._surroundings = set(map(crc32, pieces or ())), markup.has_script(self._html)
-        return self._surroundings
+
+class Features:
+    """What a newly fetched page is compared by to find a near duplicate. Only a `Sketch` of it is stored."""
+
+    def __init__(self, document: Document, html: bytes, text: bytes, shingles: list[bytes], links: list[bytes]) -> None:
+        title_and_headings = b" ".join([(document.title or "").encode(), b"\0", *markup.heading_words(html)])
+        # Two pages are near duplicates only if this hash, of the title and the main headings, is equal.
+        self.title_hash = blake2b(without_times(title_and_headings), digest_size=8).digest()
+        self.text_checksum = crc32(text)
+        self.shingles = _sample(shingles)
+        self.links = _sample(links)
+        self._html = html
+        self._encoding = document.encoding
+        self._boilerplate: Boilerplate | None = None
+        if len(html) > INLINE_BYTES:
+            # A large page is fingerprinted in a thread but compared on the event loop, so the work is done now.
+            self.boilerplate()
+
+    def boilerplate(self) -> Boilerplate:
+        """Found on first use, since it takes another parse and only a likely duplicate needs it."""
+        if self._boilerplate is None:
+            html = markup.boilerplate_html(self._html)
+            text = markup.read_text(html, "text/html", self._encoding).text if html else None
+            shingles = split_shingles(without_volatile_tokens(text.encode())) if text else None
+            self._boilerplate = Boilerplate(set(map(crc32, shingles or ())), markup.has_script(self._html))
+        return self._boilerplate
 
 
 class Fingerprint(NamedTuple):
-    digest: bytes
-    content: Content | None = None  # without it, only the same bytes are a duplicate
+    """Everything by which a page is looked up among earlier pages."""
+
+    digest: bytes  # of the body, for exact duplicates
+    features: Features | None = None  # for near duplicates, if they are wanted and can be found for this page
 
 
-def fingerprint_of(options: JobOptions, fetched: Response, document: Document, digest: bytes) -> Fingerprint | None:
-    """In any thread. None if the page takes no part: two bodies that were cut may differ in what is missing."""
+def fingerprint_of(options: JobOptions, response: Response, document: Document, digest: bytes) -> Fingerprint | None:
+    """The page's fingerprint, or None if the page is not to be compared. Any thread may call it."""
     mode = options.duplicates
-    if mode == "off" or not 200 <= fetched.status < 300 or not fetched.body or fetched.cut or fetched.skipped:
+    if mode == "off" or not 200 <= response.status < 300:
         return None
-    near = mode == "near" or (mode == "auto" and "text" in options.keep)
-    return Fingerprint(digest[:16], _content(document) if near else None)
+    if not response.body or response.cut or response.skipped:
+        return None  # two bodies that were cut short may differ in what is missing
+    wants_near = mode == "near" or (mode == "auto" and "text" in options.keep)
+    return Fingerprint(digest[:16], _features_of(document) if wants_near else None)
 
 
-def _content(document: Document) -> Content | None:
-    body, kind, encoding = document.body, document.content_type, document.encoding
-    if kind not in _HTML + _PLAIN or len(body) > MAX_NEAR_BYTES or not encoding:
+def _features_of(document: Document) -> Features | None:
+    """None if the page is of the wrong type or size to have near duplicates."""
+    body = document.body
+    content_type = document.content_type
+    encoding = document.encoding
+    if content_type not in _HTML_TYPES + _PLAIN_TYPES or len(body) > _MAX_BODY_BYTES or not encoding:
         return None
-    html = body if kind in _HTML else b""
-    if html and encoding.startswith("utf-16"):  # its tags are not ASCII
+    html = body if content_type in _HTML_TYPES else b""
+    if html and encoding.startswith("utf-16"):
+        return None  # its tags are not ASCII, so markup.py cannot find them
+
+    with_text = document if document.text is not None else markup.read_text(body, content_type, encoding)
+    if not with_text.text or "text" in with_text.truncated:
         return None
-    read = document if document.text is not None else markup.read_text(body, kind, encoding)
-    if not read.text or "text" in read.truncated:
+    text = without_volatile_tokens(with_text.text.encode())
+    if len(text) < MIN_TEXT_BYTES:
         return None
-    text = without_stamps(read.text.encode())
-    if len(text) < LEAST_TEXT_BYTES or (pieces := cut(text)) is None or (links := markup.references(html)) is None:
+    shingles = split_shingles(text)
+    if shingles is None:
         return None
-    return Content(document, html, text, pieces, links)
+    links = markup.link_targets(html)
+    if links is None:
+        return None
+    return Features(document, html, text, shingles, links)

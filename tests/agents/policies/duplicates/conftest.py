@@ -24,17 +24,19 @@ class Crawl:
     def use(self, name="job", **options):
         self.job = Job(JobSpec(name, JobOptions(**options)))
 
-    def mark(self, url, body, content_type="text/html", status=200, **more):
+    def fingerprint(self, url, body, content_type="text/html", status=200, **more):
         body = body.encode() if isinstance(body, str) else body
-        fetched = Response(status, {"content-type": content_type}, body=body, **more)
+        response = Response(status, {"content-type": content_type}, body=body, **more)
         text = "text" in self.job.options.keep
-        document = read_document(url, fetched.headers, body, token="test", want_text=text, want_link_text=text)
-        return fingerprint_of(self.job, fetched, document, sha256(body).digest())
+        document = read_document(url, response.headers, body, token="test", want_text=text, want_link_text=text)
+        return fingerprint_of(self.job, response, document, sha256(body).digest())
 
     def __call__(self, path, body, **more):
         url = f"http://{path}" if ".test/" in path else f"http://a.test/{path}"
-        mark = self.mark(url, body, **more)
-        found = mark and self.duplicates.within(self.job, ".".join(url.split("/")[2].split(".")[-2:]), url, mark)
+        fingerprint = self.fingerprint(url, body, **more)
+        found = fingerprint and self.duplicates.within(
+            self.job, ".".join(url.split("/")[2].split(".")[-2:]), url, fingerprint
+        )
         return found and found.removeprefix("http://").removeprefix("a.test/")
 
     def rows(self):

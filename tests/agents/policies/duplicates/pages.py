@@ -8,8 +8,8 @@ THAI = [chr(code) for code in range(0x0E01, 0x0E2F)]
 
 
 def words(seed, count):
-    dice = random.Random(seed)
-    return " ".join("".join(dice.choices(string.ascii_lowercase, k=dice.randint(2, 8))) for _ in range(count))
+    rng = random.Random(seed)
+    return " ".join("".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 8))) for _ in range(count))
 
 
 def prose(seed, count):

@@ -50,15 +50,15 @@ def test_a_changed_page_is_no_original_of_its_old_content_and_its_rows_do_not_gr
 @pytest.mark.parametrize("seed", range(4))
 def test_whatever_changes_a_label_names_an_original_with_that_content(crawl, mode, seed):
     crawl.use(duplicates=mode)
-    dice, shows, labels = random.Random(seed), {}, {}
+    rng, shows, labels = random.Random(seed), {}, {}
     for _ in range(250):
-        url, number = dice.choice("abcdefgh"), dice.randrange(5)
-        if dice.random() < 0.1:
+        url, number = rng.choice("abcdefgh"), rng.randrange(5)
+        if rng.random() < 0.1:
             crawl.duplicates.gone(crawl.job, f"http://a.test/{url}")
             shows[url] = None
             crawl.rows()
             continue
-        shows[url], labels[url] = number, (found := crawl(url, story(number, dice.randrange(3))))
+        shows[url], labels[url] = number, (found := crawl(url, story(number, rng.randrange(3))))
         assert found is None or (found != url and shows[found] == number and labels[found] is None)
     assert any(labels.values())
     for url in shows:

@@ -35,8 +35,8 @@ def labels(crawl, server):
         duplicates = Duplicates(crawl.table, redis)
         for name, story, banner in pages:
             url = f"http://{name[0]}.test/{name}"
-            mark = crawl.mark(url, html(f"<p>{words(banner, 8)}</p>", prose(f"story {story}", 300)))
-            original = await duplicates.across(crawl.job, f"{name[0]}.test", url, mark)
+            fingerprint = crawl.fingerprint(url, html(f"<p>{words(banner, 8)}</p>", prose(f"story {story}", 300)))
+            original = await duplicates.across(crawl.job, f"{name[0]}.test", url, fingerprint)
             found.append(original and original.rpartition("/")[2])
         await redis.call(lambda client: client.aclose(close_connection_pool=True))
         return found

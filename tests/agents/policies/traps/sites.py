@@ -37,7 +37,7 @@ def with_home(entries, answer, real=()):
 
 def calendar(spell, title="%A %d %B %Y", *, months=None, years=None, tips=0):
     """Days link to their neighbours, and up to their month and year if those have a spelling."""
-    pages, dice = {}, random.Random(1)
+    pages, rng = {}, random.Random(1)
 
     def link(kind, day):
         target = (kind(day) if callable(kind) else day.strftime(kind)) if kind else "/"
@@ -51,7 +51,7 @@ def calendar(spell, title="%A %d %B %Y", *, months=None, years=None, tips=0):
         first, new_year = day.replace(day=1), date(day.year, 1, 1)
         share = f"/login?next={quote(target, safe='')}"
         links = [share, link(months, first), link(years, new_year)]
-        links += [f"/tip/{dice.randrange(tips)}" for _ in range(3 if tips else 0)]
+        links += [f"/tip/{rng.randrange(tips)}" for _ in range(3 if tips else 0)]
         if kind == spell:
             links += [link(spell, day + timedelta(step)) for step in (-1, 1)] + [EVENTS.get(day, "/")]
             return html(day.strftime(title), links, f"Events on {day:%A, %d %B %Y}")
@@ -84,7 +84,7 @@ def growing(start, *steps):
 
 def sessions(spelling, pages=60, links=6, *, bits=128, echo=False, form="x"):
     """`spelling` has {page} and {id}. Every response has a new id."""
-    dice = random.Random(2)
+    rng = random.Random(2)
     pattern = re.compile(re.escape(spelling).replace(r"\{page\}", r"(?P<page>\d+)").replace(r"\{id\}", r"(?P<id>\w+)"))
 
     def plain(target):
@@ -93,22 +93,22 @@ def sessions(spelling, pages=60, links=6, *, bits=128, echo=False, form="x"):
     def answer(target):
         if target != "/" and plain(target) == target:
             return None
-        number, fresh = int(plain(target)[1:] or 0), format(dice.getrandbits(bits), form)
+        number, fresh = int(plain(target)[1:] or 0), format(rng.getrandbits(bits), form)
         onward = [spelling.format(page=(number * n + n) % pages, id=fresh) for n in range(1, links + 1)]
-        return html(f"Page {number}", onward, f"Session {fresh}, after {target}, at {dice.random()}" if echo else "")
+        return html(f"Page {number}", onward, f"Session {fresh}, after {target}, at {rng.random()}" if echo else "")
 
     return Web(answer, {f"/{n}" for n in range(pages)}, plain=plain)
 
 
 def with_sessions(web):
     """The same site with a new id in all links of each response."""
-    dice = random.Random(6)
+    rng = random.Random(6)
 
     def plain(target):
         return re.sub(r"[?&]visit=\w+$", "", target)
 
     def answer(target):
-        fresh, body = f"visit={dice.getrandbits(64):016x}", web.answer(plain(target))
+        fresh, body = f"visit={rng.getrandbits(64):016x}", web.answer(plain(target))
         return body and re.sub(r'(?<=href=")[^"]*', lambda link: link[0] + "?&"["?" in link[0]] + fresh, body)
 
     return Web(answer, web.real, plain=plain)
@@ -116,8 +116,8 @@ def with_sessions(web):
 
 def filters(read, write, *, products=300, replace=False, carry=False, offered=None):
     """A listing shows the first 12 products that match, so some appear only under a filter."""
-    dice = random.Random(3)
-    goods = [{(name, dice.choice(values)) for name, values in FACETS.items()} for _ in range(products)]
+    rng = random.Random(3)
+    goods = [{(name, rng.choice(values)) for name, values in FACETS.items()} for _ in range(products)]
     pairs = [(name, value) for name, values in FACETS.items() for value in values][:offered]
 
     def matching(chosen):
@@ -187,8 +187,8 @@ def shop(targets, related=(), *, index=False, title="Product"):
 
 
 def random_ids(count, spelling="/item/{}"):
-    dice = random.Random(4)
-    return [spelling.format(uuid.UUID(int=dice.getrandbits(128))) for _ in range(count)]
+    rng = random.Random(4)
+    return [spelling.format(uuid.UUID(int=rng.getrandbits(128))) for _ in range(count)]
 
 
 def archive(days, article, *, listed=False):
@@ -229,8 +229,8 @@ def catalogue(spell, pages, below=""):
 def diary(days):
     """Only its text tells it from a calendar."""
     targets = [f"{TODAY - timedelta(n):/diary/%Y-%m-%d}" for n in range(days)]
-    dice = random.Random(5)
-    texts = [" ".join(dice.choices(["rain", "sun", "wind", "snow", "fog", "hail"], k=12)) for _ in targets]
+    rng = random.Random(5)
+    texts = [" ".join(rng.choices(["rain", "sun", "wind", "snow", "fog", "hail"], k=12)) for _ in targets]
     pages = {target: html("Diary", targets[n + 1 : n + 2], texts[n]) for n, target in enumerate(targets)}
     return with_home(targets[:1], pages.get, targets)
 
