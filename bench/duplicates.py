@@ -34,7 +34,7 @@ PLACES = {
     "inside": re.compile(rb"</h[1-3]>|(?=</body>)"),
     "bottom": re.compile(rb"(?=</body>)"),
 }
-NAMES = re.compile(rb"(?s)<title>.*?</title>|</?h[12]\b[^>]*>")
+TITLES = re.compile(rb"(?s)<title>.*?</title>|</?h[12]\b[^>]*>")
 PAGES_PER_COMMIT = 200
 
 
@@ -46,13 +46,15 @@ def banner(rng, words):
     return f"<div>{offer}<p>Served {stamp}</p></div>".encode()
 
 
-def readings(files, words, place, nameless=False):
-    rng, pages = random.Random(f"{words} {place}"), []
+def readings(files, words, place, untitled=False):
+    """Each file twice, shuffled, each time with its own banner of so many words at that place."""
+    rng = random.Random(f"{words} {place}")
+    pages = []
     for path, body in files:
         at = PLACES[place].search(body).end()
         for folder in "ab":
             changed = body[:at] + banner(rng, words) + body[at:]
-            pages.append((f"{folder}/{path}", NAMES.sub(b"", changed) if nameless else changed))
+            pages.append((f"{folder}/{path}", TITLES.sub(b"", changed) if untitled else changed))
     rng.shuffle(pages)
     return pages
 
@@ -72,8 +74,11 @@ def new_table():
 
 
 def within(pages, **options):
-    """The labels, each page's seconds, and the rows written."""
-    job, labels, seconds, rows = Job(JobSpec("bench", JobOptions(**options))), {}, [], {}
+    """Runs the pages through one domain's index. Returns their labels, their CPU seconds, and the rows written."""
+    job = Job(JobSpec("bench", JobOptions(**options)))
+    labels = {}
+    seconds = []
+    rows = {}
     with new_table() as table:
         duplicates = Duplicates(table, RedisLink(None, "bench"))
         for number, (path, body) in enumerate(pages, 1):
@@ -89,7 +94,9 @@ def within(pages, **options):
 
 
 async def across(pages, redis_url):
-    job, labels = Job(JobSpec(f"bench {random.random()}", JobOptions())), {}
+    """Runs the pages through Redis, with the two readings of a file on two domains. Returns their labels."""
+    job = Job(JobSpec(f"bench {random.random()}", JobOptions()))
+    labels = {}
     redis = RedisLink(redis_url, "bench")
     with new_table() as table:
         duplicates = Duplicates(table, redis)
@@ -135,12 +142,13 @@ def main():
             for words in WORDS:
                 print(f"  {words:3} words, {place:23}{score(within(readings(files, words, place))[0])}", flush=True)
         for place in "top", "inside":
-            labels = within(readings(files, 20, place, nameless=True))[0]
+            labels = within(readings(files, 20, place, untitled=True))[0]
             print(f"   20 words, {place + ', no names':23}{score(labels)}")
         if arguments.redis_url:
             labels = asyncio.run(across(readings(files, 20, "top"), arguments.redis_url))
             print(f"   20 words, {'top, across domains':23}{score(labels)}")
-        job, start = Job(JobSpec("bench", JobOptions())), process_time()
+        job = Job(JobSpec("bench", JobOptions()))
+        start = process_time()
         for path, body in files:
             read(job, f"http://manual.test/{path}", body)
         print(f"  {'for scale: reading with text':34}mean {(process_time() - start) / len(files) * 1e6:5.0f} µs")

@@ -32,17 +32,19 @@ CHOSEN = (
 
 
 def manual(folder):
-    """Its real pages are the HTML files that links lead to."""
+    """A folder of HTML as a site, and the parent and document of each file that its links lead to."""
 
     def answer(target):
         path = folder / unquote(target.partition("?")[0]).lstrip("/")
         return path.read_text() if path.suffix == ".html" and path.is_file() else None
 
-    real, rest = {}, deque([("/index.html", "/")])
+    real = {}
+    rest = deque([("/index.html", "/")])
     while rest:
         target, parent = rest.popleft()
         if target not in real and (html := answer(target)):
-            real[target] = parent, (document := simulator.read(simulator.ORIGIN + target, html))
+            document = simulator.read(simulator.ORIGIN + target, html)
+            real[target] = parent, document
             own = (link for link in document.follow if link.startswith(simulator.ORIGIN))
             rest += ((link.removeprefix(simulator.ORIGIN), target) for link in own)
     return Web(answer, set(real), "/index.html"), real
@@ -69,6 +71,7 @@ def serve(web):
 
 
 def crawl(folder, options):
+    """Serves all the sites, crawls them in one job, and prints the table in docs/traps.md."""
     with contextlib.ExitStack() as stack:
         served = {name: (web, stack.enter_context(serve(web))) for name, web in sites().items()}
         seeds = [site.origin + web.start for web, site in served.values()]
@@ -90,7 +93,9 @@ def crawl(folder, options):
 
 
 def cost(folder):
-    store, job = Store(folder / "seen", store_options(1), "topic", 1, 3600), simulator.new_job()
+    """Prints the median CPU time that the rules take for a page of each manual."""
+    store = Store(folder / "seen", store_options(1), "topic", 1, 3600)
+    job = simulator.new_job()
     traps = Traps(StagedTable(store, lambda: None))
     for name, path in ("PostgreSQL", POSTGRESQL), ("Python", PYTHON):
         times = []

@@ -1,4 +1,7 @@
-"""A page record as the `Page` that a hook gets, and back. No hook is handed anything that the worker still uses."""
+"""Converts a page's record to the `Page` that a `process_page` hook gets, and back.
+
+Both directions copy, so that a plugin never holds an object that the worker still uses.
+"""
 
 import binascii
 import dataclasses
@@ -14,8 +17,20 @@ from crawlstream.schemas.records import Page
 
 _TYPES = get_type_hints(Page)
 _FIELDS = tuple(field.name for field in dataclasses.fields(Page))
-# The record's key, its links and the job's totals are made from these.
-_FIXED = ("schema", "id", "job", "url", "seed", "depth", "parent", "status", "fetched_at", "elapsed_ms", "body_bytes")
+# A hook may not change these, since the record's key, its links and the job's totals are made from them.
+_READ_ONLY = (
+    "schema",
+    "id",
+    "job",
+    "url",
+    "seed",
+    "depth",
+    "parent",
+    "status",
+    "fetched_at",
+    "elapsed_ms",
+    "body_bytes",
+)
 
 
 def to_page(record: dict[str, Any]) -> Page:
@@ -31,38 +46,43 @@ def to_page(record: dict[str, Any]) -> Page:
 
 
 def to_record(page: object, before: dict[str, Any]) -> dict[str, Any]:
+    """A copy of the record `before` with the hook's changes. Raises WrongAnswerError if one is not allowed."""
     if not isinstance(page, Page):
         raise WrongAnswerError(f"returned {type(page).__name__}, not a Page, None or Drop")
-    values = vars(page)
-    if stray := [name for name in values if name not in _TYPES]:
-        raise WrongAnswerError(f"set page.{stray[0]}, which a page does not have: use page.fields")
+    for name in vars(page):
+        if name not in _TYPES:
+            raise WrongAnswerError(f"set page.{name}, which a page does not have: use page.fields")
     record = before.copy()
     for name in _FIELDS:
-        value, old = getattr(page, name), before[name]
+        value = getattr(page, name)
+        old = before[name]
         if value is old:
             continue
         try:
-            record[name] = _meta(value, old) if name == "meta" else _plain(name, value)
+            record[name] = _encode_meta(value, old) if name == "meta" else _checked_copy(name, value)
         except (TypeError, ValueError, RecursionError) as error:
             raise WrongAnswerError(f"left page.{name} unfit to write: {error}") from None
-        if name in _FIXED and record[name] != old:
+        if name in _READ_ONLY and record[name] != old:
             raise WrongAnswerError(f"changed page.{name}, which is fixed")
     if record["body"] and record["body_base64"]:
         raise WrongAnswerError("left both page.body and page.body_base64 set")
     return record
 
 
-def _plain(name: str, value: object) -> Any:
+def _checked_copy(name: str, value: object) -> Any:
     """A copy that has the field's type, and that the plugin cannot change later."""
     if type(value) is not str:
         value = orjson.loads(dumps({name: value}))[name]
     msgspec.convert(value, _TYPES[name])
     if name == "body_base64" and isinstance(value, str):
         binascii.a2b_base64(value, strict_mode=True)
-    return None if value in ("", [], {}) and name not in _FIXED else value
+    if value in ("", [], {}) and name not in _READ_ONLY:
+        return None  # records have null for an empty field
+    return value
 
 
-def _meta(value: object, old: orjson.Fragment | None) -> orjson.Fragment | None:
+def _encode_meta(value: object, old: orjson.Fragment | None) -> orjson.Fragment | None:
+    """The meta as JSON. If the hook did not change it, the seed's own bytes are kept."""
     if value is None:
         return None
     if not isinstance(value, dict):
@@ -70,5 +90,5 @@ def _meta(value: object, old: orjson.Fragment | None) -> orjson.Fragment | None:
     data = msgspec.json.encode(value)
     if old and data == msgspec.json.encode(json.loads(orjson.dumps(old))):
         return old
-    orjson.loads(data)  # or readers could not
+    orjson.loads(data)  # raises for JSON that readers of the topic could not parse
     return orjson.Fragment(data) if value else None

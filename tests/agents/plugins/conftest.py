@@ -1,6 +1,8 @@
+"""Fixtures that make plugins from plain functions."""
+
 import pytest
 
-from crawlstream.agents.plugins.loading import Loaded
+from crawlstream.agents.plugins.loading import LoadedPlugin
 from crawlstream.agents.plugins.plugins import Plugins
 from tests.agents.fetch.conftest import net, pytest_pyfunc_call  # noqa: F401
 
@@ -8,4 +10,6 @@ from tests.agents.fetch.conftest import net, pytest_pyfunc_call  # noqa: F401
 @pytest.fixture
 def plugins():
     """Makes plugins named a, b and so on, each from a dict of its hooks."""
-    return lambda *hooks, timeout=60: Plugins([Loaded(*each) for each in zip("abc", hooks, strict=False)], timeout)
+    return lambda *hooks, timeout=60: Plugins(
+        [LoadedPlugin(*each) for each in zip("abc", hooks, strict=False)], timeout
+    )

@@ -85,7 +85,8 @@ async def test_every_filter_comes_before_any_score_and_scores_add_up(plugins):
 
 @pytest.mark.parametrize("value", [b"1" * 5000, b"[" * 200_000 + b"]" * 200_000, b"\xff"], ids=range(3))
 async def test_meta_that_python_cannot_read_costs_its_url(plugins, value):
-    meta, loaded = b'{"a":%b}' % value, plugins({"filter_url": bool, "process_page": lambda page: page})
+    meta = b'{"a":%b}' % value
+    loaded = plugins({"filter_url": bool, "process_page": lambda page: page})
     assert (await loaded.check_url("j", Task(TASK.job, TASK.url, meta=meta))).reason == "plugin_error"
     assert (await loaded.process_page(record() | {"meta": orjson.Fragment(meta)})).reason == "plugin_error"
 
@@ -101,7 +102,8 @@ async def test_changes_pass_from_plugin_to_plugin_and_leave_the_original(plugins
     def first(page):
         kept.append(page)
         page.fields["day"] = datetime.date(2026, 1, 2)
-        page.headers["b"], page.meta["one"] = "2", True
+        page.headers["b"] = "2"
+        page.meta["one"] = True
         page.errors.clear()
 
     async def second(page):

@@ -18,12 +18,14 @@ from tests.support.processes import ROOT, Worker, run, until
 from tests.support.sites import Reply, page, redirect, text
 from tests.support.topics import Tail
 
-TRIALS = Path(__file__).with_name("trials.py")
+PLUGINS_FILE = Path(__file__).with_name("crawled_plugins.py")
 
 
 class Rig:
     def __init__(self, broker, folder, stack):
-        prefix, self.folder, self._stack = new_name("plugins"), folder, stack
+        prefix = new_name("plugins")
+        self.folder = folder
+        self._stack = stack
         self.submitter = Submitter(broker.address, prefix, partitions=1)
         limit = ConfigEntry("max.message.bytes", "1000000", incremental_operation=AlterConfigOpType.SET)
         admin = AdminClient({"bootstrap.servers": broker.address})
@@ -40,9 +42,10 @@ class Rig:
             return
         if self.worker:
             self.worker.kill()
-        own = {"plugins": f"{TRIALS}:Plain,{TRIALS}:Async", "plugin_timeout": timeout} if timeout else {}
+        own = {"plugins": f"{PLUGINS_FILE}:Plain,{PLUGINS_FILE}:Async", "plugin_timeout": timeout} if timeout else {}
         worker = Worker(self.folder / f"{new_name('worker')}.log", **self.settings, **own)
-        self.worker, self._timeout = self._stack.enter_context(worker).wait_ready(), timeout
+        self.worker = self._stack.enter_context(worker).wait_ready()
+        self._timeout = timeout
 
     def start(self, *seeds, **options):
         self.submitter.submit(job := new_name("job"), seeds, delay=0, **options)
@@ -106,7 +109,8 @@ def test_the_example_in_the_docs(broker, site, tmp_path):
 
 def test_every_way_in_is_judged_once_and_a_verdict_can_be_retried(rig, site):
     rig.work(600)
-    web, shut = site(), site()
+    web = site()
+    shut = site()
     web.routes |= {
         "/robots.txt": text(f"Sitemap: {web / 'map.xml'}"),
         "/map.xml": text(f"<urlset><url><loc>{web / 'listed/no'}</loc></url></urlset>", "application/xml"),
@@ -115,7 +119,8 @@ def test_every_way_in_is_judged_once_and_a_verdict_can_be_retried(rig, site):
         "/moved": redirect("/target/no"),
     }
     job = rig.start(web / "", Seed(shut / "no", meta={"row": 2}))
-    result, refused = rig.result(job), sorted([web / "no", web / "listed/no", web / "target/no", shut / "no"])
+    result = rig.result(job)
+    refused = sorted([web / "no", web / "listed/no", web / "target/no", shut / "no"])
     assert result.reasons == [(url, "filtered") for url in refused]
     assert [each["meta"] for each in result.unfetched if each["meta"]] == [{"row": 2}]
     assert rig.judged(job) == dict.fromkeys([*refused, *result.urls], 1)
@@ -123,7 +128,7 @@ def test_every_way_in_is_judged_once_and_a_verdict_can_be_retried(rig, site):
     kept = result.page(web / "kept")
     assert kept["title"] == "Kept" and kept["fetched_at"] >= result.page(web / "")["fetched_at"]
     answer = explain(rig.session, job, web / "no")
-    assert (answer["state"], answer["detail"]) == ("unfetched", f"filter_url of {TRIALS}:Plain")
+    assert (answer["state"], answer["detail"]) == ("unfetched", f"filter_url of {PLUGINS_FILE}:Plain")
 
     (rig.folder / f"{job}.lenient").touch()
     Commands(**rig.settings)("retry", job, "--reason=filtered")
@@ -185,10 +190,12 @@ def test_each_fault_costs_one_url(rig, site):
         rig.start(*(url for pair in zip(faults, good, strict=True) for url in (web / pair[0], pair[1])))
     )
     assert (result.urls, result.reasons) == (good, [(web / name, "plugin_error") for name in sorted(faults)])
-    details = {each["url"].rpartition("/")[2]: each["detail"].replace(f"{TRIALS}:", "") for each in result.unfetched}
+    details = {
+        each["url"].rpartition("/")[2]: each["detail"].replace(f"{PLUGINS_FILE}:", "") for each in result.unfetched
+    }
     assert details["filter-spin"] == "filter_url of Plain did not end in 1 s"
     assert details["fetch-sleep"].startswith("fetch of Async blocked the event loop for 1 s")
-    assert details["page-exit"].startswith("process_page of Plain raised SystemExit: 3 (trials.py, line")
+    assert details["page-exit"].startswith("process_page of Plain raised SystemExit: 3 (crawled_plugins.py, line")
 
 
 def test_a_worker_stops_amid_hangs_and_one_without_plugins_goes_on(rig, site):

@@ -13,7 +13,8 @@ import pytest
 from crawlstream.schemas.messages import Task
 from tests.agents.fetch.net import until
 
-LATE, BLOCKED = "did not end in 0.2 s", "blocked the event loop for 0.2 s"
+LATE = "did not end in 0.2 s"
+BLOCKED = "blocked the event loop for 0.2 s"
 
 
 def check_url(plugins, name):
@@ -79,7 +80,7 @@ async def others_gone():
 
 @pytest.fixture(autouse=True)
 def _short_grace(monkeypatch):
-    monkeypatch.setattr("crawlstream.agents.plugins.tasks._GRACE", 0.05)
+    monkeypatch.setattr("crawlstream.agents.plugins.async_runner._GRACE_SECONDS", 0.05)
 
 
 @pytest.mark.parametrize(
@@ -195,3 +196,33 @@ async def test_failures_are_logged_sparingly(plugins, caplog):
         await check_url(loaded, "bad")
     [message] = caplog.messages
     assert re.fullmatch(r"For bad, filter_url of a raised KeyError\n  .*test_faults.py, line \d+, in <lambda>", message)
+
+
+def look_up():
+    return {}["the text"]
+
+
+def raises_from_another(_):
+    try:
+        look_up()
+    except KeyError as error:
+        raise ValueError("the text") from error
+
+
+async def fails_in_a_task_group(_):
+    async with asyncio.TaskGroup() as group:
+        group.create_task(called(look_up)())
+
+
+@pytest.mark.parametrize("hook", [raises_from_another, fails_in_a_task_group])
+async def test_the_log_shows_where_a_failure_began(plugins, caplog, hook):
+    await check_url(plugins({"filter_url": hook}), "bad")
+    [message] = caplog.messages
+    assert re.search(rf"(?s)in {hook.__name__}\ncaused by KeyError\n.*line \d+, in look_up$", message)
+    assert "the text" not in message
+
+
+async def test_a_failure_outside_the_plugins_code_has_a_traceback_too(plugins, caplog):
+    await check_url(plugins({"score_url": lambda _: 10**400}), "bad")
+    [message] = caplog.messages
+    assert re.fullmatch(r"(?s)For bad, score_url of a raised OverflowError\n.*plugins.py, line \d+, in \w+", message)

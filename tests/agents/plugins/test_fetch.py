@@ -62,15 +62,15 @@ async def test_hooks_that_do_nothing_change_nothing(net, use, sent):
 
 
 async def test_the_first_plugin_is_the_outermost(net, use):
-    def marking(mark):
+    def tagging(tag):
         async def hook(request, send):
-            request.headers["X"] = request.headers.get("X", "") + mark
+            request.headers["X"] = request.headers.get("X", "") + tag
             answer = (await send(request)).raise_for_status()
-            return httpx.Response(200, headers=answer.headers, text=answer.text + mark)
+            return httpx.Response(200, headers=answer.headers, text=answer.text + tag)
 
         return hook
 
-    use(marking("a"), marking("b"))
+    use(tagging("a"), tagging("b"))
     site = await net.serve()
     assert (await net.fetch(site.url)).body == b"pageba"
     assert b"\r\nX: ab\r\n" in site.requests[0]
@@ -178,7 +178,8 @@ async def test_a_hooks_fault_is_named_through_an_outer_one(net, use, hook, detai
 
 
 async def test_another_origin_is_refused(net, use):
-    site, other = await net.serve(), await net.serve()
+    site = await net.serve()
+    other = await net.serve()
     use(lambda request, send: send(httpx.Request("GET", other.url, headers=request.headers)))
     assert (await net.failure(site.url)).detail == f"fetch of a sent a request to another origin, {other.url[:-1]}"
     assert other.connections == 0
@@ -194,7 +195,8 @@ async def test_requests_go_one_at_a_time_and_none_after_the_fetch(net, use):
         return first
 
     use(hook)
-    site, gate = await net.serve(), Gate(turns)
+    site = await net.serve()
+    gate = Gate(turns)
     await net.fetch(site.url, gate)
     with pytest.raises(RuntimeError, match="after its fetch has ended"):
         await kept[0]
@@ -221,3 +223,12 @@ async def test_the_log_holds_no_header(net, use, caplog):
     use(hook)
     await net.failure((await net.serve()).url, cookie="session=hush")
     assert "fetch of a raised ValueError" in caplog.text and "hush" not in caplog.text
+
+
+@pytest.mark.parametrize(("hook", "is_logged"), [(passing, False), (careless, False), (renaming, True)])
+async def test_a_hooks_own_error_after_a_failed_request_is_logged(net, use, caplog, hook, is_logged):
+    use(hook)
+    error = await net.failure((await net.serve(closing(head(b"Content-Length: 9") + b"page"))).url)
+    assert error.reason == "bad_response"
+    assert ("fetch of a" in caplog.text) == is_logged
+    assert (", in renaming" in caplog.text) == is_logged

@@ -30,7 +30,8 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
     (tmp_path / "mine.py").write_text(GOOD)
-    before, path = set(sys.modules), list(sys.path)
+    before = set(sys.modules)
+    path = list(sys.path)
     yield tmp_path
     for name in set(sys.modules) - before:
         if str(tmp_path) in repr(sys.modules[name]):

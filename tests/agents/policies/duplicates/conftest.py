@@ -1,3 +1,5 @@
+"""A stand-in for a crawl, which shows pages to the duplicates stage."""
+
 from hashlib import sha256
 
 import pytest

@@ -1,3 +1,5 @@
+"""A domain's duplicate index: which pages are originals as pages change, and the rows that it stores."""
+
 import random
 from pathlib import Path
 
@@ -50,15 +52,20 @@ def test_a_changed_page_is_no_original_of_its_old_content_and_its_rows_do_not_gr
 @pytest.mark.parametrize("seed", range(4))
 def test_whatever_changes_a_label_names_an_original_with_that_content(crawl, mode, seed):
     crawl.use(duplicates=mode)
-    rng, shows, labels = random.Random(seed), {}, {}
+    rng = random.Random(seed)
+    shows = {}
+    labels = {}
     for _ in range(250):
-        url, number = rng.choice("abcdefgh"), rng.randrange(5)
+        url = rng.choice("abcdefgh")
+        number = rng.randrange(5)
         if rng.random() < 0.1:
             crawl.duplicates.gone(crawl.job, f"http://a.test/{url}")
             shows[url] = None
             crawl.rows()
             continue
-        shows[url], labels[url] = number, (found := crawl(url, story(number, rng.randrange(3))))
+        found = crawl(url, story(number, rng.randrange(3)))
+        shows[url] = number
+        labels[url] = found
         assert found is None or (found != url and shows[found] == number and labels[found] is None)
     assert any(labels.values())
     for url in shows:
@@ -67,7 +74,8 @@ def test_whatever_changes_a_label_names_an_original_with_that_content(crawl, mod
 
 
 def test_the_work_for_a_page_does_not_grow_with_similar_pages(crawl, monkeypatch):
-    reads, get = [], crawl.table.get
+    reads = []
+    get = crawl.table.get
     monkeypatch.setattr(crawl.table, "get", lambda key: reads.append(key) or get(key))
     for n in range(200):
         reads.clear()

@@ -31,7 +31,8 @@ def labels(crawl, server):
     """Takes pages as (domain's letter and path, story, banner)."""
 
     async def run(pages):
-        redis, found = RedisLink(server.url, "test"), []
+        redis = RedisLink(server.url, "test")
+        found = []
         duplicates = Duplicates(crawl.table, redis)
         for name, story, banner in pages:
             url = f"http://{name[0]}.test/{name}"

@@ -8,7 +8,8 @@ import pytest
 
 from tests.agents.policies.duplicates.pages import CHINESE, THAI, html, links, prose, templated, unspaced, words
 
-SHORT, ARTICLE = prose("short", 12), prose("article", 400)
+SHORT = prose("short", 12)
+ARTICLE = prose("article", 400)
 SEMANTIC = "nav", "footer"
 
 

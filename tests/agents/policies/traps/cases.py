@@ -1,4 +1,4 @@
-"""Makers of sites by name. A new case is a new row."""
+"""The test sites by name: TRAPS have no end, and REAL ones only look like traps. A new case is a new row."""
 
 from datetime import timedelta
 from urllib.parse import quote
@@ -22,8 +22,12 @@ from tests.agents.policies.traps.sites import (
     with_sessions,
 )
 
-CALENDAR, FILTERS, LIST, SESSION = "endless calendar", "multiplying filters", "endless list", "session id"
-LONGER, REPEATS = "ever longer URL", "repeating segments"
+CALENDAR = "endless calendar"
+FILTERS = "multiplying filters"
+LIST = "endless list"
+SESSION = "session id"
+LONGER = "ever longer URL"
+REPEATS = "repeating segments"
 
 
 def _offset(day):

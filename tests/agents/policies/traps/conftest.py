@@ -1,3 +1,5 @@
+"""A real `seen` table for the trap rules."""
+
 import pytest
 
 from crawlstream.streams.staged import StagedTable

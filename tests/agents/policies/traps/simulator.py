@@ -27,6 +27,8 @@ def read(url, html):
 
 @dataclass
 class Outcome:
+    """What a simulated crawl fetched, and what the rules cut."""
+
     fetched: list = field(default_factory=list)
     cut: list = field(default_factory=list)  # each task with its detail
 
@@ -34,24 +36,29 @@ class Outcome:
         return web.real - {web.plain(target) for target in self.fetched}
 
 
-def crawl(web, table, job, most=30_000):
-    """Targets on other hosts of the domain are whole URLs."""
-    outcome, traps = Outcome(), Traps(table)
-    queue, bodies, met = deque([Task(job.id, ORIGIN + web.start)]), set(), {ORIGIN + web.start}
-    while queue and len(outcome.fetched) <= most:
+def crawl(web, table, job, max_requests=30_000):
+    """Crawls until the queue is empty or the limit is passed. Targets on other hosts of the domain are whole URLs."""
+    outcome = Outcome()
+    traps = Traps(table)
+    queue = deque([Task(job.id, ORIGIN + web.start)])
+    bodies = set()
+    seen = {ORIGIN + web.start}
+    while queue and len(outcome.fetched) <= max_requests:
         task = queue.popleft()
         if detail := traps.cause(job, DOMAIN, task):
             outcome.cut.append((task, detail))
             continue
-        outcome.fetched.append(target := task.url.removeprefix(ORIGIN))
-        if (html := web.answer(target)) is None:
+        target = task.url.removeprefix(ORIGIN)
+        outcome.fetched.append(target)
+        html = web.answer(target)
+        if html is None:
             continue
         document = read(task.url, html)
         task = replace(task, trail=traps.learn(job, DOMAIN, task, document, html in bodies))
         bodies.add(html)
         for link in document.follow:
-            if link not in met and DOMAIN in link:
-                met.add(link)
-                table.put(job.id + job.dedup.key(link), b"met")
+            if link not in seen and DOMAIN in link:
+                seen.add(link)
+                table.put(job.id + job.dedup.key(link), b"seen")
                 queue.append(task.child(link, task.depth + 1))
     return outcome

@@ -14,6 +14,8 @@ FACETS = {name: [f"{name}{c}" for c in "abc"] for name in ("color", "size", "bra
 
 
 class Web(NamedTuple):
+    """A site: `answer` gives the HTML for a target, and `real` are the targets that a crawl must fetch."""
+
     answer: Callable[[str], str | None]
     real: set[str]
     start: str = "/"
@@ -37,7 +39,8 @@ def with_home(entries, answer, real=()):
 
 def calendar(spell, title="%A %d %B %Y", *, months=None, years=None, tips=0):
     """Days link to their neighbours, and up to their month and year if those have a spelling."""
-    pages, rng = {}, random.Random(1)
+    pages = {}
+    rng = random.Random(1)
 
     def link(kind, day):
         target = (kind(day) if callable(kind) else day.strftime(kind)) if kind else "/"
@@ -48,7 +51,8 @@ def calendar(spell, title="%A %d %B %Y", *, months=None, years=None, tips=0):
         if target not in pages or target == "/":
             return None
         kind, day = pages[target]
-        first, new_year = day.replace(day=1), date(day.year, 1, 1)
+        first = day.replace(day=1)
+        new_year = date(day.year, 1, 1)
         share = f"/login?next={quote(target, safe='')}"
         links = [share, link(months, first), link(years, new_year)]
         links += [f"/tip/{rng.randrange(tips)}" for _ in range(3 if tips else 0)]
@@ -93,7 +97,8 @@ def sessions(spelling, pages=60, links=6, *, bits=128, echo=False, form="x"):
     def answer(target):
         if target != "/" and plain(target) == target:
             return None
-        number, fresh = int(plain(target)[1:] or 0), format(rng.getrandbits(bits), form)
+        number = int(plain(target)[1:] or 0)
+        fresh = format(rng.getrandbits(bits), form)
         onward = [spelling.format(page=(number * n + n) % pages, id=fresh) for n in range(1, links + 1)]
         return html(f"Page {number}", onward, f"Session {fresh}, after {target}, at {rng.random()}" if echo else "")
 
@@ -108,7 +113,8 @@ def with_sessions(web):
         return re.sub(r"[?&]visit=\w+$", "", target)
 
     def answer(target):
-        fresh, body = f"visit={rng.getrandbits(64):016x}", web.answer(plain(target))
+        fresh = f"visit={rng.getrandbits(64):016x}"
+        body = web.answer(plain(target))
         return body and re.sub(r'(?<=href=")[^"]*', lambda link: link[0] + "?&"["?" in link[0]] + fresh, body)
 
     return Web(answer, web.real, plain=plain)
@@ -193,7 +199,8 @@ def random_ids(count, spelling="/item/{}"):
 
 def archive(days, article, *, listed=False):
     """Months link to the month before and to their days, and days to their articles."""
-    pages, articles = {}, []
+    pages = {}
+    articles = []
     for day in (TODAY - timedelta(n) for n in range(days)):
         own = [day.strftime(article).format(day.toordinal() * 2 + n, n) for n in range(2)]
         pages[f"{day:/news/%Y/%m/%d/}"] = own
@@ -222,7 +229,8 @@ def catalogue(spell, pages, below=""):
         items = [spell(number * 20 + n) for n in range(20)]
         routes[f"/list?page={number}"] = html("List", [f"/list?page={(number + 1) % pages}", *items])
         for item in items:
-            routes[item + below], routes[item] = html("More", []), html("Item", [below])
+            routes[item + below] = html("More", [])
+            routes[item] = html("Item", [below])
     return with_home(["/list?page=0"], routes.get, routes)
 
 

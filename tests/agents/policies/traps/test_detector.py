@@ -43,10 +43,8 @@ def test_what_is_never_cut(cut, table):
 
 
 def test_revisits_are_not_counted(table):
-    traps, task = (
-        Traps(table),
-        Task(JOB.id, "", depth=9, parent=ORIGIN + "/", trail=LINK_CONTEXT.to_row(LinkContext(1, 9))),
-    )
+    traps = Traps(table)
+    task = Task(JOB.id, "", depth=9, parent=ORIGIN + "/", trail=LINK_CONTEXT.to_row(LinkContext(1, 9)))
     for revisit in True, False:
         for year in range(1800, 2299):
             task = replace(task, url=f"{ORIGIN}/cal/{year}/01", revisit=revisit)
@@ -61,7 +59,8 @@ def test_a_second_pass_over_an_archive_loses_nothing(table):
 
 def test_real_random_ids_beside_session_ids(table):
     assert crawl(sessions("/p/{page}?s={id}"), table, JOB).cut
-    assert not crawl(web := shop(random_ids(50), (1,)), table, JOB).lost(web)
+    web = shop(random_ids(50), (1,))
+    assert not crawl(web, table, JOB).lost(web)
 
 
 def test_ordinary_pages_and_deleted_jobs_leave_no_rows(table):
@@ -86,7 +85,8 @@ def test_stored_bytes(table):
 
 
 def test_any_url_and_body(table):
-    rng, traps = random.Random(7), Traps(table)
+    rng = random.Random(7)
+    traps = Traps(table)
     parts = [*"///??&&==;,+%-.1a", "2020", "05", "page", "cal", "%2F", "date=", "a1b2c3d4e5", "é"]
     markup = ["<a ", "<script", "<!--", ">", "</a>", "\0", "May 2020", "no results"]
 

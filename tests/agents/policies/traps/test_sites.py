@@ -1,3 +1,5 @@
+"""Simulated crawls of the sites in cases.py: each trap ends, and no real page is lost."""
+
 import pytest
 
 from tests.agents.policies.traps.cases import REAL, TRAPS
@@ -7,9 +9,10 @@ from tests.agents.policies.traps.sites import Web, html
 
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_trap_ends_and_its_real_pages_are_fetched(name, table):
-    rule, most, make = TRAPS[name]
-    outcome = crawl(web := make(), table, new_job(), most)
-    assert len(outcome.fetched) <= most, outcome.fetched[-5:]
+    rule, max_requests, make = TRAPS[name]
+    web = make()
+    outcome = crawl(web, table, new_job(), max_requests)
+    assert len(outcome.fetched) <= max_requests, outcome.fetched[-5:]
     assert not outcome.lost(web)
     assert any(detail.startswith(rule) for _, detail in outcome.cut)
     assert all("--no-traps" in detail for _, detail in outcome.cut)
@@ -17,7 +20,8 @@ def test_a_trap_ends_and_its_real_pages_are_fetched(name, table):
 
 @pytest.mark.parametrize("name", REAL)
 def test_a_real_site_loses_nothing(name, table):
-    outcome = crawl(web := REAL[name](), table, new_job())
+    web = REAL[name]()
+    outcome = crawl(web, table, new_job())
     assert not outcome.cut and not outcome.lost(web)
 
 
