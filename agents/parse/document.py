@@ -19,10 +19,17 @@ from crawlstream.agents.parse.directives import (
     refresh_target,
 )
 from crawlstream.agents.parse.links import Anchor, Reference, char_limit, is_hyperlink, rel_words, resolve_links
-from crawlstream.agents.parse.outline import OUTLINE_TAGS, Outline, read_outline
+from crawlstream.agents.parse.metadata import METADATA_TAGS, Metadata, read_metadata
 from crawlstream.agents.parse.resolver import absolute
-from crawlstream.agents.parse.scan import scan_outline
-from crawlstream.agents.parse.text import MAX_TEXT_CHARS, MAX_TITLE_CHARS, lay_out, page_text, take_out, title_text
+from crawlstream.agents.parse.scan import scan_metadata
+from crawlstream.agents.parse.text import (
+    MAX_TEXT_CHARS,
+    MAX_TITLE_CHARS,
+    mark_line_breaks,
+    page_text,
+    remove_nodes,
+    title_text,
+)
 from crawlstream.agents.parse.tree import parse_html
 from crawlstream.schemas.urls import MAX_URL_LENGTH
 
@@ -55,7 +62,7 @@ class Document:
     truncated: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     fields: dict[str, Any] | None = None
-    gist: bytes = field(default=b"", repr=False)  # its data, if a rule found URLs on it
+    items_digest: bytes = field(default=b"", repr=False)  # its data, if a rule found URLs on it
 
     @property
     def utf8(self) -> str | None:
@@ -88,8 +95,8 @@ def read_document(
             document.robots = header_directives(headers["x-robots-tag"], token)
         document.content_type, declared = mime.media_type(headers, body)
         want_tree = want_text or want_link_text or want_anchors
-        outline = _read_body(document, url, bom_encoding(body) or declared, token, want_text, want_tree, cut)
-        _read_links(document, url, headers, outline, want_link_text, want_anchors)
+        metadata = _read_body(document, url, bom_encoding(body) or declared, token, want_text, want_tree, cut)
+        _read_links(document, url, headers, metadata, want_link_text, want_anchors)
     except Exception as error:  # one page must not stop a worker
         log.exception("The page at %s could not be read", url)
         document.errors.append(f"the page could not be read: {type(error).__name__}")
@@ -100,35 +107,35 @@ def read_document(
 
 def _read_body(
     document: Document, url: str, encoding: str | None, token: str, want_text: bool, want_tree: bool, cut: bool
-) -> Outline:
+) -> Metadata:
     body, essence = document.body, document.content_type
     if not body or essence is None or not mime.is_text(essence):
-        return Outline()
+        return Metadata()
     tentative = encoding is None and essence == "text/html"
     encoding = document.encoding = encoding or _sniff_encoding(body, essence, url, cut)
     if essence != "text/html" and not is_xhtml(essence, body):
         if want_text and essence in _PLAIN:
             _set_text(document, _plain_text(body, encoding, cut))
-        return Outline()
+        return Metadata()
 
-    root, problem, outline = _parse(body, essence, encoding, token, cut, want_tree)
-    if tentative and outline.encoding not in (None, encoding) and not encoding.startswith("utf-16"):
+    root, problem, metadata = _parse(body, essence, encoding, token, cut, want_tree)
+    if tentative and metadata.encoding not in (None, encoding) and not encoding.startswith("utf-16"):
         # A browser starts again when it meets a declaration that the prescan missed.
-        document.encoding = outline.encoding
-        if not body.isascii() or not {encoding, outline.encoding}.isdisjoint(("iso-2022-jp", "replacement")):
-            del root, outline
-            root, problem, outline = _parse(body, essence, document.encoding or encoding, token, cut, want_tree)
+        document.encoding = metadata.encoding
+        if not body.isascii() or not {encoding, metadata.encoding}.isdisjoint(("iso-2022-jp", "replacement")):
+            del root, metadata
+            root, problem, metadata = _parse(body, essence, document.encoding or encoding, token, cut, want_tree)
     if problem:
         document.errors.append(f"the page was read only in part: {problem}")
         document.truncated += ("text", "links") if want_text else ("links",)
-    if outline.title is not None:
-        title = title_text(outline.title)
+    if metadata.title is not None:
+        title = title_text(metadata.title)
         document.title = title[:MAX_TITLE_CHARS] or None
         if len(title) > MAX_TITLE_CHARS:
             document.truncated.append("title")
     if want_text and root is not None:
         _set_text(document, page_text(root))
-    return outline
+    return metadata
 
 
 def is_xhtml(essence: str, body: bytes) -> bool:
@@ -153,17 +160,17 @@ def html_source(body: bytes, essence: str, encoding: str, cut: bool) -> tuple[by
 
 def _parse(
     body: bytes, essence: str, encoding: str, token: str, cut: bool, want_tree: bool
-) -> tuple[LexborNode | None, str | None, Outline]:
+) -> tuple[LexborNode | None, str | None, Metadata]:
     html, whole = html_source(body, essence, encoding, cut)
-    if not want_tree and (outline := scan_outline(html, token)):
-        return None, None, outline
+    if not want_tree and (metadata := scan_metadata(html, token)):
+        return None, None, metadata
     root, problem = parse_html(html)
     if problem is None and not whole:
         problem = f"it is longer than {MAX_HTML_BYTES >> 20} MiB"
-    elements, unseen = lay_out(root, OUTLINE_TAGS)
-    outline = read_outline(elements, token, len(body))
-    take_out(unseen)
-    return root, problem, outline
+    elements, hidden = mark_line_breaks(root, METADATA_TAGS)
+    metadata = read_metadata(elements, token, len(body))
+    remove_nodes(hidden)
+    return root, problem, metadata
 
 
 def _plain_text(body: bytes, encoding: str, cut: bool) -> str:
@@ -183,13 +190,13 @@ def _set_text(document: Document, text: str) -> None:
 
 
 def _read_links(
-    document: Document, url: str, headers: Mapping[str, str], outline: Outline, describe: bool, want_anchors: bool
+    document: Document, url: str, headers: Mapping[str, str], metadata: Metadata, describe: bool, want_anchors: bool
 ) -> None:
     encoding = document.encoding or "utf-8"
-    base = url if outline.base is None else absolute(outline.base, url, encoding) or url
-    references, refresh = outline.references, outline.refresh
-    if outline.canonical:
-        document.canonical = absolute(outline.canonical, base, encoding)
+    base = url if metadata.base is None else absolute(metadata.base, url, encoding) or url
+    references, refresh = metadata.references, metadata.refresh
+    if metadata.canonical:
+        document.canonical = absolute(metadata.canonical, base, encoding)
     if "refresh" in headers:
         target = refresh_target(header_url(headers["refresh"].partition("\n")[0]))
         if target is not None:
@@ -211,10 +218,10 @@ def _read_links(
         document.links = resolved.links
         document.anchors = resolved.anchors
         document.truncated += resolved.truncated
-    if outline.links_cut:
+    if metadata.links_cut:
         document.truncated.append("links")
-    if outline.robots or document.robots:
-        robots = list(dict.fromkeys((*document.robots, *outline.robots)))
+    if metadata.robots or document.robots:
+        robots = list(dict.fromkeys((*document.robots, *metadata.robots)))
         if not NOFOLLOW.isdisjoint(robots):
             document.follow = []
         document.robots = robots[:MAX_DIRECTIVES]

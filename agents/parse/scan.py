@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from crawlstream.agents.parse.outline import Outline, read_element, read_link
+from crawlstream.agents.parse.metadata import Metadata, read_element, read_link
 from crawlstream.agents.parse.tags import ANY_ATTRIBUTE, REST_OF_TAG, attribute_value, text_value, written_attributes
 
 # One search holds the GIL throughout. A page of this size also cannot reach the limit on links.
@@ -82,38 +82,38 @@ _PLAIN_LINK = re.compile(rb'link rel="([a-z ]++)" href="([!#-%(-~]++)"(?: title=
 _START_TAG = re.compile(rf"({_NAME}) ({REST_OF_TAG})", re.VERBOSE)
 
 
-def scan_outline(html: bytes, token: str) -> Outline | None:
+def scan_metadata(html: bytes, token: str) -> Metadata | None:
     """The outline of UTF-8 HTML with no elements in it, or None if the page needs its tree."""
     if len(html) > MAX_SCAN_BYTES or b"\0" in html:
         return None
     found = _NEXT.findall(html)
     if len(found) > 1 and found[-2][2]:  # the last match is the empty one at the end
         return None
-    outline = Outline()
-    references = outline.references
+    metadata = Metadata()
+    references = metadata.references
     for href, source, _ in dict.fromkeys(found):
         if href:
             href = href.decode("utf-8", "replace")
             references.append((attribute_value(href) if "&" in href else href, None, None))
         elif link := _PLAIN_LINK.fullmatch(source):
-            read_link(outline, link[2].decode(), link[1].decode(), None)
+            read_link(metadata, link[2].decode(), link[1].decode(), None)
         elif anchor := _ANCHOR.match(source):
             references.append((_value(anchor[2]), _value(anchor[1]) if anchor[1] else None, None))
         elif source:
             tag, attributes, content = (_cached_element if len(source) <= _CACHED_BYTES else _element)(source)
             # A table can put the second title or base before the first, and a drawing's title may not be in it.
             if tag == "title":
-                if outline.title is not None:
+                if metadata.title is not None:
                     return None
-                outline.title = text_value(content) if "&" in content else content
+                metadata.title = text_value(content) if "&" in content else content
             elif tag == "svg":
-                if outline.title is None and "<title" in content:
+                if metadata.title is None and "<title" in content:
                     return None
-            elif tag == "base" and outline.base is not None:
+            elif tag == "base" and metadata.base is not None:
                 return None
             else:
-                read_element(outline, tag, attributes, token)
-    return outline
+                read_element(metadata, tag, attributes, token)
+    return metadata
 
 
 def _value(written: bytes) -> str:

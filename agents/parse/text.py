@@ -22,7 +22,7 @@ _BLOCKS = tag_ids(
     "form h1 h2 h3 h4 h5 h6 header hgroup legend li main menu nav ol optgroup option p search section summary "
     "table tr ul"
 )
-AROUND: dict[int, tuple[bytes, bytes]] = {
+MARKS_BY_TAG: dict[int, tuple[bytes, bytes]] = {
     **dict.fromkeys(_BLOCKS, (_BREAK.encode(), _BREAK.encode())),
     **dict.fromkeys(tag_ids("br hr"), (_BREAK.encode(), b"")),
     **dict.fromkeys(tag_ids("td th"), (b" ", b"")),
@@ -39,40 +39,40 @@ _SPACES = re.compile(b"   *")  # a literal prefix is searched for faster than " 
 _VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
 
 
-def lay_out(root: LexborNode, wanted: frozenset[int]) -> tuple[list[LexborNode], list[LexborNode]]:
+def mark_line_breaks(root: LexborNode, wanted: frozenset[int]) -> tuple[list[LexborNode], list[LexborNode]]:
     """Marks where lines break, which the readers below need. To spare a second walk it also collects elements.
 
     Returns those with a `wanted` tag, and those that a browser does not show, which must then go to `take_out`.
     """
-    found, unseen = [], []
+    found, hidden = [], []
     noted = _noted(wanted)
     for node in root.traverse():
         if (tag := node.tag_id) in noted:
             if tag in wanted:
                 found.append(node)
-            if marks := AROUND.get(tag):
+            if marks := MARKS_BY_TAG.get(tag):
                 before, after = marks
                 if not before:
-                    unseen.append(node)
+                    hidden.append(node)
                     continue
                 insert_before(node, before)
                 if after:
                     insert_after(node, after)
-    return found, unseen
+    return found, hidden
 
 
-def take_out(nodes: list[LexborNode]) -> None:
+def remove_nodes(nodes: list[LexborNode]) -> None:
     for node in nodes:
         node.decompose(recursive=False)
 
 
 def page_text(root: LexborNode) -> str:
     """One line a block, with runs of white space as one space, except in preformatted text."""
-    return laid_out_text(root.text_lexbor())
+    return text_from_marked(root.text_lexbor())
 
 
-def laid_out_text(marked: str) -> str:
-    """The same, from text that has the marks of `AROUND`."""
+def text_from_marked(marked: str) -> str:
+    """The same, from text that has the marks of `MARKS_BY_TAG`."""
     flow, *rest = marked.split(_PRE)
     parts = [_lines(flow)]
     for part in rest:
@@ -98,7 +98,7 @@ def title_text(text: str) -> str:
 
 @cache
 def _noted(wanted: frozenset[int]) -> frozenset[int]:
-    return wanted.union(AROUND)
+    return wanted.union(MARKS_BY_TAG)
 
 
 def _lines(flow: str) -> str:

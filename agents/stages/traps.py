@@ -35,7 +35,7 @@ class Traps:
             title=document.title or "",
             body=document.body,
             links=document.follow,
-            data=document.gist,
+            data=document.items_digest,
             duplicate=duplicate,
             now=now(),
         )

@@ -1,4 +1,4 @@
-"""The extraction process. It ends when its worker does, or when a page has used up its time."""
+"""The main loop of an extraction process. It ends when its worker does, or when a page has used up its CPU time."""
 
 import logging
 import os
@@ -10,32 +10,34 @@ from contextlib import suppress
 
 import msgspec
 
-from crawlstream.agents.parse.rules.applying import apply_rules
-from crawlstream.agents.parse.rules.orders import MARK_BYTES, Order, receive, send
+from crawlstream.agents.parse.rules.apply import apply_rules
+from crawlstream.agents.parse.rules.protocol import PART_NUMBER_BYTES, ExtractionRequest, receive, send
 
 MAX_MEMORY = 1 << 30
 
 
 def serve() -> None:
-    line, marks = socket.socket(fileno=0), int(sys.argv[1])
-    line.setblocking(True)
-    os.set_blocking(marks, False)
+    """Answers requests on standard input, which is a socket. The first argument is the progress pipe's descriptor."""
+    connection = socket.socket(fileno=0)
+    progress = int(sys.argv[1])
+    connection.setblocking(True)
+    os.set_blocking(progress, False)
     logging.disable()
-    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)  # the CPU timer kills the process, even inside a C call
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a supervisor may send it to all, while the worker still drains
-    for limit, most in ((resource.RLIMIT_DATA, MAX_MEMORY), (resource.RLIMIT_CORE, 0)):
+    for limit, value in ((resource.RLIMIT_DATA, MAX_MEMORY), (resource.RLIMIT_CORE, 0)):
         with suppress(ValueError, OSError):  # it is lower already
-            resource.setrlimit(limit, (most, most))
+            resource.setrlimit(limit, (value, value))
 
-    def begin(part: int) -> None:
+    def report_part(part: int) -> None:
         with suppress(BlockingIOError):
-            os.write(marks, part.to_bytes(MARK_BYTES))
+            os.write(progress, part.to_bytes(PART_NUMBER_BYTES))
 
-    decode = msgspec.msgpack.Decoder(Order).decode
+    decode = msgspec.msgpack.Decoder(ExtractionRequest).decode
     with suppress(EOFError, ConnectionError):
         while True:
-            order = decode(receive(line))
-            signal.setitimer(signal.ITIMER_PROF, order.seconds)
-            outcome = apply_rules(order, begin)
+            request = decode(receive(connection))
+            signal.setitimer(signal.ITIMER_PROF, request.cpu_seconds)
+            result = apply_rules(request, report_part)
             signal.setitimer(signal.ITIMER_PROF, 0)
-            send(line, outcome)
+            send(connection, result)

@@ -1,4 +1,4 @@
-"""Dates as ISO 8601. What could mean two days is refused, and nothing is filled in from today."""
+"""The `date` step: reads a date into ISO 8601. What could mean two days is refused, and nothing is taken from today."""
 
 import re
 from datetime import UTC, datetime
@@ -37,21 +37,22 @@ _FILLERS = frozenset({"de", "del", "um", "à", "uhr", "er", "om", "às", "alle",
 # Only names with one meaning. CST and IST have three each.
 _ZONES = {"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "JST": 9}
 _ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
-_TWO_WAYS = 'can be read two ways; state the order, as in { date = "dmy" }'
-_LONGEST = 200
+_AMBIGUOUS = 'can be read two ways; state the order, as in { date = "dmy" }'
+_MAX_CHARS = 200
 
 
 def read_date(value: Any, *formats: str) -> str | None:
     """A day, or a moment with its offset if the text has one. None if the text is empty."""
-    if not (text := " ".join(as_text(value).split())):
+    text = " ".join(as_text(value).split())
+    if not text:
         return None
     for form in formats or ("",):
+        if len(text) > _MAX_CHARS:
+            break
         try:
-            if len(text) > _LONGEST:
-                break
             if form in DATE_UNITS:
                 return datetime.fromtimestamp(float(text) / DATE_UNITS[form], UTC).isoformat()
-            return _freely(text, form) if form in ("", *DATE_ORDERS) else _by_format(text, form)
+            return _read_any_format(text, form) if form in ("", *DATE_ORDERS) else _read_format(text, form)
         except RuleError:
             if len(formats) < 2:
                 raise
@@ -60,29 +61,37 @@ def read_date(value: Any, *formats: str) -> str | None:
     raise RuleError(f"is not a date as {' or '.join(formats)}" if formats else "is not a date")
 
 
-def _by_format(text: str, form: str) -> str:
-    moment, codes = datetime.strptime(text, form), set(re.findall("%(.)", form))
+def _read_format(text: str, form: str) -> str:
+    """The result is only as precise as the `strptime` format: a moment, a day, a month or a year."""
+    moment = datetime.strptime(text, form)
+    codes = set(re.findall("%(.)", form))
     if codes & set("HIX"):
         return moment.isoformat()
-    return moment.isoformat()[: 10 if codes & set("djuwaA") else 7 if codes & set("mbB") else 4]
+    if codes & set("djuwaA"):
+        return moment.date().isoformat()
+    if codes & set("mbB"):
+        return f"{moment.year:04}-{moment.month:02}"
+    return f"{moment.year:04}"
 
 
-def _freely(text: str, order: str) -> str:
+def _read_any_format(text: str, order: str) -> str:
     if iso := _ISO.fullmatch(text):
-        return datetime.fromisoformat(text).isoformat()[: None if iso[1] or iso[2] else 10]
+        moment = datetime.fromisoformat(text)
+        has_time = iso[1] or iso[2]
+        return moment.isoformat() if has_time else moment.date().isoformat()
     from dateutil import parser
 
-    text = _without_label(_WORD.sub(_in_english, _OFFSET_AFTER_UTC.sub("", text)))  # dateutil turns GMT+2 into -2
+    text = _OFFSET_AFTER_UTC.sub("", text)  # dateutil turns GMT+2 into -2
+    text = _without_label(_WORD.sub(_in_english, text))
     text = re.sub(r"(?<=\d)\.(?= ?[A-Z][a-z]{2})|[|·•]| [-–] ", " ", text)
     if numeric := _NUMERIC.search(text):
-        text = f"{text[: numeric.start()]}{_day(numeric[1], numeric[3], numeric[4], order)}{text[numeric.end() :]}"
-    elif not any(map(_words().month, re.findall("[A-Za-z]+", text))):
+        day = _numeric_day(numeric[1], numeric[3], numeric[4], order)
+        text = text[: numeric.start()] + day + text[numeric.end() :]
+    elif not any(map(_parser_info().month, re.findall("[A-Za-z]+", text))):
         raise ValueError
-    # What the text does not say differs between these.
-    one, other = (
-        parser.parse(text, default=default, tzinfos=_zone)
-        for default in (datetime(2004, 1, 1), datetime(2008, 3, 28, 1))
-    )
+    # dateutil fills in what is missing from a default. Two different defaults show what the text does not say.
+    one = parser.parse(text, default=datetime(2004, 1, 1), tzinfos=_zone_offset)
+    other = parser.parse(text, default=datetime(2008, 3, 28, 1), tzinfos=_zone_offset)
     if one.date() != other.date() or f"{one.year:04}" not in _YEAR.findall(text):
         raise RuleError("is not a whole date: it needs a day, a month and a year of four digits")
     if one == other and not _TIME.search(text):  # a stray number was taken for the hour
@@ -90,24 +99,26 @@ def _freely(text: str, order: str) -> str:
     return str(one.isoformat() if one == other else one.date().isoformat())
 
 
-def _day(first: str, second: str, third: str, order: str) -> str:
+def _numeric_day(first: str, second: str, third: str, order: str) -> str:
+    """The one day that three numbers can mean. Raises ValueError if there is none."""
     if len(first) == 4:
         orders = ["ymd"]
-    elif order or len(third) == 4:
-        orders = [order] if order else ["dmy", "mdy"]
+    elif order:
+        orders = [order]
+    elif len(third) == 4:
+        orders = ["dmy", "mdy"]
     else:
-        raise RuleError(_TWO_WAYS)
+        raise RuleError(_AMBIGUOUS)
     days = set()
     for each in orders:
-        year, month, day = ({"ymd": (first, second, third), "dmy": (third, second, first)}).get(
-            each, (third, first, second)
-        )
+        parts = dict(zip(each, (first, second, third), strict=True))
+        year_code = "%Y" if len(parts["y"]) == 4 else "%y"
         try:
-            days.add(datetime.strptime(f"{year} {month} {day}", f"%{'Y' if len(year) == 4 else 'y'} %m %d").date())
+            days.add(datetime.strptime("{y} {m} {d}".format_map(parts), f"{year_code} %m %d").date())
         except ValueError:
             continue
     if len(days) > 1:
-        raise RuleError(_TWO_WAYS)
+        raise RuleError(_AMBIGUOUS)
     [found] = days
     return found.isoformat()
 
@@ -118,21 +129,21 @@ def _in_english(word: re.Match[str]) -> str:
 
 
 def _without_label(text: str) -> str:
-    """From the first digit or month on, which drops a weekday or "Posted on"."""
+    """The text from its first digit or month on, which drops a weekday or "Posted on"."""
     for token in re.finditer(r"\d|[^\W\d_]+", text):
-        if token[0].isdigit() or _words().month(token[0]):
+        if token[0].isdigit() or _parser_info().month(token[0]):
             return text[token.start() :]
     return text
 
 
-def _zone(name: str | None, offset: int | None) -> int | None:
+def _zone_offset(name: str | None, offset: int | None) -> int | None:
     if offset is None and name and name not in _ZONES:
         raise RuleError(f"has the zone {name}, which has no one offset; remove it with a replace step")
     return _ZONES[name] * 3600 if offset is None and name else offset
 
 
 @cache
-def _words() -> Any:
+def _parser_info() -> Any:
     from dateutil.parser import parserinfo
 
     return parserinfo()

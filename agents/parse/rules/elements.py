@@ -1,20 +1,20 @@
-"""CSS selectors, and what is taken from an HTML element."""
+"""Selects HTML elements by CSS, and takes their text, markup or attributes."""
 
 import re
 
 from selectolax.lexbor import LexborNode
 
-from crawlstream.agents.parse.text import AROUND, laid_out_text
+from crawlstream.agents.parse.text import MARKS_BY_TAG, text_from_marked
 from crawlstream.schemas.expressions import SCOPE
 
-_RAW = ("script", "style", "textarea")
-_GAP = re.compile(r"(?<=\d)\0\^(?=\d)")
+_RAW_TEXT_TAGS = ("script", "style", "textarea")
+_SUPERSCRIPT_BETWEEN_DIGITS = re.compile(r"(?<=\d)\0\^(?=\d)")
 _SUPERSCRIPT = "\0^"  # the parser lets no NUL through
-_MARKS = {tag: (before.decode(), after.decode()) for tag, (before, after) in AROUND.items()}
+_MARKS = {tag: (before.decode(), after.decode()) for tag, (before, after) in MARKS_BY_TAG.items()}
 
 
 def select(node: LexborNode, selector: str, *, inside: bool) -> list[LexborNode]:
-    """As `querySelectorAll`. Lexbor also gives the node itself, and an element once for each selector of a list."""
+    """As `querySelectorAll`. Lexbor alone also returns the node itself, and repeats elements for a selector list."""
     if selector == SCOPE:
         return [node]
     found = {each.mem_id: each for each in node.css(selector)}
@@ -32,22 +32,23 @@ def attribute(node: LexborNode, name: str) -> str | None:
 
 
 def take(node: LexborNode, what: str) -> str:
+    """`what` is a field's `take`."""
     if what == "html":
         return node.html or ""
     if what == "inner_html":
         return node.inner_html or ""
-    if node.tag in _RAW:
+    if node.tag in _RAW_TEXT_TAGS:
         return node.text_lexbor().strip()
     if what == "own_text":
-        return laid_out_text("".join(child.text_content or " " for child in node.iter(include_text=True)))
+        return text_from_marked("".join(child.text_content or " " for child in node.iter(include_text=True)))
     before, after = _MARKS.get(node.tag_id, ("", ""))
-    return laid_out_text(before + _flow(node) + after)
+    return text_from_marked(before + _marked_text(node) + after)
 
 
-def _flow(element: LexborNode) -> str:
-    """Its visible text, with the marks that `lay_out` would put in. That changes the tree, which later rules need."""
+def _marked_text(element: LexborNode) -> str:
+    """The visible text, marked as by `mark_line_breaks`, but without changing the tree, which later rules need."""
     pieces: list[str] = []
-    pending: list[LexborNode | str | None] = [element.first_child]
+    pending: list[LexborNode | str | None] = [element.first_child]  # a stack of nodes and marks
     while pending:
         node = pending.pop()
         if isinstance(node, str):
@@ -56,10 +57,14 @@ def _flow(element: LexborNode) -> str:
             pending.append(node.next)
             if node.is_text_node:
                 pieces.append(node.text_content or "")
-            elif (marks := _MARKS.get(node.tag_id)) is None:
-                pending += (node.first_child, _SUPERSCRIPT) if node.tag == "sup" else (node.first_child,)
-            elif marks[0]:
-                pending += marks[1], node.first_child, marks[0]
-    flow = "".join(pieces)
+            elif node.tag_id in _MARKS:
+                before, after = _MARKS[node.tag_id]
+                if before:  # a hidden element has no marks
+                    pending += after, node.first_child, before
+            else:
+                pending.append(node.first_child)
+                if node.tag == "sup":
+                    pending.append(_SUPERSCRIPT)
+    text = "".join(pieces)
     # A price of 19<sup>99</sup> is not 1999.
-    return _GAP.sub(" ", flow).replace(_SUPERSCRIPT, "") if _SUPERSCRIPT in flow else flow
+    return _SUPERSCRIPT_BETWEEN_DIGITS.sub(" ", text).replace(_SUPERSCRIPT, "") if _SUPERSCRIPT in text else text

@@ -1,4 +1,4 @@
-"""Finds a field's values on a page, and cleans them."""
+"""Reads a field from a page: selects its matches, takes their text, and runs the clean-up steps."""
 
 import json
 from collections.abc import Iterator
@@ -6,199 +6,225 @@ from typing import Any
 
 from selectolax.lexbor import LexborNode
 
-from crawlstream.agents.parse.rules import builtins, elements
-from crawlstream.agents.parse.rules.jsons import embedded_json, search
-from crawlstream.agents.parse.rules.limits import Errors, Room, RuleError
+from crawlstream.agents.parse.rules import builtin_fields, elements
+from crawlstream.agents.parse.rules.json_values import as_list, embedded_json, search
+from crawlstream.agents.parse.rules.limits import MAX_NAME_CHARS, FieldErrors, RuleError, SizeBudget
 from crawlstream.agents.parse.rules.page import Page
-from crawlstream.agents.parse.rules.steps import clean
+from crawlstream.agents.parse.rules.steps import run_steps
 from crawlstream.schemas.rules import MAX_NESTING, SOURCES, TAKES, Field
 
-_PAGE: Any = object()  # what the outermost fields look in
+# The context of a top-level field. That of a nested field is one match of its parent: an element or a JSON value.
+_WHOLE_PAGE: Any = object()
 
 
 def is_missing(value: Any) -> bool:
     return value is None or value == [] or value == ""
 
 
-def cause_of(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "it takes too much memory"
     return str(error) if isinstance(error, RuleError) else f"{type(error).__name__}: {error}"
 
 
 class FieldReader:
-    """`where` names a field in errors. The public methods note a failure there, and do not raise."""
+    """Reads the fields of one rule from one page, for `apply_rules`.
 
-    def __init__(self, page: Page, namespaces: tuple[tuple[str, str], ...], errors: Errors, room: Room) -> None:
-        self.page, self.errors = page, errors
+    A method that takes a `label` does not raise. It adds any failure to `errors`, under that name for the field.
+    """
+
+    def __init__(
+        self, page: Page, namespaces: tuple[tuple[str, str], ...], errors: FieldErrors, budget: SizeBudget
+    ) -> None:
+        self.page = page
+        self.errors = errors
         self._namespaces = namespaces
-        self._room = room
+        self._budget = budget
 
-    def can_read(self, field: Field, where: str) -> bool:
+    def can_read(self, field: Field, label: str) -> bool:
         """Whether the body is of a kind that the field is written for."""
-        page, source = self.page, field.source
+        page = self.page
+        source = field.source
         try:
             if source not in SOURCES or field.take not in TAKES:
                 raise RuleError("this release does not know how to read it")
             if source == "builtin":
-                return builtins.can_read(field.query, page)
+                return builtin_fields.can_read(field.query, page)
             if source == "jmespath":
                 return page.is_json
             return source == "header" or page.is_html or (source == "xpath" and page.is_xml)
         except Exception as error:
-            self.errors.note(where, cause_of(error))
+            self.errors.add(label, describe_error(error))
             return False
 
-    def default(self, field: Field, where: str) -> Any:
+    def default(self, field: Field, label: str) -> Any:
         try:
-            return None if field.default is None else self._room.admit(json.loads(field.default))
+            return None if field.default is None else self._budget.fit(json.loads(field.default))
         except (ValueError, RecursionError):
-            self.errors.note(where, "its default is not JSON")
+            self.errors.add(label, "its default is not JSON")
             return None
 
-    def read(self, field: Field, where: str, context: Any = _PAGE, depth: int = 0) -> Any:
-        self._room.spend(len(field.name))
+    def read(self, field: Field, label: str, context: Any = _WHOLE_PAGE, depth: int = 0) -> Any:
+        """The field's value, without its default."""
+        self._budget.charge_name(field.name)
         failures: list[str] = []
         try:
-            value = self._value(field, where, context, depth, failures)
+            value = self._value(field, label, context, depth, failures)
         except Exception as error:
             value = None
-            failures.append(cause_of(error))
+            failures.append(describe_error(error))
         if value is None and field.many:
             value = []
         if field.required and not failures and is_missing(value):
             failures.append("it is required, but was not found")
         for cause in failures:
-            self.errors.note(where, cause)
+            self.errors.add(label, cause)
         return value
 
-    def values(self, field: Field, failures: list[str], *, links: bool, whole: bool) -> list[Any]:
-        """All that a `follow` finds. With `links`, an element stands for its href. With `whole`, an array is one."""
-        found, is_list = self._matches(field, _PAGE, failures)
-        if whole and is_list:
-            return [found]
-        texts = list(map(_link, found) if links else self._taken(field, found))
-        cleaned = clean(texts, field.steps, self.page, failures)
-        return cleaned if isinstance(cleaned, list) else [cleaned]
+    def values(self, field: Field, failures: list[str], *, as_links: bool, array_as_one: bool) -> list[Any]:
+        """Every value that a `follow` finds. With `as_links`, an element stands for its href."""
+        matches, is_array = self._matches(field, _WHOLE_PAGE, failures)
+        if array_as_one and is_array:
+            return [matches]
+        texts = list(map(_href, matches) if as_links else self._take_each(field, matches))
+        return as_list(run_steps(texts, field.steps, self.page, failures))
 
-    def _value(self, field: Field, where: str, context: Any, depth: int, failures: list[str]) -> Any:
+    def _value(self, field: Field, label: str, context: Any, depth: int, failures: list[str]) -> Any:
         if depth > MAX_NESTING:
             raise RuleError("its fields are nested too deep")
-        found, is_list = self._matches(field, context, failures)
-        joins = any(step.name == "join" for step in field.steps)
-        many = (is_list or joins) if field.many is None else field.many
+        matches, is_array = self._matches(field, context, failures)
+        many = field.many
+        if many is None:
+            many = is_array or any(step.name == "join" for step in field.steps)
         if field.fields:
-            items = [each for each in found if each is not None][: None if many else 1]
-            items = [self._item(field, where, each, depth) for each in items if self._room.left()]
+            contexts = [match for match in matches if match is not None]
+            if not many:
+                contexts = contexts[:1]
+            items = [self._item(field, label, each, depth) for each in contexts if self._budget.has_room()]
             return items if many else next(iter(items), None)
-        values = self._taken(field, found)
-        if not many:
-            # With a regular expression, the first match is the first that it finds something in.
-            searches = any(step.name == "regex" for step in field.steps)
-            for each in values:
-                value = clean(each, field.steps, self.page, failures)
-                if value is not None or failures or not searches:
-                    return self._room.admit(value)
-            return None
-        return self._room.admit(clean(list(values), field.steps, self.page, failures))
+        values = self._take_each(field, matches)
+        if many:
+            return self._budget.fit(run_steps(list(values), field.steps, self.page, failures))
+        # With a `regex` step, the first match is the first one in which the step finds something.
+        has_regex = any(step.name == "regex" for step in field.steps)
+        for each in values:
+            value = run_steps(each, field.steps, self.page, failures)
+            if value is not None or failures or not has_regex:
+                return self._budget.fit(value)
+        return None
 
-    def _item(self, field: Field, where: str, context: Any, depth: int) -> dict[str, Any]:
+    def _item(self, field: Field, label: str, context: Any, depth: int) -> dict[str, Any]:
+        """The nested fields of one match."""
         item = {}
         for inner in field.fields:
-            place = f"{where}.{inner.name[:100]}"
-            value = self.read(inner, place, context, depth + 1)
-            item[inner.name] = self.default(inner, place) if inner.default and is_missing(value) else value
+            inner_label = f"{label}.{inner.name[:MAX_NAME_CHARS]}"
+            value = self.read(inner, inner_label, context, depth + 1)
+            item[inner.name] = self.default(inner, inner_label) if inner.default and is_missing(value) else value
         return item
 
     def _matches(self, field: Field, context: Any, failures: list[str]) -> tuple[list[Any], bool]:
-        """Elements or values, and whether they are a list by nature, as an array is and matches of CSS are not."""
+        """The elements or values that the field selects, and whether they are the items of one JSON array."""
         if field.source in ("css", "xpath"):
-            found = self._css(field, context) if field.source == "css" else self._xpath(field, context)
+            matches = self._css(field, context) if field.source == "css" else self._xpath(field, context)
             if field.attribute:
-                found = [text for node in found if (text := elements.attribute(node, field.attribute)) is not None]
-            return self._in_scripts(field, found, failures) if field.jmespath else (found, False)
+                attributes = (elements.attribute(node, field.attribute) for node in matches)
+                matches = [text for text in attributes if text is not None]
+            if field.jmespath:
+                return self._search_scripts(field, matches, failures)
+            return matches, False
         if field.source == "jmespath":
-            value = search(field.query, self.page.json if context is _PAGE else _as_json(context))
-        else:
-            value = (builtins.header if field.source == "header" else builtins.read)(field.query, self.page)
-            if field.jmespath and value is not None:
-                value = search(field.jmespath, _parsed(value) if isinstance(value, str) else value)
-        return _listed(value)
+            data = self.page.json if context is _WHOLE_PAGE else _as_json(context)
+            return _as_matches(search(field.query, data))
+        read = builtin_fields.header if field.source == "header" else builtin_fields.read
+        value = read(field.query, self.page)
+        if field.jmespath and value is not None:
+            value = search(field.jmespath, _parse_json(value) if isinstance(value, str) else value)
+        return _as_matches(value)
 
-    def _in_scripts(self, field: Field, found: list[Any], failures: list[str]) -> tuple[list[Any], bool]:
-        """Scripts that hold no JSON are passed over, unless none does."""
-        values, problems = [], []
-        for node in found:
+    def _search_scripts(self, field: Field, scripts: list[Any], failures: list[str]) -> tuple[list[Any], bool]:
+        """Runs the field's JMESPath on the JSON in each match. It is a failure only if none of them holds JSON."""
+        values: list[Any] = []
+        problems = []
+        for script in scripts:
             try:
-                value = search(field.jmespath or "", _parsed(str(_take(node))))
+                value = search(field.jmespath or "", _parse_json(str(_take(script))))
             except RuleError as error:
                 problems.append(str(error))
                 continue
+            matches, is_array = _as_matches(value)
             if not is_missing(value) and not field.many:
-                return _listed(value)
-            values += _listed(value)[0]
-        if len(problems) == len(found):
+                return matches, is_array
+            values += matches
+        if len(problems) == len(scripts):
             failures += problems[:1]
         return values, False
 
     def _css(self, field: Field, context: Any) -> list[Any]:
-        if not (context is _PAGE or isinstance(context, LexborNode)):
+        if context is _WHOLE_PAGE:
+            return elements.select(self.page.html, field.query, inside=False)
+        if not isinstance(context, LexborNode):
             raise RuleError("css can look only in an HTML element")
-        return elements.select(
-            self.page.html if context is _PAGE else context, field.query, inside=context is not _PAGE
-        )
+        return elements.select(context, field.query, inside=True)
 
     def _xpath(self, field: Field, context: Any) -> list[Any]:
-        from crawlstream.agents.parse.rules.xpaths import XmlElement, evaluate
+        from crawlstream.agents.parse.rules.xpath import XmlElement, evaluate  # most rules need no lxml
 
         page = self.page
-        if context is not _PAGE and not isinstance(context, LexborNode | XmlElement):
+        if context is not _WHOLE_PAGE and not isinstance(context, LexborNode | XmlElement):
             raise RuleError("xpath can look only in an element")
         if not page.is_html:
-            start = page.xml.root(self._namespaces) if context is _PAGE else context
+            start = page.xml.root(self._namespaces) if context is _WHOLE_PAGE else context
             return evaluate(field.query, start, page.xml.prefixes | dict(self._namespaces))
-        mirror = page.mirror
-        found = evaluate(field.query, mirror.root if context is _PAGE else mirror.elements[context.mem_id], {})
-        return [mirror.nodes.get(each, each) for each in found]
+        copy = page.lxml_copy
+        start = copy.root if context is _WHOLE_PAGE else copy.elements[context.mem_id]
+        return [copy.nodes.get(match, match) for match in evaluate(field.query, start, {})]
 
-    def _taken(self, field: Field, found: list[Any]) -> Iterator[Any]:
-        """Nested elements repeat each other's text, so together they can hold far more than the page."""
+    def _take_each(self, field: Field, matches: list[Any]) -> Iterator[Any]:
+        """Stops at the size limit, since nested elements repeat each other's text and can hold more than the page."""
         chars = 0
-        for each in found:
-            yield (value := _take(each, field.take))
-            chars += len(value) if isinstance(value, str) and value is not each else 0
-            if self._room.outgrown(chars):
+        for match in matches:
+            value = _take(match, field.take)
+            yield value
+            if isinstance(value, str) and value is not match:
+                chars += len(value)
+            if self._budget.is_too_long(chars):
                 return
 
 
-def _take(found: Any, what: str = "text") -> Any:
-    if isinstance(found, LexborNode):
-        return elements.take(found, what)
-    if _is_value(found):
-        return found
-    from crawlstream.agents.parse.rules.xpaths import take
+def _take(match: Any, what: str = "text") -> Any:
+    """The text or markup of an element. A JSON value is returned as it is."""
+    if isinstance(match, LexborNode):
+        return elements.take(match, what)
+    if _is_json_value(match):
+        return match
+    from crawlstream.agents.parse.rules.xpath import take
 
-    return take(found, what)
-
-
-def _link(found: Any) -> Any:
-    if _is_value(found):
-        return found
-    if not isinstance(found, LexborNode):
-        return found.get("href") or _take(found)
-    href = elements.attribute(found, "href")
-    return elements.attribute(found, "src") if href is None else href
+    return take(match, what)
 
 
-def _is_value(found: Any) -> bool:
-    return found is None or isinstance(found, str | int | float | list | dict)
+def _href(match: Any) -> Any:
+    if _is_json_value(match):
+        return match
+    if not isinstance(match, LexborNode):
+        return match.get("href") or _take(match)
+    href = elements.attribute(match, "href")
+    return elements.attribute(match, "src") if href is None else href
 
 
-def _listed(value: Any) -> tuple[list[Any], bool]:
-    return (value, True) if isinstance(value, list) else ([] if value is None else [value], False)
+def _is_json_value(match: Any) -> bool:
+    return match is None or isinstance(match, str | int | float | list | dict)
 
 
-def _parsed(text: str) -> Any:
+def _as_matches(value: Any) -> tuple[list[Any], bool]:
+    """A JSON value in the form that `FieldReader._matches` returns."""
+    if isinstance(value, list):
+        return value, True
+    if value is None:
+        return [], False
+    return [value], False
+
+
+def _parse_json(text: str) -> Any:
     try:
         return embedded_json(text)
     except RuleError as error:
@@ -206,4 +232,4 @@ def _parsed(text: str) -> Any:
 
 
 def _as_json(context: Any) -> Any:
-    return context if _is_value(context) else _parsed(_take(context))
+    return context if _is_json_value(context) else _parse_json(_take(context))

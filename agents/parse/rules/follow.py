@@ -1,59 +1,69 @@
-"""The URLs that a rule yields."""
+"""Turns what a rule's `follow` selects into URLs: as they are, through a template, or as a query parameter."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from crawlstream.agents.parse.rules.fields import FieldReader, cause_of
+from crawlstream.agents.parse.rules.fields import FieldReader, describe_error
 from crawlstream.agents.parse.rules.limits import RuleError, quoted
 from crawlstream.agents.parse.rules.page import Page
 from crawlstream.agents.parse.rules.templates import as_text, fill, parameter, with_parameter
 from crawlstream.schemas.rules import Follow
 
 
-def targets(follow: Follow, reader: FieldReader, where: str) -> Iterator[str]:
-    """Canonical URLs. Null, false and empty values yield none, as that is how a last page says so."""
-    field, failures = follow.field, list[str]()
+def urls_to_follow(follow: Follow, reader: FieldReader, label: str) -> Iterator[str]:
+    """Yields canonical URLs. Null, false and empty values yield none, since that is how a last page says so."""
+    field = follow.field
+    failures: list[str] = []
     try:
-        links = not (follow.template or follow.param or field.steps or field.take != "text")
-        found = reader.values(field, failures, links=links, whole=bool(follow.increment and not field.steps))
-        values = [value for value in found if _says_more(value, follow)]
+        as_links = not (follow.template or follow.param or field.steps or field.take != "text")
+        array_as_one = bool(follow.increment and not field.steps)
+        found = reader.values(field, failures, as_links=as_links, array_as_one=array_as_one)
+        values = [value for value in found if _leads_on(value, follow)]
         if field.required and not values and not failures:
             failures.append("it is required, but was not found")
-        for value in values[: 1 if follow.increment else None]:
+        if follow.increment:
+            values = values[:1]  # every value would give the same next page
+        for value in values:
             try:
-                if url := _target(value, follow, reader.page):
+                if url := _url_from(value, follow, reader.page):
                     yield url
             except RuleError as error:
                 failures.append(str(error) if follow.increment else f"{quoted(value)} {error}")
-    except Exception as error:
-        failures.append(cause_of(error))
+    except Exception as error:  # it is reported in the page's record
+        failures.append(describe_error(error))
     for cause in failures:
-        reader.errors.note(where, cause)
+        reader.errors.add(label, cause)
 
 
-def _says_more(value: Any, follow: Follow) -> bool:
+def _leads_on(value: Any, follow: Follow) -> bool:
+    """Whether a value says that there is another page."""
     if value is None or value is False:
         return False
-    if follow.increment:  # an element counts even if it has no text, as an arrow often has none
-        return (follow.field.source in ("css", "xpath") and value == "") or value not in ("", [], {}, 0, "0", "false")
-    return not isinstance(value, str) or bool(value.strip())
+    if not follow.increment:
+        return not isinstance(value, str) or bool(value.strip())
+    if value == "":  # an element counts even if it has no text, as an arrow often has none
+        return follow.field.source in ("css", "xpath")
+    return value not in ([], {}, 0, "0", "false")
 
 
-def _target(value: Any, follow: Follow, page: Page) -> str | None:
+def _url_from(value: Any, follow: Follow, page: Page) -> str | None:
     if follow.param and follow.increment:
-        present = parameter(page.url, follow.param) or str(follow.start)
-        if not re.fullmatch(r"[0-9]{1,18}", present):
-            raise RuleError(f"{follow.param} is {quoted(present)} in the page's URL, which is not a whole number")
-        return page.absolute(with_parameter(page.url, follow.param, str(int(present) + follow.increment)))
+        current = parameter(page.url, follow.param) or str(follow.start)
+        if not re.fullmatch(r"[0-9]{1,18}", current):
+            raise RuleError(f"{follow.param} is {quoted(current)} in the page's URL, which is not a whole number")
+        return page.absolute(with_parameter(page.url, follow.param, str(int(current) + follow.increment)))
     if value is True:
         raise RuleError("says only that there is more; use param and increment")
     if follow.param:
         return page.absolute(with_parameter(page.url, follow.param, as_text(value)))
     if follow.template:
         href = fill(value, follow.template)
-        # `?page=2` is about this page, wherever <base> points.
-        return href and page.absolute(page.url.partition("?")[0] + href if href.startswith("?") else href)
+        if not href:
+            return None
+        if href.startswith("?"):  # `?page=2` is about this page, wherever <base> points
+            href = page.url.partition("?")[0] + href
+        return page.absolute(href)
     if not isinstance(value, str):
         raise RuleError("is not a URL; use template or param")
     return page.absolute(as_text(value))

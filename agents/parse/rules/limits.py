@@ -1,5 +1,6 @@
-"""What one page's rules may cost."""
+"""The limits on what one page's rules may cost: CPU time, the size of the fields, and the number of errors."""
 
+import math
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,97 +10,108 @@ MAX_FIELD_CHARS = 16 << 20
 MAX_VALUES = 500_000
 MAX_DEPTH = 64
 MAX_ERRORS = 20
+MAX_ERROR_CHARS = 400
+MAX_NAME_CHARS = 100  # of a field's name, in an error
 
-_LONGEST_ERROR = 400
+_MAX_QUOTED_CHARS = 60
 
 
 class RuleError(ValueError):
     """A rule failed on a page. The message is for the page's record."""
 
 
-def seconds_for(body_bytes: int) -> float:
-    return min(3 + (5 * body_bytes >> 20), 20)
-
-
-def quoted(value: object) -> str:
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:60] + "…")
+def cpu_limit(body_bytes: int) -> float:
+    """The seconds that a page's rules may take: 3, and 5 more for each MiB, up to 20."""
+    return min(3 + 5 * body_bytes // 2**20, 20)
 
 
 @contextmanager
-def untimed() -> Iterator[None]:
-    """Loading a library is not the page's fault."""
-    left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
+def cpu_timer_paused() -> Iterator[None]:
+    """Stops the page's timer while a library is imported, since that is not the page's fault."""
+    seconds_left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_PROF, left)
+        signal.setitimer(signal.ITIMER_PROF, seconds_left)
 
 
-def scalars(text: str) -> str:
-    """JSON can spell half a surrogate pair, which UTF-8 cannot."""
+def quoted(value: object) -> str:
+    """The start of a value, for an error message."""
+    text = str(value)
+    return repr(text if len(text) <= _MAX_QUOTED_CHARS else text[:_MAX_QUOTED_CHARS] + "…")
+
+
+def without_surrogates(text: str) -> str:
+    """Replaces half a surrogate pair, which JSON can spell and UTF-8 cannot."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-class Errors:
-    """One line for each field, however many of its values failed."""
+class FieldErrors:
+    """Collects a page's errors as one line for each field, however many of the field's values failed."""
 
     def __init__(self) -> None:
-        self._first: dict[str, str] = {}
+        self._first_causes: dict[str, str] = {}
         self._counts: dict[str, int] = {}
 
-    def note(self, where: str, cause: str) -> None:
-        self._first.setdefault(where, cause[:_LONGEST_ERROR])
-        self._counts[where] = self._counts.get(where, 0) + 1
+    def add(self, label: str, cause: str) -> None:
+        self._first_causes.setdefault(label, cause[:MAX_ERROR_CHARS])
+        self._counts[label] = self._counts.get(label, 0) + 1
 
     def lines(self) -> list[str]:
-        lines = [
-            scalars(f"{where}: {cause}") + (f" (and {more} more)" if (more := self._counts[where] - 1) else "")
-            for where, cause in self._first.items()
-        ]
-        left = len(lines) - MAX_ERRORS
-        return [*lines[:MAX_ERRORS], f"{left} more fields failed"] if left > 0 else lines
+        lines = []
+        for label, cause in self._first_causes.items():
+            line = without_surrogates(f"{label}: {cause}")
+            more = self._counts[label] - 1
+            lines.append(f"{line} (and {more} more)" if more else line)
+        if len(lines) > MAX_ERRORS:
+            return [*lines[:MAX_ERRORS], f"{len(lines) - MAX_ERRORS} more fields failed"]
+        return lines
 
 
-class Room:
-    """Admits values to a record while there is room, in a form that every reader of JSON takes."""
+class SizeBudget:
+    """How many more characters and values one page's fields may hold. `cut` says that something did not fit."""
 
     def __init__(self) -> None:
         self.cut = False
-        self._chars, self._values = MAX_FIELD_CHARS, MAX_VALUES
+        self._chars_left = MAX_FIELD_CHARS
+        self._values_left = MAX_VALUES
 
-    def left(self) -> bool:
-        """Ask only when there is more to add."""
-        if self._chars > 0 and self._values > 0:
+    def has_room(self) -> bool:
+        """Call this only when there is more to add, because a no marks the fields as cut."""
+        if self._chars_left > 0 and self._values_left > 0:
             return True
         self.cut = True
         return False
 
-    def outgrown(self, chars: int) -> bool:
-        """Whether values of this length, which are not admitted yet, are more than a record takes."""
-        self.cut |= chars > MAX_FIELD_CHARS
-        return chars > MAX_FIELD_CHARS
+    def is_too_long(self, chars: int) -> bool:
+        """Whether values of this total length, which are not charged yet, are more than any record holds."""
+        too_long = chars > MAX_FIELD_CHARS
+        if too_long:
+            self.cut = True
+        return too_long
 
-    def spend(self, chars: int) -> None:
-        self._chars -= chars
-        self._values -= 1
+    def charge_name(self, name: str) -> None:
+        self._chars_left -= len(name)
+        self._values_left -= 1
 
-    def admit(self, value: Any, depth: int = 0) -> Any:
-        self._values -= 1
+    def fit(self, value: Any, depth: int = 0) -> Any:
+        """Charges for a value, and returns as much of it as fits, in a form that every reader of JSON accepts."""
+        self._values_left -= 1
         if isinstance(value, str):
-            if len(value) > self._chars:
-                value, self.cut = value[: max(self._chars, 0)], True
-            self._chars -= len(value)
-            return scalars(value)
+            if len(value) > self._chars_left:
+                value = value[: max(self._chars_left, 0)]
+                self.cut = True
+            self._chars_left -= len(value)
+            return without_surrogates(value)
         if isinstance(value, list | dict):
             if depth == MAX_DEPTH:
                 self.cut = True
                 return None
             if isinstance(value, list):
-                return [self.admit(item, depth + 1) for item in value if self.left()]
-            return {self.admit(key): self.admit(item, depth + 1) for key, item in value.items() if self.left()}
+                return [self.fit(item, depth + 1) for item in value if self.has_room()]
+            return {self.fit(key): self.fit(item, depth + 1) for key, item in value.items() if self.has_room()}
         if isinstance(value, float):
-            return value if value - value == 0 else None
+            return value if math.isfinite(value) else None
         if isinstance(value, int):
-            return value if -(2**63) <= value < 2**63 else self.admit(str(value))
+            return value if -(2**63) <= value < 2**63 else self.fit(str(value))
         return None

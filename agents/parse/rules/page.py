@@ -1,4 +1,4 @@
-"""One response in the forms that rules ask for. Each is made once, when a rule first needs it."""
+"""One response in the forms that rules read: text, JSON, an HTML tree or an XML tree."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,25 +9,36 @@ from crawlstream.agents.parse import mime
 from crawlstream.agents.parse.decoders import decode, to_utf8
 from crawlstream.agents.parse.document import MAX_HTML_BYTES, html_source, is_xhtml
 from crawlstream.agents.parse.resolver import absolute
-from crawlstream.agents.parse.rules.jsons import parse_json
-from crawlstream.agents.parse.rules.limits import Errors, RuleError, untimed
-from crawlstream.agents.parse.rules.orders import Order
+from crawlstream.agents.parse.rules.json_values import parse_json
+from crawlstream.agents.parse.rules.limits import FieldErrors, RuleError, cpu_timer_paused
+from crawlstream.agents.parse.rules.protocol import ExtractionRequest
 from crawlstream.agents.parse.tree import parse_html
 
 if TYPE_CHECKING:
-    from crawlstream.agents.parse.rules.xpaths import Mirror, XmlDocument
+    from crawlstream.agents.parse.rules.xpath import LxmlCopy, XmlDocument
 
 
 class Page:
-    def __init__(self, order: Order, errors: Errors) -> None:
-        self.url, self.headers, self.errors = order.url, order.headers, errors
-        self.kind = order.content_type or "an unknown type" if order.body else "an empty body"
+    """The response of an `ExtractionRequest`. Each form of it is built once, when a rule first needs it."""
+
+    def __init__(self, request: ExtractionRequest, errors: FieldErrors) -> None:
+        self.url = request.url
+        self.headers = request.headers
+        self.errors = errors
         self.partial = False  # what the rules read is not the whole response
-        self.builtins: dict[str, Any] = {}
-        self._body, self._cut, self._encoding = order.body, order.cut, order.encoding or "utf-8"
-        essence = self._essence = order.content_type or "" if order.body else ""
+        self.builtins: dict[str, Any] = {}  # the values of the builtin fields that were read so far
+        self._body = request.body
+        self._cut = request.cut
+        self._encoding = request.encoding or "utf-8"
+        if request.body:
+            essence = request.content_type or ""
+            self.kind = essence or "an unknown type"  # for messages
+        else:
+            essence = ""
+            self.kind = "an empty body"
+        self._essence = essence
         self.is_text = mime.is_text(essence) or essence.endswith(("/jsonl", "/ndjson", "/x-jsonlines"))
-        self.is_html = essence == "text/html" or is_xhtml(essence, order.body)
+        self.is_html = essence == "text/html" or is_xhtml(essence, request.body)
 
     @cached_property
     def text(self) -> str:
@@ -46,17 +57,18 @@ class Page:
         if mime.is_json(self._essence):
             return True
         start = "".join(decode(self._body[:256], self._encoding, cut=True)).lstrip()
-        return self.is_text and start.startswith(("{", "[")) and self._json[1] is None
+        return self.is_text and start.startswith(("{", "[")) and self._parsed_json[1] is None
 
     @property
     def json(self) -> Any:
-        value, problem = self._json
+        value, problem = self._parsed_json
         if problem:
             raise RuleError("the body was cut, so it is not JSON" if self._cut else problem)
         return value
 
     @cached_property
-    def _json(self) -> tuple[Any, str | None]:
+    def _parsed_json(self) -> tuple[Any, str | None]:
+        """The value, or why there is none. A failure is cached too."""
         try:
             return parse_json(self.text, lines=self._essence.endswith(("ndjson", "jsonl", "jsonlines"))), None
         except RuleError as error:
@@ -70,23 +82,24 @@ class Page:
         return root
 
     @cached_property
-    def mirror(self) -> "Mirror":
-        with untimed():
-            from crawlstream.agents.parse.rules.xpaths import Mirror
-        return Mirror(self.html)
+    def lxml_copy(self) -> "LxmlCopy":
+        with cpu_timer_paused():
+            from crawlstream.agents.parse.rules.xpath import LxmlCopy
+        return LxmlCopy(self.html)
 
     @cached_property
     def xml(self) -> "XmlDocument":
-        with untimed():
-            from crawlstream.agents.parse.rules.xpaths import XmlDocument
+        with cpu_timer_paused():
+            from crawlstream.agents.parse.rules.xpath import XmlDocument
         source, whole = to_utf8(self._body, self._encoding, MAX_HTML_BYTES, cut=self._cut)
         document = XmlDocument(source)
         self.partial |= self._cut or not whole
         if document.problem and whole and not self._cut:
-            self.errors.note("extract, XML", f"it is not well formed, so rules may miss parts ({document.problem})")
+            self.errors.add("extract, XML", f"it is not well formed, so rules may miss parts ({document.problem})")
         return document
 
     def absolute(self, href: str) -> str | None:
+        """The canonical URL of a link on this page, or None if it is not an http(s) URL."""
         return absolute(href, self._base, self._encoding if self.is_html else "utf-8")
 
     @cached_property

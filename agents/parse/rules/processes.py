@@ -1,4 +1,4 @@
-"""Rules run in child processes, one for each thread that is extracting.
+"""The pool of child processes in which rules run, one for each thread that is extracting.
 
 An everyday selector such as `li:nth-child(2)` takes minutes on the wrong page, inside one C call that holds the GIL.
 Only a process can be stopped there. It also keeps the libraries, and their crashes, out of the worker.
@@ -13,18 +13,25 @@ import sys
 
 import msgspec
 
-from crawlstream.agents.parse.rules.orders import MARK_BYTES, Order, Outcome, receive, send
+from crawlstream.agents.parse.rules.protocol import (
+    PART_NUMBER_BYTES,
+    ExtractionRequest,
+    ExtractionResult,
+    receive,
+    send,
+)
 
-_START = "import sys; sys.path[:] = sys.argv[2:]; from crawlstream.agents.parse.rules.child import serve; serve()"
-_INHERITED = ("PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "LD_LIBRARY_PATH")  # and so no secret
-_PATIENCE = 120.0  # for a process that is given no CPU, and so never reaches its own limit
-_REUSE_BYTES = 4 << 20  # a process that has read more keeps large buffers
+_CHILD_CODE = "import sys; sys.path[:] = sys.argv[2:]; from crawlstream.agents.parse.rules.child import serve; serve()"
+# The child gets no other variable of the worker's, and so no secret.
+_INHERITED_VARIABLES = ("PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "LD_LIBRARY_PATH")
+_WALL_TIMEOUT_SECONDS = 120.0  # for a process that is given no CPU, and so never reaches its own limit
+_MAX_REUSE_BYTES = 4 << 20  # a process that has read more keeps large buffers
 
-_decode = msgspec.msgpack.Decoder(Outcome).decode
+_decode = msgspec.msgpack.Decoder(ExtractionResult).decode
 
 
-class EndedError(Exception):
-    """The process ended without an answer. `part` is the number of the one that it had begun."""
+class ProcessEndedError(Exception):
+    """The process ended without an answer. `part` is the number of the field or follow that was running."""
 
     def __init__(self, cause: str, part: int | None) -> None:
         super().__init__(cause)
@@ -32,72 +39,76 @@ class EndedError(Exception):
 
 
 class _Process:
+    """One child process, with a socket for requests and results, and a pipe that says which part is running."""
+
     def __init__(self) -> None:
-        self._line, theirs = socket.socketpair()
-        self._line.settimeout(_PATIENCE)
-        # In a pipe of their own, which nobody waits on, marks do not wake this process.
-        ours, marks = os.pipe()
-        os.set_blocking(ours, False)
-        self._marks = open(ours, "rb", buffering=0)  # noqa: SIM115
-        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        with theirs, open(marks, "wb", buffering=0):
+        self._connection, child_socket = socket.socketpair()
+        self._connection.settimeout(_WALL_TIMEOUT_SECONDS)
+        # Progress has a pipe of its own, which nobody waits on, so that it does not wake the worker.
+        progress_reader, progress = os.pipe()
+        os.set_blocking(progress_reader, False)
+        self._progress = open(progress_reader, "rb", buffering=0)  # noqa: SIM115
+        environment = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
+        with child_socket, open(progress, "wb", buffering=0):
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, str(marks), *map(str, sys.path)],
-                stdin=theirs.fileno(),
+                [sys.executable, "-P", "-c", _CHILD_CODE, str(progress), *map(str, sys.path)],
+                stdin=child_socket.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                pass_fds=[marks],
+                pass_fds=[progress],
                 env=environment | {"OPENBLAS_NUM_THREADS": "1", "TZ": "UTC"},
                 process_group=0,  # Ctrl-C is for the worker, which then finishes its pages
             )
 
-    def run(self, order: Order) -> Outcome:
+    def run(self, request: ExtractionRequest) -> ExtractionResult:
         try:
-            send(self._line, order)
-            answer = receive(self._line)
+            send(self._connection, request)
+            answer = receive(self._connection)
         except (OSError, EOFError):
-            part, status = self._last_mark(), self.end()
+            part = self._last_part()
+            status = self.end()
             if status == -signal.SIGPROF:
-                raise EndedError(f"it took more than {order.seconds:g} s", part) from None
-            raise EndedError(f"its process ended with status {status}", part) from None
-        self._last_mark()
+                raise ProcessEndedError(f"it took more than {request.cpu_seconds:g} s", part) from None
+            raise ProcessEndedError(f"its process ended with status {status}", part) from None
+        self._last_part()  # empties the pipe for the next request
         return _decode(answer)
 
     def end(self) -> int:
-        self._line.close()
-        self._marks.close()
+        self._connection.close()
+        self._progress.close()
         self._child.kill()
         return self._child.wait()
 
-    def _last_mark(self) -> int | None:
-        marks = self._marks.read(1 << 16)
-        return int.from_bytes(marks[-MARK_BYTES:]) if marks else None
+    def _last_part(self) -> int | None:
+        progress = self._progress.read(1 << 16)
+        return int.from_bytes(progress[-PART_NUMBER_BYTES:]) if progress else None
 
 
 _idle: list[_Process] = []  # shared by threads: `pop` and `append` need no lock
 
 
 def start() -> None:
-    """Has a process ready, so that the first page need not wait for one."""
+    """Starts a process if none is idle, so that the first page need not wait for one."""
     if not _idle:
         _idle.append(_Process())
 
 
-def run(order: Order) -> Outcome:
+def run(request: ExtractionRequest) -> ExtractionResult:
+    """Blocks until a child process has answered. Raises ProcessEndedError if it ends instead."""
     try:
         process = _idle.pop()
     except IndexError:
         process = _Process()
     try:
-        outcome = process.run(order)
+        result = process.run(request)
     except BaseException:
         process.end()
         raise
-    if len(order.body) > _REUSE_BYTES:
+    if len(request.body) > _MAX_REUSE_BYTES:
         process.end()
     else:
         _idle.append(process)
-    return outcome
+    return result
 
 
 @atexit.register

@@ -1,11 +1,11 @@
-"""The clean-up steps. Each works on one value, or on each value of a list."""
+"""Runs a field's clean-up steps, such as `trim`, `regex` and `number`. Each works on every value of a list."""
 
 import re
 from collections.abc import Callable
 from typing import Any
 
 from crawlstream.agents.parse.rules.dates import read_date
-from crawlstream.agents.parse.rules.jsons import embedded_json, search
+from crawlstream.agents.parse.rules.json_values import as_list, embedded_json, search
 from crawlstream.agents.parse.rules.limits import RuleError, quoted
 from crawlstream.agents.parse.rules.numbers import read_number
 from crawlstream.agents.parse.rules.page import Page
@@ -13,29 +13,25 @@ from crawlstream.agents.parse.rules.templates import as_text, fill
 from crawlstream.schemas.steps import Step
 
 
-def clean(value: Any, steps: tuple[Step, ...], page: Page, failures: list[str]) -> Any:
-    """A value that a step finds nothing in becomes None, or leaves its list. So does one that fails, with a note."""
+def run_steps(value: Any, steps: tuple[Step, ...], page: Page, failures: list[str]) -> Any:
+    """A value becomes None, or leaves its list, if a step finds nothing in it or fails. Causes go to `failures`."""
     for step in steps:
         if not isinstance(value, list):
-            value = _one(value, step, page, failures)
+            value = _run_step(value, step, page, failures)
         elif step.name == "join":
             value = step.arguments[0].join(as_text(each) for each in value if each not in (None, "")) or None
         else:
-            results = (_one(each, step, page, failures) for each in value)
-            value = [each for result in results for each in _spread(result) if each is not None]
+            results = (_run_step(each, step, page, failures) for each in value)
+            value = [each for result in results for each in as_list(result) if each is not None]
     return value
 
 
-def _spread(result: Any) -> list[Any]:
-    return result if isinstance(result, list) else [result]
-
-
-def _one(value: Any, step: Step, page: Page, failures: list[str]) -> Any:
+def _run_step(value: Any, step: Step, page: Page, failures: list[str]) -> Any:
     if step.name not in _STEPS and step.name != "url":
         raise RuleError(f"this release has no step {quoted(step.name)}")
+    if value is None:
+        return None
     try:
-        if value is None:
-            return None
         return _url(value, page) if step.name == "url" else _STEPS[step.name](value, *step.arguments)
     except RuleError as error:
         failures.append(f"{quoted(value)} {error}")
@@ -43,27 +39,32 @@ def _one(value: Any, step: Step, page: Page, failures: list[str]) -> Any:
 
 
 def _url(value: Any, page: Page) -> str | None:
-    """As a browser resolves it. Unlike a link, it keeps its fragment, and may be `mailto:` or `data:`."""
-    if not (text := as_text(value).strip()):
+    """Resolves a URL as a browser does. Unlike a link, it keeps its fragment, and may be `mailto:` or `data:`."""
+    text = as_text(value).strip()
+    if not text:
         return None
     if re.match(r"(?i)(?!https?:)[a-z][a-z0-9+.-]*:", text):
         return text
-    if (url := page.absolute(text)) is None:
+    url = page.absolute(text)
+    if url is None:
         raise RuleError("is not a URL")
     return url + "".join(text.partition("#")[1:])
 
 
 def _regex(value: Any, pattern: str) -> str | None:
     match = re.search(pattern, as_text(value))
-    return _kept(match) if match else None
+    return _first_group(match) if match else None
 
 
 def _regex_all(value: Any, pattern: str) -> list[str]:
-    return [text for match in re.finditer(pattern, as_text(value)) if (text := _kept(match))]
+    return [text for match in re.finditer(pattern, as_text(value)) if (text := _first_group(match))]
 
 
-def _kept(match: re.Match[str]) -> str | None:
-    return next((group for group in match.groups() if group is not None), None) if match.re.groups else match[0]
+def _first_group(match: re.Match[str]) -> str | None:
+    """The first group that matched, or the whole match if the pattern has no groups."""
+    if not match.re.groups:
+        return match[0]
+    return next((group for group in match.groups() if group is not None), None)
 
 
 def _jmespath(value: Any, expression: str) -> Any:
@@ -77,8 +78,8 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "regex": _regex,
     "regex_all": _regex_all,
     "replace": lambda value, pattern, replacement: re.sub(pattern, replacement, as_text(value)),
-    "split": lambda value, mark: [part.strip() for part in as_text(value).split(mark) if part.strip()],
-    "join": lambda value, mark: value,
+    "split": lambda value, separator: [part.strip() for part in as_text(value).split(separator) if part.strip()],
+    "join": lambda value, separator: value,
     "number": read_number,
     "date": read_date,
     "jmespath": _jmespath,

@@ -1,10 +1,10 @@
-"""Puts a page's values into URLs, where they stay values."""
+"""Puts a page's values into URL templates and query parameters, escaped so that they cannot change the URL's shape."""
 
 import re
 from typing import Any
 from urllib.parse import quote, unquote_plus
 
-from crawlstream.agents.parse.rules.limits import RuleError, scalars
+from crawlstream.agents.parse.rules.limits import RuleError, without_surrogates
 from crawlstream.schemas.steps import PLACEHOLDER
 
 
@@ -13,20 +13,21 @@ def as_text(value: Any) -> str:
         raise RuleError("is a list or an object, where text is needed")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return str(value).lower() if isinstance(value, bool) else scalars(str(value))
+    return str(value).lower() if isinstance(value, bool) else without_surrogates(str(value))
 
 
 def fill(value: Any, template: str) -> str | None:
-    """`{}` is the value, and `{name}` one of an object's. None if one is missing."""
+    """Replaces `{}` with the value, and `{name}` with that key of an object. Returns None if one is missing."""
     if not isinstance(value, dict) and any(PLACEHOLDER.findall(template)):
         raise RuleError("is not an object, so the template can only have {}")
     missing = False
 
-    def encoded(place: re.Match[str]) -> str:
+    def encoded(placeholder: re.Match[str]) -> str:
         nonlocal missing
-        part = value.get(place[1]) if place[1] else value
-        missing |= part is None or part == ""
-        if part in (".", "..") and "?" not in template[: place.start()]:
+        part = value.get(placeholder[1]) if placeholder[1] else value
+        if part is None or part == "":
+            missing = True
+        if part in (".", "..") and "?" not in template[: placeholder.start()]:
             raise RuleError("cannot be part of a path")
         return quote(as_text(part), safe="")
 
@@ -40,11 +41,13 @@ def parameter(url: str, name: str) -> str | None:
 
 
 def with_parameter(url: str, name: str, value: str) -> str:
-    """The other parameters keep their order and spelling."""
+    """The URL with one query parameter set. The other parameters keep their order and spelling."""
     path, _, query = url.partition("?")
-    pairs, text = [pair for pair in query.split("&") if pair], quote(value, safe="")
+    pairs = [pair for pair in query.split("&") if pair]
+    text = quote(value, safe="")
     keys = [pair.partition("=")[0] for pair in pairs]
     if name not in map(unquote_plus, keys):
-        return f"{path}?{'&'.join([*pairs, quote(name, safe='[]') + '=' + text])}"
+        pairs.append(f"{quote(name, safe='[]')}={text}")
+        return f"{path}?{'&'.join(pairs)}"
     changed = (f"{key}={text}" if unquote_plus(key) == name else pair for key, pair in zip(keys, pairs, strict=True))
     return f"{path}?{'&'.join(changed)}"

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from crawlstream.agents.parse.rules.limits import MAX_ERROR_CHARS
 from crawlstream.schemas.expressions import url_pattern
 from crawlstream.schemas.patterns import PatternTimeoutError, UrlPattern
-
-_MAX_ERROR_CHARS = 400
 
 
 class UrlPatterns:
@@ -36,7 +35,7 @@ class UrlPatterns:
             except PatternTimeoutError:
                 problems.append((index, "its urls take too long to match"))
             except ValueError as error:
-                problems.append((index, str(error)[:_MAX_ERROR_CHARS]))
+                problems.append((index, str(error)[:MAX_ERROR_CHARS]))
         return indexes, problems
 
     def _applies(self, patterns: tuple[str, ...], url: str) -> bool:

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from crawlstream.agents.parse.charsets import prescan
 from crawlstream.agents.parse.document import read_document
-from crawlstream.agents.parse.scan import scan_outline
+from crawlstream.agents.parse.scan import scan_metadata
 from crawlstream.agents.parse.tags import attribute_value, text_value, written_attributes
 from crawlstream.schemas.urls import canonical
 from tests.agents.parse.pages import SEEDED, URL, read, soup
@@ -46,7 +46,7 @@ def facts(html, want_tree):
 @pytest.mark.parametrize("seed", range(3))
 def test_scanning_tags_agrees_with_the_tree(seed):
     random = Random(seed)
-    scanned = [html for html in (tag_soup(random) for _ in range(4000)) if scan_outline(html, "bot")]
+    scanned = [html for html in (tag_soup(random) for _ in range(4000)) if scan_metadata(html, "bot")]
     assert len(scanned) > 1000
     for html in scanned:
         assert facts(html, False) == facts(html, True), html
@@ -55,8 +55,8 @@ def test_scanning_tags_agrees_with_the_tree(seed):
 def test_ordinary_page_needs_no_tree():
     html = b"""<!DOCTYPE html><html lang=en><title>a</title><script>if (a<b) x("</div>")</script><style>a>b{}</style>
     <!-- c --><svg viewBox="0 0 1 1"><title>icon</title><path d="M0"/></svg><a class='x' href=/a>1 < 2</a><br/>"""
-    outline = scan_outline(html, "bot")
-    assert (outline.title, outline.references) == ("a", [("/a", None, None)])
+    metadata = scan_metadata(html, "bot")
+    assert (metadata.title, metadata.references) == ("a", [("/a", None, None)])
 
 
 def test_threads_do_not_share_a_tree():

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.agents.parse.rules.applying import URL, extract, same, value
+from tests.agents.parse.rules.helpers import URL, extract, same, value
 
 SHOP = """<!doctype html><html lang=en><title>Kettle | Shop</title><base href="/static/">
 <meta property="og:title" content="Kettle"><meta property="og:image" content="a.png">

@@ -11,7 +11,7 @@ from crawlstream.agents.parse.rules.extractor import Extractor
 from crawlstream.agents.parse.rules.limits import MAX_ERRORS, MAX_FIELD_CHARS
 from crawlstream.schemas.rules import Field, Follow, Rule, read_fields
 from crawlstream.schemas.steps import Step
-from tests.agents.parse.rules.applying import apply, extract, value
+from tests.agents.parse.rules.helpers import apply, extract, value
 from tests.support.processes import until
 
 BACKTRACKING = {"css": "h1", "steps": [{"regex": "(a+)+$"}]}
@@ -20,7 +20,7 @@ HARD = "<h1>" + "a" * 60 + "!</h1><a href=/next>Next</a>" + "<div>" * 200
 
 @pytest.fixture
 def hurried(monkeypatch):
-    monkeypatch.setattr(extractor, "seconds_for", lambda size: 0.3)
+    monkeypatch.setattr(extractor, "cpu_limit", lambda size: 0.3)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from crawlstream.agents.parse.rules.extractor import Extractor
 from crawlstream.agents.stages.traps import Traps
 from crawlstream.schemas.messages import Task
 from crawlstream.schemas.rules import read_rules
-from tests.agents.parse.rules.applying import apply
+from tests.agents.parse.rules.helpers import apply
 from tests.agents.policies.traps.conftest import table  # noqa: F401
 from tests.agents.policies.traps.simulator import DOMAIN, ORIGIN, new_job
 

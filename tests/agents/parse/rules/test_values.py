@@ -3,7 +3,7 @@ import pytest
 from crawlstream.agents.parse.rules.dates import read_date
 from crawlstream.agents.parse.rules.limits import RuleError
 from crawlstream.agents.parse.rules.numbers import read_number
-from tests.agents.parse.rules.applying import same
+from tests.agents.parse.rules.helpers import same
 
 # fmt: off
 NUMBERS = {

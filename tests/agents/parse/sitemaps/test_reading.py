@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlstream.agents.parse import sitemap_text
-from crawlstream.agents.parse.sitemaps import SitemapEntry, SitemapError, looks_like_sitemap, read_sitemap
+from crawlstream.agents.parse.sitemaps import SitemapEntry, SitemapError, decoding, looks_like_sitemap, read_sitemap
 from crawlstream.schemas.urls import canonical
 
 SITE = "https://a.example"
@@ -29,7 +28,7 @@ def targets(document):
 
 @pytest.fixture(params=[2**16, 67], ids=["whole", "chunked"])
 def _chunks(request, monkeypatch):
-    monkeypatch.setattr(sitemap_text, "_CHUNK", request.param)
+    monkeypatch.setattr(decoding, "_CHUNK", request.param)
 
 
 @pytest.mark.usefixtures("_chunks")
@@ -241,7 +240,7 @@ def test_reads_back_what_was_written_in_chunks_of_any_size(rows, codec, packed, 
     locations = (f"<![CDATA[{url}]]>" if raw else escape(url) for url, (_, raw) in zip(urls, rows, strict=True))
     body = f"<urlset>{''.join(f'<url><!-- - --><loc>{loc}</loc></url>' for loc in locations)}</urlset>".encode(codec)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sitemap_text, "_CHUNK", chunk)
+        patch.setattr(decoding, "_CHUNK", chunk)
         entries = list(read_sitemap(gzip.compress(body, mtime=0) if packed else body, HERE))
     assert [entry.url for entry in entries] == [canonical(url) for url in urls]
 

@@ -1,6 +1,7 @@
-"""XPath, over XML or over a copy of the HTML tree."""
+"""Evaluates XPath with lxml, over an XML body or over a copy of the HTML tree."""
 
 import copy
+import math
 import re
 from functools import lru_cache
 from html import escape
@@ -16,7 +17,7 @@ from crawlstream.schemas.expressions import REGEX_NAMESPACE, check_xpath, xpath_
 Namespaces = tuple[tuple[str, str], ...]
 XmlElement: TypeAlias = etree._Element
 
-_XML = "http://www.w3.org/XML/1998/namespace"
+_XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CONTROLS = bytes(set(range(0x20)) - set(b"\t\n\r"))
 _NOT_IN_NAME = re.compile(r"^[^A-Za-z_]|[^\w.-]", re.ASCII)
@@ -24,19 +25,23 @@ _AMPERSAND = re.compile(rb"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#[0-9]+;|#x[0-9A-F
 
 
 def evaluate(expression: str, context: Any, namespaces: dict[str, str]) -> list[Any]:
-    """Elements, texts, or one number or truth value."""
+    """Returns elements, texts, or one number or boolean."""
     # A page that does not declare a prefix has nothing under it.
     bound = tuple((prefix, namespaces.get(prefix) or "urn:undeclared") for prefix in _prefixes(expression))
     found = _compiled(expression, bound)(context)
     if isinstance(found, float):
-        return [int(found) if found.is_integer() else found] if found - found == 0 else []
-    return [_plain(each) for each in found] if isinstance(found, list) else [found]
+        if not math.isfinite(found):
+            return []
+        return [int(found) if found.is_integer() else found]
+    return [_element_or_text(each) for each in found] if isinstance(found, list) else [found]
 
 
-def _plain(found: Any) -> Any:
+def _element_or_text(found: Any) -> Any:
     if isinstance(found, tuple):  # a namespace
         return found[1]
-    return (found.text or "") if etree.iselement(found) and not isinstance(found.tag, str) else found
+    if etree.iselement(found) and not isinstance(found.tag, str):  # a comment or a processing instruction
+        return found.text or ""
+    return found
 
 
 @lru_cache(maxsize=1024)
@@ -67,37 +72,42 @@ def take(element: XmlElement, what: str) -> str:
     return str(etree.tostring(element, method="text", encoding="unicode", with_tail=False)).strip()
 
 
-class _Nowhere(etree.Resolver):  # type: ignore[misc]
+class _EmptyResolver(etree.Resolver):  # type: ignore[misc]
+    """Answers every request for an external entity or DTD with nothing."""
+
     def resolve(self, url: Any, public_id: Any, context: Any) -> Any:
         return self.resolve_string("", context)
 
 
 class XmlDocument:
-    """Nothing is loaded from outside it. libxml2 limits how far its own entities may expand."""
+    """An XML body, parsed as far as possible. `problem` is its first syntax error, if it has one.
+
+    Nothing is loaded from outside it, and libxml2 limits how far its own entities may expand.
+    """
 
     def __init__(self, source: bytes) -> None:
         self.problem: str | None = None
         source = source.lstrip()
         self._root = self._parse(source)
         if self.problem:  # in recovering, libxml2 drops every entity after the first fault
-            self._root = self._parse(_AMPERSAND.sub(_escaped, source.translate(None, _CONTROLS)))
-        self.base = None if self._root is None else self._root.get(f"{{{_XML}}}base")
-        self.language = None if self._root is None else self._root.get(f"{{{_XML}}}lang")
+            self._root = self._parse(_AMPERSAND.sub(_escape_ampersand, source.translate(None, _CONTROLS)))
+        self.base = None if self._root is None else self._root.get(f"{{{_XML_NAMESPACE}}}base")
         self.prefixes: dict[str, str] = {}
-        self._defaults: set[str] = set()
+        self._default_namespaces: set[str] = set()
         declared: Any = () if self._root is None else etree.iterwalk(self._root, events=("start-ns",))
         for _, (prefix, uri) in declared:
             if prefix:
                 self.prefixes.setdefault(prefix, uri)
             elif uri:
-                self._defaults.add(uri)
+                self._default_namespaces.add(uri)
         self._roots: dict[frozenset[str], XmlElement] = {}
 
     def root(self, namespaces: Namespaces) -> XmlElement:
-        """An element written without a prefix is found without one, unless the rule names its namespace."""
+        """The root, with default namespaces removed so that `//entry` works, except those that the rule names."""
         if self._root is None:
             raise RuleError("the body is not XML")
-        if not (dropped := frozenset(self._defaults - {uri for _, uri in namespaces})):
+        dropped = frozenset(self._default_namespaces - {uri for _, uri in namespaces})
+        if not dropped:
             return self._root
         if dropped not in self._roots:
             root = self._roots[dropped] = copy.deepcopy(self._root)
@@ -111,32 +121,37 @@ class XmlDocument:
         parser = etree.XMLParser(
             encoding="utf-8", recover=True, resolve_entities="internal", load_dtd=False, no_network=True
         )
-        parser.resolvers.add(_Nowhere())
+        parser.resolvers.add(_EmptyResolver())
         try:
             root = etree.fromstring(source, parser)
         except etree.XMLSyntaxError:
             root = None
-        faults = [f"{fault.message.strip()}, line {fault.line}" for fault in parser.error_log.filter_from_errors()]
-        self.problem = self.problem or next(iter(faults), None)
+        problems = [
+            f"{problem.message.strip()}, line {problem.line}" for problem in parser.error_log.filter_from_errors()
+        ]
+        self.problem = self.problem or next(iter(problems), None)
         return root
 
 
-def _escaped(match: re.Match[bytes]) -> bytes:
-    """Feeds are full of bare ampersands, and of HTML's entities."""
+def _escape_ampersand(match: re.Match[bytes]) -> bytes:
+    """Makes XML of a bare ampersand or an HTML entity, both of which are common in feeds."""
     if match[0].startswith(b"<"):
         return match[0]
     text = match[1] and html5.get(match[1].decode() + ";")
     return b"".join(b"&#%d;" % ord(each) for each in text) if text else b"&amp;" + match[0][1:]
 
 
-class Mirror:
-    """Lexbor's tree as lxml's, so that XPath sees what CSS and a browser see, and each can be nested in the other."""
+class LxmlCopy:
+    """The HTML tree copied into lxml, so that XPath sees what CSS and a browser see.
+
+    `nodes` and `elements` map between the two trees, so that a CSS field can be nested in an XPath field and back.
+    """
 
     def __init__(self, root: LexborNode) -> None:
         self.nodes: dict[XmlElement, LexborNode] = {}
         self.elements: dict[int, XmlElement] = {}
         builder = etree.TreeBuilder()
-        pending: list[LexborNode | str | None] = [root]
+        pending: list[LexborNode | str | None] = [root]  # a stack of nodes, and of the names of tags to close
         while pending:
             node = pending.pop()
             if isinstance(node, str):
@@ -147,8 +162,10 @@ class Mirror:
                 if node.is_text_node:
                     builder.data(_NOT_XML.sub(" ", node.text_content or ""))
                 elif node.is_element_node:
-                    tag = _name(node.tag or "_")
-                    attributes = {_name(key): _NOT_XML.sub(" ", text or "") for key, text in node.attributes.items()}
+                    tag = _xml_name(node.tag or "_")
+                    attributes = {
+                        _xml_name(key): _NOT_XML.sub(" ", text or "") for key, text in node.attributes.items()
+                    }
                     element = self.elements[node.mem_id] = builder.start(tag, attributes)
                     self.nodes[element] = node
                     pending += tag, node.first_child
@@ -156,5 +173,5 @@ class Mirror:
 
 
 @lru_cache(maxsize=1024)
-def _name(written: str) -> str:
+def _xml_name(written: str) -> str:
     return _NOT_IN_NAME.sub("_", written)

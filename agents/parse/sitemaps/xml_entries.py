@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crawlstream.agents.parse.lenient_xml import (
+from crawlstream.agents.parse.sitemaps.decoding import SitemapError
+from crawlstream.agents.parse.sitemaps.lenient_xml import (
     CDATA,
     END,
     ENTITY_DECLARED,
@@ -15,7 +16,6 @@ from crawlstream.agents.parse.lenient_xml import (
     attributes_of,
     unescape,
 )
-from crawlstream.agents.parse.sitemap_text import SitemapError
 from crawlstream.schemas.urls import MAX_URL_LENGTH, canonical
 
 # Longer than any URL that is fetched, so that the caller sees those that are too long and can report them.
@@ -32,10 +32,10 @@ _DATES = ("lastmod", "updated", "modified", "pubdate", "date", "published", "iss
 _ALTERNATE = ("", "alternate", "http://www.iana.org/assignments/relation/alternate")
 _ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[\w.:-]++;")
 _CHARACTERS_PER_STEP = 8
-ABSOLUTE = re.compile(r"https?://", re.ASCII | re.IGNORECASE)
+ABSOLUTE_URL = re.compile(r"https?://", re.ASCII | re.IGNORECASE)
 
 
-class Listed(NamedTuple):
+class RawEntry(NamedTuple):
     """An entry as it is written."""
 
     location: str
@@ -44,7 +44,7 @@ class Listed(NamedTuple):
     dates: tuple[str, ...] = ()
 
 
-class Effort:
+class WorkBudget:
     """Bounds the work between two entries, because only at an entry can the caller do something else."""
 
     MAX_STEPS = 100_000
@@ -74,10 +74,10 @@ class _Entry:
 class XmlEntries:
     """Goes by local names, since namespaces are often wrong or missing."""
 
-    def __init__(self, url: str, effort: Effort) -> None:
+    def __init__(self, url: str, budget: WorkBudget) -> None:
         self.root = ""
         self._base = url
-        self._effort = effort
+        self._budget = budget
         self._tokenizer = Tokenizer()
         self._has_entities = False
         self._entry: _Entry | None = None
@@ -85,8 +85,8 @@ class XmlEntries:
         self._parts: list[tuple[int, str]] = []
         self._length = 0
 
-    def feed(self, chunk: str, *, last: bool = False) -> Iterator[Listed]:
-        spend = self._effort.spend
+    def feed(self, chunk: str, *, last: bool = False) -> Iterator[RawEntry]:
+        spend = self._budget.spend
         for kind, value, attributes in self._tokenizer.feed(chunk, last=last):
             spend(1)
             entry = self._entry
@@ -148,14 +148,14 @@ class XmlEntries:
             self._field = name
 
     def _attributes(self, attributes: str) -> dict[str, str]:
-        self._effort.spend(len(attributes) // 2)
+        self._budget.spend(len(attributes) // 2)
         return attributes_of(attributes)
 
     def _rebased(self, base: str, attributes: str) -> str:
         if "xml:base" not in attributes:
             return base
         written = self._attributes(attributes).get("xml:base", "")
-        self._effort.spend_on(written + base)
+        self._budget.spend_on(written + base)
         url = canonical(written, base)
         return url if url and len(url) <= MAX_URL_LENGTH else base
 
@@ -172,18 +172,18 @@ class XmlEntries:
     def _keep_field(self, entry: _Entry) -> None:
         parts = self._parts
         if self._length > MAX_LOCATION_LENGTH:
-            self._effort.overlong += self._field == "loc"
+            self._budget.overlong += self._field == "loc"
         elif parts and not (self._has_entities and any(kind == TEXT and _ENTITY.search(s) for kind, s in parts)):
-            self._effort.spend(self._length // _CHARACTERS_PER_STEP)
+            self._budget.spend(self._length // _CHARACTERS_PER_STEP)
             text = "".join([unescape(part) if kind == TEXT else part for kind, part in parts])
             entry.fields.setdefault(self._field, text.strip())
         self._field, self._parts, self._length = "", [], 0
 
-    def _finish(self, entry: _Entry) -> Iterator[Listed]:
+    def _finish(self, entry: _Entry) -> Iterator[RawEntry]:
         self._entry = None
         fields = entry.fields
         # A guid, or the entry's own text, is an address only if it looks like one.
         others = (fields.get(name, "") for name in ("guid", "about", "text"))
-        if location := fields.get("loc") or next(filter(ABSOLUTE.match, others), None):
+        if location := fields.get("loc") or next(filter(ABSOLUTE_URL.match, others), None):
             is_sitemap = self.root == "sitemapindex" or entry.tag.endswith("sitemap")
-            yield Listed(location, entry.base, is_sitemap, tuple([fields[name] for name in _DATES if name in fields]))
+            yield RawEntry(location, entry.base, is_sitemap, tuple([fields[name] for name in _DATES if name in fields]))

@@ -23,7 +23,7 @@ class SitemapError(Exception):
     """The document is not a sitemap, or the rest of it cannot be read. The message says why."""
 
 
-class CutShortError(Exception):
+class TruncatedGzipError(Exception):
     """The gzip stream stops before its end."""
 
 
@@ -79,7 +79,7 @@ def _filled(chunks: Iterator[bytes]) -> Iterator[bytes]:
             if len(pending) >= _CHUNK:
                 yield bytes(pending)
                 pending.clear()
-    except (SitemapError, CutShortError):
+    except (SitemapError, TruncatedGzipError):
         if pending:
             yield bytes(pending)
         raise
@@ -116,7 +116,7 @@ def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
                 break
             yield chunk
     if not inflater.eof:
-        raise CutShortError
+        raise TruncatedGzipError
 
 
 def _utf16(head: bytes) -> str | None:

@@ -21,13 +21,13 @@ from crawlstream.agents.parse.links import (
 _ANCHORS = tag_ids("a area")
 (_TITLE,) = tag_ids("title")
 _OTHERS = tag_ids("link meta base frame iframe object embed")
-OUTLINE_TAGS = _ANCHORS | _OTHERS | {_TITLE}
+METADATA_TAGS = _ANCHORS | _OTHERS | {_TITLE}
 _FOREIGN = tag_ids("svg math")
 _TITLES_TRIED = 16  # telling a drawing's title from the page's walks up the tree
 
 
 @dataclass(slots=True)
-class Outline:
+class Metadata:
     """As written: nothing is resolved yet. Where HTML allows one of a thing, the first counts."""
 
     title: str | None = None
@@ -40,10 +40,10 @@ class Outline:
     links_cut: bool = False
 
 
-def read_outline(elements: list[LexborNode], token: str, page_bytes: int) -> Outline:
+def read_metadata(elements: list[LexborNode], token: str, page_bytes: int) -> Metadata:
     """`elements` are those with one of OUTLINE_TAGS, in the order of the page."""
-    outline = Outline()
-    references = outline.references
+    metadata = Metadata()
+    references = metadata.references
     titles = []
     room = char_limit(page_bytes)
     # The parser copies a link that is left open into each later block, so there can be more links than tags.
@@ -61,54 +61,54 @@ def read_outline(elements: list[LexborNode], token: str, page_bytes: int) -> Out
         elif tag == _TITLE:
             titles.append(node)
         else:
-            read_element(outline, node.tag, node.attributes, token)
+            read_element(metadata, node.tag, node.attributes, token)
         if len(references) > most:
             references.pop()
             room = -1
-    outline.links_cut = room < 0
-    outline.title = next((node.text_lexbor() for node in titles[:_TITLES_TRIED] if not _in_drawing(node)), None)
-    return outline
+    metadata.links_cut = room < 0
+    metadata.title = next((node.text_lexbor() for node in titles[:_TITLES_TRIED] if not _in_drawing(node)), None)
+    return metadata
 
 
-def read_element(outline: Outline, tag: str | None, attributes: Mapping[str, str | None], token: str) -> None:
+def read_element(metadata: Metadata, tag: str | None, attributes: Mapping[str, str | None], token: str) -> None:
     """Adds what one element says by its attributes alone."""
     if tag == "link":
         if href := attributes.get("href"):
-            read_link(outline, href, attributes.get("rel"), attributes.get("type"))
+            read_link(metadata, href, attributes.get("rel"), attributes.get("type"))
     elif tag == "meta":
-        _read_meta(outline, attributes, token)
+        _read_meta(metadata, attributes, token)
     elif tag in ("a", "area"):
         if "href" in attributes:
-            outline.references.append((attributes["href"] or "", attributes.get("rel"), None))
+            metadata.references.append((attributes["href"] or "", attributes.get("rel"), None))
     elif tag == "base":
-        if outline.base is None and "href" in attributes:
-            outline.base = attributes["href"] or ""
+        if metadata.base is None and "href" in attributes:
+            metadata.base = attributes["href"] or ""
     elif href := attributes.get("data" if tag == "object" else "src"):
         if tag == "iframe" and "srcdoc" in attributes:
             return
         if tag in ("frame", "iframe") or embeds_page(href, attributes):
-            outline.references.append((href, None, None))
+            metadata.references.append((href, None, None))
 
 
-def read_link(outline: Outline, href: str, rel: str | None, media_type: str | None) -> None:
+def read_link(metadata: Metadata, href: str, rel: str | None, media_type: str | None) -> None:
     words = rel_words(rel)
-    if "canonical" in words and outline.canonical is None:
-        outline.canonical = href
+    if "canonical" in words and metadata.canonical is None:
+        metadata.canonical = href
     if is_hyperlink(words, media_type):
-        outline.references.append((href, rel, None))
+        metadata.references.append((href, rel, None))
 
 
-def _read_meta(outline: Outline, attributes: Mapping[str, str | None], token: str) -> None:
+def _read_meta(metadata: Metadata, attributes: Mapping[str, str | None], token: str) -> None:
     content = attributes.get("content") or ""
     if (name := attributes.get("name")) and name.strip().lower() in ("robots", token):
         for directive in robots_directives(content):
-            if len(outline.robots) <= MAX_DIRECTIVES or directive in NOFOLLOW:
-                outline.robots[directive] = None
+            if len(metadata.robots) <= MAX_DIRECTIVES or directive in NOFOLLOW:
+                metadata.robots[directive] = None
     pragma = attributes.get("http-equiv")
-    if outline.encoding is None and (pragma or "charset" in attributes):
-        outline.encoding = meta_encoding(attributes)
-    if pragma and outline.refresh is None and pragma.lower() == "refresh":
-        outline.refresh = refresh_target(content)
+    if metadata.encoding is None and (pragma or "charset" in attributes):
+        metadata.encoding = meta_encoding(attributes)
+    if pragma and metadata.refresh is None and pragma.lower() == "refresh":
+        metadata.refresh = refresh_target(content)
 
 
 def _in_drawing(node: LexborNode) -> bool:

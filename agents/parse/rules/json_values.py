@@ -1,4 +1,4 @@
-"""JSON as sites send it, and JMESPath over it."""
+"""Parses JSON as sites send it, in a body or inside a script, and searches it with JMESPath."""
 
 import json
 import re
@@ -7,14 +7,16 @@ from typing import Any
 
 from crawlstream.agents.parse.rules.limits import RuleError
 
-# Not orjson, which would round a long id. Sites leave line breaks in strings, so those pass.
+# Not orjson, which would round a long id. Sites leave line breaks in strings, so those are allowed.
 _DECODER = json.JSONDecoder(strict=False)
-_WRAPPING = re.compile(r"(?:\s|<!--|(?://|/\*)?\s*+<!\[CDATA\[(?:\s*+\*/)?)*+")
+# Old pages wrap a script's content in a comment or a CDATA section.
+_OPENING_WRAPPER = re.compile(r"(?:\s|<!--|(?://|/\*)?\s*+<!\[CDATA\[(?:\s*+\*/)?)*+")
 _ASSIGNMENT = re.compile(r"""(?:(?:var|let|const)\s++)?[\w$][\w$.\[\]"']*+\s*+=\s*+(?=[{\[])""")
-_AFTER = re.compile(r"(?:[\s;]|-->|(?://|/\*)?\s*+\]\]>(?:\s*+\*/)?)*+")
+_CLOSING_WRAPPER = re.compile(r"(?:[\s;]|-->|(?://|/\*)?\s*+\]\]>(?:\s*+\*/)?)*+")
 
 
 def parse_json(text: str, *, lines: bool = False) -> Any:
+    """A body as JSON, or as JSON Lines. The prefix that some APIs add against JSON hijacking is skipped."""
     try:
         if lines:
             return [_DECODER.decode(line) for line in text.split("\n") if line.strip()]
@@ -25,18 +27,23 @@ def parse_json(text: str, *, lines: bool = False) -> Any:
 
 def embedded_json(text: str) -> Any:
     """The JSON in a script or an attribute: all of it, or the value that its first statement assigns."""
-    start = _end(_WRAPPING, text, 0)
+    start = _skip(_OPENING_WRAPPER, text, 0)
     assignment = _ASSIGNMENT.match(text, start)
     try:
         value, end = _DECODER.raw_decode(text, assignment.end() if assignment else start)
-        if not assignment and _end(_AFTER, text, end) < len(text):
+        if not assignment and _skip(_CLOSING_WRAPPER, text, end) < len(text):
             raise json.JSONDecodeError("Extra data", text, end)
     except (ValueError, RecursionError) as error:
         raise _not_json(error) from None
     return value
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def search(expression: str, value: Any) -> Any:
+    """The result of a JMESPath expression."""
     from jmespath.exceptions import JMESPathTypeError
 
     try:
@@ -53,12 +60,12 @@ def _compiled(expression: str) -> Any:
     return jmespath.compile(expression)
 
 
-def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
+def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
     match = pattern.match(text, start)
     return match.end() if match else start
 
 
 def _not_json(error: Exception) -> RuleError:
-    return RuleError(
-        "is JSON that is nested too deep" if isinstance(error, RecursionError) else f"is not JSON ({error})"
-    )
+    if isinstance(error, RecursionError):
+        return RuleError("is JSON that is nested too deep")
+    return RuleError(f"is not JSON ({error})")

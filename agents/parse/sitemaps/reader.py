@@ -7,25 +7,20 @@ from email.utils import parsedate_to_datetime
 from itertools import chain
 from typing import NamedTuple
 
-from crawlstream.agents.parse.sitemap_text import (
-    MAX_SITEMAP_BYTES,
-    CutShortError,
+from crawlstream.agents.parse.sitemaps.decoding import (
     SitemapError,
+    TruncatedGzipError,
     text_chunks,
     text_start,
 )
-from crawlstream.agents.parse.sitemap_xml import ABSOLUTE, MAX_LOCATION_LENGTH, Effort, Listed, XmlEntries
+from crawlstream.agents.parse.sitemaps.xml_entries import (
+    ABSOLUTE_URL,
+    MAX_LOCATION_LENGTH,
+    RawEntry,
+    WorkBudget,
+    XmlEntries,
+)
 from crawlstream.schemas.urls import STRAY_BYTES, canonical
-
-__all__ = [
-    "MAX_SITEMAP_BYTES",
-    "MAX_SITEMAP_DEPTH",
-    "MAX_SITEMAP_URLS",
-    "SitemapEntry",
-    "SitemapError",
-    "looks_like_sitemap",
-    "read_sitemap",
-]
 
 MAX_SITEMAP_URLS = 500_000  # the protocol allows 50,000, and sites exceed that
 MAX_SITEMAP_DEPTH = 5  # indexes within indexes
@@ -55,20 +50,20 @@ def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
 
     Raises SitemapError, after the entries that could be read, at a limit or if this is not a sitemap.
     """
-    effort = Effort()
+    budget = WorkBudget()
     count = 0
-    for location, base, is_sitemap, dates in _listed(body, url, effort):
+    for location, base, is_sitemap, dates in _raw_entries(body, url, budget):
         found = canonical(location if location.isascii() else location.translate(STRAY_BYTES), base)
         if found is None:
-            effort.spend_on(location + base)
+            budget.spend_on(location + base)
             continue
         if count == MAX_SITEMAP_URLS:
             raise SitemapError(f"more than {MAX_SITEMAP_URLS:,} URLs; the rest was not read")
         count += 1
-        effort.steps = 0
+        budget.steps = 0
         yield SitemapEntry(found, is_sitemap, _first_time(dates))
-    if effort.overlong:
-        raise SitemapError(f"URLs longer than {MAX_LOCATION_LENGTH:,} characters were skipped: {effort.overlong:,}")
+    if budget.overlong:
+        raise SitemapError(f"URLs longer than {MAX_LOCATION_LENGTH:,} characters were skipped: {budget.overlong:,}")
 
 
 def looks_like_sitemap(body: bytes, content_type: str | None, *, allow_text: bool) -> bool:
@@ -88,7 +83,7 @@ def looks_like_sitemap(body: bytes, content_type: str | None, *, allow_text: boo
     lines = [line for line in _LINE.findall(head) if line[0] != "#"]
     if len(lines) > 1 and not head.endswith("\n"):
         lines.pop()  # it may be cut
-    return bool(lines) and all(ABSOLUTE.match(line) and " " not in line.rstrip() for line in lines)
+    return bool(lines) and all(ABSOLUTE_URL.match(line) and " " not in line.rstrip() for line in lines)
 
 
 def _is_script_warning(text: str) -> bool:
@@ -96,27 +91,27 @@ def _is_script_warning(text: str) -> bool:
     return re.match(r"\s*+(?:<br ?/?>\s*+)?(?:<b>)?(?:PHP )?(?:Warning|Notice|Deprecated|Strict)", text) is not None
 
 
-def _listed(body: bytes, url: str, effort: Effort) -> Iterator[Listed]:
+def _raw_entries(body: bytes, url: str, budget: WorkBudget) -> Iterator[RawEntry]:
     try:
         chunks = text_chunks(body)
         head = next((chunk for chunk in chunks if chunk.strip()), None)
-    except CutShortError:
+    except TruncatedGzipError:
         head = None
     if head is None:
         raise SitemapError("empty, not a sitemap")
     chunks = chain([head], chunks)
-    if _MAY_BE_XML.match(head) or (_MARKUP.search(head) and not ABSOLUTE.match(head.lstrip())):
-        return _from_xml(chunks, url, effort)
-    return _from_lines(chunks, url, effort)
+    if _MAY_BE_XML.match(head) or (_MARKUP.search(head) and not ABSOLUTE_URL.match(head.lstrip())):
+        return _from_xml(chunks, url, budget)
+    return _from_lines(chunks, url, budget)
 
 
-def _from_xml(chunks: Iterator[str], url: str, effort: Effort) -> Iterator[Listed]:
-    entries = XmlEntries(url, effort)
+def _from_xml(chunks: Iterator[str], url: str, budget: WorkBudget) -> Iterator[RawEntry]:
+    entries = XmlEntries(url, budget)
     failure = None
     while True:
         try:
             chunk = next(chunks)
-        except (StopIteration, CutShortError):
+        except (StopIteration, TruncatedGzipError):
             break
         except SitemapError as error:
             failure = error
@@ -129,16 +124,16 @@ def _from_xml(chunks: Iterator[str], url: str, effort: Effort) -> Iterator[Liste
         raise SitemapError("not a sitemap: no urlset, sitemapindex, rss, RDF or feed element")
 
 
-def _from_lines(chunks: Iterator[str], url: str, effort: Effort) -> Iterator[Listed]:
+def _from_lines(chunks: Iterator[str], url: str, budget: WorkBudget) -> Iterator[RawEntry]:
     any_url = False
     for line in _lines(chunks):
-        effort.spend(1)
-        if ABSOLUTE.match(line):
+        budget.spend(1)
+        if ABSOLUTE_URL.match(line):
             any_url = True
             if len(line) > MAX_LOCATION_LENGTH:
-                effort.overlong += 1
+                budget.overlong += 1
             else:
-                yield Listed(line.partition("\t")[0].rstrip(), url)
+                yield RawEntry(line.partition("\t")[0].rstrip(), url)
     if not any_url:
         raise SitemapError("not a sitemap: neither XML nor a list of URLs")
 
@@ -152,7 +147,7 @@ def _lines(chunks: Iterator[str]) -> Iterator[str]:
             end = max(text.rfind("\n"), text.rfind("\r")) + 1
             yield from _LINE.findall(text[:end].strip())
             held = text[end:].lstrip()[: MAX_LOCATION_LENGTH + 1]
-    except CutShortError:
+    except TruncatedGzipError:
         return  # half a URL is another URL
     yield held
 

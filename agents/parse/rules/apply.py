@@ -1,0 +1,96 @@
+"""Applies the rules of one request to its page. This runs in the child process."""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from crawlstream.agents.parse.links import MAX_LINKS, char_limit
+from crawlstream.agents.parse.rules.fields import FieldReader, is_missing
+from crawlstream.agents.parse.rules.follow import urls_to_follow
+from crawlstream.agents.parse.rules.items_digest import items_digest
+from crawlstream.agents.parse.rules.limits import MAX_NAME_CHARS, FieldErrors, SizeBudget
+from crawlstream.agents.parse.rules.page import Page
+from crawlstream.agents.parse.rules.protocol import ExtractionRequest, ExtractionResult, parts
+from crawlstream.schemas.rules import Field, Follow, Rule
+
+_decode_rule = lru_cache(maxsize=1024)(msgspec.msgpack.Decoder(Rule).decode)
+
+
+def apply_rules(request: ExtractionRequest, report_part: Callable[[int], None]) -> ExtractionResult:
+    """`report_part` is called with each part's number before it runs, so that the worker knows which one to blame."""
+    errors = FieldErrors()
+    budget = SizeBudget()
+    page = Page(request, errors)
+    collected = _Collector(char_limit(len(request.body)))
+    rules = [(rule_name, _decode_rule(stored)) for rule_name, stored in request.rules]
+    work = [(rule_name, rule, part) for rule_name, rule in rules for part in parts(rule)]
+    for number, (rule_name, rule, part) in enumerate(work):
+        field = part.field if isinstance(part, Follow) else part
+        kind = "follow" if isinstance(part, Follow) else "field"
+        label = f"{rule_name}, {kind} {field.name[:MAX_NAME_CHARS]}"
+        reader = FieldReader(page, rule.namespaces, errors, budget)
+        report_part(number)
+        if cause := _cause_to_skip(request, number):
+            errors.add(label, cause)
+            if isinstance(part, Field):
+                collected.add_field(field, None, reader.default(field, label))
+        elif not reader.can_read(field, label):
+            if field.required and rule.urls:
+                errors.add(label, f"it is required, but cannot be read from {page.kind}")
+        elif isinstance(part, Follow):
+            collected.add_urls(urls_to_follow(part, reader, label))
+        else:
+            collected.add_field(field, reader.read(field, label), reader.default(field, label))
+
+    truncated = []
+    if collected.links_cut:
+        truncated.append("links")
+    if collected.values and (budget.cut or page.partial):
+        truncated.append("fields")
+    return ExtractionResult(
+        fields=json.dumps(collected.with_defaults() or None, ensure_ascii=False, allow_nan=False).encode(),
+        follow=list(collected.urls),
+        errors=errors.lines(),
+        truncated=truncated,
+        items_digest=items_digest(page, collected.values) if collected.urls else b"",
+    )
+
+
+def _cause_to_skip(request: ExtractionRequest, number: int) -> str | None:
+    if number in request.failed_parts:
+        return request.failed_parts[number]
+    if request.skip_from is not None and number >= request.skip_from:
+        return "it was not tried, after others took too long"
+    return None
+
+
+class _Collector:
+    """Merges the fields and URLs that all the rules find on one page."""
+
+    def __init__(self, max_link_chars: int) -> None:
+        self.values: dict[str, Any] = {}
+        self.urls: dict[str, None] = {}
+        self.links_cut = False
+        self._defaults: dict[str, Any] = {}
+        self._link_chars_left = max_link_chars
+
+    def add_field(self, field: Field, value: Any, default: Any) -> None:
+        """A later rule's value replaces an earlier rule's, unless it is missing."""
+        if not is_missing(value) or field.name not in self.values:
+            self.values[field.name] = value
+        if default is not None:
+            self._defaults[field.name] = default
+
+    def with_defaults(self) -> dict[str, Any]:
+        return self.values | {name: value for name, value in self._defaults.items() if is_missing(self.values[name])}
+
+    def add_urls(self, urls: Iterable[str]) -> None:
+        for url in urls:
+            self._link_chars_left -= len(url)
+            if self._link_chars_left < 0 or len(self.urls) == MAX_LINKS:
+                self.links_cut = True
+                return
+            self.urls[url] = None
