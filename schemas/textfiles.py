@@ -1,19 +1,17 @@
-"""Text files as editors and spreadsheets save them."""
+"""Decodes text files as editors and spreadsheets save them: seed files, job files, secrets and files of pages.
 
-import codecs
+The standard library reads byte order marks. Two forms are handled here, since statistical detectors misread them in
+short files: UTF-16 without a mark, and Windows-1252, which a file may have in only some of its lines.
+"""
+
+import io
+import json
 import re
 from pathlib import Path
+from typing import Any
 
 from crawlstream.schemas.errors import InputError
 
-# UTF-32 first: its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _MAX_BYTES = 16 * 2**20
 
 # Bytes that are not UTF-8, as `surrogateescape` marks them, to Windows-1252. Its five gaps stay control characters.
@@ -21,17 +19,34 @@ _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
+class PrefixedStream(io.RawIOBase):
+    """The bytes that were read to tell a file's format, and then the rest of the file, since a pipe cannot seek."""
+
+    def __init__(self, head: bytes, rest: Any) -> None:
+        self._head = io.BytesIO(head)
+        self._read = getattr(rest, "read1", rest.read)  # takes what a pipe holds, without waiting for more
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head.read(len(buffer)) or self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
 def sniff_encoding(head: bytes) -> tuple[str, str]:
     """The codec and error handler for a file that starts with `head`. Pass each decoded line to `repair_line`."""
-    encoding = next((name for mark, name in _MARKS if head.startswith(mark)), None)
-    if encoding is None:
+    marked = json.detect_encoding(head)  # for any text; it gives these three names only for a byte order mark
+    if marked in ("utf-16", "utf-32"):
+        return marked, "replace"
+    if marked != "utf-8-sig":
         # In UTF-16 the high half of each ASCII character is zero. Other text has no zero bytes.
-        even, odd = head[0::2].count(0), head[1::2].count(0)
+        even = head[0::2].count(0)
+        odd = head[1::2].count(0)
         if max(even, odd) * 10 > len(head) and min(even, odd) * 4 < max(even, odd):
-            encoding = "utf-16-be" if even > odd else "utf-16-le"
-        else:
-            encoding = "utf-8"
-    return encoding, "surrogateescape" if encoding == "utf-8" else "replace"
+            return "utf-16-be" if even > odd else "utf-16-le", "replace"
+    return "utf-8", "surrogateescape"
 
 
 def repair_line(line: str) -> str:

@@ -1,4 +1,4 @@
-"""What every reader asks of a line: is it a comment, is its URL good, and what becomes of it if not."""
+"""The checks that the readers of lists and of tables share: for comments, URLs and sizes."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ OnProblem = Callable[[int, str], None]
 
 LINE_TOO_LONG = f"the line is longer than {MAX_LINE:,} characters"
 # JSON takes up to six bytes for a character, so the `meta` of shorter text need not be measured.
-SURELY_FITS = MAX_META_BYTES // 8
+MAX_UNMEASURED_LENGTH = MAX_META_BYTES // 8
 
 # Most seeds match, and `seed_url`, which takes several times as long, accepts all that do.
 plain_url = re.compile(
@@ -22,11 +22,12 @@ plain_url = re.compile(
 
 
 def is_comment(text: str) -> bool:
-    """For a stripped line. Without the space, `//` starts a URL. Backticks come with a list pasted from Markdown."""
+    """Takes a stripped line. Without the space, `//` starts a URL. Backticks come with a list pasted from Markdown."""
     return text.startswith(("#", "// ", "```"))
 
 
 def url_problem(text: str) -> str | None:
+    """Why the text cannot be a seed's URL, or None if it can."""
     if plain_url(text):
         return None
     try:
@@ -40,7 +41,7 @@ def size_problem(seed: Seed) -> str | None:
     return raw_seed(b"", seed).problem
 
 
-def unparsed(seed: Seed) -> Seed:
-    """For a seed whose `url` is a whole bad line. If that would pass for a URL, quotes keep it from being fetched."""
+def as_invalid(seed: Seed) -> Seed:
+    """Takes a seed whose `url` is a whole bad line. If that would pass for a URL, quotes keep it from being fetched."""
     text = seed.url.strip()[:MAX_URL_LENGTH]
     return replace(seed, url=text if url_problem(text) else f'"{text}"')

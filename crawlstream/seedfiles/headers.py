@@ -22,7 +22,7 @@ def mentions_url(name: str) -> bool:
     return _MENTION.search(name) is not None
 
 
-def unnamed(column: int) -> str:
+def default_key(column: int) -> str:
     return f"column_{column + 1}"
 
 

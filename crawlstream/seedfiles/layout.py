@@ -27,7 +27,7 @@ _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 
 @dataclass(frozen=True)
 class Layout:
-    """A list has no delimiter. Seeds start after `header_line`."""
+    """How a seed file is laid out. A list has no delimiter. Seeds start after `header_line`, with URLs in `column`."""
 
     delimiter: str = ""
     column: int = 0
@@ -36,6 +36,8 @@ class Layout:
 
 
 class _Row(NamedTuple):
+    """A row of the sample, with the number and the text of its first line."""
+
     number: int
     text: str
     cells: list[str]
@@ -48,10 +50,10 @@ class _Row(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    """One way to read the sample. `merit` orders these, and is equal where nothing but a guess could."""
+    """One way to read the sample as a table. The highest `score` wins. Equal ones leave only a guess."""
 
     layout: Layout
-    merit: tuple[int, ...]
+    score: tuple[int, ...]
     urls: int
     width: int
 
@@ -59,33 +61,41 @@ class _Candidate(NamedTuple):
 def take_sample(lines: Iterator[Line]) -> list[Line]:
     """The first lines, enough to judge by."""
     sample: list[Line] = []
-    content = size = 0
+    content = 0
+    size = 0
     for line in lines:
         sample.append(line)
         text = line[1].strip()
-        content += bool(text) and not is_comment(text)
+        if text and not is_comment(text):
+            content += 1
         size += len(line[1]) + 100
         if content >= _SAMPLE_LINES or (size > 2 * MAX_LINE and content):
             break
         if size > 2 * MAX_LINE:  # nothing but comments so far
-            sample, size = [], 0
+            sample = []
+            size = 0
     return sample
 
 
 def find_layout(sample: list[Line]) -> Layout:
-    content = [(number, text) for number, line in sample if (text := line.strip()) and not is_comment(text)]
+    stripped = [(number, line.strip()) for number, line in sample]
+    content = [(number, text) for number, text in stripped if text and not is_comment(text)]
     if not content:
         return Layout()
-    objects = sum(bool(_OBJECT.match(text)) for _, text in content)
+    objects = sum(1 for _, text in content if _OBJECT.match(text))
     _refuse_documents(content[0][1], objects)
     if objects * 2 >= len(content):
         return Layout()
-    delimiters, start = _DELIMITERS, 0
-    if declared := _EXCEL_SEP.fullmatch(dict(sample)[content[0][0]]):
-        delimiters, start = declared[1], content[0][0]
+    delimiters = _DELIMITERS
+    start = 0
+    first_number, _ = content[0]
+    declared = _EXCEL_SEP.fullmatch(dict(sample)[first_number])
+    if declared:
+        delimiters = declared[1]
+        start = first_number
         sample = [line for line in sample if line[0] > start]
     tables = [table for delimiter in delimiters for table in _tables(sample, delimiter, bool(declared))]
-    tables.sort(key=lambda table: (table.merit, table.urls, table.width), reverse=True)
+    tables.sort(key=lambda table: (table.score, table.urls, table.width), reverse=True)
     if tables and tables[0].layout.header:
         _refuse_a_tie(tables)
         return tables[0].layout
@@ -106,7 +116,7 @@ def _refuse_documents(first: str, objects: int) -> None:
 def _refuse_a_tie(tables: list[_Candidate]) -> None:
     best = tables[0].layout
     for other in tables[1:]:
-        if other.merit == tables[0].merit and other.layout.delimiter == best.delimiter:
+        if other.score == tables[0].score and other.layout.delimiter == best.delimiter:
             if other.layout.header_line != best.header_line or not other.urls:
                 continue
             first, second = sorted((best.column + 1, other.layout.column + 1))
@@ -137,32 +147,32 @@ def _tables(sample: list[Line], delimiter: str, declared: bool) -> Iterator[_Can
         return
     rows = [_Row(number, text, cells) for number, text, cells in read_rows(sample, delimiter) if cells and any(cells)]
     data = [row for row in rows if not row.text.lstrip().startswith(("# ", "// "))]
-    whole = {row.number: row for row in data if _is_one_url(row, delimiter)}
+    one_url_rows = {row.number: row for row in data if _is_one_url(row, delimiter)}
     for column in range(min(_MAX_COLUMNS, max((len(row.cells) for row in data), default=0))):
-        hits = [row for row in data if _is_url(row.cell(column))]
-        width = median_low(len(row.cells) for row in hits) if hits else 0
-        above = [row for row in rows if not hits or row.number < hits[0].number]
+        url_rows = [row for row in data if _is_url(row.cell(column))]
+        width = median_low(len(row.cells) for row in url_rows) if url_rows else 0
+        above = [row for row in rows if not url_rows or row.number < url_rows[0].number]
         header = _header(above, column, width)
-        if header is None and not (width > 1 and (declared or any(row.number not in whole for row in hits))):
+        if header is None and not (width > 1 and (declared or any(row.number not in one_url_rows for row in url_rows))):
             continue
         name = header.cell(column) if header else ""
-        fitting = {row.number for row in hits if len(row.cells) == width}
-        if len(whole.keys() - fitting) * 3 >= max(1, len(fitting)) and (column > 0 or not name_rank(name)):
+        fitting = {row.number for row in url_rows if len(row.cells) == width}
+        if len(one_url_rows.keys() - fitting) * 3 >= max(1, len(fitting)) and (column > 0 or not name_rank(name)):
             continue  # a list, with the delimiter in some of its lines
         # An empty "url" column is still the URL column, while an "address" with no URL in it is a street.
-        credible = bool(hits) or name.lower() == "url"
-        schemes = sum(row.cell(column).lower().startswith(("http:", "https:", "www.")) for row in hits)
-        merit = (
+        credible = bool(url_rows) or name.lower() == "url"
+        schemes = sum(row.cell(column).lower().startswith(("http:", "https:", "www.")) for row in url_rows)
+        score = (
             header is not None and credible,
             credible,
             name_rank(name),
             mentions_url(name),
-            len(hits) * 4 >= len(data) - len(above),
-            schemes * 2 > len(hits),
+            len(url_rows) * 4 >= len(data) - len(above),
+            schemes * 2 > len(url_rows),
         )
         layout = Layout(delimiter, column, _names(header), header.number) if header else Layout(delimiter, column)
         if credible or not any(_is_url(cell) for row in data for cell in row.cells[:_MAX_COLUMNS]):
-            yield _Candidate(layout, merit, len(hits), width)
+            yield _Candidate(layout, score, len(url_rows), width)
 
 
 def _header(above: list[_Row], column: int, width: int) -> _Row | None:
@@ -175,14 +185,14 @@ def _header(above: list[_Row], column: int, width: int) -> _Row | None:
         if name_rank(name):
             return len(row.cells) > 1
         # Names in any language will do, but not a first row of data whose URL is bad.
-        wordy = not any(_NUMBER.fullmatch(cell) for cell in row.cells) and "/" not in name
-        return bool(name) and wordy and row.filled() > 1 and len(row.cells) >= width > 1
+        is_words = not any(_NUMBER.fullmatch(cell) for cell in row.cells) and "/" not in name
+        return bool(name) and is_words and row.filled() > 1 and len(row.cells) >= width > 1
 
-    def merit(row: _Row) -> tuple[int, ...]:
+    def score(row: _Row) -> tuple[int, ...]:
         named = name_rank(row.cell(column)) > 0
         return not is_comment(row.cells[0]) or named, row.filled() > 1, named, row.filled(), row.number
 
-    return max(filter(could_be, above), key=merit, default=None)
+    return max(filter(could_be, above), key=score, default=None)
 
 
 def _names(header: _Row) -> list[str]:

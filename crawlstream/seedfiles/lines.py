@@ -1,20 +1,22 @@
-"""Bytes to numbered lines in bounded memory: gzip, encodings and line ends."""
+"""Turns a seed file's bytes into numbered lines, in bounded memory. It sees to gzip, encodings and line ends."""
 
 import codecs
+import gzip
+import io
 import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from crawlstream.schemas.textfiles import repair_line, sniff_encoding
+from crawlstream.schemas.textfiles import PrefixedStream, repair_line, sniff_encoding
 
 Line = tuple[int, str]
 
 MAX_LINE = 2**20
-_CHUNK = 2**16
-_HEAD = 4096
-_GZIP = b"\x1f\x8b"
+_CHUNK_BYTES = 2**16
+_HEAD_BYTES = 4096
+_GZIP_MAGIC = b"\x1f\x8b"
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 # Two returns are what Python's csv module writes on Windows to a file opened as text.
 _LINE_END = re.compile(r"\r(?:\r?\n)?")
@@ -34,9 +36,12 @@ class UnreadableError(Exception):
 
 def read_lines(file: BinaryIO) -> Iterator[Line]:
     """Lines without their ends, numbered from 1. An endless line is cut, to a length that is still over MAX_LINE."""
-    head, chunks = _peek(_chunks(file))
-    if head.startswith(_GZIP):
-        head, chunks = _peek(_unzipped(chunks))
+    head = _read_head(file)
+    stream = PrefixedStream(head, file)
+    if head.startswith(_GZIP_MAGIC):
+        unpacked = gzip.GzipFile(fileobj=io.BufferedReader(stream))
+        head = _read_head(unpacked)
+        stream = PrefixedStream(head, unpacked)
     for signature, cause in _OTHER_FORMATS:
         if re.match(signature, head):
             raise UnreadableError(cause)
@@ -44,50 +49,40 @@ def read_lines(file: BinaryIO) -> Iterator[Line]:
     # A stray control character spoils only its line.
     if len(_CONTROL.findall(head.decode(encoding, errors))) > max(3, len(head) // 50):
         raise UnreadableError("it is not a text file")
-    return enumerate(chain.from_iterable(_split(codecs.iterdecode(chunks, encoding, errors))), 1)
+    chunks = iter(lambda: _read(stream, _CHUNK_BYTES), b"")
+    texts = codecs.iterdecode(chunks, encoding, errors)
+    return enumerate(chain.from_iterable(_split(texts)), 1)
 
 
-def _chunks(file: BinaryIO) -> Iterator[bytes]:
-    read = getattr(file, "read1", file.read)  # takes what a pipe holds, without waiting for a full chunk
+def _read_head(file: Any) -> bytes:
+    head = b""
+    while len(head) < _HEAD_BYTES:  # a pipe may give less than is asked for
+        chunk = _read(file, _HEAD_BYTES - len(head))
+        if not chunk:
+            break
+        head += chunk
+    return head
+
+
+def _read(file: Any, size: int) -> bytes:
     try:
-        while chunk := read(_CHUNK):
-            yield chunk
+        return bytes(file.read(size))
+    except EOFError as error:
+        raise UnreadableError("its gzip data ends too soon") from error
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise UnreadableError("its gzip data is damaged") from error
     except OSError as error:
         raise UnreadableError(error.strerror or str(error)) from error
 
 
-def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    head = b""
-    for chunk in chunks:
-        head += chunk
-        if len(head) >= _HEAD:
-            break
-    return head[:_HEAD], chain([head], chunks)
-
-
-def _unzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    member = zlib.decompressobj(wbits=31)
-    try:
-        for chunk in chunks:
-            while chunk:
-                if member.eof:  # joined files have several members, and some tools pad with zeros
-                    if not (chunk := chunk.lstrip(b"\0")):
-                        break
-                    member = zlib.decompressobj(wbits=31)
-                yield member.decompress(chunk, _CHUNK)
-                chunk = member.unused_data if member.eof else member.unconsumed_tail
-    except zlib.error as error:
-        raise UnreadableError("its gzip data is damaged") from error
-    if not member.eof:
-        raise UnreadableError("its gzip data ends too soon")
-
-
 def _split(texts: Iterator[str]) -> Iterator[list[str]]:
-    unfinished = returns = ""
+    """The complete lines of each piece of text. Universal newlines would take CR CR LF for two line ends."""
+    unfinished = ""
+    returns = ""
     for text in texts:
         text = returns + text
         # The line feed that belongs to these may be in the next chunk.
-        returns = "\r\r" if text.endswith("\r\r") else "\r" if text.endswith("\r") else ""
+        returns = text[len(text.rstrip("\r")) :][-2:]
         text = text.removesuffix(returns)
         if "\r" in text:
             text = _LINE_END.sub("\n", text)

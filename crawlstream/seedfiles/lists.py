@@ -1,4 +1,4 @@
-"""One seed a line: a bare URL, or a JSON object."""
+"""Reads a seed file that has one seed on each line: a bare URL, or a JSON object."""
 
 import json
 import re
@@ -11,12 +11,12 @@ from crawlstream.schemas.jobs import check_job_name
 from crawlstream.schemas.records import Seed
 from crawlstream.seedfiles.checks import (
     LINE_TOO_LONG,
-    SURELY_FITS,
+    MAX_UNMEASURED_LENGTH,
     OnProblem,
+    as_invalid,
     is_comment,
     plain_url,
     size_problem,
-    unparsed,
     url_problem,
 )
 from crawlstream.seedfiles.headers import name_rank
@@ -38,7 +38,8 @@ def read_list(lines: Iterable[Line], on_problem: OnProblem) -> Iterator[Seed]:
             continue
         problem: str | None
         if len(line) > MAX_LINE:
-            seed, problem = unparsed(Seed(text)), LINE_TOO_LONG
+            seed = as_invalid(Seed(text))
+            problem = LINE_TOO_LONG
         elif text[0] == "{":
             seed, problem = _from_object(text)
         elif text.strip(',;"\t '):
@@ -68,7 +69,7 @@ def _from_text(text: str) -> tuple[Seed, str | None]:
     url = bare_url(text)
     problem = url_problem(url)
     if not problem and _SECOND_URL.search(url):
-        return unparsed(Seed(text)), "more than one URL on the line"
+        return as_invalid(Seed(text)), "more than one URL on the line"
     return Seed(url), problem
 
 
@@ -76,13 +77,13 @@ def _from_object(text: str) -> tuple[Seed, str | None]:
     try:
         fields = _parse(text.removesuffix(","))
     except (ValueError, msgspec.DecodeError, RecursionError):
-        return unparsed(Seed(text)), "not valid JSON"
+        return as_invalid(Seed(text)), "not valid JSON"
     seed = Seed(text)
     try:
         _fill(seed, fields)
     except ValueError as error:
-        return unparsed(seed), str(error)
-    return seed, url_problem(seed.url) or (size_problem(seed) if len(text) > SURELY_FITS else None)
+        return as_invalid(seed), str(error)
+    return seed, url_problem(seed.url) or (size_problem(seed) if len(text) > MAX_UNMEASURED_LENGTH else None)
 
 
 def _parse(text: str) -> Any:
@@ -94,12 +95,14 @@ def _parse(text: str) -> Any:
 
 
 def _fill(seed: Seed, fields: dict[str, Any]) -> None:
-    """Sets the URL last, so that a seed with a wrong field keeps the text of its line."""
+    """Fills the seed in from a JSON object. It sets the URL last, so that a bad line's seed keeps the line's text."""
     key = "url" if "url" in fields else max(fields, key=name_rank, default="")
     url = fields.pop(key) if key == "url" or name_rank(key) else None
     if fields:
-        job, priority = fields.pop("job", None), fields.pop("priority", None)
-        refetch, meta = fields.pop("refetch", None), fields.pop("meta", None)
+        job = fields.pop("job", None)
+        priority = fields.pop("priority", None)
+        refetch = fields.pop("refetch", None)
+        meta = fields.pop("meta", None)
         seed.meta = (fields | meta if isinstance(meta, dict) else fields) or None
         if job is not None:
             try:

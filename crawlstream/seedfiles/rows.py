@@ -1,4 +1,4 @@
-"""Lines to rows of cells. A quoted cell may span lines, yet a quote that is never closed spoils only its own."""
+"""Splits lines into rows of cells. A quoted cell may span lines, yet an unclosed quote spoils only its own."""
 
 import csv
 from collections.abc import Iterable, Iterator
@@ -13,10 +13,11 @@ _MAX_ROW_LINES = 1000
 
 
 def read_rows(lines: Iterable[Line], delimiter: str) -> Iterator[Row]:
-    source = _Source(iter(lines))
+    source = _LineFeeder(iter(lines))
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=True)
-    returned, strip = source.returned, str.strip
-    while line := returned.pop() if returned else next(source.lines, None):
+    pushed_back = source.pushed_back
+    strip = str.strip  # local names keep this loop fast
+    while line := pushed_back.pop() if pushed_back else next(source.lines, None):
         number, text = line
         if '"' not in text:
             yield number, text, list(map(strip, text.split(delimiter)))
@@ -26,12 +27,12 @@ def read_rows(lines: Iterable[Line], delimiter: str) -> Iterator[Row]:
         try:
             cells = next(reader)
         except csv.Error:
-            returned.extend(reversed(source.taken))
-            cells = None if source.continued else _lenient(text, delimiter)
+            pushed_back.extend(reversed(source.taken))
+            cells = None if source.continued else _split_leniently(text, delimiter)
         yield number, text, cells and list(map(strip, cells))
 
 
-def _lenient(text: str, delimiter: str) -> list[str] | None:
+def _split_leniently(text: str, delimiter: str) -> list[str] | None:
     """For text after a closing quote, as in `"Best" shop`."""
     try:
         return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
@@ -39,12 +40,12 @@ def _lenient(text: str, delimiter: str) -> list[str] | None:
         return None
 
 
-class _Source:
+class _LineFeeder:
     """Feeds the csv module one row, and remembers the further lines that it took, to read them again if it fails."""
 
     def __init__(self, lines: Iterator[Line]) -> None:
         self.lines = lines
-        self.returned: list[Line] = []
+        self.pushed_back: list[Line] = []
         self.start_row("")
 
     def start_row(self, text: str) -> None:
@@ -53,7 +54,7 @@ class _Source:
         self._first = text
         self._size = 0
 
-    def __iter__(self) -> "_Source":
+    def __iter__(self) -> "_LineFeeder":
         return self
 
     def __next__(self) -> str:
@@ -63,7 +64,7 @@ class _Source:
         self.continued = True
         if self._size > MAX_LINE or len(self.taken) >= _MAX_ROW_LINES or is_comment(self._first.lstrip()):
             raise StopIteration
-        line = self.returned.pop() if self.returned else next(self.lines)
+        line = self.pushed_back.pop() if self.pushed_back else next(self.lines)
         self.taken.append(line)
         self._size += len(line[1])
         return line[1] + "\n"

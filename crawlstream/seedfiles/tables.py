@@ -1,4 +1,4 @@
-"""One seed a row: the URL from its column, and the other columns as `meta`."""
+"""Reads a seed file that is a table. Each row is a seed, with the columns beside its URL as `meta`."""
 
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
@@ -7,22 +7,23 @@ from typing import Any
 from crawlstream.schemas.records import Seed
 from crawlstream.seedfiles.checks import (
     LINE_TOO_LONG,
-    SURELY_FITS,
+    MAX_UNMEASURED_LENGTH,
     OnProblem,
+    as_invalid,
     is_comment,
     plain_url,
     size_problem,
-    unparsed,
     url_problem,
 )
-from crawlstream.seedfiles.headers import meta_keys, unnamed
+from crawlstream.seedfiles.headers import default_key, meta_keys
 from crawlstream.seedfiles.layout import Layout
 from crawlstream.seedfiles.lines import MAX_LINE, Line
 from crawlstream.seedfiles.rows import read_rows
 
 
 def read_table(lines: Iterable[Line], layout: Layout, on_problem: OnProblem) -> Iterator[Seed]:
-    column, header = layout.column, layout.header
+    column = layout.column
+    header = layout.header
     keys = meta_keys(header)
     del keys[column : column + 1]
     # A row of this width needs no more than its URL checked.
@@ -36,8 +37,11 @@ def read_table(lines: Iterable[Line], layout: Layout, on_problem: OnProblem) -> 
         else:
             continue
         if len(text) > MAX_LINE:
-            seed, problem = unparsed(Seed(text)), LINE_TOO_LONG
-        elif not problem and (len(text) > SURELY_FITS or ('"' in text and sum(map(len, cells or ())) > SURELY_FITS)):
+            seed = as_invalid(Seed(text))
+            problem = LINE_TOO_LONG
+        elif not problem and (
+            len(text) > MAX_UNMEASURED_LENGTH or ('"' in text and sum(map(len, cells or ())) > MAX_UNMEASURED_LENGTH)
+        ):
             problem = size_problem(seed)
         if problem:
             on_problem(number, problem)
@@ -58,18 +62,19 @@ def _is_seed(text: str, cells: list[str] | None, layout: Layout) -> bool:
 
 def _from_row(text: str, cells: list[str] | None, layout: Layout, keys: list[str]) -> tuple[Seed, str | None]:
     if cells is None:
-        return unparsed(Seed(text)), "a quote is not closed, or a quoted cell is too long"
-    column, width = layout.column, len(layout.header)
+        return as_invalid(Seed(text)), "a quote is not closed, or a quoted cell is too long"
+    column = layout.column
+    width = len(layout.header)
     if width and any(cells[width:]) and layout.delimiter != "\t":
         # The surplus may be the end of the URL.
-        return unparsed(
-            Seed(text)
-        ), f"more cells than the header has; put quotes around a cell with '{layout.delimiter}'"
+        problem = f"more cells than the header has; put quotes around a cell with '{layout.delimiter}'"
+        return as_invalid(Seed(text)), problem
     url = cells.pop(column) if column < len(cells) else ""
     meta: dict[str, Any] = {}
     for place, (key, cell) in enumerate(zip_longest(keys, cells, fillvalue="")):
         if key or cell:
-            meta[key or unnamed(place + (place >= column))] = cell
+            position = place if place < column else place + 1  # the URL's cell has been taken out
+            meta[key or default_key(position)] = cell
     if not url:
-        return unparsed(Seed(text, meta=meta or None)), f"no URL in column {column + 1}"
+        return as_invalid(Seed(text, meta=meta or None)), f"no URL in column {column + 1}"
     return Seed(url, None, None, meta or None), url_problem(url)

@@ -12,6 +12,7 @@ import pytest
 
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.records import Seed
+from crawlstream.schemas.textfiles import read_text
 from crawlstream.seedfiles import read_seeds
 from tests.seedfiles.reading import Pipe, read
 
@@ -35,6 +36,18 @@ def tar():
 def test_encodings_and_line_ends(encoding, end):
     data = TABLE.replace("\n", end).encode(encoding)
     assert read(data) == read(gzip.compress(data)) == (SEEDS, [])
+
+
+def test_a_file_may_have_windows_1252_in_only_some_lines():
+    header, first, second = TABLE.splitlines(keepends=True)
+    assert read((header + first).encode() + first.encode("cp1252") + second.encode()) == ([SEEDS[0], *SEEDS], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("text", ["pw{2{", "pw~{~", "+/v8abc", "Имя = 'abc'"])
+def test_a_file_too_short_for_statistics_is_read_exactly(tmp_path, text, encoding):
+    (path := tmp_path / "secret").write_bytes(text.encode(encoding))
+    assert read_text(path) == text
 
 
 @pytest.mark.parametrize(
