@@ -1,4 +1,4 @@
-"""The registrable domain, which holds the rate limit and is the partition key."""
+"""Finds a host's registrable domain, which is the unit of rate limiting, and the partition that it belongs to."""
 
 import struct
 from functools import lru_cache
@@ -50,9 +50,11 @@ class Domains:
         if len(labels) == 1 or labels[-1].isdigit():  # a canonical IPv6 address has no dot
             return name
         rules = self._rules
-        suffix, suffix_labels = labels[-1], 1
+        suffix = labels[-1]
+        suffix_labels = 1
         for count in range(2, len(labels) + 1):
-            parent, suffix = suffix, f"{labels[-count]}.{suffix}"
+            parent = suffix
+            suffix = f"{labels[-count]}.{parent}"
             if "!" + suffix in rules and labels[-count]:
                 return suffix
             if (suffix in rules and suffix[0] != "!") or "*." + parent in rules:
@@ -66,10 +68,11 @@ def partition_of(key: str, partitions: int) -> int:
 
 
 def _murmur2(key: str) -> int:
-    """With the sign bit cleared. aiokafka has one too, but importing it slows every command's start."""
+    """Kafka's hash, with the sign bit cleared. aiokafka has one too, but importing it slows every command's start."""
     data = key.encode(errors="replace")
     words, spare = divmod(len(data), 4)
-    factor, mask = 0x5BD1E995, 0xFFFFFFFF
+    factor = 0x5BD1E995
+    mask = 0xFFFFFFFF
     state: int = 0x9747B28C ^ len(data)
     for word in struct.unpack_from(f"<{words}I", data):
         word = word * factor & mask

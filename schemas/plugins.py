@@ -1,4 +1,4 @@
-"""What a plugin is written against."""
+"""The classes that a plugin's author uses. `crawlstream.plugins` exports them."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

@@ -16,7 +16,7 @@ _LABEL = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 
 
 class Proxy(msgspec.Struct, frozen=True, omit_defaults=True):
-    """As a job stores it."""
+    """A proxy as a job stores it."""
 
     url: str  # without a password, or a reference to a secret that holds one or more URLs
     region: str | None = None
@@ -24,7 +24,7 @@ class Proxy(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True, slots=True)
 class ProxyAddress:
-    """As a worker uses it. Its text has no credentials."""
+    """A proxy as a worker connects to it, with any secret resolved. Its `str` has no credentials."""
 
     scheme: str
     host: str
@@ -44,14 +44,16 @@ class ProxyAddress:
         return user, password
 
     def __str__(self) -> str:
-        return f"{self.scheme}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.scheme}://{host}:{self.port}"
 
 
 def proxy_address(url: str, *, trusted: bool = False) -> ProxyAddress:
-    """Its ValueError never quotes the URL."""
+    """Parses a proxy's URL. Its ValueError never quotes the URL, which may hold a password."""
     try:
         parts = urlsplit(url if "://" in url else "http://" + url)
-        host, port = parts.hostname, parts.port
+        host = parts.hostname
+        port = parts.port
     except ValueError:
         host = None
     # A bare / ? or # in a password ends the host early, and part of the password would pass for the port.
@@ -73,14 +75,16 @@ def read_region(value: object) -> str:
 
 
 def read_proxies(value: object) -> tuple[Proxy, ...]:
-    """From `[REGION=]URL` texts, or a table of regions. No message quotes a value, which may hold a password."""
+    """Reads `[REGION=]URL` texts, or a table of regions. No message quotes a value, which may hold a password."""
     pairs: list[tuple[str | None, str]]
     try:
         if isinstance(value, Mapping):
             pairs = [(read_region(region), url) for region, urls in value.items() for url in _items(urls)]
         else:
             items = [] if value in (None, [], ()) else _items(value)
-            pairs = [_labelled(item) for item in items] if [item.lower() for item in items] != ["none"] else []
+            if [item.lower() for item in items] == ["none"]:
+                return ()
+            pairs = [_labelled(item) for item in items]
         return tuple(dict.fromkeys(Proxy(_stored(url), region) for region, url in pairs))
     except ValueError as error:
         raise InputError(f": each {error}") from None

@@ -135,22 +135,30 @@ def _euc_jp() -> dict[str, bytes]:
 
 
 def _iso_2022_jp(text: str) -> Iterator[bytes]:
-    ascii_, roman, kanji = b"\x1b(B", b"\x1b(J", b"\x1b$B"
+    # The escape sequences that switch between character sets.
+    ascii_ = b"\x1b(B"
+    roman = b"\x1b(J"
+    kanji = b"\x1b$B"
     state = ascii_
     for character in text:
         if character in _HALF_WIDTH_KANA:
             character = unicodedata.normalize("NFKC", character).replace("\u3099", "\u309b").replace("\u309a", "\u309c")
         single = ascii_ if state == kanji else state
         if character in "\x0e\x0f\x1b":
-            needed, code = single, _reference("\ufffd")
+            needed = single
+            code = _reference("\ufffd")
         elif character.isascii():
-            needed, code = ascii_ if character in "\\~" else single, character.encode()
+            needed = ascii_ if character in "\\~" else single
+            code = character.encode()
         elif character in _JIS_ROMAN:
-            needed, code = roman, _JIS_ROMAN[character]
+            needed = roman
+            code = _JIS_ROMAN[character]
         elif euc := _encoder("euc-jp")(character):
-            needed, code = kanji, bytes(byte & 0x7F for byte in euc)
+            needed = kanji
+            code = bytes(byte & 0x7F for byte in euc)
         else:
-            needed, code = single, _reference(character)
+            needed = single
+            code = _reference(character)
         yield code if needed == state else needed + code
         state = needed
     if state != ascii_:

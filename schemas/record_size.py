@@ -17,15 +17,18 @@ def dumps(record: dict[str, Any]) -> bytes:
 
 
 def fit_page(page: dict[str, Any], limit: int) -> bytes:
-    """Cuts the body first and the text last, and names what it cut."""
+    """The page as JSON of at most `limit` bytes. It cuts the body first and the text last, and notes that."""
     data = dumps(page)
     if len(data) > limit and page.get("fields"):
         _fit_fields(page, limit)
         data = dumps(page)
-    for field in _CUT_ORDER if len(data) > limit else ():
+    if len(data) <= limit:
+        return data
+    for field in _CUT_ORDER:
         while len(data) > limit and page[field]:
             if field == "headers":
-                if (kept := _short_headers(page[field])) == page[field]:
+                kept = _short_headers(page[field])
+                if kept == page[field]:
                     break
                 page[field] = kept
             else:
@@ -37,7 +40,8 @@ def fit_page(page: dict[str, Any], limit: int) -> bytes:
 
 def fit_links(record: dict[str, Any], limit: int) -> tuple[bytes, bool]:
     """The record, and whether links were dropped from its end."""
-    data, count = dumps(record), len(record["links"])
+    count = len(record["links"])
+    data = dumps(record)
     while len(data) > limit and record["links"]:
         record["links"] = record["links"][: len(record["links"]) * limit // len(data)]
         data = dumps(record)
@@ -45,15 +49,17 @@ def fit_links(record: dict[str, Any], limit: int) -> tuple[bytes, bool]:
 
 
 def _fit_fields(page: dict[str, Any], limit: int) -> None:
-    """Only what would not fit even alone is lost, the largest field first, since half a value is a wrong one."""
-    fields = page["fields"] = dict(page["fields"])
+    """Drops extracted fields, the largest first, if they alone would not fit. Half a value would be a wrong one."""
+    fields = dict(page["fields"])
+    page["fields"] = fields
     least = page | dict.fromkeys(_CUT_ORDER) | {"headers": _short_headers(page["headers"] or {})}
     excess = len(dumps(least)) + _ROOM_FOR_NAMES - limit
     if excess > 0:
         page["truncated"] = list(dict.fromkeys([*(page["truncated"] or ()), "fields"]))
         for size, name in sorted(((len(dumps({"": value})), name) for name, value in fields.items()), reverse=True):
             fields[name] = None
-            if (excess := excess - size + len(b'{"":null}')) <= 0:
+            excess -= size - len(b'{"":null}')
+            if excess <= 0:
                 return
         page["fields"] = None
 

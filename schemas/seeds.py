@@ -31,7 +31,8 @@ def read_seed_record(value: bytes | None) -> tuple[str, RawSeed]:
 
 
 def _from_fields(fields: dict[str, Any], text: str) -> tuple[str, RawSeed]:
-    job, problem = DEFAULT_JOB, None
+    job = DEFAULT_JOB
+    problem = None
     if fields.get("job") is not None:
         try:
             job = check_job_name(fields["job"])
@@ -39,7 +40,8 @@ def _from_fields(fields: dict[str, Any], text: str) -> tuple[str, RawSeed]:
             problem = f'"job" {error}'
     with contextlib.suppress(msgspec.ValidationError):
         return job, raw_seed(b"", msgspec.convert(fields | {"job": None}, Seed, strict=False), problem)
-    url, meta = fields.get("url"), fields.get("meta")
+    url = fields.get("url")
+    meta = fields.get("meta")
     seed = Seed(url if isinstance(url, str) else text, meta=meta if isinstance(meta, dict) else None)
     return job, raw_seed(b"", seed, problem or _wrong_field(fields))
 
@@ -60,9 +62,11 @@ def raw_seed(job: bytes, seed: Seed, problem: str | None = None) -> RawSeed:
             meta = msgspec.json.encode(seed.meta)  # unlike orjson, it keeps integers of any size
             orjson.loads(meta)
         except (ValueError, RecursionError) as error:
-            meta, problem = None, problem or f'"meta" cannot be written as JSON ({error})'
+            meta = None
+            problem = problem or f'"meta" cannot be written as JSON ({error})'
     if meta and len(meta) > MAX_META_BYTES:
-        meta, problem = None, problem or f'"meta" is over {MAX_META_BYTES // 1024} KiB'
+        meta = None
+        problem = problem or f'"meta" is over {MAX_META_BYTES // 1024} KiB'
     url = seed.url[:MAX_URL_LENGTH].encode(errors="replace").decode()
     if len(seed.url) > MAX_URL_LENGTH:
         problem = problem or f"longer than {MAX_URL_LENGTH:,} characters"

@@ -14,7 +14,7 @@ from crawlstream.cli.sessions import open_session
 from crawlstream.export.follow import Follower
 from crawlstream.export.formats import check_output
 from crawlstream.export.once import export_once
-from crawlstream.export.request import Request, Rolling
+from crawlstream.export.request import ExportRequest, FollowOptions
 from crawlstream.failures import say
 from crawlstream.jobs.display import StatusLine
 from crawlstream.jobs.export import Selection
@@ -50,7 +50,7 @@ def export(job: str | None, output: str, topic: str, follow: bool = False, **fla
         since=_parse_time("--since", flags["since"]),
         until=_parse_time("--until", flags["until"]),
     )
-    request = Request(output, topic, None if job is None else job_name(job), selection, items_of(flags))
+    request = ExportRequest(output, topic, None if job is None else job_name(job), selection, items_of(flags))
     check_output(output, topic)
     if request.items:
         request.items.check(output, topic)
@@ -67,7 +67,7 @@ def export(job: str | None, output: str, topic: str, follow: bool = False, **fla
     say_written(request, counted(count, "record"))
 
 
-def _follow(settings: Settings, request: Request, rolling: Rolling) -> None:
+def _follow(settings: Settings, request: ExportRequest, rolling: FollowOptions) -> None:
     """Runs `export --follow`. The first signal lets it finish its files, and a second one interrupts it."""
     if is_stream(request.target):
         raise InputError("--follow writes rolling files, so -o must name one, such as out/pages.parquet")
@@ -88,15 +88,15 @@ def _follow(settings: Settings, request: Request, rolling: Rolling) -> None:
         raise KeyboardInterrupt
 
 
-def _rolling_of(settings: Settings, flags: Mapping[str, Any]) -> Rolling:
+def _rolling_of(settings: Settings, flags: Mapping[str, Any]) -> FollowOptions:
     group = flags["group"]
     if group is not None and not re.fullmatch("[A-Za-z0-9._-]{1,100}", group):
         raise InputError(f"--group must be up to 100 letters, digits, dots, dashes and underscores, not {group!r}")
-    return Rolling(
-        _parse_amount("--roll-size", flags["roll_size"], parse_size, Rolling.size),
-        _parse_amount("--roll-age", flags["roll_age"], parse_seconds, Rolling.seconds),
+    return FollowOptions(
+        _parse_amount("--roll-size", flags["roll_size"], parse_size, FollowOptions.size),
+        _parse_amount("--roll-age", flags["roll_age"], parse_seconds, FollowOptions.seconds),
         group,
-        settings.session_timeout or Rolling.session_seconds,
+        settings.session_timeout or FollowOptions.session_seconds,
     )
 
 

@@ -15,7 +15,7 @@ from crawlstream.cli.items import item_flags, items_of, say_written
 from crawlstream.cli.sessions import open_session
 from crawlstream.export.formats import WARC, check_output, ending_of
 from crawlstream.export.once import stored_records, write_records
-from crawlstream.export.request import Request
+from crawlstream.export.request import ExportRequest
 from crawlstream.failures import say
 from crawlstream.jobs.display import StatusLine
 from crawlstream.jobs.files import STANDARD_OUTPUT, is_stream
@@ -24,7 +24,7 @@ from crawlstream.schemas.jobs import job_name
 from crawlstream.schemas.units import counted
 
 if TYPE_CHECKING:
-    from crawlstream.extraction.applier import Applier
+    from crawlstream.extraction.extractor import StoredPageExtractor
 
 _FORMATS = "A .jsonl, .jsonl.gz, .csv or .parquet file, or - for JSON Lines on standard output."
 _GIVE_RULES = "Give --extract NAME=CSS, or --config with a job file that has rules"
@@ -44,7 +44,7 @@ def extract(file: str | None, job: str | None, output: str, **flags: Any) -> Non
     """
     if (file is None) == (job is None):
         raise click.UsageError("Give either a FILE of pages or --job NAME.")
-    request = Request(output, job=None if job is None else job_name(job), items=items_of(flags))
+    request = ExportRequest(output, job=None if job is None else job_name(job), items=items_of(flags))
     check_output(output)
     if ending_of(output) == WARC:
         raise InputError("A WARC file has no place for fields. Write a .jsonl, .csv or .parquet file")
@@ -53,32 +53,32 @@ def extract(file: str | None, job: str | None, output: str, **flags: Any) -> Non
         raise InputError(f"{flags['config']} has no rules")
     if not rules and file is not None:
         raise InputError(f"No rules were given. {_GIVE_RULES}")
-    applier = _from_job(request, rules, flags) if file is None else _from_file(file, request, rules)
+    extractor = _from_job(request, rules, flags) if file is None else _from_file(file, request, rules)
 
     from crawlstream.extraction.report import describe
 
-    for line in describe(applier):
+    for line in describe(extractor):
         say(line)
-    say_written(request, counted(applier.counts.pages, "page"))
+    say_written(request, counted(extractor.counts.pages, "page"))
 
 
-def _from_job(request: Request, rules: Mapping[str, Any], flags: Mapping[str, Any]) -> "Applier":
-    """Applies the rules, or else the job's own, to its pages in Kafka. Returns the applier, for its counts."""
+def _from_job(request: ExportRequest, rules: Mapping[str, Any], flags: Mapping[str, Any]) -> "StoredPageExtractor":
+    """Applies the rules, or else the job's own, to its pages in Kafka. Returns the extractor, for its counts."""
     with open_session(settings_of(flags)) as session, StatusLine() as line:
         spec = session.job(request.job or "")
         if not (rules or spec.options.extract or spec.options.rules):
             raise InputError(f"The job {spec.name} has no rules of its own. {_GIVE_RULES}")
-        applier = _make_applier(request, rules or {"extract": spec.options.extract, "rules": spec.options.rules})
+        extractor = _make_extractor(request, rules or {"extract": spec.options.extract, "rules": spec.options.rules})
         with contextlib.closing(stored_records(session, request, say, line.show)) as records:
-            write_records(_apply_rules(applier, records, f"the job {spec.name}"), request)
-    return applier
+            write_records(_apply_rules(extractor, records, f"the job {spec.name}"), request)
+    return extractor
 
 
-def _from_file(path: str, request: Request, rules: Mapping[str, Any]) -> "Applier":
+def _from_file(path: str, request: ExportRequest, rules: Mapping[str, Any]) -> "StoredPageExtractor":
     """Applies the rules to a file of pages, which may be replaced by the output if that loses nothing."""
     from crawlstream.extraction.files import PagesFile
 
-    applier = _make_applier(request, rules)
+    extractor = _make_extractor(request, rules)
     pages = PagesFile(path, say)
     target = request.target
     if pages.is_at(target + ".part") or pages.is_at(os.path.realpath(target) + ".part"):
@@ -88,37 +88,37 @@ def _from_file(path: str, request: Request, rules: Mapping[str, Any]) -> "Applie
     in_place = pages.is_at(target)
 
     def check_nothing_is_lost() -> None:
-        loss = "its pages" if request.items else pages.faults.loss
-        if not loss and applier.irreplaceable:
+        loss = "its pages" if request.items else pages.problems.loss
+        if not loss and extractor.irreplaceable:
             loss = "fields that came from bodies which it does not hold"
         if in_place and loss:
             raise InputError(f"Writing over {target} would lose {loss}, so it is left as it was. Give another -o")
 
     def records() -> Iterator[bytes]:
         with contextlib.closing(pages.records()) as stored, StatusLine() as line:
-            for record in _apply_rules(applier, stored, pages.name):
-                line.show(counted(applier.counts.pages, "page"))
+            for record in _apply_rules(extractor, stored, pages.name):
+                line.show(counted(extractor.counts.pages, "page"))
                 yield record
-        applier.counts.damaged = pages.faults.count
+        extractor.counts.damaged = pages.problems.count
         check_nothing_is_lost()
 
     check_nothing_is_lost()
     write_records(records(), request)
-    return applier
+    return extractor
 
 
-def _make_applier(request: Request, rules: Mapping[str, Any]) -> "Applier":
-    from crawlstream.extraction.applier import Applier
+def _make_extractor(request: ExportRequest, rules: Mapping[str, Any]) -> "StoredPageExtractor":
+    from crawlstream.extraction.extractor import StoredPageExtractor
 
-    applier = Applier(**rules)
-    names = dict.fromkeys(field.name for field in applier.fields)
+    extractor = StoredPageExtractor(**rules)
+    names = dict.fromkeys(field.name for field in extractor.fields)
     if request.items and request.items.of not in (None, *names):
         raise InputError(f"--items-of {request.items.of} is not a field of the rules. There are: {', '.join(names)}")
-    return applier
+    return extractor
 
 
-def _apply_rules(applier: "Applier", records: Iterable[bytes], source: str) -> Iterator[bytes]:
+def _apply_rules(extractor: "StoredPageExtractor", records: Iterable[bytes], source: str) -> Iterator[bytes]:
     from crawlstream.extraction.report import check_worked
 
-    yield from map(applier.apply, records)
-    check_worked(applier, source)
+    yield from map(extractor.apply, records)
+    check_worked(extractor, source)

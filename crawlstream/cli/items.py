@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from crawlstream.export.items import Items
-from crawlstream.export.request import Request
+from crawlstream.export.request import ExportRequest
 from crawlstream.failures import say
 from crawlstream.jobs.files import STANDARD_OUTPUT
 from crawlstream.schemas.errors import InputError
@@ -32,7 +32,7 @@ def items_of(flags: Mapping[str, Any]) -> Items | None:
     return Items(field.strip())
 
 
-def say_written(request: Request, records: str) -> None:
+def say_written(request: ExportRequest, records: str) -> None:
     """Tells the user what was written where. `records` is the amount in words, such as "3 pages"."""
     amount = records
     if request.items:

@@ -56,13 +56,13 @@ def extract(
     `extract` and `rules` are the job options, and override those of the job file `config`. With none of the three,
     a job's own rules apply. The pages that are given do not change.
     """
-    from crawlstream.extraction.applier import Applier
+    from crawlstream.extraction.extractor import StoredPageExtractor
     from crawlstream.extraction.files import PagesFile
 
     chosen = _merge_rules(config, {"extract": extract, "rules": rules})
     if isinstance(source, Job) and config is None and not chosen:
         chosen = source._extraction_rules()
-    applier = Applier(**chosen)
+    extractor = StoredPageExtractor(**chosen)
     file = None
     if isinstance(source, str | os.PathLike):
         file = PagesFile(os.fspath(source), lambda text: warnings.warn(text, stacklevel=1))
@@ -75,11 +75,11 @@ def extract(
     def pages() -> Generator[Page, None, None]:
         with contextlib.closing(records):
             for record in records:
-                applier.counts.damaged = file.faults.count if file else 0
-                yield _decode_page(applier.apply(record))
-        applier.counts.damaged = file.faults.count if file else 0
+                extractor.counts.damaged = file.problems.count if file else 0
+                yield _decode_page(extractor.apply(record))
+        extractor.counts.damaged = file.problems.count if file else 0
 
-    return Extraction(pages(), applier.counts)
+    return Extraction(pages(), extractor.counts)
 
 
 def _merge_rules(config: str | os.PathLike[str] | None, arguments: Mapping[str, object]) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""How far a group has come. One commit to Kafka holds the offsets and names the file that has the records."""
+"""The followers' committed offsets. Each has metadata that names the file which holds the records before it.
+
+One commit to Kafka thus records both how far the group has read and which file is complete.
+"""
 
 from collections.abc import Mapping
 
@@ -7,11 +10,11 @@ from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from crawlstream.streams.cluster import REQUEST_SECONDS
 
-_MOST_FOLDERS = 64  # Kafka allows 4,096 bytes beside an offset
+_MAX_FOLDERS = 64  # Kafka allows 4,096 bytes beside an offset
 
 
 class Bookmark(msgspec.Struct, omit_defaults=True):
-    """Of one partition."""
+    """How far the group has come in one partition."""
 
     offset: int = 0
     # By folder, the file of its last commit. Only a follower of that folder can tell whether it got its final name.
@@ -20,15 +23,18 @@ class Bookmark(msgspec.Struct, omit_defaults=True):
     seen: int = 0  # that job's records before the offset
 
     def count(self, job: str) -> None:
-        self.job, self.seen = job, self.seen + 1 if job == self.job else 1
+        if job != self.job:
+            self.job = job
+            self.seen = 0
+        self.seen += 1
 
     def name_file(self, folder: str, token: str) -> None:
         others = [item for item in self.files.items() if item[0] != folder]
-        self.files = dict([*others, (folder, token)][-_MOST_FOLDERS:])
+        self.files = dict([*others, (folder, token)][-_MAX_FOLDERS:])
 
 
 def read_bookmarks(consumer: Consumer, topic: str, partitions: int) -> dict[int, Bookmark]:
-    """Of those partitions that have one."""
+    """The committed bookmarks, by partition. One that has had no commit is left out."""
     found = {}
     for each in consumer.committed([TopicPartition(topic, number) for number in range(partitions)], REQUEST_SECONDS):
         if each.error:
@@ -43,7 +49,7 @@ def read_bookmarks(consumer: Consumer, topic: str, partitions: int) -> dict[int,
 
 
 def commit_bookmarks(consumer: Consumer, topic: str, bookmarks: Mapping[int, Bookmark]) -> None:
-    """All or none. Kafka refuses a member that has lost its place in the group."""
+    """Commits all or none. Kafka refuses a member that has lost its place in the group."""
     offsets = [
         TopicPartition(topic, number, bookmark.offset, msgspec.json.encode(bookmark).decode())
         for number, bookmark in bookmarks.items()

@@ -1,4 +1,7 @@
-"""Where rolling files lie. Unfinished ones are in a hidden folder beside them, under names with no format's ending."""
+"""The output folder of `export --follow`.
+
+Unfinished files lie in a hidden folder within it, under names with no format's ending, so that no reader picks them up.
+"""
 
 import contextlib
 import os
@@ -15,33 +18,41 @@ from crawlstream.export.formats import ending_of
 from crawlstream.schemas.errors import InputError
 
 _TOKEN = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{12}")
-_CHARTER, _BEGUN, _PART = "export.json", "begun", ".part"
+_MANIFEST = "export.json"
+_BEGUN = "begun"
+_PART = ".part"
 
 
-class Charter(msgspec.Struct):
-    """What the first follower of a folder fixed for all."""
+class Manifest(msgspec.Struct):
+    """What a folder's export is of. Its first follower writes this, and later ones must have the same options."""
 
     id: str
     options: dict[str, str | None]  # by flag
     generation: int  # of the job; earlier crawls of the same name are left out
 
 
-class Folder:
-    """A file is known by a token, which no other file has."""
+class OutputFolder:
+    """Names, publishes and lists the rolling files of one -o target. Each file is known by a unique token.
+
+    Making one writes the manifest if there is none, and otherwise checks `options` against it.
+    """
 
     def __init__(self, target: str, options: Mapping[str, str | None], generation: int) -> None:
-        self._target = path = Path(target)
+        path = Path(target)
+        self._target = path
         cut = len(path.name) - len(ending_of(target))
-        self._stem, self._ending = path.name[:cut], path.name[cut:]
+        self._stem = path.name[:cut]
+        self._ending = path.name[cut:]
         self.hidden = path.with_name(f".{path.name}.follow")
-        if not (self.hidden / _CHARTER).exists():
-            self._found(Charter(secrets.token_hex(6), dict(options), generation))
+        if not (self.hidden / _MANIFEST).exists():
+            self._create(Manifest(secrets.token_hex(6), dict(options), generation))
         try:
-            self.charter = msgspec.json.decode((self.hidden / _CHARTER).read_bytes(), type=Charter)
+            self.manifest = msgspec.json.decode((self.hidden / _MANIFEST).read_bytes(), type=Manifest)
         except (FileNotFoundError, msgspec.DecodeError):
-            raise InputError(f"{self.hidden / _CHARTER} is missing or damaged. {self.advice}") from None
+            raise InputError(f"{self.hidden / _MANIFEST} is missing or damaged. {self.advice}") from None
         for flag, value in options.items():
-            if (before := self.charter.options.get(flag)) != value:
+            before = self.manifest.options.get(flag)
+            if before != value:
                 began = f"no {flag}" if before is None else f"{flag} {before}"
                 raise InputError(f"The export to {target} began with {began}. Give the same, or another -o")
 
@@ -54,7 +65,7 @@ class Folder:
         """Whether Kafka has ever taken a commit of this export."""
         return (self.hidden / _BEGUN).exists()
 
-    def note_begun(self) -> None:
+    def mark_begun(self) -> None:
         (self.hidden / _BEGUN).touch()
 
     def new_token(self) -> str:
@@ -70,7 +81,7 @@ class Folder:
         return list(self.hidden.glob("*" + _PART))
 
     def publish(self, token: str) -> bool:
-        """Any follower may try, at any time after the commit. Only one rename can succeed."""
+        """Gives a committed file its final name. Any follower may try, and the one that succeeds gets True."""
         renamed = False
         if _TOKEN.fullmatch(token):
             with contextlib.suppress(FileNotFoundError):
@@ -83,13 +94,13 @@ class Folder:
         for folder in self._target.parent, self.hidden:
             _sync(folder)
 
-    def _found(self, charter: Charter) -> None:
+    def _create(self, manifest: Manifest) -> None:
         """Of two followers that start together, one wins: a rename does not replace a folder that holds anything."""
-        draft = self.hidden.with_name(f".{charter.id}.draft")
+        draft = self.hidden.with_name(f".{manifest.id}.draft")
         draft.mkdir()
         try:
-            (draft / _CHARTER).write_bytes(msgspec.json.encode(charter))
-            _sync(draft / _CHARTER)
+            (draft / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
+            _sync(draft / _MANIFEST)
             _sync(draft)
             draft.rename(self.hidden)
         except OSError:

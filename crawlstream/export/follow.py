@@ -5,75 +5,87 @@ from collections.abc import Callable
 
 from confluent_kafka import KafkaException
 
-from crawlstream.export.folder import Folder
-from crawlstream.export.member import Member, RejoinError, is_lasting
-from crawlstream.export.request import Request, Rolling
-from crawlstream.export.source import Source
+from crawlstream.export.folder import OutputFolder
+from crawlstream.export.member import GroupMember, RejoinError, is_permanent
+from crawlstream.export.request import ExportRequest, FollowOptions
+from crawlstream.export.source import TopicSource
 from crawlstream.jobs.session import Session
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import describe_error
 
-_POLL_SECONDS, _PAUSE_SECONDS = 0.1, 0.5
+_POLL_SECONDS = 0.1
+_REJOIN_SECONDS = 0.5
 
 
 class Follower:
-    """`say` gets what happens, and `show` the progress."""
+    """The loop of `export --follow`. It joins the consumer group, and joins again after any failure that may pass.
+
+    `say` gets a message for each thing that happens, and `show` the line of progress.
+    """
 
     def __init__(
         self,
         session: Session,
-        request: Request,
-        rolling: Rolling,
+        request: ExportRequest,
+        options: FollowOptions,
         say: Callable[[str], None],
         show: Callable[[str], None],
     ) -> None:
-        self.records = self.files = 0
-        self._rolling = rolling
+        self.records = 0
+        self.files = 0
+        self._options = options
         self._say = say
         self._show = show
-        prefix, selection = session.cluster.names.prefix, request.selection
-        options = {
+        prefix = session.cluster.names.prefix
+        selection = request.selection
+        fixed_options = {
             "--prefix": prefix,
             "--topic": request.kind,
             "--job": request.job,
             "--domain": selection.domain,
             "--since": selection.since.isoformat() if selection.since else None,
             "--until": selection.until.isoformat() if selection.until else None,
-            "--group": rolling.group,
+            "--group": options.group,
         }
-        self._folder = folder = Folder(request.target, options, self._generation(session, request.job))
-        group = f"{prefix}.export.{rolling.group or folder.charter.id}"
-        self._source = Source(session, request, group, folder.charter.generation, say)
+        self._folder = OutputFolder(request.target, fixed_options, self._generation(session, request.job))
+        manifest = self._folder.manifest
+        group = f"{prefix}.export.{options.group or manifest.id}"
+        self._source = TopicSource(session, request, group, manifest.generation, say)
 
     def run(self, stopped: Callable[[], bool]) -> None:
-        source, folder = self._source, self._folder
+        source = self._source
+        folder = self._folder
         start = "Going on with" if folder.begun else "Following"
         self._say(f"{start} {source.topic} into {folder.finished('*')}, as the group {source.group}.")
         while not stopped():
             try:
-                with Member(source, folder, self._rolling, self._finished, self._say) as member:
-                    self._stay(member, stopped)
+                with GroupMember(source, folder, self._options, self._on_file, self._say) as member:
+                    self._consume(member, stopped)
             except (RejoinError, KafkaException) as error:
-                if isinstance(error, KafkaException) and is_lasting(error):
+                if isinstance(error, KafkaException) and is_permanent(error):
                     raise
                 cause = f"Kafka failed: {describe_error(error)}" if isinstance(error, KafkaException) else error
                 self._say(f"{cause}. {'The next start goes' if stopped() else 'Going'} on from the last finished file.")
-                time.sleep(_PAUSE_SECONDS)
-        source.screen.summarize()
+                time.sleep(_REJOIN_SECONDS)
+        source.validator.summarize()
 
-    def _stay(self, member: Member, stopped: Callable[[], bool]) -> None:
+    def _consume(self, member: GroupMember, stopped: Callable[[], bool]) -> None:
         while not stopped():
             member.step(_POLL_SECONDS)
             done = f"{counted(self.records, 'record')} in {counted(self.files, 'finished file')}"
-            self._show(f"{done}, {member.waiting:,} in the next" if member.marks else f"{done}; waiting for partitions")
+            if member.bookmarks:
+                self._show(f"{done}, {member.waiting:,} in the next")
+            else:
+                self._show(f"{done}; waiting for partitions")
 
-    def _finished(self, token: str, count: int | None) -> None:
+    def _on_file(self, token: str, count: int | None) -> None:
         path = self._folder.finished(token)
         if count is None:
             self._say(f"Finished {path}, which an earlier follower wrote.")
         else:
-            self.records, self.files = self.records + count, self.files + 1
+            self.records += count
+            self.files += 1
             self._say(f"Finished {path}, with {counted(count, 'record')}.")
 
     def _generation(self, session: Session, job: str | None) -> int:

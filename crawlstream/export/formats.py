@@ -1,4 +1,4 @@
-"""A file's format, by the ending of its name. A format's library is loaded only when it is used."""
+"""Chooses a file's writer by the ending of its name. A format's library is loaded only when it is used."""
 
 import os
 from functools import partial
@@ -6,13 +6,15 @@ from functools import partial
 from crawlstream.jobs.files import LINE_ENDINGS, Format, Lines, check_target
 from crawlstream.schemas.errors import InputError
 
-CSV, PARQUET, WARC = ".csv", ".parquet", ".warc.gz"
+CSV = ".csv"
+PARQUET = ".parquet"
+WARC = ".warc.gz"
 ENDINGS = (*LINE_ENDINGS, CSV, PARQUET, WARC)
 GROUP_BYTES = 16 * 2**20  # of JSON, for one row group of Parquet
 
 
 def ending_of(target: str) -> str:
-    """Empty for a stream whose name has none."""
+    """The ending that names the format. It is empty for a stream whose name has none."""
     return next((ending for ending in ENDINGS if target.lower().endswith(ending)), "")
 
 
@@ -25,15 +27,15 @@ def check_output(target: str, kind: str = "pages") -> None:
 def format_of(target: str, kind: str = "pages", group_bytes: int = GROUP_BYTES) -> Format:
     ending = ending_of(target)
     if ending == CSV:
-        from crawlstream.export.spreadsheet import Spreadsheet
+        from crawlstream.export.spreadsheet import CsvWriter
 
-        return partial(Spreadsheet, kind=kind)
+        return partial(CsvWriter, kind=kind)
     if ending == PARQUET:
-        from crawlstream.export.parquet import Parquet
+        from crawlstream.export.parquet import ParquetWriter
 
-        return partial(Parquet, kind=kind, group_bytes=group_bytes)
+        return partial(ParquetWriter, kind=kind, group_bytes=group_bytes)
     if ending == WARC:
-        from crawlstream.export.warc import Warc
+        from crawlstream.export.warc import WarcWriter
 
-        return partial(Warc, name=os.path.basename(target))
+        return partial(WarcWriter, name=os.path.basename(target))
     return partial(Lines, packed=target.lower().endswith(".gz"))

@@ -10,16 +10,19 @@ from typing import Any, BinaryIO
 import msgspec
 
 from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of
-from crawlstream.export.rows import Time, time_text
-from crawlstream.export.table import OWN_COLUMNS, Fields, Table
+from crawlstream.export.item_table import OWN_COLUMNS, Fields, ItemTable
+from crawlstream.export.rows import time_text
 from crawlstream.jobs.files import Format, is_stream
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.row_types import Time
 from crawlstream.schemas.units import counted
 
-_MOST_NAMED = 20
+_MAX_NAMES_SHOWN = 20
 
 
 class _Page(msgspec.Struct):
+    """The part of a page record that the table needs."""
+
     url: str
     fetched_at: Time
     fields: Fields | None = None
@@ -29,11 +32,16 @@ _read_page = msgspec.json.Decoder(_Page).decode
 
 
 class Items:
-    """One table. `of` names the repeated field whose items are the rows; without it the pages are."""
+    """What --items or --items-of asks for, and what became of it. Commands get the file's writer from `format_of`.
+
+    `of` names the repeated field whose items are the rows. Without it, each page is a row.
+    """
 
     def __init__(self, of: str | None = None) -> None:
         self.of = of
-        self.rows = self.cut_cells = self.unreadable = 0
+        self.rows = 0
+        self.cut_cells = 0
+        self.unreadable = 0
         self.names: dict[str, None] = {}  # of some of the fields that were seen
 
     def check(self, target: str, kind: str = "pages") -> None:
@@ -44,10 +52,10 @@ class Items:
             raise InputError(f"A WARC file cannot hold a table. Write {flag} to a .jsonl, .csv or .parquet file")
 
     def format_of(self, target: str) -> Format:
-        return lambda file: _Spool(file, target, self)
+        return lambda file: _ItemWriter(file, target, self)
 
     def remarks(self) -> Iterator[str]:
-        """Once the file is closed."""
+        """What to tell the user once the file is closed."""
         if self.unreadable:
             yield f"Left out {counted(self.unreadable, 'page')} whose fields cannot be read."
         if self.cut_cells:
@@ -62,14 +70,14 @@ class Items:
             yield f"The table is empty: no page has the field {self.of}. There are: {', '.join(self.names)}."
 
 
-class _Spool:
-    """The last page can add a column or change its type, so all wait on disk until the end."""
+class _ItemWriter:
+    """Writes the table. The last page can add a column or change its type, so all wait on disk until `close`."""
 
     def __init__(self, file: BinaryIO, target: str, items: Items) -> None:
         self._file = file
         self._target = target
         self._items = items
-        self._table = Table(items.of)
+        self._table = ItemTable(items.of)
         # Beside the target, since the folder for temporary files may be in memory.
         folder = None if is_stream(target) else os.path.dirname(os.path.realpath(target))
         self._pages = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
@@ -83,8 +91,10 @@ class _Spool:
                 self._items.unreadable += 1
                 continue
             if page.fields:
-                names.update((name, None) for name in page.fields if len(names) < _MOST_NAMED or name == self._items.of)
-                if self._table.see(page.fields):
+                names.update(
+                    (name, None) for name in page.fields if len(names) < _MAX_NAMES_SHOWN or name == self._items.of
+                )
+                if self._table.add(page.fields):
                     self._pages.write(msgspec.json.encode(page) + b"\n")
 
     def abandon(self) -> None:
@@ -95,10 +105,11 @@ class _Spool:
         if self._pages.closed:
             return
         with self._pages:
-            columns, ending = self._table.columns(), ending_of(self._target)
+            columns = self._table.columns()
+            ending = ending_of(self._target)
             names = [*OWN_COLUMNS, *(column.name for column in columns)]
             if ending == PARQUET:
-                from crawlstream.export.typed import write_parquet
+                from crawlstream.export.item_parquet import write_parquet
 
                 write_parquet(self._file, columns, self._rows())
             elif ending == CSV:

@@ -5,16 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 
 from crawlstream.export.formats import format_of
-from crawlstream.export.losses import Losses
-from crawlstream.export.request import Request
-from crawlstream.export.screen import Screen, one_line
+from crawlstream.export.request import ExportRequest
+from crawlstream.export.retention import RetentionCheck
+from crawlstream.export.validation import RecordValidator, one_line
 from crawlstream.jobs.export import Selection, export
 from crawlstream.jobs.records import job_id_of, read_between, span_of
 from crawlstream.jobs.session import Session
 from crawlstream.streams.reader import offset_of, topic_partition_of
 
 
-def export_once(session: Session, request: Request, say: Callable[[str], None], show: Callable[[str], None]) -> int:
+def export_once(
+    session: Session, request: ExportRequest, say: Callable[[str], None], show: Callable[[str], None]
+) -> int:
     """Returns the number of records written. `show` gets the progress."""
     if request.job:
         session.job(request.job)  # a wrong name must not begin a file
@@ -22,38 +24,48 @@ def export_once(session: Session, request: Request, say: Callable[[str], None], 
         return write_records(records, request)
 
 
-def write_records(records: Iterable[bytes], request: Request) -> int:
-    """The target is replaced only if they all arrive."""
+def write_records(records: Iterable[bytes], request: ExportRequest) -> int:
+    """Writes records in the request's format. The target is replaced only if they all arrive."""
     target = request.target
     form = request.items.format_of(target) if request.items else format_of(target, request.kind)
     return export(records, Selection(), target, lambda _: None, form)
 
 
 def stored_records(
-    session: Session, request: Request, say: Callable[[str], None], show: Callable[[str], None]
+    session: Session, request: ExportRequest, say: Callable[[str], None], show: Callable[[str], None]
 ) -> Generator[bytes, None, None]:
-    """Those that the topic holds now. At their end it says what was damaged or lost."""
-    cluster, kind, job = session.cluster, request.kind, request.job
+    """The requested records that the topic holds now. After the last, `say` hears what was damaged or lost."""
+    cluster = session.cluster
+    kind = request.kind
+    job = request.job
     session.catalog.sync()
-    losses = Losses(session, kind, [session.job(job)] if job else list(session.catalog.current.values()))
-    totals = losses.totals[0] if job else None
+    specs = [session.job(job)] if job else list(session.catalog.current.values())
+    retention = RetentionCheck(session, kind, specs)
+    totals = retention.totals[0] if job else None
     if totals and totals.running:
         say(f"The job {job} has not finished. This is what it has so far.")
     starts, ends = span_of(cluster, session.partitions, getattr(cluster.names, kind), totals)
-    starts = {place: max(starts[place], first) for place, first in cluster.first_offsets(ends).items()}
-    screen, found = Screen(kind, say), Counter[str]()
+    starts = {partition: max(starts[partition], first) for partition, first in cluster.first_offsets(ends).items()}
 
-    whole = sum(max(0, end - starts[place]) for place, end in ends.items())
-    reached, done, taken = dict(starts), 0, 0
+    validator = RecordValidator(kind, say)
+    records_by_job = Counter[str]()
+    positions = dict(starts)
+    offsets_to_read = sum(max(0, end - starts[partition]) for partition, end in ends.items())
+    offsets_read = 0
+    written = 0
     for record in read_between(cluster, starts, ends):
-        place, job_id = topic_partition_of(record), job_id_of(record)
-        done, reached[place] = done + offset_of(record) + 1 - reached[place], offset_of(record) + 1
+        partition = topic_partition_of(record)
+        position = offset_of(record) + 1
+        offsets_read += position - positions[partition]
+        positions[partition] = position
+        job_id = job_id_of(record)
         if totals is None or job_id == totals.job.hex():
-            found[job_id] += 1
-            if screen.row_of(record) and request.selection.takes(line := one_line(record)):
-                taken += 1
+            records_by_job[job_id] += 1
+            line = one_line(record)
+            if validator.validate(record) and request.selection.takes(line):
+                written += 1
                 yield line
-        show(f"{taken:,} records written, {done / whole:.0%} read")
-    screen.summarize()
-    for loss in losses.describe(found):
-        say(loss)
+        show(f"{written:,} records written, {offsets_read / offsets_to_read:.0%} read")
+    validator.summarize()
+    for message in retention.describe(records_by_job):
+        say(message)

@@ -7,7 +7,9 @@ from crawlstream.jobs.export import Selection
 
 
 @dataclass(frozen=True)
-class Request:
+class ExportRequest:
+    """Which records to export, and to which file. The commands `export` and `extract` make one from their flags."""
+
     target: str
     kind: str = "pages"  # or links, or unfetched
     job: str | None = None
@@ -16,8 +18,8 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Rolling:
-    """For --follow. A file is finished when it reaches either limit."""
+class FollowOptions:
+    """The options of --follow. A file is finished when it reaches `size` bytes or is `seconds` old."""
 
     size: int = 128 * 2**20
     seconds: float = 300.0

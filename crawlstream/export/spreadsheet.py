@@ -1,4 +1,4 @@
-"""CSV that is safe to open in a spreadsheet."""
+"""Writes CSV that is safe to open in a spreadsheet: no cell starts a formula, or is longer than Excel allows."""
 
 import base64
 import codecs
@@ -10,25 +10,29 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from crawlstream.export.rows import ROWS, Link, LinksRow, PageRow, Row, json_text, read_row, time_text
+from crawlstream.export.rows import LinksRow, PageRow, Row, json_text, read_row, time_text
+from crawlstream.schemas.columns import columns_of
+from crawlstream.schemas.records import EXPORTED, Link
 
 CELL_LIMIT = 32_767  # Excel's, in UTF-16 units
 CUT_MARK = "…[cut]"
 _SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20\ufe66\ufe62\ufe63\ufe6b\u207c\u208c\u207a\u208a\u2212"
 # What a spreadsheet may trim. The apostrophe is among them so that the one which we add can be told from the page's.
-_UNSEEN = r"\s\x00-\x1f\x7f-\x9f\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff'"
-_FORMULA = re.compile(rf"'*+[\t\r\n]|[{_UNSEEN}]*+[{_SIGNS}]")
+_INVISIBLE = r"\s\x00-\x1f\x7f-\x9f\xad\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff'"
+_FORMULA = re.compile(rf"'*+[\t\r\n]|[{_INVISIBLE}]*+[{_SIGNS}]")
 
 Cell = str | int | float
 
 
-class Spreadsheet:
+class CsvWriter:
+    """Writes the records of one topic to an open file: a column for each field, and for `links` a row for each link."""
+
     def __init__(self, file: BinaryIO, kind: str) -> None:
         self._kind = kind
-        self._names = [name for name in ROWS[kind].__struct_fields__ if name != "links"]
-        self._writer = _begin(file)
-        of_links = [f"link_{name}" for name in Link.__struct_fields__] if kind == "links" else []
-        self._writer.writerow(self._names + of_links)
+        self._names = [column.name for column in columns_of(EXPORTED[kind]) if column.name != "links"]
+        self._link_names = [column.name for column in columns_of(Link)] if kind == "links" else []
+        self._writer = _start_file(file)
+        self._writer.writerow(self._names + [f"link_{name}" for name in self._link_names])
 
     def write(self, records: list[bytes]) -> None:
         for record in records:
@@ -36,7 +40,7 @@ class Spreadsheet:
             cells = self._cells(row)
             if isinstance(row, LinksRow):
                 for link in row.links:
-                    self._writer.writerow([*cells, *(_cell(value)[0] for value in (link.url, link.text, link.rel))])
+                    self._writer.writerow(cells + [_cell(getattr(link, name))[0] for name in self._link_names])
             else:
                 self._writer.writerow(cells)
 
@@ -44,15 +48,22 @@ class Spreadsheet:
         """Nothing is held back."""
 
     def _cells(self, row: Row) -> list[Cell]:
-        cells = {name: _cell(getattr(row, name)) for name in self._names}
-        if isinstance(row, PageRow) and (cut := [name.removesuffix("_base64") for name in cells if cells[name][1]]):
-            cells["truncated"] = _cell(list(dict.fromkeys([*(row.truncated or ()), *cut])))
-        return [cell for cell, _ in cells.values()]
+        cells: dict[str, Cell] = {}
+        cut_fields = []
+        for name in self._names:
+            cells[name], was_cut = _cell(getattr(row, name))
+            if was_cut:
+                cut_fields.append(name.removesuffix("_base64"))
+        if cut_fields and isinstance(row, PageRow):
+            truncated = dict.fromkeys([*(row.truncated or ()), *cut_fields])
+            cells["truncated"], _ = _cell(list(truncated))
+        return list(cells.values())
 
 
 def write_table(file: BinaryIO, names: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
-    """Returns how many cells were cut."""
-    writer, cut = _begin(file), 0
+    """Writes a table of items, and returns how many cells were cut."""
+    writer = _start_file(file)
+    cut = 0
     writer.writerow([safe_text(name)[0] for name in names])
     for row in rows:
         cells = [_cell(value) for value in row]
@@ -64,24 +75,30 @@ def write_table(file: BinaryIO, names: Sequence[str], rows: Iterable[Sequence[ob
 def safe_text(text: str) -> tuple[str, bool]:
     """The text of a cell, and whether it was cut."""
     text = text[: CELL_LIMIT + 1]
-    text = ("'" + text if _FORMULA.match(text) else text).replace("\0", "\ufffd")
-    if len(text) <= CELL_LIMIT // 2 or len(units := text.encode("utf-16-le")) <= 2 * CELL_LIMIT:
+    if _FORMULA.match(text):
+        text = "'" + text
+    text = text.replace("\0", "\ufffd")
+    if len(text) <= CELL_LIMIT // 2:  # no character takes more than two units
+        return text, False
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * CELL_LIMIT:
         return text, False
     return units[: 2 * (CELL_LIMIT - len(CUT_MARK))].decode("utf-16-le", "ignore") + CUT_MARK, True
 
 
-def unguarded(cell: str) -> str:
-    """Without the apostrophe that `safe_text` has added."""
+def unescaped(cell: str) -> str:
+    """The text of a cell without the apostrophe that `safe_text` has added."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def _begin(file: BinaryIO) -> Any:
+def _start_file(file: BinaryIO) -> Any:
     file.write(codecs.BOM_UTF8)  # without it Excel assumes the system's code page
     # Quotes keep a cell whole in a program that also splits at semicolons and tabs.
     return csv.writer(codecs.getwriter("utf-8")(file), quoting=csv.QUOTE_NONNUMERIC)
 
 
 def _cell(value: object) -> tuple[Cell, bool]:
+    """The cell for any value of a row, and whether it was cut."""
     match value:
         case None:
             return "", False

@@ -1,4 +1,4 @@
-"""WARC 1.1. warcio frames the records and computes their digests."""
+"""Writes pages as WARC 1.1. warcio frames the records and computes their digests."""
 
 import gzip
 import re
@@ -17,21 +17,27 @@ from crawlstream.schemas.headers import TOKEN
 from crawlstream.schemas.version import __version__
 
 _NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
-AS_SENT = ("content-encoding", "transfer-encoding", "content-length")
-ORIGINAL = "x-crawler-"
+# A stored body is decoded, so these headers no longer describe it. They are kept under a prefix.
+CODING_HEADERS = ("content-encoding", "transfer-encoding", "content-length")
+ORIGINAL_PREFIX = "x-crawler-"
+_DESCRIPTION = f"Content and transfer codings are removed. {ORIGINAL_PREFIX}* has those headers as sent."
 _BREAKS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\x85\u2028\u2029]")
 _NOT_IN_URI = re.compile(r"[^!-~]|[<>]")
-# By the fetcher's words in `errors`.
+# The value of WARC-Truncated, by the words with which the fetcher says in `errors` why it stopped.
 _CUT_REASONS = {"the body is over": "length", "the body did not end": "time", "the connection broke": "disconnect"}
 
 
-class _Head(StatusAndHeaders):  # type: ignore[misc]
+class _HttpHeaders(StatusAndHeaders):  # type: ignore[misc]
+    """A response's status line and headers, written in UTF-8."""
+
     def to_ascii_bytes(self, filter_func: object = None) -> Any:
         """warcio would percent-encode a whole value for one accent, which breaks a Location."""
         return self.to_bytes(filter_func)
 
 
-class Warc:
+class WarcWriter:
+    """Writes page records to an open file, each as a gzip member. `name` is for the `warcinfo` record."""
+
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file = file
         self._buffer = BytesIO()
@@ -41,27 +47,28 @@ class Warc:
             {
                 "software": f"crawlstream/{__version__}",
                 "format": "WARC File Format 1.1",
-                "description": f"Content and transfer codings are removed. {ORIGINAL}* has those headers as sent.",
+                "description": _DESCRIPTION,
             },
         )
         self._info_id = info.rec_headers.get_header("WARC-Record-ID")
-        self._put(info)
+        self._write_member(info)
 
     def write(self, records: list[bytes]) -> None:
         for record in records:
-            self._put(self._record_of(msgspec.json.decode(record, type=PageRow)))
+            self._write_member(self._record_of(msgspec.json.decode(record, type=PageRow)))
 
     def close(self) -> None:
         """Nothing is held back."""
 
-    def _put(self, record: Any) -> None:
+    def _write_member(self, record: Any) -> None:
         self._writer.write_record(record)
         self._file.write(gzip.compress(self._buffer.getvalue(), 3, mtime=0))
         self._buffer.seek(0)
         self._buffer.truncate()
 
     def _record_of(self, page: PageRow) -> Any:
-        url, date = _as_uri(page.url), time_text(page.fetched_at)
+        url = _as_uri(page.url)
+        date = time_text(page.fetched_at)
         fields = {
             "Crawlstream-Id": _as_uri(page.id),
             "WARC-Record-ID": f"<{uuid.uuid5(uuid.NAMESPACE_URL, f'{url} {date} {page.id}').urn}>",
@@ -71,23 +78,25 @@ class Warc:
         create = self._writer.create_warc_record
         if page.status == 304:
             fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": url}
-            return create(url, "revisit", warc_headers_dict=fields, http_headers=_head_of(page, None))
+            return create(url, "revisit", warc_headers_dict=fields, http_headers=_http_headers_of(page, None))
         payload = page.payload or b""
-        if reason := _why_cut(page, len(payload)):
+        if reason := _truncation_reason(page, len(payload)):
             fields["WARC-Truncated"] = reason
-        head = _head_of(page, len(payload))
+        head = _http_headers_of(page, len(payload))
         return create(url, "response", BytesIO(payload), len(payload), warc_headers_dict=fields, http_headers=head)
 
 
-def _head_of(page: PageRow, length: int | None) -> _Head:
+def _http_headers_of(page: PageRow, length: int | None) -> _HttpHeaders:
     headers = [] if length is None else [("content-length", str(length))]
     for name, value in (page.headers or {}).items():
         if TOKEN.fullmatch(name) and (name.lower(), value) != ("content-length", str(length)):
-            headers.append((ORIGINAL + name if name.lower() in AS_SENT else name, _BREAKS.sub(" ", value)))
-    return _Head(f"{page.status} {responses.get(page.status, '')}", headers, "HTTP/1.1")
+            headers.append(
+                (ORIGINAL_PREFIX + name if name.lower() in CODING_HEADERS else name, _BREAKS.sub(" ", value))
+            )
+    return _HttpHeaders(f"{page.status} {responses.get(page.status, '')}", headers, "HTTP/1.1")
 
 
-def _why_cut(page: PageRow, length: int) -> str | None:
+def _truncation_reason(page: PageRow, length: int) -> str | None:
     if "body" in (page.truncated or ()):
         if length < page.body_bytes:
             return "length"

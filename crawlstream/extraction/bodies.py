@@ -7,11 +7,11 @@ from crawlstream.agents.parse.document import Document, read_document
 from crawlstream.agents.parse.mime import is_text
 from crawlstream.export.rows import PageRow
 
-Holding = Literal["whole", "cut", "missing"]
+BodyState = Literal["whole", "cut", "missing"]
 _EMPTY_WHEN_CODED = 32  # no coding takes more bytes than this to say nothing
 
 
-def holding(page: PageRow, body: bytes) -> Holding:
+def body_state(page: PageRow, body: bytes) -> BodyState:
     """How much of its body a record holds. An empty body is whole."""
     if "body" in (page.truncated or ()):
         return "cut" if body else "missing"
@@ -30,7 +30,7 @@ def _was_not_read(page: PageRow) -> bool:
 
 
 def document_of(page: PageRow, headers: Mapping[str, str], body: bytes, *, cut: bool) -> Document:
-    """In the type and encoding that the crawl found: a part of the body, or a browser's copy, could suggest others."""
+    """Keeps the type and encoding that the crawl found, since a cut or rendered body could suggest others."""
     if page.content_type and (page.encoding or not is_text(page.content_type)):
         return Document(body, page.content_type, page.encoding)
     read = read_document(page.url, headers, body, token="", want_text=False, want_link_text=False, cut=cut)
@@ -38,12 +38,12 @@ def document_of(page: PageRow, headers: Mapping[str, str], body: bytes, *, cut: 
 
 
 def as_received(headers: Mapping[str, str]) -> dict[str, str]:
-    """A record has them as text, and the parsers take their bytes as Latin-1."""
+    """Headers as the parsers take them, which is their bytes as Latin-1. A record has them as text."""
     return {name: value if value.isascii() else value.encode().decode("latin-1") for name, value in headers.items()}
 
 
 def body_fields(body: bytes) -> dict[str, str | bytes | None]:
-    """Bytes are written to JSON in base64."""
+    """A record's `body` and `body_base64`. The JSON encoder writes bytes in base64."""
     try:
         return {"body": body.decode() or None, "body_base64": None}
     except UnicodeDecodeError:

@@ -10,19 +10,20 @@ import pyarrow.parquet as pq
 
 from crawlstream.export.rows import time_text
 from crawlstream.extraction.bodies import body_fields
-from crawlstream.extraction.faults import Faults
-from crawlstream.extraction.texts import COLUMNS
+from crawlstream.extraction.problems import ReadProblems
+from crawlstream.extraction.text_formats import COLUMNS, raw_json
+from crawlstream.schemas.columns import ColumnType
 from crawlstream.schemas.errors import InputError
 
 _BATCH_ROWS = 64
 
 
-def parquet_records(file: BinaryIO, name: str, faults: Faults) -> Iterator[tuple[str, bytes]]:
+def parquet_records(file: BinaryIO, name: str, problems: ReadProblems) -> Iterator[tuple[str, bytes]]:
     try:
         table = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
         names = [column for column in table.schema_arrow.names if column in COLUMNS]
         if len(names) < len(table.schema_arrow.names):
-            faults.lose("the columns that were added to it")
+            problems.note_loss("the columns that were added to it")
         if missing := [column for column in ("url", "status", "body") if column not in names]:
             raise InputError(
                 f"{name} holds no pages as `crawl` and `export` write them without --items: "
@@ -37,7 +38,7 @@ def parquet_records(file: BinaryIO, name: str, faults: Faults) -> Iterator[tuple
                     try:
                         yield f"row {number}", _record(row)
                     except (ValueError, TypeError, msgspec.DecodeError, RecursionError) as error:
-                        faults.skip(f"row {number}", error)
+                        problems.skip(f"row {number}", error)
     except pa.ArrowException as error:
         raise InputError(f"Cannot read {name}: it is not a whole Parquet file ({error})") from None
 
@@ -46,11 +47,18 @@ def _record(row: dict[str, Any]) -> bytes:
     record = dict.fromkeys(COLUMNS) | row
     if isinstance(record["body"], bytes):
         record |= body_fields(record["body"])
-    if isinstance(moment := record["fetched_at"], datetime):
-        record["fetched_at"] = time_text(moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC))
-    if record["headers"] is not None:
-        record["headers"] = dict(record["headers"])
-    for name in "meta", "fields":
-        if isinstance(text := record[name], str):
-            record[name] = msgspec.json.decode(text.replace("\n", " ").replace("\r", " "), type=msgspec.Raw)
+    for name, column in COLUMNS.items():
+        if record[name] is not None:
+            record[name] = _json_value(column.type, record[name])
     return msgspec.json.encode(record)
+
+
+def _json_value(column_type: ColumnType, value: Any) -> Any:
+    """Another program may have rewritten the file with other types, and the check of the record judges those."""
+    if column_type is ColumnType.TIMESTAMP and isinstance(value, datetime):
+        return time_text(value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+    if column_type is ColumnType.TEXT_MAP:
+        return dict(value)
+    if column_type is ColumnType.JSON and isinstance(value, str):
+        return raw_json(value)
+    return value

@@ -10,10 +10,10 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from crawlstream.agents.parse.document import read_document
 from crawlstream.agents.parse.resolver import absolute
-from crawlstream.export.warc import AS_SENT, ORIGINAL
+from crawlstream.export.warc import CODING_HEADERS, ORIGINAL_PREFIX
 from crawlstream.extraction.bodies import as_received, body_fields
-from crawlstream.extraction.faults import Faults
-from crawlstream.extraction.texts import COLUMNS
+from crawlstream.extraction.problems import ReadProblems
+from crawlstream.extraction.text_formats import COLUMNS
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.options import MAX_BODY_CEILING
 from crawlstream.schemas.records import SCHEMA
@@ -21,8 +21,8 @@ from crawlstream.schemas.records import SCHEMA
 _REDIRECTS = (301, 302, 303, 307, 308)
 
 
-def warc_records(file: BinaryIO, name: str, faults: Faults) -> Iterator[tuple[str, bytes]]:
-    faults.lose("its WARC records")
+def warc_records(file: BinaryIO, name: str, problems: ReadProblems) -> Iterator[tuple[str, bytes]]:
+    problems.note_loss("its WARC records")
     number = 0
     try:
         for number, entry in enumerate(ArchiveIterator(file), 1):
@@ -31,9 +31,9 @@ def warc_records(file: BinaryIO, name: str, faults: Faults) -> Iterator[tuple[st
             body = entry.content_stream().read(MAX_BODY_CEILING + 1)
             status = entry.http_headers.get_statuscode()
             if len(body) <= MAX_BODY_CEILING and (entry.raw_stream.read(1) or entry.raw_stream.tell() < entry.length):
-                faults.skip(f"record {number}", "it stops short")
+                problems.skip(f"record {number}", "it stops short")
             elif not (status.isascii() and status.isdigit()):
-                faults.skip(f"record {number}", "it has no HTTP status")
+                problems.skip(f"record {number}", "it has no HTTP status")
             else:
                 yield f"record {number}", _record(entry, int(status), body)
     except ArchiveLoadFailed:
@@ -41,20 +41,23 @@ def warc_records(file: BinaryIO, name: str, faults: Faults) -> Iterator[tuple[st
 
 
 def _record(entry: Any, status: int, body: bytes) -> bytes:
-    about, headers = entry.rec_headers.get_header, _headers(entry.http_headers.headers)
-    url, elsewhere = about("WARC-Target-URI") or "", entry.rec_type == "revisit" and status != 304
-    cut = bool(about("WARC-Truncated")) or elsewhere or len(body) > MAX_BODY_CEILING
+    warc_header = entry.rec_headers.get_header
+    headers = _headers(entry.http_headers.headers)
+    url = warc_header("WARC-Target-URI") or ""
+    elsewhere = entry.rec_type == "revisit" and status != 304  # its body is in another record
+    cut = bool(warc_header("WARC-Truncated")) or elsewhere or len(body) > MAX_BODY_CEILING
     document = read_document(url, as_received(headers), body, token="", want_text=True, want_link_text=False, cut=cut)
+    truncated = ["body", *document.truncated] if cut else document.truncated
     record = dict.fromkeys(COLUMNS) | body_fields(body)
     record |= {
         "schema": SCHEMA,
-        "id": about("Crawlstream-Id") or about("WARC-Record-ID"),
+        "id": warc_header("Crawlstream-Id") or warc_header("WARC-Record-ID"),
         "job": "",
         "url": url,
         "seed": "",
         "depth": 0,
         "status": status,
-        "fetched_at": about("WARC-Date"),
+        "fetched_at": warc_header("WARC-Date"),
         "elapsed_ms": 0,
         "headers": headers or None,
         "content_type": document.content_type,
@@ -63,7 +66,7 @@ def _record(entry: Any, status: int, body: bytes) -> bytes:
         "text": document.text or None,
         "body_bytes": len(body),
         "content_hash": sha256(body).hexdigest() if body else None,
-        "truncated": ["body"] * cut + document.truncated or None,
+        "truncated": truncated or None,
         "redirect_to": absolute(headers["location"], url) if status in _REDIRECTS and "location" in headers else None,
         "canonical": document.canonical,
         "robots": document.robots or None,
@@ -73,14 +76,15 @@ def _record(entry: Any, status: int, body: bytes) -> bytes:
 
 
 def _headers(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """As the server sent them."""
+    """The headers as the server sent them, in the form that a record has."""
     headers: dict[str, str] = {}
     for written, value in pairs:
-        if (name := written.lower()) != "set-cookie":
+        name = written.lower()
+        if name != "set-cookie":
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
-    if ORIGINAL + "transfer-encoding" in headers:
+    if ORIGINAL_PREFIX + "transfer-encoding" in headers:
         headers.pop("content-length", None)
-    for name in AS_SENT:
-        if ORIGINAL + name in headers:
-            headers[name] = headers.pop(ORIGINAL + name)
+    for name in CODING_HEADERS:
+        if ORIGINAL_PREFIX + name in headers:
+            headers[name] = headers.pop(ORIGINAL_PREFIX + name)
     return headers

@@ -6,19 +6,19 @@ import sys
 
 from crawlstream.cli import main
 from crawlstream.export import member
-from crawlstream.export.folder import Folder
-from crawlstream.export.part import Part
+from crawlstream.export.folder import OutputFolder
+from crawlstream.export.part_file import PartFile
 
 # The step is just before this call.
 STEPS = {
-    "writing": (Part, "add"),
+    "writing": (PartFile, "add"),
     "sealed": (member, "commit_bookmarks"),
-    "committed": (Folder, "publish"),
-    "published": (Part, "__init__"),
+    "committed": (OutputFolder, "publish"),
+    "published": (PartFile, "__init__"),
 }
 
 number, (owner, name) = signal.Signals[sys.argv.pop(1)], STEPS[sys.argv.pop(1)]
-real, new_token, tokens = getattr(owner, name), Folder.new_token, []
+real, new_token, tokens = getattr(owner, name), OutputFolder.new_token, []
 
 
 def noting(folder):
@@ -34,6 +34,6 @@ def failing(*arguments):
     return real(*arguments)
 
 
-Folder.new_token = noting
+OutputFolder.new_token = noting
 setattr(owner, name, failing)
 main()

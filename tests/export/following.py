@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from crawlstream.export.follow import Follower
-from crawlstream.export.request import Request, Rolling
+from crawlstream.export.request import ExportRequest, FollowOptions
 from tests.export.samples import ids_in
 from tests.support.commands import session_of
 from tests.support.processes import until
@@ -13,9 +13,11 @@ from tests.support.processes import until
 class Following:
     def __init__(self, submitter, target, job=None, **rolling):
         self.said, self.shown, self._stop = [], "", threading.Event()
-        rolling = Rolling(**{"seconds": 0.1, "session_seconds": 3} | rolling)
+        rolling = FollowOptions(**{"seconds": 0.1, "session_seconds": 3} | rolling)
         show = lambda text: setattr(self, "shown", text)  # noqa: E731
-        self.follower = Follower(session_of(submitter), Request(str(target), job=job), rolling, self.said.append, show)
+        self.follower = Follower(
+            session_of(submitter), ExportRequest(str(target), job=job), rolling, self.said.append, show
+        )
 
     def __enter__(self):
         self._running = ThreadPoolExecutor(1).submit(self.follower.run, self._stop.is_set)

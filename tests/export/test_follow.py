@@ -11,7 +11,7 @@ import msgspec
 import pytest
 
 from crawlstream.export.bookmarks import Bookmark
-from crawlstream.export.folder import Charter
+from crawlstream.export.folder import Manifest
 from crawlstream.jobs.watch import totals_partition_of
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.jobs import JOB_HEADER, PROGRESS, Progress
@@ -129,8 +129,8 @@ def test_a_file_committed_in_one_folder_outlasts_a_follower_in_another(topic, tm
 def test_the_stored_forms():
     mark = Bookmark(7, {"f": "t"}, "ab", 3)
     assert msgspec.json.encode(mark) == b'{"offset":7,"files":{"f":"t"},"job":"ab","seen":3}'
-    charter = b'{"id":"f","options":{"--job":null},"generation":2}'
-    assert msgspec.json.encode(Charter("f", {"--job": None}, 2)) == charter
+    manifest = b'{"id":"f","options":{"--job":null},"generation":2}'
+    assert msgspec.json.encode(Manifest("f", {"--job": None}, 2)) == manifest
     for number in range(500):
         mark.name_file(f"{number:012x}", "20260301T120000Z-0123456789ab")
     assert f"{499:012x}" in mark.files and len(msgspec.json.encode(mark)) < 4000

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from crawlstream.export.items import Items
 from crawlstream.export.once import write_records
-from crawlstream.export.request import Request
+from crawlstream.export.request import ExportRequest
 from tests.export.samples import TIME, csv_rows, record
 
 TEXT, WHOLE, REAL = pa.string(), pa.int64(), pa.float64()
@@ -22,7 +22,7 @@ TEXT, WHOLE, REAL = pa.string(), pa.int64(), pa.float64()
 
 def table(path, pages, of=None):
     items = Items(of)
-    write_records((record(n, fields=fields) for n, fields in enumerate(pages)), Request(str(path), items=items))
+    write_records((record(n, fields=fields) for n, fields in enumerate(pages)), ExportRequest(str(path), items=items))
     return items
 
 

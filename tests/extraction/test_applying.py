@@ -11,7 +11,7 @@ import pytest
 
 import crawlstream
 from crawlstream import CrawlstreamError, InputError, Page
-from crawlstream.extraction.applier import CUT, NOT_KEPT
+from crawlstream.extraction.extractor import CUT, NOT_KEPT
 from tests.export.samples import csv_rows, written
 from tests.extraction.stored import extracted, lines, page, run
 

@@ -1,4 +1,4 @@
-"""How much of each job retention has removed, by the job's totals."""
+"""Tells how many of a job's records Kafka's retention has removed, by comparing those read with the job's totals."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -8,12 +8,15 @@ from crawlstream.jobs.watch import read_totals
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.units import counted
 
-_MOST_NAMED = 10
+_MAX_JOBS_SHOWN = 10
 _NOUNS = {"pages": "page", "unfetched": "unfetched URL"}
 
 
-class Losses:
-    """Make it before the records are counted, so that a running job's later ones are not taken for lost."""
+class RetentionCheck:
+    """Reads the totals of some jobs, to compare with the records that an export finds.
+
+    Make it before the records are counted, so that a running job's later ones are not taken for lost.
+    """
 
     def __init__(self, session: Session, kind: str, specs: Sequence[JobSpec]) -> None:
         self._session = session
@@ -23,34 +26,37 @@ class Losses:
         self.totals = read_totals(session.cluster, session.partitions, self._specs)
 
     def describe(self, found: Mapping[str, int]) -> list[str]:
-        """`found` has the number of records that were read, by job id."""
+        """A message for each job that lost records. `found` has the number of records that were read, by job id."""
         lines = list(self._lines(found))
-        if len(lines) > _MOST_NAMED:
-            lines[_MOST_NAMED:] = [f"It has also removed records of {counted(len(lines) - _MOST_NAMED, 'older job')}."]
+        if len(lines) > _MAX_JOBS_SHOWN:
+            lines[_MAX_JOBS_SHOWN:] = [
+                f"It has also removed records of {counted(len(lines) - _MAX_JOBS_SHOWN, 'older job')}."
+            ]
         return lines
 
-    def suspected(self) -> bool:
+    def has_reached_a_job(self) -> bool:
         """Whether retention has reached any of the jobs."""
-        return any(self._gone())
+        return any(self._removed_offsets())
 
-    def _gone(self) -> list[int]:
-        """For each job, the offsets that were removed since its start."""
+    def _removed_offsets(self) -> list[int]:
+        """For each job, how many offsets were removed since its start."""
         topic = self._topic
         firsts = self._session.cluster.first_offsets((topic, number) for number in range(self._session.partitions))
         return [
-            sum(max(0, firsts[place] - start) for place, start in starts_of(totals, topic).items())
+            sum(max(0, firsts[partition] - start) for partition, start in starts_of(totals, topic).items())
             for totals in self.totals
         ]
 
     def _lines(self, found: Mapping[str, int]) -> Iterator[str]:
-        for spec, totals, gone in zip(self._specs, self.totals, self._gone(), strict=True):
+        for spec, totals, removed in zip(self._specs, self.totals, self._removed_offsets(), strict=True):
             total = totals.unfetched if self._kind == "unfetched" else totals.pages
             missing = total - found.get(spec.id.hex(), 0)
-            if not gone or missing <= 0:
+            if not removed or missing <= 0:
                 continue
             if self._kind == "links":  # the totals do not say how many pages had links
-                how_many = f"the links of up to {min(gone, missing):,} of its {counted(total, 'page')} are"
+                how_many = f"the links of up to {min(removed, missing):,} of its {counted(total, 'page')} are"
             else:
-                about, verb = "about " if totals.running else "", "is" if missing == 1 else "are"
+                about = "about " if totals.running else ""
+                verb = "is" if missing == 1 else "are"
                 how_many = f"{about}{missing:,} of its {counted(total, _NOUNS[self._kind])} {verb}"
             yield f"Retention has removed part of the job {spec.name}: {how_many} missing from this export."
