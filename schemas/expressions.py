@@ -1,6 +1,6 @@
-"""Checks the languages that rules are written in. Each check raises ValueError with what is wrong.
+"""Checks the CSS, XPath, JMESPath and regular expressions of a rule when a job is submitted.
 
-The parsers are imported late, since most commands need none.
+Each check raises ValueError with what is wrong. The parsers are imported on first use, since most commands need none.
 """
 
 import difflib
@@ -21,9 +21,9 @@ _LITERAL = re.compile(r""""[^"]*"|'[^']*'""")
 _NAME = r"[^\W\d][\w.-]*"
 _PREFIX = re.compile(rf"({_NAME}):(?!:)")
 _XPATH_TOKEN = re.compile(rf"(?:({_NAME}(?::{_NAME})?)\s*)?\((\s*\))?|[),]")
-_LEAST_COUNT = re.compile(r"(?<=(.))\{\s*+([0-9][0-9\s]*+)")
-_MOST_REPEATS = 20_000
-_ANY = range(1000)
+_MIN_REPEAT_COUNT = re.compile(r"(?<=(.))\{\s*+([0-9][0-9\s]*+)")
+_MAX_REPEATS = 20_000
+_ANY_COUNT = range(1000)
 # By name, the numbers of arguments. libxml2 checks neither until a page makes it call the function.
 _XPATH_FUNCTIONS = {
     name: counts
@@ -35,33 +35,38 @@ _XPATH_FUNCTIONS = {
         "substring re:test": (2, 3),
         "translate": (3,),
         "re:replace": (4,),
-        "concat": _ANY[2:],
-        "and or div mod": _ANY,
+        "concat": _ANY_COUNT[2:],
+        "and or div mod": _ANY_COUNT,
     }.items()
     for name in names.split()
 }
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of an error message that offers the closest known word, or "" if none is close."""
     close = difflib.get_close_matches(word, list(known), 1)
     return f"; did you mean {close[0]}?" if close else ""
 
 
 def split_attribute(text: str) -> tuple[str, str | None]:
-    """`a[href*="@"]@href` as its selector and its attribute. `@href` alone is about the item itself."""
+    """Splits `a[href*="@"]@href` into its selector and its attribute. `@href` alone is about the item itself."""
     match = _ATTRIBUTE.fullmatch(text)
     return (match[1].strip() or SCOPE, match[2]) if match else (text, None)
 
 
 def from_scrapy(selector: str) -> dict[str, str]:
-    """What a final ::text or ::attr(name) says, as a field's keys."""
+    """Translates a final ::text or ::attr(name) into a field's keys. Any other selector gives none."""
     match = _PSEUDO.fullmatch(selector.strip())
     if not match or "::" in _LITERAL.sub("", match[1]):
         return {}
-    element, within = match[1].strip() or SCOPE, match[1] != match[1].rstrip()
-    if match[2]:
-        return {"css": f"{element}{' *' * within}@{match[2]}"}
-    return {"css": element} if within or not match[1] else {"css": element, "take": "own_text"}
+    before, attribute = match.groups()
+    element = before.strip() or SCOPE
+    of_descendants = before != before.rstrip()  # as in `div ::text`
+    if attribute:
+        return {"css": f"{element} *@{attribute}" if of_descendants else f"{element}@{attribute}"}
+    if of_descendants or not before:
+        return {"css": element}
+    return {"css": element, "take": "own_text"}
 
 
 def check_css(selector: str) -> None:
@@ -71,7 +76,7 @@ def check_css(selector: str) -> None:
         return
     bare = _LITERAL.sub("", re.sub(r"(?s)\\.", "_", selector))
     try:
-        # CSS closes what is left open, which would hide a slip.
+        # CSS closes what is left open, which would hide a typo.
         if bare.count("[") != bare.count("]") or bare.count("(") != bare.count(")") or "::" in bare or SCOPE in bare:
             raise ValueError
         LexborHTMLParser("").css(selector)
@@ -109,12 +114,13 @@ def check_xpath(expression: str) -> None:
 def _check_calls(expression: str) -> None:
     if "$" in expression:
         raise ValueError("there are no variables")
-    calls: list[tuple[str | None, int]] = []
+    calls: list[tuple[str | None, int]] = []  # a stack of open brackets: the function, and its arguments so far
     for token in _XPATH_TOKEN.finditer(expression):
         if "(" in token[0]:
             calls.append((token[1], 0 if token[2] else 1))
         if token[0] == "," and calls:
-            calls[-1] = calls[-1][0], calls[-1][1] + 1
+            name, count = calls.pop()
+            calls.append((name, count + 1))
         elif token[0].endswith(")") and calls:
             name, count = calls.pop()
             if name and name not in _XPATH_FUNCTIONS:
@@ -142,7 +148,8 @@ def check_jmespath(expression: str) -> None:
         if node["type"] == "slice" and node["children"][2] == 0:
             raise ValueError(f"{expression!r} has a slice with a step of 0")
         if node["type"] == "function_expression":
-            name, given = node["value"], len(node["children"])
+            name = node["value"]
+            given = len(node["children"])
             if name not in functions:
                 raise ValueError(f"JMESPath has no function {name}{suggestion(name, functions)}")
             signature = functions[name]["signature"]
@@ -166,8 +173,9 @@ def url_pattern(pattern: str) -> UrlPattern:
     if len(pattern) > LONGEST_EXPRESSION or "\n" in pattern:
         raise ValueError(f"a pattern for URLs must be one line of at most {LONGEST_EXPRESSION:,} characters")
     check_regex(pattern)
-    counts = [(before, int("".join(count.split())) or 1) for before, count in _LEAST_COUNT.findall(pattern)]
+    # Estimates the length of the pattern with its counted repeats written out. Those after a group multiply.
+    counts = [(before, int("".join(count.split())) or 1) for before, count in _MIN_REPEAT_COUNT.findall(pattern)]
     nested = prod(count for before, count in counts if before in ")}" or before.isspace())
-    if nested * (1 + sum(count for before, count in counts if before != ")")) > _MOST_REPEATS:
+    if nested * (1 + sum(count for before, count in counts if before != ")")) > _MAX_REPEATS:
         raise ValueError(f"{pattern!r} repeats more than a URL can")
     return UrlPattern(pattern, regex_syntax=True)

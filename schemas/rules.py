@@ -17,17 +17,20 @@ SOURCES = ("css", "xpath", "builtin", "header", "jmespath")
 BUILTINS = ("jsonld", "opengraph", "language", "main_text", "markdown", "url", "body")
 TAKES = ("text", "own_text", "html", "inner_html")
 MAX_NESTING = 8
-_MEANT = {
+_HINTS_FOR_KEYS = {
     "allow pattern match": "a rule's `urls` chooses its pages",
     "attr attribute": "write an attribute after the selector, as in img@src",
     "re regex": "write steps = [{ regex = '...' }]",
 }
-_MOST_RULES = _MOST_FIELDS = 500
+_MAX_RULES = 500
+_MAX_FIELDS = 500
 _NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]{1,100}")
 _HEADER = re.compile(r"(?!set-cookie$)[-!#$%&'*+.^_`|~0-9a-z]+")
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+    """One named value to extract: `query` selects it, in the language that `source` names, and `steps` clean it."""
+
     name: str
     source: str = "css"
     query: str = ""
@@ -42,6 +45,8 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=
 
 
 class Follow(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+    """URLs to follow: the values of `field`, as they are or put into `template` or `param`."""
+
     field: Field
     template: str | None = None
     param: str | None = None  # of the page's own URL, which is set to the value
@@ -50,6 +55,8 @@ class Follow(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults
 
 
 class Rule(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+    """The fields and follows for the pages whose URL matches one of `urls`, or for every page if there are none."""
+
     fields: tuple[Field, ...] = ()
     name: str | None = None
     urls: tuple[str, ...] = ()
@@ -58,6 +65,8 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=T
 
 
 class _Selection(TypedDict, total=False):
+    """The keys that a field and a follow share."""
+
     css: str
     xpath: str
     jmespath: str
@@ -69,12 +78,16 @@ class _Selection(TypedDict, total=False):
 
 
 class FieldTable(_Selection, total=False):
+    """A `Field` as a user writes it, in a job file or in Python."""
+
     many: bool
     default: Any
     fields: Mapping[str, "str | FieldTable"]
 
 
 class FollowTable(_Selection, total=False):
+    """A `Follow` as a user writes it, in a job file or in Python."""
+
     template: str
     param: str
     increment: int
@@ -85,6 +98,8 @@ FieldSpec: TypeAlias = str | FieldTable
 
 
 class RuleSpec(TypedDict, total=False):
+    """A `Rule` as a user writes it, in a job file or in Python."""
+
     name: str
     urls: str | Sequence[str]
     fields: Mapping[str, FieldSpec]
@@ -97,30 +112,32 @@ def all_fields(extract: Sequence[Field], rules: Iterable[Rule]) -> tuple[Field, 
 
 
 def read_fields(value: object) -> tuple[Field, ...]:
-    """The option `extract`."""
-    with _about(""):
-        return _fields(value, "css", 0)
+    """Reads the option `extract`. Raises InputError with a message that continues the option's name."""
+    with _errors_about(""):
+        return _read_fields(value, "css", 0)
 
 
 def read_rules(value: object) -> tuple[Rule, ...]:
+    """Reads the option `rules`. Raises InputError with a message that continues the option's name."""
     if _is_none(value):
         return ()
     if not isinstance(value, list | tuple) or not all(isinstance(table, Mapping) for table in value):
         raise InputError(" must be a list of tables. In a job file, start each with [[rules]]")
-    if len(value) > _MOST_RULES:
-        raise InputError(f" can be at most {_MOST_RULES}")
+    if len(value) > _MAX_RULES:
+        raise InputError(f" can be at most {_MAX_RULES}")
     rules: list[Rule] = []
     for number, table in enumerate(value, 1):
         name = table.get("name")
-        with _about(f"rule {name if _is_name(name) else number}"):
-            rules.append(_rule(table))
+        with _errors_about(f"rule {name if _is_name(name) else number}"):
+            rules.append(_read_rule(table))
             if name is not None and name in (rule.name for rule in rules[:-1]):
                 raise ValueError("another rule has the same name")
     return tuple(rules)
 
 
 @contextmanager
-def _about(part: str) -> Iterator[None]:
+def _errors_about(part: str) -> Iterator[None]:
+    """Puts the name of a rule or field in front of any error, as in ": rule 2, field price: ..."."""
     start = f": {part}" if part else ""
     try:
         yield
@@ -130,27 +147,28 @@ def _about(part: str) -> Iterator[None]:
         raise InputError(f"{start}: {error}") from None
 
 
-def _rule(table: Mapping[str, Any]) -> Rule:
+def _read_rule(table: Mapping[str, Any]) -> Rule:
     _check_keys(table, RuleSpec)
     if "name" in table and not _is_name(table["name"]):
         raise ValueError("name must be one line of 1 to 100 characters")
-    urls = tuple(_text({"urls": pattern}, "urls") for pattern in _listed(table.get("urls", ())))
+    urls = tuple(_text({"urls": pattern}, "urls") for pattern in _as_list(table.get("urls", ())))
     for pattern in urls:
         expressions.url_pattern(pattern)
     namespaces = table.get("namespaces", {})
     if not isinstance(namespaces, Mapping) or not all(map(_is_name, namespaces)):
         raise ValueError('namespaces must be a table such as { atom = "http://www.w3.org/2005/Atom" }')
-    follow = tuple(_follow(number, each) for number, each in enumerate(_listed(table.get("follow", ())), 1))
-    fields = _fields(table.get("fields", {}), "css", 0)
+    follow = tuple(_read_follow(number, each) for number, each in enumerate(_as_list(table.get("follow", ())), 1))
+    fields = _read_fields(table.get("fields", {}), "css", 0)
     if not fields and not follow:
         raise ValueError("it has neither fields nor follow")
     return Rule(fields, table.get("name"), urls, follow, tuple((key, _text(namespaces, key)) for key in namespaces))
 
 
-def _follow(number: int, value: object) -> Follow:
-    with _about(f"follow {number}"):
-        table = _table(value, "css", FollowTable, 0)
-        template, param = (_text(table, key) if key in table else None for key in ("template", "param"))
+def _read_follow(number: int, value: object) -> Follow:
+    with _errors_about(f"follow {number}"):
+        table = _as_table(value, "css", FollowTable, 0)
+        template = _text(table, "template") if "template" in table else None
+        param = _text(table, "param") if "param" in table else None
         if template:
             check_template(template)
         if template and param:
@@ -161,26 +179,27 @@ def _follow(number: int, value: object) -> Follow:
             if key in table and (type(table[key]) is not int or not least <= table[key] < 2**53):
                 raise ValueError(f"{key} must be a whole number, {least} or more")
         increment = table.get("increment")
-        field = _field(str(number), {**table, "many": True}, 0)
-        return Follow(field, template, param, increment, table.get("start", int(increment == 1)))
+        field = _read_field(str(number), {**table, "many": True}, 0)
+        default_start = 1 if increment == 1 else 0  # page numbers start at 1, and offsets at 0
+        return Follow(field, template, param, increment, table.get("start", default_start))
 
 
-def _fields(value: object, source: str, depth: int) -> tuple[Field, ...]:
-    pairs = list(value.items()) if isinstance(value, Mapping) else _flags(value)
-    if len(pairs) > _MOST_FIELDS or depth > MAX_NESTING:
-        raise ValueError(f"there can be at most {_MOST_FIELDS} fields, nested at most {MAX_NESTING} deep")
+def _read_fields(value: object, source: str, depth: int) -> tuple[Field, ...]:
+    pairs = list(value.items()) if isinstance(value, Mapping) else _split_flags(value)
+    if len(pairs) > _MAX_FIELDS or depth > MAX_NESTING:
+        raise ValueError(f"there can be at most {_MAX_FIELDS} fields, nested at most {MAX_NESTING} deep")
     fields: dict[str, Field] = {}
     for name, spec in pairs:
         if not _is_name(name):
             raise ValueError(f"a field's name must be one line of 1 to 100 characters, not {name!r}")
-        with _about(f"field {name}"):
+        with _errors_about(f"field {name}"):
             if name in fields:
                 raise ValueError("it is given twice")
-            fields[name] = _field(name, _table(spec, source, FieldTable, depth), depth)
+            fields[name] = _read_field(name, _as_table(spec, source, FieldTable, depth), depth)
     return tuple(fields.values())
 
 
-def _flags(value: object) -> list[tuple[str, str]]:
+def _split_flags(value: object) -> list[tuple[str, str]]:
     try:
         lines = [line for line in texts(value) if not _is_none(line)]
     except ValueError:
@@ -193,47 +212,56 @@ def _flags(value: object) -> list[tuple[str, str]]:
     return [(name.strip(), text) for name, _, text in (line.partition("=") for line in lines)]
 
 
-def _table(value: object, source: str, shape: type, depth: int) -> Mapping[str, Any]:
+def _as_table(value: object, source: str, shape: type, depth: int) -> Mapping[str, Any]:
+    """Expands a field that is written as just a text, which is a query in the language of `source`."""
     if isinstance(value, str):
-        # Within an item, `@href` is its attribute.
-        return {"builtin": value.strip()[1:]} if value.strip().startswith("@") and not depth else {source: value}
+        if value.strip().startswith("@") and depth == 0:  # in a nested field, `@href` is the item's attribute
+            return {"builtin": value.strip()[1:]}
+        return {source: value}
     if not isinstance(value, Mapping):
         raise ValueError(f"it must be a selector or a table, not {value!r}")
     _check_keys(value, shape)
     return value
 
 
-def _field(name: str, table: Mapping[str, Any], depth: int) -> Field:
-    if isinstance(css := table.get("css"), str):
+def _read_field(name: str, table: Mapping[str, Any], depth: int) -> Field:
+    css = table.get("css")
+    if isinstance(css, str):
         table = {**table, **expressions.from_scrapy(css)}
-    source, query, attribute, jmespath = _selection(table)
-    if (take := table.get("take", "text")) not in TAKES:
+    source, query, attribute, jmespath = _read_selection(table)
+    take = table.get("take", "text")
+    if take not in TAKES:
         raise ValueError(f"take must be one of {', '.join(TAKES)}, not {take!r}")
     if take != "text" and (attribute or source not in ("css", "xpath")):
         raise ValueError("take is for elements, which css and xpath find")
     for key in ("many", "required"):
         if not isinstance(table.get(key, False), bool):
             raise ValueError(f"{key} must be true or false")
-    steps = tuple(map(read_step, _listed(table.get("steps", ()))))
-    many, fields = table.get("many"), tuple[Field, ...]()
+    steps = tuple(map(read_step, _as_list(table.get("steps", ()))))
+    many = table.get("many")
+    fields: tuple[Field, ...] = ()
     if "fields" in table:
-        inner = "jmespath" if jmespath or (source == "builtin" and query in ("jsonld", "opengraph")) else source
-        if steps or inner not in ("css", "xpath", "jmespath") or (not jmespath and (attribute or take != "text")):
+        finds_json = jmespath or (source == "builtin" and query in ("jsonld", "opengraph"))
+        finds_text = not jmespath and (attribute or take != "text")
+        inner_source = "jmespath" if finds_json else source
+        if steps or finds_text or inner_source not in ("css", "xpath", "jmespath"):
             raise ValueError("a field with fields must find elements or JSON, and its steps belong to those fields")
-        many, fields = many is not False, _fields(table["fields"], inner, depth + 1)
+        many = many is not False
+        fields = _read_fields(table["fields"], inner_source, depth + 1)
         if not fields:
             raise ValueError("fields is empty")
-    default = _default(table["default"]) if table.get("default") is not None else None
+    default = _default_as_json(table["default"]) if table.get("default") is not None else None
     required = table.get("required", False)
     return Field(name, source, query, attribute, take, jmespath, many, steps, fields, default, required)
 
 
-def _selection(table: Mapping[str, Any]) -> tuple[str, str, str | None, str | None]:
+def _read_selection(table: Mapping[str, Any]) -> tuple[str, str, str | None, str | None]:
     """The source, its query, an attribute, and JMESPath that reads what the source found."""
     given = [source for source in SOURCES if source in table]
     if not given or given[1:] not in ([], ["jmespath"]):
         raise ValueError(f"it needs one of {', '.join(SOURCES)}; only jmespath can be added to another")
-    source, attribute = given[0], None
+    source = given[0]
+    attribute = None
     query = _text(table, source).strip()
     if source == "css":
         query, attribute = expressions.split_attribute(query)
@@ -243,14 +271,16 @@ def _selection(table: Mapping[str, Any]) -> tuple[str, str, str | None, str | No
     elif source == "builtin" and query not in BUILTINS:
         hint = expressions.suggestion(query, BUILTINS) or f"; there are {', '.join(BUILTINS)}"
         raise ValueError(f"{query} is not a builtin{hint}")
-    elif source == "header" and not _HEADER.fullmatch(query := query.lower()):
-        raise ValueError(f"{query!r} is not a header that a page's record has")
+    elif source == "header":
+        query = query.lower()
+        if not _HEADER.fullmatch(query):
+            raise ValueError(f"{query!r} is not a header that a page's record has")
     if "jmespath" in table:
         expressions.check_jmespath(_text(table, "jmespath"))
     return source, query, attribute, table["jmespath"] if given[1:] else None
 
 
-def _default(value: object) -> str:
+def _default_as_json(value: object) -> str:
     try:
         text = json.dumps(value, allow_nan=False, ensure_ascii=False, default=lambda day: day.isoformat())
         if len(text.encode()) <= expressions.LONGEST_EXPRESSION:
@@ -264,7 +294,7 @@ def _check_keys(table: Mapping[str, Any], shape: type) -> None:
     known = shape.__annotations__
     for key in table:
         if key not in known:
-            meant = [f"; {hint}" for names, hint in _MEANT.items() if key in names.split()]
+            meant = [f"; {hint}" for names, hint in _HINTS_FOR_KEYS.items() if key in names.split()]
             hint = "".join(meant) or expressions.suggestion(str(key), known) or f"; there are {', '.join(known)}"
             raise ValueError(f"{key} is not one of its keys{hint}")
 
@@ -278,7 +308,7 @@ def _text(table: Mapping[str, Any], key: str) -> str:
     return value
 
 
-def _listed(value: object) -> Sequence[Any]:
+def _as_list(value: object) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value]
 
 

@@ -1,4 +1,4 @@
-"""The clean-up steps of a field, and how they are read."""
+"""A field's clean-up steps as a job stores them, and how they are read. `agents/parse/rules/steps.py` runs them."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -15,6 +15,8 @@ PLACEHOLDER = re.compile(r"\{(\w*)\}")
 
 
 class Step(msgspec.Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+    """One clean-up step, such as `trim` or `regex`, with its arguments."""
+
     name: str
     arguments: tuple[str, ...] = ()
 
@@ -24,12 +26,12 @@ def check_template(template: str) -> None:
         raise ValueError(f"the template {template!r} must have {{}} where the value goes, and no other braces")
 
 
-def _decimal_mark(mark: str = ".") -> None:
+def _check_decimal_mark(mark: str = ".") -> None:
     if mark not in (".", ","):
         raise ValueError(f'the decimal mark of number must be "." or ",", not {mark!r}')
 
 
-def _date_formats(*formats: str) -> None:
+def _check_date_formats(*formats: str) -> None:
     for form in formats:
         if form in DATE_ORDERS or form in DATE_UNITS:
             continue
@@ -45,41 +47,42 @@ def _date_formats(*formats: str) -> None:
             raise ValueError(f"{form!r} is not a date format ({error})") from None
 
 
-def _separator(text: str) -> None:
+def _check_separator(text: str) -> None:
     if not text:
         raise ValueError("split needs a separator")
 
 
-def _anything(*_: str) -> None:
+def _no_check(*_: str) -> None:
     """For steps that take any text, or none."""
 
 
 # By name: the numbers of arguments, their check, and an example.
 _STEPS: dict[str, tuple[range, Callable[..., None], str]] = {
-    "trim": (range(1), _anything, '"trim"'),
-    "lower": (range(1), _anything, '"lower"'),
-    "upper": (range(1), _anything, '"upper"'),
-    "url": (range(1), _anything, '"url"'),
+    "trim": (range(1), _no_check, '"trim"'),
+    "lower": (range(1), _no_check, '"lower"'),
+    "upper": (range(1), _no_check, '"upper"'),
+    "url": (range(1), _no_check, '"url"'),
     "regex": (range(1, 2), check_regex, r"{ regex = 'SKU (\w+)' }"),
     "regex_all": (range(1, 2), check_regex, r"{ regex_all = '#(\w+)' }"),
     "replace": (range(2, 3), check_regex, '{ replace = ["pattern", "replacement"] }'),
-    "split": (range(1, 2), _separator, '{ split = "," }'),
-    "join": (range(1, 2), _anything, '{ join = ", " }'),
-    "number": (range(2), _decimal_mark, '"number" or { number = "," }'),
-    "date": (range(20), _date_formats, '"date" or { date = "%d/%m/%Y" }'),
+    "split": (range(1, 2), _check_separator, '{ split = "," }'),
+    "join": (range(1, 2), _no_check, '{ join = ", " }'),
+    "number": (range(2), _check_decimal_mark, '"number" or { number = "," }'),
+    "date": (range(20), _check_date_formats, '"date" or { date = "%d/%m/%Y" }'),
     "jmespath": (range(1, 2), check_jmespath, '{ jmespath = "offers.price" }'),
     "template": (range(1, 2), check_template, '{ template = "/items/{}" }'),
 }
-_OTHER_NAMES = {"absolute_url": "url", "absolute": "url", "strip": "trim"}
+_ALIASES = {"absolute_url": "url", "absolute": "url", "strip": "trim"}
 
 
 def read_step(value: object) -> Step:
+    """Reads a step as a user writes it: a name, or a table from one name to its arguments."""
     if isinstance(value, str):
         value = {value: ()}
     if not isinstance(value, Mapping) or len(value) != 1:
         raise ValueError(f'a step is a name such as "trim", or a table with one key, but not {value!r}')
     [(written, given)] = value.items()
-    name = _OTHER_NAMES.get(written, str(written))
+    name = _ALIASES.get(written, str(written))
     if name in ("default", "required"):
         raise ValueError(f"{name} is written beside steps, as in {{ css = ..., required = true, default = 0 }}")
     if name not in _STEPS:

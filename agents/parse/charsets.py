@@ -1,4 +1,4 @@
-"""Which encoding a body is in, where the BOM and the header do not say (HTML, "determining the character encoding")."""
+"""Finds the encoding of a body that has no BOM or charset header (HTML, "determining the character encoding")."""
 
 import re
 from collections.abc import Mapping
@@ -40,8 +40,9 @@ _DETECTED = {"cp874": "windows-874", "gb18030": "gbk"}
 
 
 def prescan(body: bytes) -> str | None:
-    """What the first bytes of an HTML page declare."""
-    head, position = body[:PRESCAN_BYTES].decode("latin-1"), 0
+    """The encoding that the first bytes of an HTML page declare."""
+    head = body[:PRESCAN_BYTES].decode("latin-1")
+    position = 0
     while meta := _NEXT_META.match(head, position):
         if encoding := _prescanned_meta(meta[1]):
             return encoding
@@ -52,13 +53,13 @@ def prescan(body: bytes) -> str | None:
 @lru_cache(maxsize=256)
 def _prescanned_meta(source: str) -> str | None:
     attributes = written_attributes(source)
-    if "charset" in attributes:  # here, unlike in the tree, a bad one also voids `content`
+    if "charset" in attributes:  # here, unlike in the tree, a bad `charset` also voids `content`
         attributes.pop("content", None)
     return meta_encoding(attributes)
 
 
 def meta_encoding(attributes: Mapping[str, str | None]) -> str | None:
-    """What a `meta` element declares."""
+    """The encoding that a `meta` element declares."""
     encoding = encoding_of(attributes.get("charset") or "")
     if encoding is None and (attributes.get("http-equiv") or "").lower() == "content-type":
         match = _CHARSET.search(attributes.get("content") or "")
@@ -67,7 +68,7 @@ def meta_encoding(attributes: Mapping[str, str | None]) -> str | None:
 
 
 def xml_encoding(body: bytes) -> str | None:
-    """What an XML declaration at the very start says."""
+    """The encoding in an XML declaration at the very start of the body."""
     if body.startswith(b"<\0?\0x\0"):
         return "utf-16le"
     if body.startswith(b"\0<\0?\0x"):

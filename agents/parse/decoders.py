@@ -1,4 +1,4 @@
-"""Bytes to text, by the decoders of the WHATWG Encoding Standard."""
+"""Decodes a body to text, with the decoders of the WHATWG Encoding Standard."""
 
 import codecs
 from collections.abc import Iterator
@@ -43,7 +43,8 @@ def to_utf8(body: bytes, encoding: str, limit: int, *, cut: bool = False) -> tup
     if encoding == "utf-8":
         body = body.removeprefix(codecs.BOM_UTF8)
     elif encoding in _NOT_ASCII or not body.isascii():
-        pieces, size = [], 0
+        pieces = []
+        size = 0
         for piece in decode(body, encoding, cut=cut):
             pieces.append(piece.encode())
             size += len(pieces[-1])
@@ -58,6 +59,7 @@ def to_utf8(body: bytes, encoding: str, limit: int, *, cut: bool = False) -> tup
 
 
 def _unfinished(tail: bytes) -> int:
+    """How many bytes at the end belong to a character that is not complete."""
     return len(tail) - codecs.utf_8_decode(tail, "replace", False)[1]
 
 

@@ -1,4 +1,4 @@
-"""What headers and `meta` elements tell a crawler: robots directives, refreshes and `Link` headers."""
+"""Parses what headers and `meta` elements tell a crawler: robots directives, refreshes and `Link` headers."""
 
 import re
 from collections.abc import Iterator
@@ -38,14 +38,17 @@ def robots_directives(content: str) -> list[str]:
 
 
 def header_directives(header: str, token: str) -> list[str]:
-    """Those of `X-Robots-Tag` that apply to us. An agent's name holds until the next name or the end of its line."""
+    """The directives of `X-Robots-Tag` for our token. An agent's name holds until the next name or the line's end."""
     found = []
     for line in header[: 4 * _ROBOTS_CHARS].split("\n"):
-        applies, ours = True, []
+        applies = True
+        ours = []
         for part in line.split(","):
             prefix = _PREFIX.match(part)
-            if prefix and (name := prefix[1].lower()) not in _WITH_VALUE:
-                applies, part = name.partition("/")[0] in (token, "*", "robots"), part[prefix.end() :]
+            if prefix and prefix[1].lower() not in _WITH_VALUE:
+                agent = prefix[1].lower().partition("/")[0]
+                applies = agent in (token, "*", "robots")
+                part = part[prefix.end() :]
             if applies:
                 ours.append(part)
         found += robots_directives(",".join(ours))
@@ -58,7 +61,9 @@ def refresh_target(content: str) -> str | None:
     if match is None:
         return None
     target = content[match.end() :]
-    return target[1:].partition(target[0])[0] if target.startswith(("'", '"')) else target
+    if target.startswith(("'", '"')):
+        return target[1:].partition(target[0])[0]
+    return target
 
 
 def header_links(header: str) -> Iterator[tuple[str, dict[str, str]]]:

@@ -40,14 +40,14 @@ INLINE_BYTES = 64 << 10
 MAX_HTML_BYTES = 32 << 20
 
 _XHTML_ROOT = re.compile(rb"(?s)(?:[^<]++|<!--.*?-->|<[?!][^>]*+>)*+<html\s[^>]*http://www\.w3\.org/1999/xhtml")
-_PLAIN = frozenset({"text/plain", "text/markdown"})
+_PLAIN_TEXT_TYPES = frozenset({"text/plain", "text/markdown"})
 # An HTML parser would take the rest of an XHTML page for the content of these.
 _SELF_CLOSED = re.compile(rb"<(script|style|title|textarea|iframe|template|a)(\s[^<>]{0,4096}+(?<=/)|/)>")
 
 
 @dataclass(slots=True)
 class Document:
-    """What a response says. `truncated` names the fields that a limit cut."""
+    """A parsed response, as `read_document` returns it. `Extractor.apply` then adds what the job's rules find."""
 
     body: bytes = field(repr=False)
     content_type: str | None = None
@@ -55,14 +55,14 @@ class Document:
     title: str | None = None
     text: str | None = None
     canonical: str | None = None
-    robots: list[str] = field(default_factory=list)
-    follow: list[str] = field(default_factory=list)
-    links: list[dict[str, str | None]] = field(default_factory=list)
+    robots: list[str] = field(default_factory=list)  # directives such as noindex
+    follow: list[str] = field(default_factory=list)  # the canonical URLs that a crawler may follow
+    links: list[dict[str, str | None]] = field(default_factory=list)  # for the record; only with `want_link_text`
     anchors: list[Anchor] = field(default_factory=list)  # only with `want_anchors`
-    truncated: list[str] = field(default_factory=list)
+    truncated: list[str] = field(default_factory=list)  # the names of the fields that a limit cut
     errors: list[str] = field(default_factory=list)
     fields: dict[str, Any] | None = None
-    items_digest: bytes = field(default=b"", repr=False)  # its data, if a rule found URLs on it
+    items_digest: bytes = field(default=b"", repr=False)  # for the trap rules, if an extraction rule found URLs
 
     @property
     def utf8(self) -> str | None:
@@ -97,6 +97,8 @@ def read_document(
         want_tree = want_text or want_link_text or want_anchors
         metadata = _read_body(document, url, bom_encoding(body) or declared, token, want_text, want_tree, cut)
         _read_links(document, url, headers, metadata, want_link_text, want_anchors)
+        if metadata.robots or document.robots:
+            _apply_directives(document, metadata)
     except Exception as error:  # one page must not stop a worker
         log.exception("The page at %s could not be read", url)
         document.errors.append(f"the page could not be read: {type(error).__name__}")
@@ -108,13 +110,16 @@ def read_document(
 def _read_body(
     document: Document, url: str, encoding: str | None, token: str, want_text: bool, want_tree: bool, cut: bool
 ) -> Metadata:
-    body, essence = document.body, document.content_type
+    """Sets the document's encoding, title and text. `encoding` is that of the BOM or the header, if there is one."""
+    body = document.body
+    essence = document.content_type
     if not body or essence is None or not mime.is_text(essence):
         return Metadata()
     tentative = encoding is None and essence == "text/html"
-    encoding = document.encoding = encoding or _sniff_encoding(body, essence, url, cut)
+    encoding = encoding or _sniff_encoding(body, essence, url, cut)
+    document.encoding = encoding
     if essence != "text/html" and not is_xhtml(essence, body):
-        if want_text and essence in _PLAIN:
+        if want_text and essence in _PLAIN_TEXT_TYPES:
             _set_text(document, _plain_text(body, encoding, cut))
         return Metadata()
 
@@ -153,19 +158,22 @@ def _sniff_encoding(body: bytes, essence: str, url: str, cut: bool) -> str:
 
 
 def html_source(body: bytes, essence: str, encoding: str, cut: bool) -> tuple[bytes, bool]:
-    """What the HTML parser is given, and whether that is all of the body."""
-    html, whole = to_utf8(body, encoding, MAX_HTML_BYTES, cut=cut)
-    return html if essence == "text/html" else _SELF_CLOSED.sub(rb"<\1\2></\1>", html), whole
+    """The body as UTF-8 for the HTML parser, and whether that is all of it."""
+    html, is_complete = to_utf8(body, encoding, MAX_HTML_BYTES, cut=cut)
+    if essence != "text/html":
+        html = _SELF_CLOSED.sub(rb"<\1\2></\1>", html)
+    return html, is_complete
 
 
 def _parse(
     body: bytes, essence: str, encoding: str, token: str, cut: bool, want_tree: bool
 ) -> tuple[LexborNode | None, str | None, Metadata]:
-    html, whole = html_source(body, essence, encoding, cut)
+    """The tree if one was built, the limit that cut the page if one did, and the page's metadata."""
+    html, is_complete = html_source(body, essence, encoding, cut)
     if not want_tree and (metadata := scan_metadata(html, token)):
         return None, None, metadata
     root, problem = parse_html(html)
-    if problem is None and not whole:
+    if problem is None and not is_complete:
         problem = f"it is longer than {MAX_HTML_BYTES >> 20} MiB"
     elements, hidden = mark_line_breaks(root, METADATA_TAGS)
     metadata = read_metadata(elements, token, len(body))
@@ -174,7 +182,8 @@ def _parse(
 
 
 def _plain_text(body: bytes, encoding: str, cut: bool) -> str:
-    pieces, size = [], 0
+    pieces = []
+    size = 0
     for piece in decode(body, encoding, cut=cut):
         pieces.append(piece)
         size += len(piece)
@@ -194,7 +203,8 @@ def _read_links(
 ) -> None:
     encoding = document.encoding or "utf-8"
     base = url if metadata.base is None else absolute(metadata.base, url, encoding) or url
-    references, refresh = metadata.references, metadata.refresh
+    references = metadata.references
+    refresh = metadata.refresh
     if metadata.canonical:
         document.canonical = absolute(metadata.canonical, base, encoding)
     if "refresh" in headers:
@@ -220,13 +230,16 @@ def _read_links(
         document.truncated += resolved.truncated
     if metadata.links_cut:
         document.truncated.append("links")
-    if metadata.robots or document.robots:
-        robots = list(dict.fromkeys((*document.robots, *metadata.robots)))
-        if not NOFOLLOW.isdisjoint(robots):
-            document.follow = []
-        document.robots = robots[:MAX_DIRECTIVES]
-        if len(robots) > MAX_DIRECTIVES:
-            document.truncated.append("robots")
+
+
+def _apply_directives(document: Document, metadata: Metadata) -> None:
+    """Adds the page's robots directives to those of its header, and obeys `nofollow`."""
+    robots = list(dict.fromkeys((*document.robots, *metadata.robots)))
+    if not NOFOLLOW.isdisjoint(robots):
+        document.follow = []
+    document.robots = robots[:MAX_DIRECTIVES]
+    if len(robots) > MAX_DIRECTIVES:
+        document.truncated.append("robots")
 
 
 def _header_references(document: Document, url: str, header: str) -> list[Reference]:

@@ -18,7 +18,8 @@ _library = ctypes.PyDLL(selectolax.lexbor.__file__)
 
 def _function(name: str, result: Any, *arguments: Any) -> Any:
     function = getattr(_library, name)
-    function.restype, function.argtypes = result, arguments
+    function.restype = result
+    function.argtypes = arguments
     return function
 
 
@@ -50,43 +51,63 @@ def _pointers(names: str) -> list[tuple[str, Any]]:
     return [(name, c_void_p) for name in names.split()]
 
 
-class _Array(Structure):  # lexbor_array_t
+class _Array(Structure):
+    """The start of `lexbor_array_t`."""
+
     _fields_ = (("items", POINTER(c_size_t)), ("size", c_size_t), ("length", c_size_t))
 
 
-class _Block(Structure):  # lexbor_mem_chunk_t
+class _Block(Structure):
+    """The start of `lexbor_mem_chunk_t`."""
+
     _fields_ = (("data", c_void_p), ("length", c_size_t), ("size", c_size_t), *_pointers("next previous"))
 
 
-class _Arena(Structure):  # lexbor_mem_t
+class _Arena(Structure):
+    """The start of `lexbor_mem_t`."""
+
     _fields_ = (*_pointers("last first"), ("block_size", c_size_t), ("blocks", c_size_t))
 
 
-class _Pool(Structure):  # lexbor_dobject_t
+class _Pool(Structure):
+    """The start of `lexbor_dobject_t`."""
+
     _fields_ = (*_pointers("memory cache"), ("allocated", c_size_t))
 
 
-class _Token(Structure):  # lxb_html_token_t
+class _Token(Structure):
+    """The start of `lxb_html_token_t`."""
+
     _fields_ = _pointers("begin end text_start text_end first_attribute")
 
 
-class _TokenAttribute(Structure):  # lxb_html_token_attr_t
+class _TokenAttribute(Structure):
+    """The start of `lxb_html_token_attr_t`."""
+
     _fields_ = _pointers("name_begin name_end value_begin value_end name value value_size next")
 
 
-class _Tokenizer(Structure):  # lxb_html_tokenizer_t
+class _Tokenizer(Structure):
+    """The start of `lxb_html_tokenizer_t`."""
+
     _fields_ = _pointers("state state_return callback context tags names values scratch token tokens attributes")
 
 
-class _Tree(Structure):  # lxb_html_tree_t
+class _Tree(Structure):
+    """The start of `lxb_html_tree_t`."""
+
     _fields_ = _pointers("tokenizer document fragment form open_elements formatting")
 
 
-class _Parser(Structure):  # lxb_html_parser_t
+class _Parser(Structure):
+    """The start of `lxb_html_parser_t`."""
+
     _fields_ = _pointers("tokenizer tree")
 
 
-class _Document(Structure):  # lxb_dom_document_t
+class _Document(Structure):
+    """The start of `lxb_dom_document_t`."""
+
     _fields_ = (
         ("node", c_void_p * 12),
         ("mode", c_uint),
@@ -130,14 +151,17 @@ class SlicedParser:
 
     def pending_attributes(self) -> int:
         """How many attributes the unfinished tag has."""
-        count, address = 0, _Token.from_address(self._tokenizer.token).first_attribute
+        count = 0
+        address = _Token.from_address(self._tokenizer.token).first_attribute
         while address:
-            count, address = count + 1, _TokenAttribute.from_address(address).next
+            count += 1
+            address = _TokenAttribute.from_address(address).next
         return count
 
     def newest_text_blocks(self, count: int) -> list[int]:
         """The sizes of the last blocks that hold text and attribute values, newest first."""
-        sizes, address = [], self.text.last
+        sizes = []
+        address = self.text.last
         for _ in range(count):
             block = _Block.from_address(address)
             sizes.append(block.size)
@@ -147,7 +171,8 @@ class SlicedParser:
 
 def element_bytes(element: int) -> int:
     """What a copy of the element at this address takes, without its children."""
-    total, length = NODE_BYTES, c_size_t()
+    total = NODE_BYTES
+    length = c_size_t()
     attribute = _first_attribute(element)
     while attribute:
         _attribute_value(attribute, length)

@@ -1,4 +1,4 @@
-"""Which elements lead to another document, and the URLs that they lead to."""
+"""Decides which elements link to another page, and resolves a page's links to canonical URLs."""
 
 import re
 from collections.abc import Mapping
@@ -14,7 +14,8 @@ MAX_LINKS = 100_000
 MAX_LINK_CHARS = 16 << 20
 MAX_REL_CHARS = 256
 
-_CHARS, _CHARS_PER_BYTE = 1 << 20, 16
+_BASE_CHARS = 1 << 20
+_CHARS_PER_BYTE = 16
 _BLANKS = "".join(map(chr, range(0x21)))
 
 # The `link` types that are hyperlinks to a page, as opposed to resources of this one.
@@ -45,13 +46,14 @@ class ResolvedLinks(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def _rel(value: str) -> tuple[str | None, frozenset[str]]:
+def _parse_rel(value: str) -> tuple[str | None, frozenset[str]]:
+    """A `rel` attribute in its normal spelling, and as a set of words."""
     words = value.lower().replace(",", " ").split()
     return " ".join(words) or None, frozenset(words)
 
 
 def rel_words(rel: str | None) -> frozenset[str]:
-    return _rel(rel[:MAX_REL_CHARS])[1] if rel else frozenset()
+    return _parse_rel(rel[:MAX_REL_CHARS])[1] if rel else frozenset()
 
 
 def is_hyperlink(words: frozenset[str], media_type: str | None) -> bool:
@@ -71,7 +73,7 @@ def _essence(media_type: str | None) -> str:
 
 def char_limit(page_bytes: int) -> int:
     """How many characters of links a page may give. A long base, or a link left open, is repeated many times."""
-    return min(_CHARS + _CHARS_PER_BYTE * page_bytes, MAX_LINK_CHARS)
+    return min(_BASE_CHARS + _CHARS_PER_BYTE * page_bytes, MAX_LINK_CHARS)
 
 
 def resolve_links(
@@ -118,7 +120,7 @@ def resolve_links(
             continue
         words = None
         if rel:
-            rel, words = _rel(rel[:MAX_REL_CHARS])
+            rel, words = _parse_rel(rel[:MAX_REL_CHARS])
         if not (words and "nofollow" in words):
             follow[target] = None
         if want_anchors and node is not None:

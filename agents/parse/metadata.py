@@ -1,4 +1,4 @@
-"""One pass over a page's tree for everything but its text: title, base, `meta` elements and links."""
+"""Reads everything but the text from a page's tree, in one pass: the title, base, `meta` elements and links."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -23,19 +23,22 @@ _ANCHORS = tag_ids("a area")
 _OTHERS = tag_ids("link meta base frame iframe object embed")
 METADATA_TAGS = _ANCHORS | _OTHERS | {_TITLE}
 _FOREIGN = tag_ids("svg math")
-_TITLES_TRIED = 16  # telling a drawing's title from the page's walks up the tree
+_TITLES_TRIED = 16  # each costs a walk up the tree, to tell an SVG's title from the page's
 
 
 @dataclass(slots=True)
 class Metadata:
-    """As written: nothing is resolved yet. Where HTML allows one of a thing, the first counts."""
+    """A page's title, `meta` elements and links as they are written, before `read_document` resolves any URL.
+
+    Where HTML allows only one of a thing, the first counts.
+    """
 
     title: str | None = None
     base: str | None = None
     canonical: str | None = None
     refresh: str | None = None
     encoding: str | None = None
-    robots: dict[str, None] = field(default_factory=dict)
+    robots: dict[str, None] = field(default_factory=dict)  # an ordered set of directives
     references: list[Reference] = field(default_factory=list)
     links_cut: bool = False
 
@@ -45,28 +48,28 @@ def read_metadata(elements: list[LexborNode], token: str, page_bytes: int) -> Me
     metadata = Metadata()
     references = metadata.references
     titles = []
-    room = char_limit(page_bytes)
+    chars_left = char_limit(page_bytes)
     # The parser copies a link that is left open into each later block, so there can be more links than tags.
-    most = min(MAX_LINKS, 1000 + page_bytes // len("<a href=x>"))
+    max_links = min(MAX_LINKS, 1000 + page_bytes // len("<a href=x>"))
     for node in elements:
         tag = node.tag_id
         if tag in _ANCHORS:
-            if room >= 0:
+            if chars_left >= 0:
                 attributes = node.attributes
                 href = attributes.get("href", attributes.get("xlink:href")) or ""
                 if href or "href" in attributes:
                     rel = attributes.get("rel")
                     references.append((href, rel and rel[:MAX_REL_CHARS], node))
-                    room -= len(href)
+                    chars_left -= len(href)
         elif tag == _TITLE:
             titles.append(node)
         else:
             read_element(metadata, node.tag, node.attributes, token)
-        if len(references) > most:
+        if len(references) > max_links:
             references.pop()
-            room = -1
-    metadata.links_cut = room < 0
-    metadata.title = next((node.text_lexbor() for node in titles[:_TITLES_TRIED] if not _in_drawing(node)), None)
+            chars_left = -1
+    metadata.links_cut = chars_left < 0
+    metadata.title = next((node.text_lexbor() for node in titles[:_TITLES_TRIED] if not _in_svg_or_math(node)), None)
     return metadata
 
 
@@ -111,7 +114,7 @@ def _read_meta(metadata: Metadata, attributes: Mapping[str, str | None], token: 
         metadata.refresh = refresh_target(content)
 
 
-def _in_drawing(node: LexborNode) -> bool:
+def _in_svg_or_math(node: LexborNode) -> bool:
     parent = node.parent
     while parent is not None and parent.tag_id not in _FOREIGN:
         parent = parent.parent

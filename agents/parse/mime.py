@@ -1,4 +1,4 @@
-"""A response's type and declared encoding (Fetch, "extract a MIME type"; WHATWG MIME Sniffing)."""
+"""Finds a response's media type and declared encoding, by Fetch's "extract a MIME type" and WHATWG MIME Sniffing."""
 
 import re
 from collections.abc import Mapping
@@ -52,19 +52,21 @@ _SCRIPTS = frozenset({"application/javascript", "application/x-javascript", "app
 
 
 def media_type(headers: Mapping[str, str], body: bytes) -> tuple[str | None, str | None]:
-    """The essence of the type, and the encoding that the header names."""
+    """The type without its parameters (its essence, such as `text/html`), and the encoding that the header names."""
     header = headers.get("content-type", "")
-    essence, encoding = _declared(header[:_MAX_HEADER])
+    essence, encoding = _parse_content_type(header[:_MAX_HEADER])
     if essence == "text/html" or not body:
         return essence, encoding
-    sniff = re.split("[,\n]", headers.get("x-content-type-options", ""), maxsplit=1)[0].strip().lower() != "nosniff"
+    first_option = re.split("[,\n]", headers.get("x-content-type-options", ""), maxsplit=1)[0]
+    sniff = first_option.strip().lower() != "nosniff"
     head = body[:_SNIFF_BYTES]
     if essence in _UNKNOWN:
-        return (_match(_SCRIPTABLE, _after_bom(head)) if sniff else None) or _harmless(head), encoding
+        scriptable = _match_signature(_SCRIPTABLE, _after_bom(head)) if sniff else None
+        return scriptable or _sniff_unscriptable(head), encoding
     if sniff and header.rpartition("\n")[2] in _APACHE_DEFAULTS and _is_binary(head):
-        return _harmless(head), encoding
+        return _sniff_unscriptable(head), encoding
     if sniff and essence in _IMAGES:
-        return _match(_IMAGES, head) or essence, encoding
+        return _match_signature(_IMAGES, head) or essence, encoding
     return essence, encoding
 
 
@@ -81,14 +83,15 @@ def is_text(essence: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _declared(header: str) -> tuple[str | None, str | None]:
+def _parse_content_type(header: str) -> tuple[str | None, str | None]:
     essence = label = None
     for value in _VALUE.findall(header):
         match = _ESSENCE.match(value)
         if match is None or match[1] == "*/*":
             continue
         if match[1].lower() != essence:
-            essence, label = match[1].lower(), None
+            essence = match[1].lower()
+            label = None
         label = _charset(value) or label
     return essence, encoding_of(label) if label else None
 
@@ -100,7 +103,7 @@ def _charset(value: str) -> str | None:
     return None
 
 
-def _match(patterns: dict[str, bytes], head: bytes) -> str | None:
+def _match_signature(patterns: dict[str, bytes], head: bytes) -> str | None:
     return next((essence for essence, pattern in patterns.items() if re.match(pattern, head, re.DOTALL)), None)
 
 
@@ -112,8 +115,8 @@ def _is_binary(head: bytes) -> bool:
     return not bom_encoding(head) and bool(_BINARY.search(head))
 
 
-def _harmless(head: bytes) -> str:
+def _sniff_unscriptable(head: bytes) -> str:
     if bom_encoding(head):
         return "text/plain"
-    known = _match(_IMAGES, head) or _match(_OTHERS, head)
+    known = _match_signature(_IMAGES, head) or _match_signature(_OTHERS, head)
     return known or ("application/octet-stream" if _is_binary(head) else "text/plain")

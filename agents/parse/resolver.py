@@ -1,4 +1,4 @@
-"""Resolves the links of one page, remembering what the other pages of its directory resolved."""
+"""Makes a page's links absolute, with a cache that the pages of one directory share, as they share most links."""
 
 import re
 
@@ -21,50 +21,60 @@ _LONG_HOST = re.compile(
 
 
 def absolute(href: str, base: str, encoding: str = "utf-8") -> str | None:
-    """The canonical URL of a link, or None if it is dead."""
+    """The canonical URL of a link, or None if it is not a valid http(s) URL."""
     if len(href) > MAX_AUTHORITY_CHARS and _LONG_HOST.match(href):
         return None
     return canonical(href, base, encoding)
 
 
 class _Cache:
-    """Shared by threads without a lock: a race can only lose an entry or miscount the size a little."""
+    """Resolved links by directory and encoding. It is emptied when it is full.
+
+    Threads share it without a lock: a race can only lose an entry or miscount the size a little.
+    """
 
     def __init__(self) -> None:
         self.directories: dict[tuple[str, str], dict[str, str]] = {}
         self.size = 0
 
-    def add(self, size: int) -> None:
+    def charge(self, size: int) -> None:
         self.size += size + _ENTRY_BYTES
         if self.size > _CACHE_BYTES:
-            self.directories, self.size = {}, 0
+            self.directories = {}
+            self.size = 0
 
 
 _cache = _Cache()
 
 
 class Resolver:
-    """Look in `known` first, and call `resolve` for the rest. Both take an href with no fragment; "" is a dead link."""
+    """Resolves the links of one page, for `resolve_links`.
 
-    __slots__ = ("_base", "_encoding", "_own", "known")
+    Look an href up in `known` first, which saves a call, and pass it to `resolve` if it is not there. Both take an
+    href with no fragment, and give "" for one that is not a valid http(s) URL.
+    """
+
+    __slots__ = ("_base", "_encoding", "_page_only", "known")
 
     def __init__(self, base: str, encoding: str) -> None:
-        self._base, self._encoding = base, encoding
-        self._own: dict[str, str] = {}
-        key = base[: base.partition("?")[0].rindex("/")], encoding
+        self._base = base
+        self._encoding = encoding
+        self._page_only: dict[str, str] = {}  # the links that are too long to share, or resolve differently elsewhere
+        directory = base[: base.partition("?")[0].rindex("/")]
+        key = directory, encoding
         known = _cache.directories.get(key)
         if known is None:
             known = _cache.directories[key] = {}
-            _cache.add(len(key[0]) + _ENTRY_BYTES)
+            _cache.charge(len(directory) + _ENTRY_BYTES)
         self.known = known
 
     def resolve(self, href: str) -> str:
-        url = self._own.get(href)
+        url = self._page_only.get(href)
         if url is None:
             url = absolute(href, self._base, self._encoding) or ""
             if len(url) + len(href) <= _MAX_CACHED_CHARS and _SAME_IN_DIRECTORY.match(href):
                 self.known[href] = url
-                _cache.add(len(url) + len(href))
+                _cache.charge(len(url) + len(href))
             else:
-                self._own[href] = url
+                self._page_only[href] = url
         return url

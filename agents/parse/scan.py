@@ -1,7 +1,8 @@
-"""A page's outline straight from its tags, at a fraction of the cost of building its tree.
+"""Reads a page's `Metadata` straight from its tags, at a fraction of the cost of building its tree.
 
-This is HTML's tokenizer as one pattern. It gives up wherever the tree decides what a tag means: in frames, templates,
-MathML, any but plain SVG, and scripts that write scripts.
+`read_document` tries this when it needs no text. It is HTML's tokenizer written as one regular expression. It gives up
+wherever the tree decides what a tag means: in frames, templates, MathML, SVG that is not simple, and scripts that write
+scripts.
 """
 
 import re
@@ -15,9 +16,9 @@ from crawlstream.agents.parse.tags import ANY_ATTRIBUTE, REST_OF_TAG, attribute_
 MAX_SCAN_BYTES = 1 << 20
 
 _CACHED_BYTES = 256
-_READ = "a|area|base|embed|link|meta|object"
-_RAW = "noembed|noframes|style|textarea|xmp"
-_NAMES = f"{_READ}|{_RAW}|iframe|script|title|frame|frameset|math|plaintext|svg|template"
+_WANTED_TAGS = "a|area|base|embed|link|meta|object"
+_RAW_TEXT_TAGS = "noembed|noframes|style|textarea|xmp"
+_NAMES = f"{_WANTED_TAGS}|{_RAW_TEXT_TAGS}|iframe|script|title|frame|frameset|math|plaintext|svg|template"
 _END_OF_NAME = r"(?=[\t\n\f\r />])"
 _NAME = r"[a-zA-Z][^\t\n\f\r />]*+"
 _QUOTED = r'[a-z-]++ = "[^"]*+"'
@@ -52,11 +53,11 @@ _SKIPPED = rf"""
         | {_COMMENT} | (?: !(?!--) | /(?![a-zA-Z]) | \? ) [^>]*+ >
         | (?![a-zA-Z!/?])
         | {_raw_text("script", "| " + _named("script"))}
-        | {" | ".join(map(_raw_text, _RAW.split("|")))}
+        | {" | ".join(map(_raw_text, _RAW_TEXT_TAGS.split("|")))}
     )
 """
-# It means the same whether or not the parser takes it for SVG, and leaves no element open that could hold HTML.
-_DRAWING = rf"""
+# This markup means the same whether or not the parser takes it for SVG, and leaves open nothing that holds HTML.
+_SIMPLE_SVG = rf"""
     {_named("svg")} {REST_OF_TAG}
     (?: [^<]*+ < (?:
           /? (?! {_named(_NAMES + "|desc|foreignobject")} ) {_NAME} {REST_OF_TAG}
@@ -70,7 +71,7 @@ _NEXT = re.compile(
     (?: [^<]*+ < (?: {_SKIPPED} ) )*+ [^<]*+
     (?: <a (?: [ ](?!href=|rel=) {_QUOTED} )*+
         (?: [ ]href=" (?!") ( [^"\#]*+ (?: (?<=&) [^"]*+ | \#? ) ) [^"]*+ " (?: [ ](?!rel=) {_QUOTED} )*+ )? >
-      | < ( {_named(_READ)} {REST_OF_TAG} | {_raw_text("title")} | {_raw_text("iframe")} | {_DRAWING} )
+      | < ( {_named(_WANTED_TAGS)} {REST_OF_TAG} | {_raw_text("title")} | {_raw_text("iframe")} | {_SIMPLE_SVG} )
       | (<) .*
       | \Z
     )
@@ -83,7 +84,7 @@ _START_TAG = re.compile(rf"({_NAME}) ({REST_OF_TAG})", re.VERBOSE)
 
 
 def scan_metadata(html: bytes, token: str) -> Metadata | None:
-    """The outline of UTF-8 HTML with no elements in it, or None if the page needs its tree."""
+    """The metadata of UTF-8 HTML, whose references have no nodes, or None if the page needs its tree."""
     if len(html) > MAX_SCAN_BYTES or b"\0" in html:
         return None
     found = _NEXT.findall(html)
@@ -101,7 +102,7 @@ def scan_metadata(html: bytes, token: str) -> Metadata | None:
             references.append((_value(anchor[2]), _value(anchor[1]) if anchor[1] else None, None))
         elif source:
             tag, attributes, content = (_cached_element if len(source) <= _CACHED_BYTES else _element)(source)
-            # A table can put the second title or base before the first, and a drawing's title may not be in it.
+            # A table can put the second title or base before the first, and a title inside an SVG may be the page's.
             if tag == "title":
                 if metadata.title is not None:
                     return None

@@ -19,7 +19,7 @@ _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
 def written_attributes(rest_of_tag: str) -> dict[str, str]:
-    """By lower-case name, with their references unresolved. The first of a name counts."""
+    """A tag's attributes by lower-case name, with character references unresolved. The first of a name counts."""
     return {
         name.lower() if name.isascii() else name.translate(_ASCII_LOWER): double or single or bare
         for name, double, single, bare in reversed(_ATTRIBUTES.findall(rest_of_tag))
@@ -27,7 +27,7 @@ def written_attributes(rest_of_tag: str) -> dict[str, str]:
 
 
 def attribute_value(written: str) -> str:
-    """Unlike in text, a name with no ";" must stand alone, so `?a=1&copy=2&region=3` stays as it is."""
+    """Resolves character references. A name with no ";" must stand alone, so `?a=1&copy=2&region=3` is kept."""
     return _REFERENCE.sub(lambda match: html5.get(match[3], match[0]) if match[3] else _numbered(match), written)
 
 
@@ -36,7 +36,7 @@ def text_value(written: str) -> str:
 
 
 def _numbered(reference: re.Match[str]) -> str:
-    """`html.unescape` drops control characters, which HTML keeps."""
+    """Resolves a numeric reference. `html.unescape` would drop control characters, which HTML keeps."""
     digits = (reference[1] or reference[2]).lstrip("0")[:8] or "0"
     code = int(digits, 10 if reference[1] else 16)
     if 0x80 <= code <= 0x9F:

@@ -1,4 +1,8 @@
-"""The visible text of a page and of its links."""
+"""Takes the visible text of a page, and of its links, from the HTML tree.
+
+The parser can join all of a tree's text in one quick call, but loses the line breaks. So marks are first inserted into
+the tree around each block, and are turned into line breaks afterwards.
+"""
 
 import re
 from functools import cache
@@ -15,13 +19,16 @@ MAX_LINK_TEXT_CHARS = 512
 _SLICE = 1 << 18  # keeps each hold on the GIL short, and the list of words small
 
 # The parser lets no NUL through, so these marks cannot come from the page.
-_BREAK, _PRE, _END_PRE = "\0 ", "\0<", "\0>"
+_BREAK = "\0 "
+_PRE = "\0<"
+_END_PRE = "\0>"
 
 _BLOCKS = tag_ids(
     "address article aside blockquote caption center dd details dialog dir div dl dt fieldset figcaption figure footer "
     "form h1 h2 h3 h4 h5 h6 header hgroup legend li main menu nav ol optgroup option p search section summary "
     "table tr ul"
 )
+# The marks that go before and after an element. One with neither is hidden.
 MARKS_BY_TAG: dict[int, tuple[bytes, bytes]] = {
     **dict.fromkeys(_BLOCKS, (_BREAK.encode(), _BREAK.encode())),
     **dict.fromkeys(tag_ids("br hr"), (_BREAK.encode(), b"")),
@@ -40,14 +47,15 @@ _VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
 
 
 def mark_line_breaks(root: LexborNode, wanted: frozenset[int]) -> tuple[list[LexborNode], list[LexborNode]]:
-    """Marks where lines break, which the readers below need. To spare a second walk it also collects elements.
+    """Inserts the marks that `page_text` and `link_text` need. To save a second walk, it also collects elements.
 
     Returns those with a `wanted` tag, and those that a browser does not show, which must then go to `take_out`.
     """
-    found, hidden = [], []
-    noted = _noted(wanted)
+    found = []
+    hidden = []
+    relevant = _relevant_tags(wanted)
     for node in root.traverse():
-        if (tag := node.tag_id) in noted:
+        if (tag := node.tag_id) in relevant:
             if tag in wanted:
                 found.append(node)
             if marks := MARKS_BY_TAG.get(tag):
@@ -72,7 +80,7 @@ def page_text(root: LexborNode) -> str:
 
 
 def text_from_marked(marked: str) -> str:
-    """The same, from text that has the marks of `MARKS_BY_TAG`."""
+    """As `page_text`, from text that has the marks of `MARKS_BY_TAG`."""
     flow, *rest = marked.split(_PRE)
     parts = [_lines(flow)]
     for part in rest:
@@ -82,7 +90,7 @@ def text_from_marked(marked: str) -> str:
 
 
 def link_text(node: LexborNode) -> str:
-    """The link's words, or else its label. The link leaves the tree, so read nested links from the inside out."""
+    """The link's words, or else its label. This removes it from the tree, so read nested links inside out."""
     text = node.text_lexbor()
     if "\0" in text:
         text = text.replace(_BREAK, " ").replace(_PRE, " ").replace(_END_PRE, " ")
@@ -97,20 +105,21 @@ def title_text(text: str) -> str:
 
 
 @cache
-def _noted(wanted: frozenset[int]) -> frozenset[int]:
+def _relevant_tags(wanted: frozenset[int]) -> frozenset[int]:
     return wanted.union(MARKS_BY_TAG)
 
 
 def _lines(flow: str) -> str:
-    pieces, start = [], 0
+    pieces = []
+    start = 0
     # Each slice ends with the visible character that the next one starts with, so no gap is split.
     while start + _SLICE < len(flow) and (edge := _VISIBLE.search(flow, start + _SLICE)):
-        pieces.append(_tidy(flow[start : edge.end()])[:-1])
+        pieces.append(_collapse_spaces(flow[start : edge.end()])[:-1])
         start = edge.start()
-    return "".join((*pieces, _tidy(flow[start:])))
+    return "".join((*pieces, _collapse_spaces(flow[start:])))
 
 
-def _tidy(flow: str) -> str:
+def _collapse_spaces(flow: str) -> str:
     blocks = flow.replace("\xa0", " ").encode().translate(_TO_SPACE).split(b"\0")
     return _SPACES.sub(b" ", b"\n".join(filter(None, map(bytes.strip, blocks)))).decode()
 

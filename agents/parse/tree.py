@@ -1,7 +1,7 @@
-"""Builds a page's tree within limits of depth, memory and time.
+"""Builds a page's HTML tree within limits of depth, memory and time.
 
 HTML's tree construction is quadratic in several ways, and a few kilobytes can ask for gigabytes. No scan of the source
-finds them all, so the page is fed in slices and the parser's own state is checked after each.
+finds every such case, so the page is fed to the parser in slices, and the parser's state is checked after each.
 """
 
 import threading
@@ -16,28 +16,34 @@ MAX_ATTRIBUTES = 1024
 MAX_TREE_BYTES = 256 << 20
 MAX_SECONDS = 5.0
 
-_TREE_BYTES, _TREE_BYTES_PER_BYTE = 2 << 20, 100
-_SECONDS, _SECONDS_PER_BYTE = 0.02, 4e-7
+# A page may take this much, and more for each of its bytes, up to the limits above.
+_TREE_BYTES = 2 << 20
+_TREE_BYTES_PER_BYTE = 100
+_SECONDS = 0.02
+_SECONDS_PER_BYTE = 4e-7
+
 _SLICE = 2048
 _SLICE_COPIES = 16 << 20  # the most that one slice can make the parser copy
-_MOST_TAGS = _SLICE // len("<p>x")
+_MAX_TAGS_PER_SLICE = _SLICE // len("<p>x")
 _STEP_BYTES = 32  # passing one open element takes as long as copying this much
-_TEXT_LOOK = 16 << 10
-_READING_SECONDS = 0.002  # the CPU clock costs a system call, and most pages end before the first reading
+_TEXT_CHECK_BYTES = 16 << 10
+_CLOCK_CHECK_SECONDS = 0.002  # the CPU clock costs a system call, and most pages end before the first check
 _GROWTH = 3  # a NUL becomes U+FFFD
 _REUSE_BYTES = 1 << 20  # a parser that has held more keeps large buffers
 
 _local = threading.local()
 
 
-class _Weights(dict[int, int]):
+class _ElementSizes(dict[int, int]):
+    """The memory that a copy of each element takes, by the element's address. Each is measured on first use."""
+
     def __missing__(self, element: int) -> int:
-        weight = self[element] = element_bytes(element)
-        return weight
+        size = self[element] = element_bytes(element)
+        return size
 
 
 class _Stopwatch:
-    """CPU time of this thread. One long pause, such as a garbage collection, is not the page's fault."""
+    """Measures this thread's CPU time. A long pause, such as a garbage collection, is counted only in part."""
 
     def __init__(self) -> None:
         self._last = thread_time()
@@ -67,20 +73,28 @@ def parse_html(html: bytes) -> tuple[LexborNode, str | None]:
 
 
 def _feed(parser: SlicedParser, html: bytes) -> str | None:
-    """One loop with its state in locals, as it runs for every slice of every page."""
+    """Feeds the page to the parser, and returns the limit that stopped it, if one did.
+
+    This is one loop with its state in locals, because it runs for every slice of every page.
+    """
     size = len(html)
-    nodes, text, attributes = parser.nodes, parser.text, parser.attributes
-    open_elements, formatting = parser.open_elements, parser.formatting
+    nodes = parser.nodes
+    text = parser.text
+    attributes = parser.attributes
+    open_elements = parser.open_elements
+    formatting = parser.formatting
     memory_limit = min(_TREE_BYTES + _TREE_BYTES_PER_BYTE * size, MAX_TREE_BYTES)
-    weights = stopwatch = None
-    next_reading = perf_counter() + _READING_SECONDS
-    next_attribute_count, next_text_look = MAX_ATTRIBUTES, _TEXT_LOOK
+    element_sizes = stopwatch = None
+    next_clock_check = perf_counter() + _CLOCK_CHECK_SECONDS
+    next_attribute_count = MAX_ATTRIBUTES
+    next_text_check = _TEXT_CHECK_BYTES
     node_blocks = text_blocks = 1
     full_text_bytes = largest_text = 0
     # `fed` is the most memory that the tokens so far can take, once each. The others are its earlier values: before
     # the last slice, before the unfinished token began, and before the oldest unclosed formatting element did.
     fed_before = before_token = before_formatting = 0
-    start, stop = 0, _SLICE
+    start = 0
+    stop = _SLICE
     while True:
         parser.feed(html[start:stop])
         if stop >= size:
@@ -97,34 +111,37 @@ def _feed(parser: SlicedParser, html: bytes) -> str | None:
                 return f"a tag has more than {MAX_ATTRIBUTES} attributes"
             next_attribute_count = attribute_count + MAX_ATTRIBUTES - pending
 
-        if text.blocks != text_blocks or stop > next_text_look:  # the last block can also grow where it is
+        if text.blocks != text_blocks or stop > next_text_check:  # the last block can also grow where it is
             sizes = parser.newest_text_blocks(text.blocks - text_blocks + 1)
-            text_blocks, next_text_look = text.blocks, stop + _TEXT_LOOK
+            text_blocks = text.blocks
+            next_text_check = stop + _TEXT_CHECK_BYTES
             full_text_bytes += sum(sizes) - sizes[0]
             largest_text = max(largest_text, *sizes)
         if nodes.blocks != node_blocks:
-            node_blocks, before_token = nodes.blocks, fed_before
+            node_blocks = nodes.blocks
+            before_token = fed_before
         if node_blocks * nodes.block_size + full_text_bytes > memory_limit:
             return f"the tree takes more than {memory_limit >> 20} MiB"
 
-        if perf_counter() > next_reading:
+        if perf_counter() > next_clock_check:
             stopwatch = stopwatch or _Stopwatch()
             if stopwatch.read() > min(_SECONDS + _SECONDS_PER_BYTE * size, MAX_SECONDS):
                 return "the markup takes too long to parse"
-            next_reading = perf_counter() + _READING_SECONDS
+            next_clock_check = perf_counter() + _CLOCK_CHECK_SECONDS
 
         # Any tag can make the parser walk the open elements, move a text node to extend it, and copy every unclosed
         # formatting element, of which the unfinished token may be one. The more that costs, the fewer tags a slice.
         fed = fed_before = _GROWTH * stop + NODE_BYTES * attribute_count
-        start, stop = stop, stop + _SLICE
+        start = stop
+        stop += _SLICE
         unclosed = formatting.length
         if not unclosed:
             before_formatting = before_token
         cost = _STEP_BYTES * depth + NODE_BYTES * unclosed + largest_text + fed
-        if cost - before_formatting > _SLICE_COPIES // _MOST_TAGS:
+        if cost - before_formatting > _SLICE_COPIES // _MAX_TAGS_PER_SLICE:
             tags = html.count(b"<", start, stop)
             if (cost - before_formatting) * tags > _SLICE_COPIES:
-                weights = weights or _Weights()
-                cost += sum(map(weights.__getitem__, formatting.items[:unclosed])) - before_token
+                element_sizes = element_sizes or _ElementSizes()
+                cost += sum(map(element_sizes.__getitem__, formatting.items[:unclosed])) - before_token
                 if cost * tags > _SLICE_COPIES:
                     stop = min(stop, size) - len(html[start:stop].split(b"<", _SLICE_COPIES // cost + 1)[-1])

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from crawlstream.agents.parse.robots.rules import Rules, StrictestRules, parse_robots
 
-_MOST_BYTES = 12 * 2**20  # of the files themselves
+_MAX_BYTES = 12 * 2**20  # of the files themselves
 _ENTRY_BYTES = 100
 
 
@@ -14,14 +14,18 @@ def _parse(body: bytes, token: str) -> Rules:
 
 
 class RulesCache:
-    """A `token` may be several, with spaces between them."""
+    """A least-recently-used cache of `Rules`, by the digest of the file and the robot's product token.
+
+    A `token` may be several tokens with spaces between them, and then the strictest of their rules holds.
+    """
 
     def __init__(self) -> None:
         self._entries: OrderedDict[tuple[bytes, str], tuple[Rules, int]] = OrderedDict()
         self._size = 0
 
     def get(self, digest: bytes, token: str) -> Rules | None:
-        entry = self._entries.get(key := (digest, token))
+        key = digest, token
+        entry = self._entries.get(key)
         if entry is None:
             return None
         self._entries.move_to_end(key)
@@ -30,9 +34,11 @@ class RulesCache:
     def parse(self, digest: bytes, token: str, body: bytes) -> Rules:
         rules = self.get(digest, token)
         if rules is None:
-            rules, size = _parse(body, token), (len(body) + _ENTRY_BYTES) * (1 + token.count(" "))
+            rules = _parse(body, token)
+            size = (len(body) + _ENTRY_BYTES) * len(token.split(" "))
             self._entries[digest, token] = rules, size
             self._size += size
-            while self._size > _MOST_BYTES:
-                self._size -= self._entries.popitem(last=False)[1][1]
+            while self._size > _MAX_BYTES:
+                _, (_, evicted_size) = self._entries.popitem(last=False)
+                self._size -= evicted_size
         return rules

@@ -39,7 +39,7 @@ class Rules:
         if self._matcher is None or target == "/robots.txt":
             return None
         try:
-            rule = self._matcher.deciding(target)
+            rule = self._matcher.deciding_rule(target)
         except TooCostlyError:
             return "too many wildcard rules to check against a URL of this length"
         if rule is None or rule.allows:
@@ -49,7 +49,7 @@ class Rules:
 
 
 class StrictestRules(Rules):
-    """For a robot that goes by several names."""
+    """The rules for a robot that goes by several names: a URL must be allowed for every one of them."""
 
     def __init__(self, each: list[Rules]) -> None:
         super().__init__(max(rules.crawl_delay or 0.0 for rules in each) or None, each[0].sitemaps)
@@ -73,33 +73,34 @@ def parse_robots(body: bytes, token: str) -> Rules:
     groups: dict[str, _Group] = {}
     sitemaps: dict[str, None] = {}
     # Only a rule ends a group's list of agents (2.2.4), yet a Crawl-delay is meant for the agents just above it.
-    ruled: set[str] = set()
-    delayed: set[str] = set()
+    rule_agents: set[str] = set()
+    delay_agents: set[str] = set()
     after_rule = after_delay = False
     for number, kind, value in _records(_text(body)):
         if kind == "agent":
             if after_rule:
-                ruled.clear()
+                rule_agents.clear()
             if after_rule or after_delay:
-                delayed.clear()
+                delay_agents.clear()
             after_rule = after_delay = False
             name = "*" if value[:2] in ("*", "* ", "*\t") else product_token(value)
             if name and name in ("*", token):
                 groups.setdefault(name, _Group())
-                ruled.add(name)
-                delayed.add(name)
+                rule_agents.add(name)
+                delay_agents.add(name)
         elif kind == "sitemap":
             if value:
                 sitemaps[_readable(value)] = None
         elif kind == "delay":
             after_delay = True
-            if delayed and (seconds := _seconds(value)) is not None:
-                for name in delayed:
+            seconds = _seconds(value) if delay_agents else None
+            if seconds is not None:
+                for name in delay_agents:
                     groups[name].delay = max(seconds, groups[name].delay or 0.0)
         else:
             after_rule = True
             if value.startswith(("/", "*")):
-                for name in ruled:
+                for name in rule_agents:
                     groups[name].lines.append((number, kind == "allow", value))
     group = groups.get(token) or groups.get("*") or _Group()
     forbids = any(not allows for _, allows, _ in group.lines)
@@ -121,6 +122,7 @@ def _text(body: bytes) -> str:
 
 
 def _records(text: str) -> Iterator[tuple[int, str | None, str]]:
+    """The line number, kind and value of each line that has a known key."""
     number = counted = 0
     for record in _RECORD.finditer(text):
         start = record.end()

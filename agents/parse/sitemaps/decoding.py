@@ -1,4 +1,4 @@
-"""A sitemap's bytes as a stream of text: unpacked, held to the size limit, and decoded."""
+"""Turns a sitemap's bytes into a stream of text: gunzipped, held to the size limit, and decoded."""
 
 import codecs
 import re
@@ -12,6 +12,7 @@ MAX_SITEMAP_BYTES = 64 * 2**20
 
 _CHUNK = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_WBITS = 31  # makes zlib expect a gzip header
 _GZIP_LAYERS = 2  # servers that compress a .gz file again do not always say so
 _MAX_GZIP_MEMBERS = 10_000
 _DECLARED = re.compile(rb"""<\?xml\s[^<>]{0,100}?encoding\s*=\s*["']([\w.:-]{1,40})["']""", re.IGNORECASE)
@@ -28,9 +29,9 @@ class TruncatedGzipError(Exception):
 
 
 def text_chunks(body: bytes) -> Iterator[str]:
-    """Raises SitemapError or CutShortError after all the text that there is."""
+    """Yields all the text that can be read, and only then raises SitemapError or TruncatedGzipError."""
     decoder = None
-    for chunk in _unpacked(body):
+    for chunk in _decompressed(body):
         if decoder is None:
             decoder = _decoder(chunk)
             yield decoder.decode(chunk).lstrip("\ufeff")
@@ -44,33 +45,33 @@ def text_start(body: bytes, size: int) -> str:
     for _ in range(_GZIP_LAYERS):
         if head.startswith(_GZIP_MAGIC):
             try:
-                head = zlib.decompressobj(31).decompress(head, size)
+                head = zlib.decompressobj(_GZIP_WBITS).decompress(head, size)
             except zlib.error:
                 return ""
     return head.decode(_utf16(head) or "utf-8", "ignore").lstrip("\ufeff")
 
 
-def _unpacked(body: bytes) -> Iterator[bytes]:
-    chunks = _limited(body[at : at + _CHUNK] for at in range(0, len(body), _CHUNK))
+def _decompressed(body: bytes) -> Iterator[bytes]:
+    chunks = _limited(body[offset : offset + _CHUNK] for offset in range(0, len(body), _CHUNK))
     for _ in range(_GZIP_LAYERS):
         first = next(chunks, b"")
         chunks = chain([first], chunks)
         if not first.startswith(_GZIP_MAGIC):
             break
-        chunks = _limited(_filled(_gunzip(chunks)))
+        chunks = _limited(_coalesced(_gunzip(chunks)))
     return chunks
 
 
 def _limited(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    room = MAX_SITEMAP_BYTES
+    bytes_left = MAX_SITEMAP_BYTES
     for chunk in chunks:
-        yield chunk[:room]
-        room -= len(chunk)
-        if room < 0:
+        yield chunk[:bytes_left]
+        bytes_left -= len(chunk)
+        if bytes_left < 0:
             raise SitemapError(f"larger than {MAX_SITEMAP_BYTES // 2**20} MiB; the rest was not read")
 
 
-def _filled(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _coalesced(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Joins small chunks, since the first one must be enough to tell the encoding and the format."""
     pending = bytearray()
     try:
@@ -87,7 +88,7 @@ def _filled(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    inflater = zlib.decompressobj(31)
+    inflater = zlib.decompressobj(_GZIP_WBITS)
     members = 1
     for data in chunks:
         while True:
@@ -99,15 +100,15 @@ def _gunzip(chunks: Iterator[bytes]) -> Iterator[bytes]:
                 members += 1
                 if members > _MAX_GZIP_MEMBERS:
                     raise SitemapError(f"more than {_MAX_GZIP_MEMBERS:,} gzip members; the rest was not read")
-                inflater = zlib.decompressobj(31)
+                inflater = zlib.decompressobj(_GZIP_WBITS)
             before = inflater.copy()
             try:
                 chunk = inflater.decompress(data, _CHUNK)
             except zlib.error:
                 # zlib drops the output of a call that fails, so go up to the damage again in small steps.
                 try:
-                    for at in range(len(data)):
-                        yield before.decompress(data[at : at + 1])
+                    for offset in range(len(data)):
+                        yield before.decompress(data[offset : offset + 1])
                 except zlib.error:
                     pass
                 raise SitemapError("damaged gzip data") from None
@@ -135,7 +136,6 @@ def _decoder(head: bytes) -> codecs.IncrementalDecoder:
     if encoding is None or encoding.name == "utf-8" or encoding.name in _NOT_ASCII:
         # A byte that is not UTF-8 is kept, to be requested as it was written.
         return codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    name = "gb18030" if encoding.name == "gbk" else None
-    decoder: codecs.IncrementalDecoder
-    decoder = (codecs.lookup(name) if name else encoding.codec_info).incrementaldecoder("replace")
-    return decoder
+    # The Encoding Standard decodes GBK as its superset.
+    codec: codecs.CodecInfo = codecs.lookup("gb18030") if encoding.name == "gbk" else encoding.codec_info
+    return codec.incrementaldecoder("replace")

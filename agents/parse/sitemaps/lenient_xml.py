@@ -1,4 +1,4 @@
-"""Tags and text from a stream of XML that need not be well formed.
+"""Splits a stream of XML, which need not be well formed, into tags and text.
 
 A conforming parser stops at a bare "&" or a blank first line, and real sitemaps have both. This one keeps no stack
 and reads no DTD, so there is no entity to fetch or expand.
@@ -23,33 +23,35 @@ _PREDEFINED = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
 
 class Tokenizer:
-    """Where the chunks are divided makes no difference, except to how text is divided."""
+    """Is fed XML in chunks, and yields tokens. Where the chunks end changes only how text is split into tokens."""
 
     def __init__(self) -> None:
-        self._held = ""
-        self._closer = ""  # what ends the comment or CDATA section that is open
+        self._unread = ""
+        self._terminator = ""  # what ends the comment or CDATA section that is open
 
     def feed(self, chunk: str, *, last: bool = False) -> Iterator[Token]:
-        text = self._held + chunk
+        text = self._unread + chunk
         # A tag holds no "<", so only the last one can be incomplete.
         stop = text.rfind("<")
         if last or stop < 0 or len(text) - stop > _LONGEST_TAG:
             stop = len(text)
-        at = 0
+        position = 0
         while True:
-            if closer := self._closer:
-                end = text.find(closer, at)
-                until = end if end >= 0 else max(at, len(text) - len(closer) + 1)
-                if closer == "]]>":
-                    yield CDATA, text[at:until], ""
+            if terminator := self._terminator:
+                end = text.find(terminator, position)
+                until = end if end >= 0 else max(position, len(text) - len(terminator) + 1)
+                if terminator == "]]>":
+                    yield CDATA, text[position:until], ""
                 if end < 0:
-                    at = until
+                    position = until
                     break
-                self._closer, at = "", end + len(closer)
-            for markup in _MARKUP.finditer(text, at, max(at, stop)):
-                if (start := markup.start()) > at:
-                    yield TEXT, text[at:start], ""
-                at = markup.end()
+                self._terminator = ""
+                position = end + len(terminator)
+            for markup in _MARKUP.finditer(text, position, max(position, stop)):
+                start = markup.start()
+                if start > position:
+                    yield TEXT, text[position:start], ""
+                position = markup.end()
                 slash, name, attributes, special = markup.groups()
                 if name:
                     name = name.lower()
@@ -63,21 +65,21 @@ class Tokenizer:
                     yield ENTITY_DECLARED, "", ""
                 elif special == "!--":
                     yield COMMENT, "", ""
-                    self._closer = "-->"
+                    self._terminator = "-->"
                     break
                 else:
-                    self._closer = "]]>"
+                    self._terminator = "]]>"
                     break
             else:
-                if at < stop:
-                    yield TEXT, text[at:stop], ""
-                    at = stop
+                if position < stop:
+                    yield TEXT, text[position:stop], ""
+                    position = stop
                 break
-        self._held = text[at:]
+        self._unread = text[position:]
 
 
 def attributes_of(attributes: str) -> dict[str, str]:
-    """Those of a START token, by lower-case name."""
+    """The attributes of a START token, by lower-case name."""
     pairs = _ATTRIBUTE.findall(attributes.removesuffix("/"))
     return {name.lower(): unescape("".join(value)) for name, *value in pairs}
 

@@ -1,4 +1,4 @@
-"""Sitemaps and feeds, read as a stream: XML, index, gzip, text, RSS, RDF and Atom."""
+"""Recognises and reads sitemaps and feeds: XML, an index, gzip, a list of URLs, RSS, RDF and Atom."""
 
 import re
 from collections.abc import Iterator
@@ -40,6 +40,8 @@ _YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
 
 
 class SitemapEntry(NamedTuple):
+    """A page, or another sitemap, that a sitemap or feed lists."""
+
     url: str  # canonical
     is_sitemap: bool
     modified: float | None  # seconds since the epoch
@@ -61,7 +63,7 @@ def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
             raise SitemapError(f"more than {MAX_SITEMAP_URLS:,} URLs; the rest was not read")
         count += 1
         budget.steps = 0
-        yield SitemapEntry(found, is_sitemap, _first_time(dates))
+        yield SitemapEntry(found, is_sitemap, _first_timestamp(dates))
     if budget.overlong:
         raise SitemapError(f"URLs longer than {MAX_LOCATION_LENGTH:,} characters were skipped: {budget.overlong:,}")
 
@@ -77,7 +79,7 @@ def looks_like_sitemap(body: bytes, content_type: str | None, *, allow_text: boo
         if root is None:
             return False
         namespaces = _NAMESPACES.get(root[1].lower())
-        return namespaces is None or any(map(head.lower().__contains__, namespaces))
+        return namespaces is None or any(namespace in head.lower() for namespace in namespaces)
     if not allow_text or (content_type or "").partition(";")[0].strip().lower() not in _LIST_TYPES:
         return False
     lines = [line for line in _LINE.findall(head) if line[0] != "#"]
@@ -87,7 +89,7 @@ def looks_like_sitemap(body: bytes, content_type: str | None, *, allow_text: boo
 
 
 def _is_script_warning(text: str) -> bool:
-    """PHP prints these before the document. Any other text there means a page that merely quotes a sitemap."""
+    """PHP prints warnings before the document. Other text there means a page that merely quotes a sitemap."""
     return re.match(r"\s*+(?:<br ?/?>\s*+)?(?:<b>)?(?:PHP )?(?:Warning|Notice|Deprecated|Strict)", text) is not None
 
 
@@ -139,21 +141,21 @@ def _from_lines(chunks: Iterator[str], url: str, budget: WorkBudget) -> Iterator
 
 
 def _lines(chunks: Iterator[str]) -> Iterator[str]:
-    """Those that are not blank. A line that is too long stays too long, but is not held whole."""
-    held = ""
+    """The lines that are not blank. A line that is too long stays too long, but is not held whole."""
+    partial_line = ""
     try:
         for chunk in chunks:
-            text = held + chunk
+            text = partial_line + chunk
             end = max(text.rfind("\n"), text.rfind("\r")) + 1
             yield from _LINE.findall(text[:end].strip())
-            held = text[end:].lstrip()[: MAX_LOCATION_LENGTH + 1]
+            partial_line = text[end:].lstrip()[: MAX_LOCATION_LENGTH + 1]
     except TruncatedGzipError:
         return  # half a URL is another URL
-    yield held
+    yield partial_line
 
 
-def _first_time(dates: tuple[str, ...]) -> float | None:
-    """W3C and RFC 822 dates are each found in both sitemaps and feeds. With no zone, UTC."""
+def _first_timestamp(dates: tuple[str, ...]) -> float | None:
+    """The first date that can be read, as W3C or RFC 822, since sites mix them up. One with no zone is in UTC."""
     for date in dates:
         if len(date) > 64:
             continue
@@ -162,7 +164,9 @@ def _first_time(dates: tuple[str, ...]) -> float | None:
         for read in (datetime.fromisoformat, parsedate_to_datetime):
             try:
                 moment = read(date.upper())
-                return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+                if moment.tzinfo is None:
+                    moment = moment.replace(tzinfo=UTC)
+                return moment.timestamp()
             except (ValueError, OverflowError, IndexError):
                 continue
     return None

@@ -36,7 +36,7 @@ ABSOLUTE_URL = re.compile(r"https?://", re.ASCII | re.IGNORECASE)
 
 
 class RawEntry(NamedTuple):
-    """An entry as it is written."""
+    """An entry as it is written, before `read_sitemap` resolves its URL and reads its dates."""
 
     location: str
     base: str
@@ -45,7 +45,7 @@ class RawEntry(NamedTuple):
 
 
 class WorkBudget:
-    """Bounds the work between two entries, because only at an entry can the caller do something else."""
+    """Bounds the work between two entries, since the caller can yield to the event loop only at an entry."""
 
     MAX_STEPS = 100_000
 
@@ -64,6 +64,8 @@ class WorkBudget:
 
 @dataclass(slots=True)
 class _Entry:
+    """The entry that is being read, such as a `url` or an `item` element."""
+
     tag: str
     prefix: str  # children with another one, such as image:loc, belong to an extension
     base: str
@@ -72,7 +74,10 @@ class _Entry:
 
 
 class XmlEntries:
-    """Goes by local names, since namespaces are often wrong or missing."""
+    """Is fed a document's text in chunks, and yields its entries.
+
+    It goes by the local names of elements, since namespaces are often wrong or missing.
+    """
 
     def __init__(self, url: str, budget: WorkBudget) -> None:
         self.root = ""
@@ -97,36 +102,37 @@ class XmlEntries:
                 self._has_entities = True
             elif entry is None:
                 if kind == START:
-                    self._start_outside(value, attributes)
+                    self._start_outside_entry(value, attributes)
             elif kind in (START, END):
                 if self._field:
                     self._keep_field(entry)
                 if value == entry.tag and (kind == END or not entry.child):
                     yield from self._finish(entry)
                     if kind == START:  # the one before was never closed
-                        self._start_outside(value, attributes)
+                        self._start_outside_entry(value, attributes)
                 elif kind == START:
-                    self._start_inside(entry, value, attributes)
+                    self._start_inside_entry(entry, value, attributes)
                 elif value == entry.child:
                     entry.child = ""
         if last and self._entry:
             yield from self._finish(self._entry)  # without the field that was cut
 
-    def _start_outside(self, tag: str, attributes: str) -> None:
+    def _start_outside_entry(self, tag: str, attributes: str) -> None:
         prefix, _, name = tag.rpartition(":")
         if not self.root:
             if name == "html":
                 raise SitemapError("an HTML page, not a sitemap")
             if name in _ENTRY_NAMES:
                 self.root = name
-                self._base = self._rebased(self._base, attributes)
+                self._base = self._with_xml_base(self._base, attributes)
         elif name in _ENTRY_NAMES[self.root] or (tag == "loc" and self.root in ("urlset", "sitemapindex")):
-            self._entry = entry = _Entry(tag, prefix, self._rebased(self._base, attributes))
+            entry = _Entry(tag, prefix, self._with_xml_base(self._base, attributes))
+            self._entry = entry
             if self.root == "rdf":
                 entry.fields["about"] = self._attributes(attributes).get("rdf:about", "")
             self._field = "loc" if name == "loc" else "text"
 
-    def _start_inside(self, entry: _Entry, tag: str, attributes: str) -> None:
+    def _start_inside_entry(self, entry: _Entry, tag: str, attributes: str) -> None:
         prefix, _, name = tag.rpartition(":")
         if entry.child:
             if name == "publication_date" and entry.child.endswith("news"):
@@ -141,7 +147,7 @@ class XmlEntries:
             found = self._attributes(attributes)
             if found.get("rel", "").strip().lower() in _ALTERNATE and found.get("href") and "loc" not in entry.fields:
                 entry.fields["loc"] = found["href"].strip()
-                entry.base = self._rebased(entry.base, attributes)
+                entry.base = self._with_xml_base(entry.base, attributes)
         elif name == ("link" if self.root in ("rss", "rdf") else "loc"):
             self._field = "loc"
         elif name == "guid" and self._attributes(attributes).get("ispermalink", "").lower() != "false":
@@ -151,7 +157,7 @@ class XmlEntries:
         self._budget.spend(len(attributes) // 2)
         return attributes_of(attributes)
 
-    def _rebased(self, base: str, attributes: str) -> str:
+    def _with_xml_base(self, base: str, attributes: str) -> str:
         if "xml:base" not in attributes:
             return base
         written = self._attributes(attributes).get("xml:base", "")
@@ -172,18 +178,26 @@ class XmlEntries:
     def _keep_field(self, entry: _Entry) -> None:
         parts = self._parts
         if self._length > MAX_LOCATION_LENGTH:
-            self._budget.overlong += self._field == "loc"
-        elif parts and not (self._has_entities and any(kind == TEXT and _ENTITY.search(s) for kind, s in parts)):
+            if self._field == "loc":
+                self._budget.overlong += 1
+        elif parts and not (self._has_entities and self._uses_declared_entity()):
             self._budget.spend(self._length // _CHARACTERS_PER_STEP)
             text = "".join([unescape(part) if kind == TEXT else part for kind, part in parts])
             entry.fields.setdefault(self._field, text.strip())
-        self._field, self._parts, self._length = "", [], 0
+        self._field = ""
+        self._parts = []
+        self._length = 0
+
+    def _uses_declared_entity(self) -> bool:
+        """Entities are never expanded, so a field that uses one would be wrong."""
+        return any(kind == TEXT and _ENTITY.search(text) for kind, text in self._parts)
 
     def _finish(self, entry: _Entry) -> Iterator[RawEntry]:
         self._entry = None
         fields = entry.fields
         # A guid, or the entry's own text, is an address only if it looks like one.
         others = (fields.get(name, "") for name in ("guid", "about", "text"))
-        if location := fields.get("loc") or next(filter(ABSOLUTE_URL.match, others), None):
+        location = fields.get("loc") or next(filter(ABSOLUTE_URL.match, others), None)
+        if location:
             is_sitemap = self.root == "sitemapindex" or entry.tag.endswith("sitemap")
             yield RawEntry(location, entry.base, is_sitemap, tuple([fields[name] for name in _DATES if name in fields]))
