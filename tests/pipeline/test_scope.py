@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from tests.support.jobs import new_name
@@ -64,8 +66,12 @@ def test_tracking_parameters_are_sent_but_make_no_url_new(pipeline, site):
 
 @pytest.mark.parametrize("most", [1, 7, 100])
 def test_max_pages_is_exact_across_partitions_and_no_request_is_wasted(pipeline, site, most):
+    # The numbers stay short. A fresh name of six characters in every link of the same page is a session id, and a trap.
+    numbers = itertools.count()
+
     def endless(request):
-        return page(*(each / f"{request.serial}-{n}" for each in sites for n in range(2)))
+        number = next(numbers)
+        return page(*(each / f"{number}-{n}" for each in sites for n in range(2)))
 
     sites = [site(endless) for _ in range(6)]
     result = pipeline.crawl(sites[0] / "", scope="any", max_pages=most)
@@ -120,7 +126,7 @@ def test_a_sitemap_as_a_seed_is_read_whole_whatever_the_limits_for_pages(pipelin
 
 
 def test_sitemap_indexes_nest_only_so_deep(pipeline, site):
-    web = site(lambda request: urlset(web / f"{request.serial}", root="sitemapindex", item="sitemap"))
+    web = site(lambda request: urlset(web / len(web.log), root="sitemapindex", item="sitemap"))
     result = pipeline.crawl(web / "")
     assert ["nested more than 5 deep" in record["detail"] for record in result.unfetched] == [True]
 

@@ -16,24 +16,28 @@ _serials = itertools.count(1)
 
 
 def new_address():
-    """Each is a domain of its own."""
+    """A loopback address that no other site of this process has, so that the site is a domain of its own."""
     number = next(_numbers)
     return f"127.64.{number // 250}.{1 + number % 250}"
 
 
 @dataclass
 class Request:
+    """One entry of a site's log."""
+
     url: str
     target: str
     headers: dict
     at: float
-    serial: int  # also in the response's X-Serial header
+    serial: int  # also in the X-Serial header; it depends on earlier tests, so keep it out of links
     status: int | None = None
     ended: float | None = None
 
 
 @dataclass
 class Reply:
+    """What a site answers to a request."""
+
     body: str | bytes = ""
     status: int = 200
     headers: dict | list = field(default_factory=lambda: {"Content-Type": "text/html"})
@@ -54,13 +58,16 @@ def text(body, content_type="text/plain"):
 
 
 def in_turn(*replies):
-    """The last one is then repeated."""
+    """A route that gives these replies in order, and then repeats the last."""
     rest = itertools.chain(replies, itertools.repeat(replies[-1]))
     return lambda request: next(rest)
 
 
 class Site:
-    """`routes` maps a target to a Reply or to a function of the request. It may itself be such a function."""
+    """An HTTP server on a thread. `site / "a"` is the URL of /a, and `log` lists the requests so far.
+
+    `routes` maps a target to a Reply or to a function of the request. It may itself be such a function.
+    """
 
     def __init__(self, routes=None, address=None, port=0, host=None, tls=None):
         self.routes = {} if routes is None else routes
@@ -162,5 +169,6 @@ def gaps(*sites):
 
 
 def most_open(*sites):
+    """The largest number of requests that were open at one time."""
     log = [request for site in sites for request in site.log]
     return max(sum(other.at <= each.at < (other.ended or 2**62) for other in log) for each in log)
