@@ -21,10 +21,12 @@ from crawlstream.schemas.errors import CrawlstreamError
 _HAS_PDEATHSIG = sys.platform == "linux"
 _PR_SET_PDEATHSIG = 1
 
-# Leaves a watcher that kills the process group when the pipe on standard input closes, then becomes the command.
+# For systems with no PR_SET_PDEATHSIG. This shell script starts a watcher, which kills the process group when the pipe
+# on standard input closes, and then replaces itself with the command.
 _WATCHED_EXEC = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-'
 
-_LOCK_PATIENCE = 2.0
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_LOCK_TIMEOUT = 2.0
 
 _Output = int | IO[Any] | None
 
@@ -38,9 +40,12 @@ def spawn(
     cwd: Path | None = None,
     pass_fds: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
-    """Start a child that Ctrl-C does not reach and that is killed when this process dies, however it dies."""
+    """Start a child that Ctrl-C does not reach and that is killed when this process dies, however it dies.
 
-    def popen(command: Sequence[str | Path], stdin: int, setup: Callable[[], None] | None) -> subprocess.Popen[bytes]:
+    The child can be stopped by SIGINT and SIGTERM, even if this process ignores them.
+    """
+
+    def popen(command: Sequence[str | Path], stdin: int, setup: Callable[[], None]) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             command,
             env=env,
@@ -55,23 +60,31 @@ def spawn(
 
     if _HAS_PDEATHSIG:
         return _spawn_with_death_signal(functools.partial(popen, argv, subprocess.DEVNULL))
-    return popen(["/bin/sh", "-c", _WATCHED_EXEC, "sh", *argv], _lifeline(), None)
+    return popen(["/bin/sh", "-c", _WATCHED_EXEC, "sh", *argv], _parent_pipe(), _reset_stop_signals)
+
+
+def _reset_stop_signals() -> None:
+    """Runs in the child. An ignored signal is inherited, and a shell ignores SIGINT in what it runs with `&`."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
 
 
 def _spawn_with_death_signal(popen: Callable[[Callable[[], None]], subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
+    """Call `popen` with a setup function that has Linux kill the child when this process dies."""
     prctl = ctypes.CDLL(None).prctl
-    parent = os.getpid()
+    parent_pid = os.getpid()
     started: Future[subprocess.Popen[bytes]] = Future()
 
-    def die_with_parent() -> None:
+    def set_up_child() -> None:
+        _reset_stop_signals()
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        if os.getppid() != parent:
+        if os.getppid() != parent_pid:  # the parent died before the call
             os._exit(1)
 
     # The signal fires when the forking *thread* ends, so each child gets a thread that lasts as long as it does.
-    def foster() -> None:
+    def start_and_wait() -> None:
         try:
-            process = popen(die_with_parent)
+            process = popen(set_up_child)
         except Exception as error:
             started.set_exception(error)
             return
@@ -79,12 +92,12 @@ def _spawn_with_death_signal(popen: Callable[[Callable[[], None]], subprocess.Po
         with contextlib.suppress(ChildProcessError):
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
 
-    threading.Thread(target=foster, name="child-process", daemon=True).start()
+    threading.Thread(target=start_and_wait, name="child-process", daemon=True).start()
     return started.result()
 
 
 @functools.cache
-def _lifeline() -> int:
+def _parent_pipe() -> int:
     """The reading end of a pipe whose other end closes only when this process dies."""
     return os.pipe()[0]
 
@@ -102,14 +115,15 @@ def stop_process(process: subprocess.Popen[bytes], grace: float) -> None:
 
 
 class StateLock:
-    """An exclusive lock on the file `path`, which guards the folder that holds it.
+    """An exclusive lock on the file `path`, with which a broker, a worker or a crawl claims its part of a state folder.
 
-    `what` names the holder in messages, as in "a worker". The kernel drops the lock with its holder, so none is stale.
+    `holder` describes this process to one that finds the lock taken, as in "a worker". The kernel releases the lock
+    when its holder dies, so a lock is never stale.
     """
 
-    def __init__(self, path: Path, what: str) -> None:
+    def __init__(self, path: Path, holder: str) -> None:
         self._path = path
-        self._what = what
+        self._holder = holder
         self._fd: int | None = None
 
     def __enter__(self) -> Self:
@@ -119,7 +133,7 @@ class StateLock:
     def __exit__(self, *_: object) -> None:
         self.release()
 
-    def acquire(self, patience: float = _LOCK_PATIENCE) -> None:
+    def acquire(self, patience: float = _LOCK_TIMEOUT) -> None:
         """Take the lock, waiting `patience` seconds for a holder that was killed and is still dying."""
         folder = self._path.parent
         try:
@@ -127,18 +141,12 @@ class StateLock:
             with contextlib.ExitStack() as on_failure:
                 fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644)
                 on_failure.callback(os.close, fd)
-                deadline = time.monotonic() + patience
-                while not _try_lock(fd, fcntl.LOCK_EX):
-                    if time.monotonic() >= deadline:
-                        holder = os.pread(fd, 200, 0).decode(errors="replace").strip() or "another process"
-                        raise CrawlstreamError(
-                            f"The state folder {folder} is in use by {holder}. Stop that, or give another --state."
-                        )
-                    time.sleep(0.02)
+                self._wait_for_lock(fd, patience)
                 os.ftruncate(fd, 0)
-                os.write(fd, f"{self._what} (pid {os.getpid()})\n".encode())
+                os.write(fd, f"{self._holder} (pid {os.getpid()})\n".encode())
                 on_failure.pop_all()
         except OSError as error:
+            # mkdir says "File exists" when a file stands where the folder should be.
             cause = os.strerror(errno.ENOTDIR) if isinstance(error, FileExistsError) else error.strerror
             raise CrawlstreamError(f"Cannot use the state folder {folder}: {cause}.") from error
         self._fd = fd
@@ -154,6 +162,16 @@ class StateLock:
         if self._fd is None:
             raise ValueError("the lock is not held")
         return self._fd
+
+    def _wait_for_lock(self, fd: int, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
+        while not _try_lock(fd, fcntl.LOCK_EX):
+            if time.monotonic() >= deadline:
+                holder = os.pread(fd, 200, 0).decode(errors="replace").strip() or "another process"
+                raise CrawlstreamError(
+                    f"The state folder {self._path.parent} is in use by {holder}. Stop that, or give another --state."
+                )
+            time.sleep(0.02)
 
 
 def is_locked(path: Path) -> bool:

@@ -182,8 +182,7 @@ def test_cancelled_calls_stop_their_threads(where):
 
 
 INTERRUPTED = """
-import asyncio, signal, crawlstream
-signal.signal(signal.SIGINT, signal.default_int_handler)
+import asyncio, crawlstream
 
 async def main():
     async with crawlstream.AsyncClient() as client:

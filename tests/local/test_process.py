@@ -39,6 +39,19 @@ def test_a_child_dies_with_a_killed_parent(death_signal, frozen):
     assert dies(child)
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_child_is_stopped_by_a_signal_that_its_parent_ignores(death_signal, number):
+    handler = signal.signal(number, signal.SIG_IGN)
+    try:
+        child = spawn(["sh", "-c", "echo; exec sleep 30"], stdout=subprocess.PIPE)
+    finally:
+        signal.signal(number, handler)
+    with child:
+        child.stdout.readline()
+        child.send_signal(number)
+        assert child.wait() == -number
+
+
 def test_a_child_outlives_the_thread_that_started_it(death_signal):
     with ThreadPoolExecutor(1) as pool:
         child = pool.submit(spawn, ["sleep", "0.3"]).result()
