@@ -1,4 +1,7 @@
-"""The user's cache folder, whose entries are either complete or absent."""
+"""The user's cache folder, which holds Kafka, Java and other things that are downloaded or prepared once.
+
+Each entry is a folder. It counts as complete only when it has a list of its contents, which is written last.
+"""
 
 import fcntl
 import json
@@ -10,7 +13,7 @@ from pathlib import Path
 
 from crawlstream.schemas.errors import CrawlstreamError
 
-_CONTENTS = "contents.json"
+_CONTENTS_FILE = "contents.json"
 
 
 def cache_folder() -> Path:
@@ -22,7 +25,10 @@ def cache_folder() -> Path:
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """The cache entry `name`: a folder that `fill` fills when it is missing or damaged, in one process at a time."""
+    """Return the folder of the cache entry `name`.
+
+    If the entry is missing or damaged, `fill` is first called with an empty folder. Other processes wait meanwhile.
+    """
     folder = cache_folder() / name
     if _is_complete(folder):
         return folder
@@ -39,7 +45,7 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 fill(folder)
-                (folder / _CONTENTS).write_text(json.dumps(_contents(folder)))
+                (folder / _CONTENTS_FILE).write_text(json.dumps(_contents(folder)))
     except OSError as error:
         raise CrawlstreamError(
             f"Cannot write to the cache folder {folder.parent}: {error.strerror}. Set CRAWLSTREAM_CACHE to another."
@@ -48,13 +54,16 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
 
 
 def _contents(folder: Path) -> dict[str, int | None]:
-    # The top level only: enough to notice a jar that a disk cleaner took, and quick for a whole JDK.
+    """The size of each file in the folder, and None for each subfolder.
+
+    The top level is enough to notice a jar that a disk cleaner took, and is quick to read even for a whole JDK.
+    """
     return {entry.name: entry.stat().st_size if entry.is_file() else None for entry in folder.iterdir()}
 
 
 def _is_complete(folder: Path) -> bool:
     try:
-        recorded: dict[str, int | None] = json.loads((folder / _CONTENTS).read_bytes())
+        recorded: dict[str, int | None] = json.loads((folder / _CONTENTS_FILE).read_bytes())
         return recorded.items() <= _contents(folder).items()
     except (OSError, ValueError):
         return False

@@ -29,25 +29,31 @@ def download_jars(what: str, coordinates: Sequence[str], target: Path) -> None:
 
     # jgo's own download makes a TLS context for each of some 400 requests, and only logs a wrong checksum.
     class Resolver(PythonResolver):
+        """Lets jgo work out the dependencies, while `_fetch` downloads the files."""
+
         def download(self, artifact: Artifact) -> Path:
-            (base,) = artifact.context.remote_repos.values()
+            (base_url,) = artifact.context.remote_repos.values()
             name = f"{artifact.component.path_prefix.as_posix()}/{artifact.filename}"
-            _fetch(client, f"{base}/{name}", repository / name, progress)
+            _fetch(client, f"{base_url}/{name}", repository / name, progress)
             return repository / name
 
     repository = target / "repository"
-    with _download(what, "Maven Central") as progress, httpx.Client(timeout=30, follow_redirects=True) as client:
+    with (
+        _reporting_download(what, "Maven Central") as progress,
+        httpx.Client(timeout=30, follow_redirects=True) as client,
+    ):
         maven = MavenContext(resolver=Resolver(), repo_cache=repository, local_repos=[])
         wanted = [maven.create_dependency(Coordinate.parse(coordinate)) for coordinate in coordinates]
         direct, indirect = maven.resolver.resolve(wanted)
-        for dependency in direct + [found for found in indirect if found.scope in ("compile", "runtime")]:
+        needed_to_run = [dependency for dependency in indirect if dependency.scope in ("compile", "runtime")]
+        for dependency in direct + needed_to_run:
             jar = dependency.artifact.resolve()
             jar.rename(target / jar.name)
     shutil.rmtree(repository)
 
 
 def _fetch(client: "httpx.Client", url: str, path: Path, progress: "_Progress") -> None:
-    """One file of a Maven repository, checked against the checksum beside it."""
+    """Download one file of a Maven repository to `path`, and verify its checksum. A failure is retried."""
     import httpx
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -77,12 +83,14 @@ def download_program(what: str, spec: str, target: Path) -> None:
     import rattler
     from rattler.install import InstallerReporter
 
-    packages = target / "downloads"
+    package_cache = target / "downloads"
 
     async def install(progress: _Progress) -> None:
         received: dict[int, int] = {}
 
         class Reporter(InstallerReporter):
+            """Passes rattler's running total for each package on to `progress`."""
+
             def on_populate_cache_start(self, operation: int, package_name: str) -> int:
                 return operation
 
@@ -96,38 +104,44 @@ def download_program(what: str, spec: str, target: Path) -> None:
         records = await rattler.solve(
             ["conda-forge"],
             [spec],
-            gateway=rattler.Gateway(cache_dir=packages / "index"),
+            gateway=rattler.Gateway(cache_dir=package_cache / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         reporter = Reporter()  # type: ignore[abstract]  # the other callbacks do nothing by default
-        await rattler.install(records, target, cache_dir=packages, execute_link_scripts=False, reporter=reporter)
+        await rattler.install(records, target, cache_dir=package_cache, execute_link_scripts=False, reporter=reporter)
 
-    with _download(what, "conda-forge") as progress:
+    with _reporting_download(what, "conda-forge") as progress:
         asyncio.run(install(progress))
-    shutil.rmtree(packages)
+    shutil.rmtree(package_cache)
 
 
 class _Progress:
-    """Megabytes so far on standard error: one line that is redrawn on a terminal, a line now and then elsewhere."""
+    """Shows on standard error how many megabytes of `what` have been downloaded.
+
+    On a terminal it redraws one line. Elsewhere it writes a new line every few seconds.
+    """
 
     def __init__(self, what: str) -> None:
         self._what = what
         self._bytes = 0
-        self._terminal = sys.stderr.isatty()
+        is_terminal = sys.stderr.isatty()
+        self._interval = 0.1 if is_terminal else 5.0
+        self._line_end = "\r" if is_terminal else "\n"
         self._shown_at = time.monotonic()
 
     def add(self, count: int) -> None:
         self._bytes += count
-        if time.monotonic() - self._shown_at >= (0.1 if self._terminal else 5):
+        if time.monotonic() - self._shown_at >= self._interval:
             self._shown_at = time.monotonic()
-            self.show("", end="\r" if self._terminal else "\n")
+            self.show("", end=self._line_end)
 
     def show(self, note: str, end: str = "\n") -> None:
         print(f"  {self._what}: {self._bytes / 1e6:.0f} MB{note}", end=end, file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
-def _download(what: str, registry: str) -> Iterator[_Progress]:
+def _reporting_download(what: str, registry: str) -> Iterator[_Progress]:
+    """Announce a download, and turn any failure of it into one message for the user."""
     print(f"Downloading {what} from {registry}. This happens once.", file=sys.stderr, flush=True)
     progress = _Progress(what)
     try:
@@ -141,7 +155,10 @@ def _download(what: str, registry: str) -> Iterator[_Progress]:
 
 
 def _root_cause(error: BaseException) -> str:
+    """The last line of the innermost exception, which is where both libraries say what went wrong."""
     while (cause := error.__cause__ or error.__context__) is not None:
         error = cause
     lines = str(error).strip().splitlines()
-    return lines[-1].strip().removeprefix("Caused by: ").rstrip(".") if lines else type(error).__name__
+    if not lines:
+        return type(error).__name__
+    return lines[-1].strip().removeprefix("Caused by: ").rstrip(".")

@@ -32,20 +32,26 @@ _JVM_OPTIONS = (
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd'T'HH:mm:ss.SSSXXX",
 )
-_READY = b"Kafka Server started"
-_LOG_LIMIT = 10 * 2**20
-_EXCEPTION = re.compile(r"^(?:Caused by: |Exception in thread \S+ )?(?:\w+\.)+\w+(?:Exception|Error): (.+)", re.M)
+_READY_LINE = b"Kafka Server started"
+_MAX_LOG_BYTES = 10 * 2**20
+_JAVA_EXCEPTION = re.compile(
+    r"^(?:Caused by: |Exception in thread \S+ )?(?:\w+\.)+\w+(?:Exception|Error): (.+)", re.MULTILINE
+)
 
 
 class KafkaNode:
-    """Kafka in `folder`, with its data in `folder/data`."""
+    """Configures, launches and stops one Kafka process. `LocalBroker` has one, and a test cluster has several.
 
-    def __init__(self, folder: Path, log: Path, heap: str) -> None:
+    Kafka runs in `folder`, keeps its data in `folder/data`, and appends its output to `log`. `max_heap` is a size as
+    Java's -Xmx takes it, such as "2g".
+    """
+
+    def __init__(self, folder: Path, log: Path, max_heap: str) -> None:
         self.data = folder / "data"
         self._folder = folder
         self._log = log
-        self._heap = heap
-        self._log_start = 0
+        self._max_heap = max_heap
+        self._log_start = 0  # where the output of the latest process begins
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -78,11 +84,11 @@ class KafkaNode:
         self._spawn(runtime, [*jvm_options, "kafka.Kafka", "server.properties"], pass_fds)
 
     def wait_ready(self, timeout: float) -> None:
-        """Wait until it serves clients. The log says so; an open port might be another program's."""
+        """Wait until the log says that Kafka serves clients. An open port would not do: it might be another's."""
         process = self._launched()
         deadline = time.monotonic() + timeout
         while process.poll() is None:
-            if _READY in self._output():
+            if _READY_LINE in self._output():
                 return
             if time.monotonic() >= deadline:
                 raise CrawlstreamError(f"The local Kafka was not ready after {timeout:g} s. Its log is {self._log}.")
@@ -90,6 +96,7 @@ class KafkaNode:
         raise self._failure("stopped while starting")
 
     def stop(self, grace: float) -> None:
+        """Ask Kafka to stop, and kill it after `grace` seconds."""
         if self._process is not None:
             stop_process(self._process, grace)
 
@@ -105,12 +112,13 @@ class KafkaNode:
     def _spawn(
         self, runtime: Runtime, arguments: Sequence[str], pass_fds: Sequence[int] = ()
     ) -> subprocess.Popen[bytes]:
+        """Start Java with Kafka's class path and these arguments."""
         shutil.rmtree(self._folder / "tmp", ignore_errors=True)
         (self._folder / "tmp").mkdir()
         self._log.parent.mkdir(parents=True, exist_ok=True)
-        if self._log.exists() and self._log.stat().st_size > _LOG_LIMIT:
+        if self._log.exists() and self._log.stat().st_size > _MAX_LOG_BYTES:
             self._log.replace(f"{self._log}.1")
-        command = [str(runtime.java), f"-Xmx{self._heap}", *_JVM_OPTIONS, "-cp", runtime.classpath, *arguments]
+        command = [str(runtime.java), f"-Xmx{self._max_heap}", *_JVM_OPTIONS, "-cp", runtime.classpath, *arguments]
         with self._log.open("ab") as log:
             self._log_start = log.tell()
             self._process = spawn(
@@ -124,6 +132,7 @@ class KafkaNode:
         return self._process
 
     def _output(self) -> bytes:
+        """What the latest process has written to the log."""
         try:
             with self._log.open("rb") as log:
                 log.seek(self._log_start)
@@ -132,11 +141,12 @@ class KafkaNode:
             return b""
 
     def _failure(self, what: str) -> CrawlstreamError:
+        """The error for a process that has ended, with the likeliest cause from its log."""
         status = self._launched().returncode
         output = self._output().decode(errors="replace").strip()
         if status < 0:
             cause = f"it was killed by signal {-status}"
-        elif messages := _EXCEPTION.findall(output):
+        elif messages := _JAVA_EXCEPTION.findall(output):
             cause = messages[-1]
         else:
             cause = "; ".join(output.splitlines()[-3:]) or f"exit status {status}"
@@ -144,13 +154,17 @@ class KafkaNode:
 
 
 def _escape(value: str) -> str:
-    """A value as Java's Properties.load reads it."""
-    units = memoryview(value.encode("utf-16")).cast("H")[1:]
-    return "".join(chr(unit) if 32 <= unit < 127 and unit != ord("\\") else f"\\u{unit:04x}" for unit in units)
+    """Escape a value for a Java properties file, which spells all but printable ASCII as UTF-16 code units."""
+    code_units = memoryview(value.encode("utf-16")).cast("H")[1:]  # the first is the byte order mark
+    escaped = []
+    for unit in code_units:
+        is_plain = 32 <= unit < 127 and unit != ord("\\")
+        escaped.append(chr(unit) if is_plain else f"\\u{unit:04x}")
+    return "".join(escaped)
 
 
 def bind_error(port: int) -> OSError | None:
-    """Why Kafka could not listen on this port now, if it could not."""
+    """The error that listening on this port gives now, or None if the port is free."""
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:

@@ -2,7 +2,7 @@
 
 from crawlstream.local.node import HOST
 
-_MAX_RECORD = 256 * 2**20
+_MAX_RECORD_BYTES = 256 * 2**20
 
 _PROPERTIES = {
     "process.roles": "broker,controller",
@@ -15,8 +15,8 @@ _PROPERTIES = {
     # After a kill, the new process may not register until the old one's session has run out.
     "broker.session.timeout.ms": "2000",
     "broker.heartbeat.interval.ms": "500",
-    "message.max.bytes": str(_MAX_RECORD + 2**20),
-    "socket.request.max.bytes": str(_MAX_RECORD + 2**24),
+    "message.max.bytes": str(_MAX_RECORD_BYTES + 2**20),
+    "socket.request.max.bytes": str(_MAX_RECORD_BYTES + 2**24),
     "log.retention.ms": "-1",
     "log.cleaner.dedupe.buffer.size": str(16 * 2**20),
     "offsets.retention.minutes": str(100 * 365 * 24 * 60),
@@ -34,6 +34,7 @@ _PROPERTIES = {
 
 
 def single_node(port: int, controller_port: int) -> dict[str, str]:
+    """The properties of a broker that serves clients on `port`."""
     return _PROPERTIES | {
         "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller_port}",
         "advertised.listeners": f"PLAINTEXT://{HOST}:{port}",

@@ -5,8 +5,9 @@ import psutil
 import pytest
 from confluent_kafka.admin import AdminClient
 
-from crawlstream.local.broker import LOCAL_CLUSTER_PREFIX, LocalBroker, has_broker, running_address
+from crawlstream.local.broker import LocalBroker, has_broker, running_address
 from crawlstream.schemas.errors import CrawlstreamError, InputError
+from crawlstream.streams.cluster import LOCAL_CLUSTER_PREFIX
 from tests.local.children import dies, python
 from tests.local.records import create_topic, read, write
 

@@ -12,8 +12,8 @@ import pytest
 
 from crawlstream.local import downloads
 from crawlstream.local.cache import cache_folder, cached
-from crawlstream.local.quickstart import class_archive_options
 from crawlstream.local.runtime import find_runtime, installed_java
+from crawlstream.local.startup_cache import class_archive_options
 from crawlstream.schemas.errors import CrawlstreamError
 from tests.local.children import python
 

@@ -13,6 +13,8 @@ from tests.support.topics import Tail
 
 
 class Pipeline:
+    """The two workers, with their Redis, name server and trace collector, and a reader of their outputs."""
+
     def __init__(self, broker, folder, stack):
         self.prefix, self.config = new_name("pipeline"), {"bootstrap.servers": broker.address}
         self.dns = serve_names()

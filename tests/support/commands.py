@@ -11,7 +11,7 @@ from crawlstream.streams.setup import open_crawl
 
 
 class Commands:
-    """An error that the command would show is raised."""
+    """Call it with a command's arguments. `settings` are added as flags, and an error is raised instead of shown."""
 
     def __init__(self, **settings):
         self._flags = [f"--{name}={value}" for name, value in settings.items()]

@@ -18,6 +18,8 @@ def new_name(start):
 
 
 class Submitter:
+    """Creates a prefix's topics, and defines jobs and writes seeds there."""
+
     def __init__(self, brokers, prefix, partitions=4, config=None):
         self.cluster = Cluster(brokers, prefix, config)
         self.cluster.connect(60)

@@ -7,8 +7,8 @@ from cryptography.hazmat.primitives import serialization
 
 from crawlstream.local.node import HOST, KafkaNode, free_ports
 from crawlstream.local.properties import single_node
-from crawlstream.local.quickstart import class_archive_options, create_storage, new_id
 from crawlstream.local.runtime import find_runtime
+from crawlstream.local.startup_cache import class_archive_options, create_storage, new_id
 
 _START_TIMEOUT = 120
 _AS_ON_ANY_CLUSTER = ("message.max.bytes", "socket.request.max.bytes", "log.retention.ms")

@@ -28,7 +28,7 @@ def until(condition, what, timeout=90):
 
 
 def environment(**settings):
-    """Without the settings of whoever runs the tests."""
+    """A child's variables: these settings, and none of the CRAWLSTREAM_* of whoever runs the tests."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith("CRAWLSTREAM_") or k == "CRAWLSTREAM_CACHE"}
     return kept | {f"CRAWLSTREAM_{name.upper()}": str(value) for name, value in settings.items()}
 
@@ -92,13 +92,15 @@ class Process:
 
 
 class Worker(Process):
+    """A worker that may fetch from the test sites, with its HTTP port on a free one."""
+
     def __init__(self, log_file, command=(*CRAWLSTREAM, "worker"), **settings):
         self.settings = {"allow_networks": ALLOWED, "http": "127.0.0.1:0"} | settings
         super().__init__(command, log_file, **self.settings)
 
     @property
     def partitions(self):
-        """Those that it last said it has."""
+        """The partitions that its log last listed, or None before it is ready."""
         lists = re.findall(r"Ready, with (.*)", self.log)
         return [int(number) for number in re.findall(r"\d+", lists[-1])] if lists else None
 
