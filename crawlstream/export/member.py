@@ -73,7 +73,7 @@ class GroupMember:
             if error is None:
                 self._commit_file()
         finally:
-            self._failure = RejoinError()  # no callback may handler from here on
+            self._failure = RejoinError()  # no callback may act from here on
             self._discard_uncommitted()
             self._consumer.close()
 

@@ -82,7 +82,7 @@ class TopicSource:
                 raise CrawlstreamError(
                     f"Partition {number} of {self.topic} ends at offset {ends[partition]}, but the group "
                     f"{self.group} has read to {wanted}: Kafka has lost records. "
-                    "Set the group's offsets, or export to another partition"
+                    "Set the group's offsets, or export to another place"
                 )
             starts[number] = max(wanted, firsts[partition])
             if number in stored:
