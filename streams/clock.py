@@ -1,4 +1,4 @@
-"""Seconds since 1970 that never step, and that go on counting while the machine sleeps."""
+"""The workers' clock: seconds since 1970 that never jump, and that keep counting while the machine is suspended."""
 
 import time
 

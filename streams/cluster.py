@@ -1,4 +1,6 @@
-"""One Kafka cluster: the only place where librdkafka clients are made, so that each gets the same security settings."""
+"""The connection to a Kafka cluster. All librdkafka clients are made here, so that each gets the same security
+settings.
+"""
 
 import logging
 import time
@@ -13,10 +15,11 @@ from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.names import Names
 from crawlstream.streams.security import KafkaConfig
 
-TopicAndPartition = tuple[str, int]  # topic and partition
+TopicAndPartition = tuple[str, int]
 
 REQUEST_SECONDS = 15.0
 _FIRST_TRY_SECONDS = 3.0
+_SILENCE_GRACE_SECONDS = 6.0
 LOCAL_CLUSTER_PREFIX = "crawlstream"  # starts the id of a local broker's cluster
 _REFUSED = (KafkaError._AUTHENTICATION, KafkaError._SSL)
 _FORBIDDEN = (
@@ -28,6 +31,7 @@ _FORBIDDEN = (
 
 
 def is_forbidden(error: KafkaException) -> bool:
+    """Returns whether the error is due to a missing ACL."""
     return error.args[0].code() in _FORBIDDEN
 
 
@@ -37,15 +41,20 @@ def describe_error(error: KafkaException) -> str:
 
 
 class Cluster:
+    """A factory for Kafka clients, with the admin requests that the rest of the code needs. Its methods block.
+
+    `names` has the topics and groups of the given prefix. `size` and `is_local` are known after `connect`.
+    """
+
     def __init__(self, brokers: str, prefix: str, config: KafkaConfig | None = None) -> None:
         self.brokers = brokers
         self.names = Names(prefix)
         self.config = config or KafkaConfig()
-        self.size = 0
-        self.is_local = False
+        self.size = 0  # the number of brokers
+        self.is_local = False  # whether it is a broker that crawlstream itself has started
 
     def connect(self, timeout: float = 4.0) -> None:
-        """Raises, with the cause, unless a broker answers."""
+        """Waits until a broker answers. Otherwise it raises CrawlstreamError with the cause."""
         errors: list[KafkaError] = []
         probe = AdminClient(self._settings({"error_cb": errors.append}))
         started = time.monotonic()
@@ -58,7 +67,8 @@ class Cluster:
             refusals = [error for error in errors if error.code() in _REFUSED]
             causes = refusals or [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
             # Silence may be a slow network, so it gets longer than an outright failure.
-            if refusals or time.monotonic() - started > (timeout if causes else timeout + 6):
+            limit = timeout if causes else timeout + _SILENCE_GRACE_SECONDS
+            if refusals or time.monotonic() - started > limit:
                 cause = causes[-1].str() if causes else "no answer"
                 raise CrawlstreamError(f"Cannot reach Kafka at {self.brokers}: {cause}")
         self.size = len(metadata.brokers)
@@ -71,7 +81,7 @@ class Cluster:
     def producer(self, settings: Mapping[str, Any]) -> Producer:
         return Producer(self._settings({"enable.idempotence": True, "compression.type": "lz4", **settings}))
 
-    def consumer(self, own: Mapping[str, Any] | None = None) -> Consumer:
+    def consumer(self, overrides: Mapping[str, Any] | None = None) -> Consumer:
         settings = {
             "group.id": self.names.reader_group,
             "isolation.level": "read_committed",
@@ -84,10 +94,10 @@ class Cluster:
             "queued.max.messages.kbytes": 16 * 1024,
             "receive.message.max.bytes": 512 * 2**20,
         }
-        return Consumer(self._settings({**settings, **(own or {})}))
+        return Consumer(self._settings({**settings, **(overrides or {})}))
 
     def end_offsets(self, tps: Iterable[TopicAndPartition], *, stable: bool = False) -> dict[TopicAndPartition, int]:
-        """The next offset of each. With `stable`, the first one that an open transaction still hides."""
+        """Returns each partition's next offset or, with `stable`, the first that an open transaction hides."""
         level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
         return self._offsets(tps, OffsetSpec.latest, level)
 
@@ -95,12 +105,12 @@ class Cluster:
         return self._offsets(tps, OffsetSpec.earliest, IsolationLevel.READ_UNCOMMITTED)
 
     def group_members(self) -> list[str]:
-        """The workers' instance ids, or the member ids of those that have none."""
-        group, admin = self.names.group, self.admin
+        """Returns the workers' instance ids, or the member ids of those that have none."""
+        group = self.names.group
+        admin = self.admin  # held in a variable, since its requests end when it is freed
         try:
-            members = (
-                admin.describe_consumer_groups([group], request_timeout=_FIRST_TRY_SECONDS)[group].result().members
-            )
+            futures = admin.describe_consumer_groups([group], request_timeout=_FIRST_TRY_SECONDS)
+            members = futures[group].result().members
         except KafkaException as error:
             if is_forbidden(error):
                 raise
@@ -111,43 +121,43 @@ class Cluster:
         """Deletes the records before these offsets."""
         wanted = [TopicPartition(*tp, offset) for tp, offset in offsets.items()]
 
-        def ask(admin: AdminClient, timeout: float) -> dict[TopicAndPartition, int]:
+        def request(admin: AdminClient, timeout: float) -> dict[TopicAndPartition, int]:
             futures = admin.delete_records(wanted, request_timeout=timeout, operation_timeout=timeout)
             return {(tp.topic, tp.partition): future.result().low_watermark for tp, future in futures.items()}
 
-        self._ask_leaders(ask)
+        self._with_retries(request)
 
     def _offsets(
         self, tps: Iterable[TopicAndPartition], spec: Callable[[], Any], level: IsolationLevel
     ) -> dict[TopicAndPartition, int]:
         wanted = {TopicPartition(*tp): spec() for tp in tps}
 
-        def ask(admin: AdminClient, timeout: float) -> dict[TopicAndPartition, int]:
+        def request(admin: AdminClient, timeout: float) -> dict[TopicAndPartition, int]:
             futures = admin.list_offsets(wanted, isolation_level=level, request_timeout=timeout)
             return {(tp.topic, tp.partition): future.result().offset for tp, future in futures.items()}
 
-        return self._ask_leaders(ask) if wanted else {}
+        return self._with_retries(request) if wanted else {}
 
-    def _ask_leaders(
-        self, ask: Callable[[AdminClient, float], dict[TopicAndPartition, int]]
+    def _with_retries(
+        self, request: Callable[[AdminClient, float], dict[TopicAndPartition, int]]
     ) -> dict[TopicAndPartition, int]:
-        """A partition has no leader just after it is created, and while its broker is replaced."""
+        """Retries a request to partition leaders, since a new or moving partition has none for a while."""
         started = time.monotonic()
         while True:
             waited = time.monotonic() - started
             try:
-                offsets = ask(self.admin, _FIRST_TRY_SECONDS + waited)
+                offsets = request(self.admin, _FIRST_TRY_SECONDS + waited)
                 if min(offsets.values()) < 0:  # how librdkafka reports a leader that did not answer
                     raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
                 return offsets
             except KafkaException as error:
-                # The client would go on asking the leader, and with the epoch, that it knew first.
+                # The cached admin client is dropped, or it would keep using the leader and epoch that it first saw.
                 vars(self).pop("admin", None)
                 if is_forbidden(error) or time.monotonic() - started > REQUEST_SECONDS:
                     raise
                 time.sleep(0.05 + waited / 10)
 
-    def _settings(self, own: Mapping[str, Any]) -> dict[str, Any]:
+    def _settings(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         return {
             "bootstrap.servers": self.brokers,
             "client.id": "crawlstream",
@@ -160,5 +170,5 @@ class Cluster:
             # Failures reach us as exceptions. librdkafka's own lines would only repeat them, many times a second.
             "log_level": 7 if logging.getLogger("librdkafka").isEnabledFor(logging.DEBUG) else 0,
             **self.config.for_librdkafka(),
-            **own,
+            **overrides,
         }

@@ -1,4 +1,4 @@
-"""How far a worker is behind its inputs. It may be asked from any thread."""
+"""Measures a worker's consumer lag on its input topics, for the metrics."""
 
 import contextlib
 from collections.abc import Mapping
@@ -10,27 +10,34 @@ from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.ownership import PartitionOwner
 
 
-class Polled(Protocol):
+class ConsumerProgress(Protocol):
+    """What the consumer knows beyond the positions that the partitions have reached."""
+
     # From the first offset up to the second there are only transaction markers and aborted records.
     empty_ranges: Mapping[TopicAndPartition, tuple[int, int]]
 
 
 class InputLag:
-    """The consumer knows the ends only as of its last fetch, and a worker that is held up makes none."""
+    """Counts the records that a worker's partitions have yet to process. Any thread may call it.
 
-    def __init__(self, cluster: Cluster, owner: PartitionOwner[Any], consumer: Polled) -> None:
+    It asks Kafka for the end offsets itself. The consumer knows them only as of its last fetch, and a worker that is
+    held up fetches nothing.
+    """
+
+    def __init__(self, cluster: Cluster, owner: PartitionOwner[Any], consumer: ConsumerProgress) -> None:
         self._cluster = cluster
         self._owner = owner
         self._consumer = consumer
         self._ends: dict[TopicAndPartition, int] = {}
 
     def look_up_ends(self) -> None:
-        """It blocks. While Kafka does not answer, the last ends stand."""
+        """Refreshes the end offsets. It blocks, and keeps the previous ones if Kafka does not answer."""
         tps = [(topic, number) for number in list(self._owner.running) for topic in self._cluster.names.inputs]
         with contextlib.suppress(KafkaException):
             self._ends = self._cluster.end_offsets(tps, stable=True)
 
     def by_topic(self) -> dict[str, int]:
+        """Returns the lag of each input topic, as of the last `look_up_ends`."""
         lag = dict.fromkeys(self._cluster.names.inputs, 0)
         for number, (partition, _) in self._owner.running.copy().items():
             for topic in lag:

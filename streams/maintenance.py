@@ -1,4 +1,4 @@
-"""Chores that correctness does not rest on: offsets for lag tools, and trimming internal inputs."""
+"""A worker's background work on Kafka, on which correctness does not depend."""
 
 import asyncio
 import logging
@@ -18,21 +18,28 @@ TRIM_SECONDS = 60.0
 
 
 async def run_maintenance(
-    owner: PartitionOwner[Any], cluster: Cluster, report: Callable[[Mapping[TopicAndPartition, int]], Awaitable[bool]]
+    owner: PartitionOwner[Any],
+    cluster: Cluster,
+    commit_offsets: Callable[[Mapping[TopicAndPartition, int]], Awaitable[bool]],
 ) -> None:
-    reported: dict[TopicAndPartition, int] = {}
+    """Runs for ever. It commits group offsets for lag monitors, and deletes processed records of internal topics.
+
+    The offsets that workers resume from are in their tables, not in the consumer group.
+    """
+    committed: dict[TopicAndPartition, int] = {}
     trimmed: dict[TopicAndPartition, int] = {}
     to_trim: dict[TopicAndPartition, int] = {}
     trimmed_at = now()
     while True:
         await asyncio.sleep(REPORT_SECONDS)
         positions = owner.positions()
-        if owner.ready and positions != reported and await report(positions):
-            reported = positions
+        if owner.ready and positions != committed and await commit_offsets(positions):
+            committed = positions
         if now() - trimmed_at < TRIM_SECONDS:
             continue
-        # It trims to where it stood a round ago, since `status` may still be reading what came after.
-        if due := {tp: offset for tp, offset in to_trim.items() if offset > trimmed.get(tp, 0)}:
+        # Trimming lags one round behind, because the `status` command may still be reading the newer records.
+        due = {tp: offset for tp, offset in to_trim.items() if offset > trimmed.get(tp, 0)}
+        if due:
             try:
                 await asyncio.to_thread(cluster.trim, due)
                 trimmed |= due

@@ -1,9 +1,14 @@
-"""Everything that a prefix names in Kafka."""
+"""The names of a crawl's topics, consumer groups and transactional ids."""
 
-SEEN, FRONTIER, HOSTS = TABLES = ("seen", "frontier", "hosts")
+SEEN = "seen"
+FRONTIER = "frontier"
+HOSTS = "hosts"
+TABLES = (SEEN, FRONTIER, HOSTS)
 
 
 class Names:
+    """The Kafka names that follow from one `--prefix`. Crawls with different prefixes can share a cluster."""
+
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self.seeds = f"{prefix}.seeds"

@@ -14,6 +14,11 @@ _BATCH = 200
 
 
 class Reader:
+    """A Kafka consumer with manually assigned partitions. Its methods block. Use it as a context manager.
+
+    `positions` has the next offset to read in each partition, which also moves past transaction markers.
+    """
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._consumer = cluster.consumer()
@@ -29,20 +34,25 @@ class Reader:
         self._consumer.close()
 
     def add(self, starts: Mapping[TopicAndPartition, int]) -> None:
-        """Starts on those that are not being read yet."""
-        if new := {tp: start for tp, start in starts.items() if tp not in self.positions}:
-            if self.positions:  # a client that is already reading takes over a second to start on more
-                self._consumer.close()
-                self._consumer = self._cluster.consumer()
-            self.positions |= new
-            self._consumer.assign([TopicPartition(*tp, start) for tp, start in self.positions.items()])
+        """Starts reading these partitions at these offsets. Those that it already reads are left as they are."""
+        new = {tp: start for tp, start in starts.items() if tp not in self.positions}
+        if not new:
+            return
+        if self.positions:  # a consumer that is already reading takes over a second to start on more partitions
+            self._consumer.close()
+            self._consumer = self._cluster.consumer()
+        self.positions |= new
+        self._consumer.assign([TopicPartition(*tp, start) for tp, start in self.positions.items()])
 
     def poll(self, timeout: float) -> list[Message]:
-        """Waits for the first record only."""
+        """Waits up to `timeout` seconds for a record, and returns it with those that have arrived behind it."""
         first = self._consumer.poll(timeout)
+        if first is None:
+            return []
         records = []
-        for record in [first, *self._consumer.consume(_BATCH, 0)] if first is not None else ():
-            if (error := record.error()) is None:
+        for record in [first, *self._consumer.consume(_BATCH, 0)]:
+            error = record.error()
+            if error is None:
                 self.positions[topic_partition_of(record)] = offset_of(record) + 1
                 records.append(record)
             elif error.code() == KafkaError._PARTITION_EOF:
@@ -53,17 +63,18 @@ class Reader:
         return records
 
     def read_to(self, ends: Mapping[TopicAndPartition, int]) -> Iterator[Message]:
-        """Every record up to these offsets. Some that lie beyond may come too."""
-        moved = time.monotonic()
+        """Yields every record before these offsets, and possibly some after them."""
+        advanced_at = time.monotonic()
         while behind := [tp for tp, end in ends.items() if self.positions[tp] < end]:
             before = [self.positions[tp] for tp in behind]
             yield from self.poll(0.01)
-            # It has stepped over a last marker long before it reports the end of the partition.
-            for at in self._consumer.position([TopicPartition(*tp) for tp in behind]):
-                self.positions[at.topic, at.partition] = max(at.offset, self.positions[at.topic, at.partition])
+            # The consumer's position passes a final transaction marker long before it reports the end of the partition.
+            for position in self._consumer.position([TopicPartition(*tp) for tp in behind]):
+                tp = position.topic, position.partition
+                self.positions[tp] = max(position.offset, self.positions[tp])
             if before != [self.positions[tp] for tp in behind]:
-                moved = time.monotonic()
-            elif time.monotonic() - moved > _STALL_SECONDS:
+                advanced_at = time.monotonic()
+            elif time.monotonic() - advanced_at > _STALL_SECONDS:
                 raise CrawlstreamError(f"Kafka at {self._cluster.brokers} stopped delivering {behind[0][0]}")
 
 

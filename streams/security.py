@@ -1,4 +1,7 @@
-"""The --kafka-config file, for both Kafka libraries. No message here holds a value that could be secret."""
+"""Reads the --kafka-config file, and translates it for librdkafka and aiokafka.
+
+No error message here quotes a value that could be a secret.
+"""
 
 import logging
 import re
@@ -27,6 +30,8 @@ _ALIASES = {"sasl.mechanisms": "sasl.mechanism", "metadata.broker.list": "bootst
 
 @dataclass(frozen=True)
 class KafkaConfig:
+    """Checked Kafka client properties, under librdkafka's names."""
+
     properties: dict[str, str] = field(default_factory=dict, repr=False)
 
     def for_librdkafka(self) -> dict[str, Any]:
@@ -46,7 +51,8 @@ class KafkaConfig:
     def _tls_context(self) -> ssl.SSLContext:
         get = self.properties.get
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if (authority := get("ssl.ca.location")) is None:
+        authority = get("ssl.ca.location")
+        if authority is None:
             context.load_default_certs()
         elif Path(authority).is_dir():
             context.load_verify_locations(capath=authority)
@@ -71,15 +77,15 @@ def read_kafka_config(path: Path | None) -> KafkaConfig:
 
 
 def check_kafka_config(source: str, lines: Iterable[tuple[str, str]]) -> KafkaConfig:
-    """Each `name=value` line comes after its place, for messages."""
+    """Parses and checks properties. `lines` are pairs of a location, for messages, and a `name=value` line."""
     properties: dict[str, str] = {}
-    for place, raw in lines:
+    for location, raw in lines:
         line = raw.strip()
         if line and not line.startswith(("#", "!")):
             try:
                 properties |= _read_line(line)
             except ValueError as error:
-                raise InputError(f"{place}: {error}") from None
+                raise InputError(f"{location}: {error}") from None
     protocol = properties.get("security.protocol", "PLAINTEXT")
     if "SASL" in protocol:
         for key in ("sasl.mechanism", "sasl.username", "sasl.password"):
@@ -96,24 +102,25 @@ def check_kafka_config(source: str, lines: Iterable[tuple[str, str]]) -> KafkaCo
 
 
 def _read_line(line: str) -> dict[str, str]:
+    """Returns the properties that one line sets: none if it is ignored, and two for `sasl.jaas.config`."""
     key, equals, value = (part.strip() for part in line.partition("="))
     if not equals or not re.fullmatch(r"[A-Za-z_]+(\.[\w-]+)+|acks|debug|retries|log_level", key):
         raise ValueError("expected name=value")
     key = _ALIASES.get(key.lower(), key.lower())
     if key == "sasl.jaas.config":
-        found = dict(re.findall(r"""(username|password)\s*=\s*("[^"]*"|'[^']*')""", value))
-        if len(found) != 2:
+        credentials = dict(re.findall(r"""(username|password)\s*=\s*("[^"]*"|'[^']*')""", value))
+        if len(credentials) != 2:
             raise ValueError("sasl.jaas.config must hold a quoted username and password")
-        return {f"sasl.{name}": quoted[1:-1] for name, quoted in found.items()}
+        return {f"sasl.{name}": quoted[1:-1] for name, quoted in credentials.items()}
     if key not in _SECURITY | _OTHERS:
         if key.startswith(("ssl.", "sasl.", "security.", "enable.s")):
             raise ValueError(f"{key} is not supported; these are: {', '.join(sorted(_SECURITY))}")
         log.warning("Ignoring %s in the Kafka settings: crawlstream sets that itself", key)
         return {}
-    return {key: _checked(key, value)} if value else {}
+    return {key: _check_value(key, value)} if value else {}
 
 
-def _checked(key: str, value: str) -> str:
+def _check_value(key: str, value: str) -> str:
     if key in _CHOICES:
         for choice in _CHOICES[key]:
             if choice.lower() == value.lower():

@@ -1,4 +1,4 @@
-"""What every process does before it works with a crawl: topics, then the manifest."""
+"""Prepares a crawl's topics and reads its manifest, which every command and worker does first."""
 
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.manifest import Manifest, check_manifest, new_manifest
@@ -10,8 +10,10 @@ from crawlstream.streams.writer import append
 
 
 def open_crawl(cluster: Cluster, settings: Settings, *, create: bool = True) -> Manifest:
+    """Checks the topics, creates missing ones if `create`, and returns the manifest. The first caller writes it."""
     partitions = ensure_topics(cluster, settings, create=create)
-    tp = cluster.names.manifest, 0
+    topic = cluster.names.manifest
+    tp = topic, 0
     end = cluster.end_offsets([tp])[tp]
     if not end:
         end = append(cluster, [(tp, b"manifest", new_manifest(partitions))])[tp] + 1
@@ -19,5 +21,5 @@ def open_crawl(cluster: Cluster, settings: Settings, *, create: bool = True) -> 
         reader.add({tp: 0})
         # Processes that start together may each write one. The first counts.
         for record in reader.read_to({tp: end}):
-            return check_manifest(record.value() or b"", tp[0], partitions)
-    raise CrawlstreamError(f"The manifest was deleted from {tp[0]}: use another --prefix")
+            return check_manifest(record.value() or b"", topic, partitions)
+    raise CrawlstreamError(f"The manifest was deleted from {topic}: use another --prefix")

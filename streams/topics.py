@@ -1,4 +1,4 @@
-"""The topics and ACLs that are needed; creating them, and checking those that exist."""
+"""Lists the topics and ACLs that a crawl needs, creates the topics, and checks those that exist."""
 
 import time
 from collections.abc import Iterable
@@ -14,11 +14,13 @@ from crawlstream.streams.names import Names
 
 DEFAULT_PARTITIONS = 16
 LEAST_RECORD_LIMIT = 1_000_000
-_LIMIT = "max.message.bytes"
+_RECORD_LIMIT = "max.message.bytes"
 
 
 @dataclass(frozen=True)
 class TopicPlan:
+    """A topic as it should be. `advised` settings are used to create it, but not checked later."""
+
     name: str
     partitions: int
     replication: int
@@ -28,6 +30,8 @@ class TopicPlan:
 
 @dataclass(frozen=True)
 class Acl:
+    """The operations that must be allowed on one Kafka resource, as `crawlstream topics` lists them."""
+
     resource: str
     name: str
     pattern: str
@@ -36,6 +40,8 @@ class Acl:
 
 @dataclass(frozen=True)
 class TopicInfo:
+    """A topic as it exists on the cluster."""
+
     id: str
     partitions: int
     replication: int
@@ -43,33 +49,39 @@ class TopicInfo:
 
     @property
     def record_limit(self) -> int:
-        return int(self.config[_LIMIT])
+        return int(self.config[_RECORD_LIMIT])
 
 
 def plan_topics(names: Names, settings: Settings, *, brokers: int, local: bool) -> list[TopicPlan]:
+    """Returns every topic of a crawl, for a cluster of so many brokers. `local` is crawlstream's own broker."""
     partitions = settings.partitions or DEFAULT_PARTITIONS
     replication = settings.replication or min(3, brokers)
     retention = settings.retention or (FOREVER if local else 7 * 86400)
 
     def topic(name: str, required: dict[str, str], advised: dict[str, str], count: int = partitions) -> TopicPlan:
-        advised = {_LIMIT: "1048588", "min.insync.replicas": str(min(2, max(1, replication - 1))), **advised}
+        min_in_sync = min(2, max(1, replication - 1))
+        advised = {_RECORD_LIMIT: "1048588", "min.insync.replicas": str(min_in_sync), **advised}
         return TopicPlan(name, count, replication, required, advised)
 
-    plain, compact = {"cleanup.policy": "delete"}, {"cleanup.policy": "compact"}
+    delete = {"cleanup.policy": "delete"}
+    compact = {"cleanup.policy": "compact"}
     endless = {"retention.ms": "-1", "retention.bytes": "-1"}
-    kept = {"retention.ms": "-1" if retention == FOREVER else str(int(retention * 1000))}
-    bulky = kept | {_LIMIT: str((256 if local else 32) * 2**20)}
+    retained = {"retention.ms": "-1" if retention == FOREVER else str(int(retention * 1000))}
+    bulky = retained | {_RECORD_LIMIT: str((256 if local else 32) * 2**20)}
     # Only closed segments are compacted or trimmed.
-    short = {"segment.bytes": str(64 * 2**20), "segment.ms": "3600000"}
+    short_segments = {"segment.bytes": str(64 * 2**20), "segment.ms": "3600000"}
     return [
-        topic(names.seeds, plain, endless),
-        *(topic(name, plain, bulky) for name in (names.pages, names.links)),
-        *(topic(name, plain, kept) for name in (names.unfetched, names.events)),
-        *(topic(name, plain | endless, short) for name in names.internal_inputs),
-        *(topic(name, compact, short | {"delete.retention.ms": "86400000"}) for name in names.changelogs.values()),
-        topic(names.status, compact, short | {"segment.ms": "600000", "min.cleanable.dirty.ratio": "0.1"}),
+        topic(names.seeds, delete, endless),
+        *(topic(name, delete, bulky) for name in (names.pages, names.links)),
+        *(topic(name, delete, retained) for name in (names.unfetched, names.events)),
+        *(topic(name, delete | endless, short_segments) for name in names.internal_inputs),
+        *(
+            topic(name, compact, short_segments | {"delete.retention.ms": "86400000"})
+            for name in names.changelogs.values()
+        ),
+        topic(names.status, compact, short_segments | {"segment.ms": "600000", "min.cleanable.dirty.ratio": "0.1"}),
         topic(names.jobs, compact, {}, count=1),
-        topic(names.manifest, plain | endless, {}, count=1),
+        topic(names.manifest, delete | endless, {}, count=1),
     ]
 
 
@@ -86,16 +98,17 @@ def plan_acls(names: Names, plans: Iterable[TopicPlan]) -> list[Acl]:
 
 
 def describe_topics(cluster: Cluster, topics: Iterable[str]) -> dict[str, TopicInfo]:
-    """Those of them that exist."""
+    """Describes those of the topics that exist."""
     topics = list(topics)
-    admin = cluster.admin  # its requests end with it
+    admin = cluster.admin  # held in a variable, since its requests end when it is freed
     descriptions = admin.describe_topics(TopicCollection(topics), request_timeout=REQUEST_SECONDS)
     resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]
     configs = admin.describe_configs(resources, request_timeout=REQUEST_SECONDS)
     found = {}
     for topic, resource in zip(topics, resources, strict=True):
         try:
-            description, config = descriptions[topic].result(), configs[resource].result()
+            description = descriptions[topic].result()
+            config = configs[resource].result()
         except KafkaException as error:
             if is_forbidden(error):
                 raise CrawlstreamError(f"Cannot use the topic {topic}: {describe_error(error)}") from None
@@ -116,8 +129,9 @@ def ensure_topics(cluster: Cluster, settings: Settings, *, create: bool = True) 
     while True:
         found = describe_topics(cluster, (plan.name for plan in plans))
         # What exists decides the count, so that two processes that start together agree.
-        if leader := found.get(names.urls) or found.get(names.seeds):
-            settings = replace(settings, partitions=leader.partitions)
+        reference = found.get(names.urls) or found.get(names.seeds)
+        if reference:
+            settings = replace(settings, partitions=reference.partitions)
             plans = plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
         for plan in plans:
             if plan.name in found:
@@ -129,11 +143,15 @@ def ensure_topics(cluster: Cluster, settings: Settings, *, create: bool = True) 
             raise InputError(f"There is no crawl with the prefix {names.prefix} on {cluster.brokers}")
         if time.monotonic() > deadline:
             raise CrawlstreamError(f"The topic {missing[0].name} was created, but has not appeared")
-        _create(cluster, missing if leader else [plan for plan in missing if plan.name == names.urls])
+        if not reference:  # `urls` is created alone, and the others then take its partition count
+            missing = [plan for plan in missing if plan.name == names.urls]
+        _create(cluster, missing)
         time.sleep(0.02)
 
 
 def _check(plan: TopicPlan, info: TopicInfo) -> None:
+    """Raises if an existing topic does not meet its plan."""
+
     def refuse(setting: str, actual: object, needed: object) -> None:
         raise CrawlstreamError(
             f"The topic {plan.name} has {setting} = {actual}, but needs {needed}. "
@@ -146,7 +164,7 @@ def _check(plan: TopicPlan, info: TopicInfo) -> None:
         if info.config.get(setting) != needed:
             refuse(setting, info.config.get(setting), needed)
     if info.record_limit < LEAST_RECORD_LIMIT:
-        refuse(_LIMIT, info.record_limit, f"{LEAST_RECORD_LIMIT} or more")
+        refuse(_RECORD_LIMIT, info.record_limit, f"{LEAST_RECORD_LIMIT} or more")
 
 
 def _create(cluster: Cluster, plans: list[TopicPlan]) -> None:

@@ -15,7 +15,9 @@ Changes = Mapping[bytes, bytes | None]
 TRANSACTION_SECONDS = 15
 
 
-class _Receipts:
+class _DeliveryReports:
+    """A delivery callback that collects the last offset in each partition, and any error."""
+
     def __init__(self) -> None:
         self.offsets: dict[TopicAndPartition, int] = {}
         self.error: KafkaError | None = None
@@ -28,6 +30,11 @@ class _Receipts:
 
 
 class TransactionalWriter:
+    """A Kafka producer that writes one whole transaction in each call. Call `fence` first.
+
+    `name` gives its transactional id, so only the newest writer of a name can commit. `record_limit` is in bytes.
+    """
+
     def __init__(self, cluster: Cluster, name: str, record_limit: int = 1_000_000) -> None:
         self._producer = cluster.producer(
             {
@@ -52,45 +59,45 @@ class TransactionalWriter:
     def commit(
         self, records: Sequence[Record], changes: Mapping[TopicAndPartition, Changes] | None = None
     ) -> dict[TopicAndPartition, int]:
-        """All of it or none. Returns the offset of the last record in each place."""
-        receipts = _Receipts()
+        """Writes records and changelog rows atomically. Returns the last offset in each partition."""
+        reports = _DeliveryReports()
         self._producer.begin_transaction()
-        self._send(records, changes or {}, receipts)
+        self._send(records, changes or {}, reports)
         self._producer.commit_transaction(TRANSACTION_SECONDS)
-        return receipts.offsets
+        return reports.offsets
 
     def close(self) -> None:
         self._producer.purge(True, True, False)
         del self._producer
 
     def _send(
-        self, records: Sequence[Record], changes: Mapping[TopicAndPartition, Changes], receipts: _Receipts
+        self, records: Sequence[Record], changes: Mapping[TopicAndPartition, Changes], reports: _DeliveryReports
     ) -> None:
         produce = self._producer.produce
-        # A receipt costs a call into Python, so only the last record of each place asks for one.
+        # A delivery report costs a call into Python, so only the last record of each partition asks for one.
         last = {record[:2]: record for record in records}
         for record in records:
             topic, partition, key, value, headers = record
-            receipt = receipts if last[topic, partition] is record else None
-            produce(topic, value, key, partition, receipt, headers=headers)
+            on_delivery = reports if last[topic, partition] is record else None
+            produce(topic, value, key, partition, on_delivery, headers=headers)
         for (topic, partition), rows in changes.items():
             *others, (last_key, last_value) = rows.items()
             for key, value in others:
                 produce(topic, value, key, partition)
-            produce(topic, last_value, last_key, partition, receipts)
+            produce(topic, last_value, last_key, partition, reports)
 
 
 def append(cluster: Cluster, records: Iterable[tuple[TopicAndPartition, bytes, bytes]]) -> dict[TopicAndPartition, int]:
-    """Writes (place, key, value) outside any transaction. Returns the last offset in each place."""
-    # A record may then be written twice, which does no harm here. Getting a producer id takes half a second.
+    """Writes (partition, key, value) records outside any transaction. Returns the last offset in each partition."""
+    # Idempotence would cost half a second for a producer id, and a duplicate does no harm to these records.
     producer = cluster.producer(
         {"enable.idempotence": False, "linger.ms": 0, "message.timeout.ms": int(REQUEST_SECONDS * 1000)}
     )
-    receipts = _Receipts()
+    reports = _DeliveryReports()
     for (topic, partition), key, value in records:
-        producer.produce(topic, value, key, partition, receipts)
+        producer.produce(topic, value, key, partition, reports)
     if producer.flush(REQUEST_SECONDS + 2):
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-    if receipts.error is not None:
-        raise KafkaException(receipts.error)
-    return receipts.offsets
+    if reports.error is not None:
+        raise KafkaException(reports.error)
+    return reports.offsets

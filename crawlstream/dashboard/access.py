@@ -1,4 +1,4 @@
-"""Who may read the API, and who may change the crawl."""
+"""The API's access control: its bearer token, and its defences against CSRF and DNS rebinding."""
 
 import hashlib
 import hmac
@@ -12,32 +12,41 @@ _VARIABLE = "CRAWLSTREAM_HTTP_TOKEN"
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::[0-9]+)?", re.ASCII)
 
 
-class Access:
+class AccessControl:
+    """Decides which requests may read the API, and which may change the crawl.
+
+    With a token, both need that token. Without one, anyone may read, and changes are accepted only if the server
+    listens on loopback.
+    """
+
     def __init__(self, token: str | None) -> None:
         self._digest = hashlib.sha256(os.fsencode(token)).digest() if token else None
 
     def describe(self, request: Request) -> dict[str, bool]:
+        """Returns the answer of /api/access, from which the page learns what to offer."""
         return {"token": self._digest is not None, "read": self._may_read(request), "change": self._may_change(request)}
 
-    def check_source(self, request: Request) -> None:
-        """Refuses what another site's page can make a browser send."""
+    def check_origin(self, request: Request) -> None:
+        """Refuses the requests that another site's page can make a browser send."""
         headers = request.headers
-        # With a token there is no need: a page that has pointed its own name at this address does not know it.
+        # DNS rebinding does no harm if there is a token, because the other site does not know it.
         if self._digest is None and not _is_safe_name(headers.get("host", "localhost"), request.bound):
             raise HTTPError(
                 403, f"Use the worker's IP address or localhost. To reach it by another name, set {_VARIABLE} on it"
             )
         if site := headers.get("sec-fetch-site"):
-            foreign = site not in ("same-origin", "none")
+            cross_site = site not in ("same-origin", "none")
         else:  # browsers send that header to https and loopback only
-            foreign = "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
-        if foreign:
+            cross_site = "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")
+        if cross_site:
             raise HTTPError(403, "Requests from another site's page are refused")
-        # No form can send this type, and a script elsewhere needs a permission that is never given.
-        if request.method == "POST" and headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
+        # No HTML form can send JSON, and another site's script would need a CORS permission, which is never given.
+        media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
+        if request.method == "POST" and media_type != JSON:
             raise HTTPError(415, f"Send the body as JSON, with Content-Type: {JSON}")
 
-    def check_right(self, request: Request, *, change: bool) -> None:
+    def authorize(self, request: Request, *, change: bool) -> None:
+        """Raises HTTPError unless the request may read and, with `change`, also change the crawl."""
         if not self._may_read(request):
             message = f"Send the worker's {_VARIABLE} as Authorization: Bearer TOKEN"
             wrong = "The token is wrong. " if "authorization" in request.headers else ""
@@ -51,16 +60,18 @@ class Access:
         if self._digest is None:
             return True
         scheme, _, given = request.headers.get("authorization", "").encode("latin-1").partition(b" ")
-        # Digests have one length, so the time taken does not tell the token's either.
-        return hmac.compare_digest(hashlib.sha256(given.strip()).digest(), self._digest) and scheme.lower() == b"bearer"
+        # Comparing digests keeps the time taken from revealing even the token's length.
+        matches = hmac.compare_digest(hashlib.sha256(given.strip()).digest(), self._digest)
+        return matches and scheme.lower() == b"bearer"
 
     def _may_change(self, request: Request) -> bool:
         return self._may_read(request) if self._digest else ip_address(request.bound).is_loopback
 
 
 def _is_safe_name(host: str, bound: str) -> bool:
-    """Whether it is one that no stranger's name server answers for, which is what DNS rebinding needs."""
-    if not (match := _HOST.fullmatch(host.lower())):
+    """Returns whether a Host header is one that no public name server answers for, as DNS rebinding needs."""
+    match = _HOST.fullmatch(host.lower())
+    if not match:
         return False
     name = match[1] or match[2]
     try:

@@ -1,4 +1,4 @@
-"""What can be posted. Each does just what the command of its name does."""
+"""The handlers of the API's POST routes. Each does what the command of the same name does."""
 
 import logging
 from collections.abc import Callable
@@ -20,7 +20,9 @@ T = TypeVar("T")
 Action = Callable[[Session, Request], dict[str, Any]]
 
 
-class _Job(msgspec.Struct, forbid_unknown_fields=True):
+class _JobBody(msgspec.Struct, forbid_unknown_fields=True):
+    """The body of a request to pause, resume or cancel a job."""
+
     job: str
 
     def __post_init__(self) -> None:
@@ -30,37 +32,45 @@ class _Job(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError(f"`job` {error}") from None
 
 
-class _Question(_Job):
+class _ExplainBody(_JobBody):
+    """The body of a request to explain a URL."""
+
     url: str
 
 
-class _Domain(msgspec.Struct, forbid_unknown_fields=True):
+class _DomainBody(msgspec.Struct, forbid_unknown_fields=True):
+    """The body of a request to block or unblock a domain."""
+
     domain: str
 
 
 def explain_url(session: Session, request: Request) -> dict[str, Any]:
-    question = _body(request, _Question)
-    return explain(session, question.job, read_url(question.url))
+    body = _parse_body(request, _ExplainBody)
+    return explain(session, body.job, read_url(body.url))
 
 
-def _order_job(act: Callable[[Session, str], bool], session: Session, request: Request) -> dict[str, Any]:
-    name = _body(request, _Job).job
-    return {"job": name, "changed": _noted(act(session, name), request, name)}
+def _change_job(operation: Callable[[Session, str], bool], session: Session, request: Request) -> dict[str, Any]:
+    name = _parse_body(request, _JobBody).job
+    changed = operation(session, name)
+    if changed:
+        _log_change(request, name)
+    return {"job": name, "changed": changed}
 
 
-def _order_domain(act: Callable[[Session, str], bool], session: Session, request: Request) -> dict[str, Any]:
-    domain = blocks.read_domain(_body(request, _Domain).domain)
-    changed = _noted(act(session, domain), request, domain)
+def _change_domain(operation: Callable[[Session, str], bool], session: Session, request: Request) -> dict[str, Any]:
+    domain = blocks.read_domain(_parse_body(request, _DomainBody).domain)
+    changed = operation(session, domain)
+    if changed:
+        _log_change(request, domain)
     return {"domain": domain, "changed": changed, "blocked_parent": blocks.blocked_parent(session, domain)}
 
 
-def _noted(changed: bool, request: Request, subject: str) -> bool:
-    if changed:
-        log.info("Through the dashboard, from %s: %s %s", request.peer, request.path.rpartition("/")[2], subject)
-    return changed
+def _log_change(request: Request, subject: str) -> None:
+    action = request.path.rpartition("/")[2]
+    log.info("Through the dashboard, from %s: %s %s", request.peer, action, subject)
 
 
-def _body(request: Request, kind: type[T]) -> T:
+def _parse_body(request: Request, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(request.body, type=kind)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
@@ -68,9 +78,9 @@ def _body(request: Request, kind: type[T]) -> T:
 
 
 CHANGES: dict[str, Action] = {
-    "pause": partial(_order_job, control.pause),
-    "resume": partial(_order_job, control.resume),
-    "cancel": partial(_order_job, control.cancel),
-    "block": partial(_order_domain, blocks.block),
-    "unblock": partial(_order_domain, blocks.unblock),
+    "pause": partial(_change_job, control.pause),
+    "resume": partial(_change_job, control.resume),
+    "cancel": partial(_change_job, control.cancel),
+    "block": partial(_change_domain, blocks.block),
+    "unblock": partial(_change_domain, blocks.unblock),
 }

@@ -1,4 +1,4 @@
-"""The workers and their partitions, as the consumer group has them."""
+"""Lists the workers and their partitions, by asking Kafka for the members of their consumer group."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -10,11 +10,13 @@ from crawlstream.schemas.control import Report
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.cluster import Cluster
 
-_SECONDS = 4.0
+_TIMEOUT_SECONDS = 4.0
 _REBALANCING = ConsumerGroupState.PREPARING_REBALANCING, ConsumerGroupState.COMPLETING_REBALANCING
 
 
 class Member(NamedTuple):
+    """One worker, as a member of the consumer group. Only static members have an `instance_id`."""
+
     id: str
     instance_id: str | None
     address: str
@@ -22,14 +24,17 @@ class Member(NamedTuple):
 
 
 class Group(NamedTuple):
+    """The workers' consumer group at one moment."""
+
     members: list[Member]
-    rebalancing: bool  # Kafka then tells of no member's partitions
+    rebalancing: bool  # during a rebalance, Kafka lists no partitions for any member
 
 
 def read_group(cluster: Cluster) -> Group:
-    names, admin = cluster.names, cluster.admin
+    names = cluster.names
+    admin = cluster.admin  # held in a variable, since its requests end when it is freed
     try:
-        group = admin.describe_consumer_groups([names.group], request_timeout=_SECONDS)[names.group].result()
+        group = admin.describe_consumer_groups([names.group], request_timeout=_TIMEOUT_SECONDS)[names.group].result()
     except KafkaException as error:
         if error.args[0].code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
             raise CrawlstreamError(f"Kafka at {cluster.brokers} does not answer") from None
@@ -47,19 +52,29 @@ def read_group(cluster: Cluster) -> Group:
 
 
 def describe_workers(group: Group, reports: Mapping[int, Report], partitions: int) -> dict[str, Any]:
-    # A report names its writer. While a partition changes hands, that is still its earlier owner.
-    signed = [{reports[number].worker for number in member.partitions if number in reports} for member in group.members]
-    claims = Counter(name for names in signed for name in names)
+    """Returns the workers' part of /api/cluster."""
+    # Kafka knows the names of static members only. The others are named after the reports of their partitions. While
+    # a partition changes hands its report is still the earlier owner's, so only an unambiguous name is used.
+    reported_names = [
+        {reports[partition].worker for partition in member.partitions if partition in reports}
+        for member in group.members
+    ]
+    occurrences = Counter(name for names in reported_names for name in names)
     workers: list[dict[str, Any]] = []
-    for member, names in zip(group.members, signed, strict=True):
-        own = next(iter(names)) if len(names) == 1 and claims[next(iter(names))] == 1 else None
+    for member, names in zip(group.members, reported_names, strict=True):
+        reported_name = None
+        if len(names) == 1:
+            [name] = names
+            if occurrences[name] == 1:
+                reported_name = name
         workers.append(
             {
-                "name": member.instance_id or own or member.id[:20],
+                "name": member.instance_id or reported_name or member.id[:20],
                 "address": member.address,
                 "partitions": member.partitions,
                 "spare": not member.partitions and not group.rebalancing,
             }
         )
+    # Sorting by length first puts worker-9 before worker-10.
     workers.sort(key=lambda worker: (worker["spare"], len(worker["name"]), worker["name"]))
     return {"partitions": partitions, "rebalancing": group.rebalancing, "workers": workers}

@@ -1,4 +1,4 @@
-"""Follows the ends of `jobs` and `status`, which say all but who the workers are."""
+"""The source of /api/cluster, which follows the `jobs` and `status` topics and asks Kafka who the workers are."""
 
 import time
 from typing import Any
@@ -7,7 +7,7 @@ from confluent_kafka import Message
 
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.dashboard.members import describe_workers, read_group
-from crawlstream.dashboard.rates import Rates
+from crawlstream.dashboard.rates import PageRates
 from crawlstream.dashboard.summary import summarize
 from crawlstream.jobs.snapshot import StatusSnapshot
 from crawlstream.jobs.watch import status_keys, totals_partition_of
@@ -16,35 +16,41 @@ from crawlstream.schemas.version import __version__
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, topic_partition_of
 
-_SECONDS = 1.0
-_LONGEST_DRAIN = 1.0
-# Offsets of `status` that are read for the chart's past: in one partition, and in all.
-_PAST, _WHOLE_PAST = 3000, 24_000
+_REFRESH_SECONDS = 1.0
+_LONGEST_POLL_SECONDS = 1.0
+# How many offsets of `status` are read back for the history of the chart.
+_HISTORY_PER_PARTITION = 3000
+_HISTORY_IN_ALL = 24_000
 
 
 class Overview:
+    """The state of the whole cluster: jobs, rates, domains and workers. It is a `Source` for a `SharedPoller`."""
+
     def __init__(self, cluster: Cluster, partitions: int) -> None:
         self._cluster = cluster
         self._partitions = partitions
         self._catalog = Catalog(cluster)
-        self._rates = Rates()
-        self._latest = StatusSnapshot({})
+        self._rates = PageRates()
+        self._snapshot = StatusSnapshot({})
         self._reader: Reader | None = None
 
     def read(self) -> tuple[dict[str, Any], float]:
-        group = read_group(self._cluster)  # first, since a consumer that has lost Kafka is merely silent
-        reader, deadline = self._reader or self._start(), time.monotonic() + _LONGEST_DRAIN
+        # This comes first because it raises if Kafka is away, whereas a consumer would just be silent.
+        group = read_group(self._cluster)
+        reader = self._reader or self._start()
+        deadline = time.monotonic() + _LONGEST_POLL_SECONDS
         while time.monotonic() < deadline and (records := reader.poll(0.005)):
             for record in records:
                 self._take(record)
-        now, latest = time.time(), self._latest
-        return {
+        now = time.time()
+        overview = {
             "at": rfc3339(now),
             "version": __version__,
             "prefix": self._cluster.names.prefix,
-            **summarize(self._catalog, latest, self._rates, now),
-            **describe_workers(group, latest.reports, self._partitions),
-        }, _SECONDS
+            **summarize(self._catalog, self._snapshot, self._rates, now),
+            **describe_workers(group, self._snapshot.reports, self._partitions),
+        }
+        return overview, _REFRESH_SECONDS
 
     def close(self) -> None:
         if self._reader:
@@ -53,39 +59,50 @@ class Overview:
     def _take(self, record: Message) -> None:
         if topic_partition_of(record) == self._catalog.place:
             self._catalog.take([record])
-        elif totals := self._latest.take_any(record):
-            self._rates.note(totals.job, totals.pages, _time_of(record), time.time())
+        elif totals := self._snapshot.take_any(record):
+            self._rates.add_live(totals.job, totals.pages, _time_of(record), time.time())
 
     def _start(self) -> Reader:
-        cluster, catalog, topic = self._cluster, self._catalog, self._cluster.names.status
-        # The ends come first: the job of any totals before them is then in the catalog.
+        """Loads the present state and its recent history, and returns a reader that continues from there."""
+        cluster = self._cluster
+        catalog = self._catalog
+        topic = cluster.names.status
+        # The end offsets are taken first, so that the catalog knows the job of any totals before them.
         ends = cluster.end_offsets(((topic, number) for number in range(self._partitions)), stable=True)
         catalog.sync()
         specs = list(catalog.current.values())
-        self._latest = StatusSnapshot(status_keys(topic, self._partitions, specs, reports=True))
-        self._latest.read_back(cluster, ends)
-        ledgers = {(topic, totals_partition_of(spec, self._partitions)) for spec in specs}
-        width = min(_PAST, _WHOLE_PAST // max(1, len(ledgers)))
-        starts = {tp: max(0, end - width) if tp in ledgers else end for tp, end in ends.items()}
-        reader = self._reader = Reader(cluster)
+        self._snapshot = StatusSnapshot(status_keys(topic, self._partitions, specs, reports=True))
+        self._snapshot.read_back(cluster, ends)
+        with_totals = {(topic, totals_partition_of(spec, self._partitions)) for spec in specs}
+        width = min(_HISTORY_PER_PARTITION, _HISTORY_IN_ALL // max(1, len(with_totals)))
+        starts = {tp: max(0, end - width) if tp in with_totals else end for tp, end in ends.items()}
+        reader = Reader(cluster)
+        self._reader = reader
         reader.add(starts | {catalog.place: catalog.position})
-        self._recall(reader, ends, cut={tp for tp in ledgers if starts[tp]})
+        self._read_history(reader, ends, truncated={tp for tp in with_totals if starts[tp]})
         return reader
 
-    def _recall(self, reader: Reader, ends: dict[TopicAndPartition, int], cut: set[TopicAndPartition]) -> None:
-        """So that the chart has a past when the page opens."""
-        rates, now = self._rates, time.time()
+    def _read_history(
+        self, reader: Reader, ends: dict[TopicAndPartition, int], truncated: set[TopicAndPartition]
+    ) -> None:
+        """Replays recent totals, so that the chart has a history when the page opens.
+
+        `truncated` are the partitions that are not read from their beginning.
+        """
+        rates = self._rates
+        now = time.time()
         for record in reader.read_to(ends):
-            tp, moment = topic_partition_of(record), min(now, _time_of(record))
-            if tp in cut:
-                cut.remove(tp)
+            tp = topic_partition_of(record)
+            moment = min(now, _time_of(record))
+            if tp in truncated:
+                truncated.remove(tp)
                 rates.unknown_before(moment)
             if tp == self._catalog.place:
                 self._catalog.take([record])
-            elif totals := self._latest.take_any(record):
-                rates.recall(totals.job, totals.pages, moment)
-        for job, totals in self._latest.totals.items():
-            rates.start_at(job, totals.pages, now)
+            elif totals := self._snapshot.take_any(record):
+                rates.add_past(totals.job, totals.pages, moment)
+        for job, totals in self._snapshot.totals.items():
+            rates.set_baseline(job, totals.pages, now)
 
 
 def _time_of(record: Message) -> float:

@@ -1,65 +1,80 @@
-"""Pages a second, from the times at which jobs' totals were published. It is handed its clock."""
+"""Computes pages a second for the dashboard's chart, from the times at which jobs' totals were published."""
 
 import math
 from collections import defaultdict
+from typing import Any
 
-SPAN = 300  # seconds of history
-_MEAN_OF = 5
-_LAG = 2  # the latest seconds still wait for their commits
-_LONGEST_SPREAD = 2.0
+HISTORY_SECONDS = 300
+_WINDOW_SECONDS = 5  # each rate is a moving average over this long
+_LAG_SECONDS = 2  # the latest seconds still wait for their commits
+_LONGEST_SPREAD_SECONDS = 2.0
 
 
-class Rates:
+class PageRates:
+    """Page counts for each recent second, by job and in all. It reads no clock: its callers pass the time."""
+
     def __init__(self) -> None:
         self._counts: dict[bytes, tuple[float, int]] = {}  # by job: when it had how many pages
-        self._seconds: defaultdict[int, defaultdict[bytes, float]] = defaultdict(lambda: defaultdict(float))
-        self._sums: defaultdict[int, float] = defaultdict(float)
+        self._pages_by_job: defaultdict[int, defaultdict[bytes, float]] = defaultdict(lambda: defaultdict(float))
+        self._pages: defaultdict[int, float] = defaultdict(float)
         self._known_from = 0.0
 
     def unknown_before(self, moment: float) -> None:
+        """Leaves the chart empty before this moment."""
         self._known_from = max(self._known_from, moment)
 
-    def recall(self, job: bytes, pages: int, moment: float) -> None:
-        """From before the reading began. Pages that the oldest totals already hold came at unknown times."""
+    def add_past(self, job: bytes, pages: int, moment: float) -> None:
+        """Adds totals from the topic's history. The pages in a job's oldest totals came at unknown times."""
         if job not in self._counts:
-            self.start_at(job, pages, moment)
+            self.set_baseline(job, pages, moment)
             if pages:
                 self.unknown_before(moment)
         self._add(job, pages, moment)
 
-    def start_at(self, job: bytes, pages: int, moment: float) -> None:
+    def set_baseline(self, job: bytes, pages: int, moment: float) -> None:
+        """Sets the count from which a job's new pages are measured, unless it has one."""
         self._counts.setdefault(job, (moment, pages))
 
-    def note(self, job: bytes, pages: int, moment: float, now: float) -> None:
-        """Totals that have just arrived, whatever the clock of their writer says."""
-        self._add(job, pages, min(now, max(moment, now - _LAG)))
+    def add_live(self, job: bytes, pages: int, moment: float, now: float) -> None:
+        """Adds totals that have just arrived. Their timestamp is clamped, since their writer's clock may be off."""
+        self._add(job, pages, min(now, max(moment, now - _LAG_SECONDS)))
 
     def history(self, now: float) -> tuple[int, list[float | None]]:
-        """The time of its last value, and one value for each second."""
-        end = int(now) - _LAG
-        for table, oldest in (self._sums, end - SPAN - _MEAN_OF), (self._seconds, end - _MEAN_OF):
-            for second in [second for second in table if second < oldest]:
-                del table[second]
-        return end, [self._mean_before(second) for second in range(end - SPAN + 1, end + 1)]
+        """Returns the time of the last rate, and the rate for each second up to it, or None where that is unknown."""
+        end = int(now) - _LAG_SECONDS
+        _forget_before(self._pages, end - HISTORY_SECONDS - _WINDOW_SECONDS)
+        _forget_before(self._pages_by_job, end - _WINDOW_SECONDS)
+        return end, [self._mean_before(second) for second in range(end - HISTORY_SECONDS + 1, end + 1)]
 
-    def of(self, job: bytes, now: float) -> float:
-        end = int(now) - _LAG
-        seconds = (self._seconds[second] for second in range(end - _MEAN_OF, end) if second in self._seconds)
-        return round(sum(jobs.get(job, 0.0) for jobs in seconds) / _MEAN_OF, 2)
+    def job_rate(self, job: bytes, now: float) -> float:
+        end = int(now) - _LAG_SECONDS
+        seconds = (
+            self._pages_by_job[second] for second in range(end - _WINDOW_SECONDS, end) if second in self._pages_by_job
+        )
+        return round(sum(jobs.get(job, 0.0) for jobs in seconds) / _WINDOW_SECONDS, 2)
 
     def _mean_before(self, end: int) -> float | None:
-        if end - _MEAN_OF < self._known_from:
+        if end - _WINDOW_SECONDS < self._known_from:
             return None
-        return round(sum(self._sums.get(second, 0.0) for second in range(end - _MEAN_OF, end)) / _MEAN_OF, 2)
+        return round(
+            sum(self._pages.get(second, 0.0) for second in range(end - _WINDOW_SECONDS, end)) / _WINDOW_SECONDS, 2
+        )
 
     def _add(self, job: bytes, pages: int, moment: float) -> None:
-        before, had = self._counts.get(job, (0.0, 0))
+        previous_moment, previous_pages = self._counts.get(job, (0.0, 0))
         self._counts[job] = moment, pages
-        if pages <= had:
+        if pages <= previous_pages:
             return
-        # Commits come about once a second. Counted whole, each would make the chart jump between n and n + 1 of them.
-        start = min(max(before, moment - _LONGEST_SPREAD), moment - 0.001)
+        # The new pages are spread over the time since the previous totals. Commits come about once a second, so
+        # counting each in a single second would make the chart jump.
+        start = min(max(previous_moment, moment - _LONGEST_SPREAD_SECONDS), moment - 0.001)
         for second in range(int(start), math.ceil(moment)):
-            share = (pages - had) * (min(moment, second + 1) - max(start, second)) / (moment - start)
-            self._sums[second] += share
-            self._seconds[second][job] += share
+            overlap = min(moment, second + 1) - max(start, second)
+            share = (pages - previous_pages) * overlap / (moment - start)
+            self._pages[second] += share
+            self._pages_by_job[second][job] += share
+
+
+def _forget_before(by_second: dict[int, Any], oldest: int) -> None:
+    for second in [second for second in by_second if second < oldest]:
+        del by_second[second]

@@ -1,1 +1,1 @@
-"""The process that a Faust app runs in."""
+"""The worker process around the Faust app: its start and stop, logs, health checks, metrics and HTTP port."""

@@ -1,4 +1,7 @@
-"""A worker's HTTP port. It has threads of its own, so that it can answer for an event loop that is stuck."""
+"""A worker's HTTP server, for /healthz, /readyz, /metrics and the dashboard.
+
+It runs in threads of its own, so that it still answers when the event loop is stuck.
+"""
 
 import contextlib
 import errno
@@ -7,6 +10,7 @@ import logging
 import re
 import socket
 import socketserver
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -37,13 +41,13 @@ def serve_endpoints(
     metrics: Callable[[], bytes] | None = None,
     dashboard: Dashboard | None = None,
 ) -> str:
-    """Returns their base URL. If the port is taken, a free one is used."""
+    """Starts the server, and returns its base URL. If the port is taken, it uses a free one."""
     host, port = address
     checks = {"/healthz": health.fault, "/readyz": health.unready}
 
     def answer(request: Request) -> Response:
-        if request.method == "GET" and (check := checks.get(request.path)):
-            problem = check(now())
+        if request.method == "GET" and request.path in checks:
+            problem = checks[request.path](now())
             return Response(503 if problem else 200, _TEXT, f"{problem or 'ok'}\n".encode())
         if request.method == "GET" and request.path == "/metrics" and metrics:
             return Response(200, _METRICS, metrics())
@@ -59,11 +63,15 @@ def serve_endpoints(
     except OSError as error:
         raise CrawlstreamError(f"Cannot listen on {host}:{port} (--http): {error.strerror}") from None
     threading.Thread(target=server.serve_forever, args=(60,), name="endpoints", daemon=True).start()
-    return f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
+    url_host = f"[{host}]" if ":" in host else host
+    return f"http://{url_host}:{server.server_address[1]}"
 
 
 class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
+    """A server with a thread for each connection, and at most MOST_CONNECTIONS of them. It calls `answer`."""
+
+    allow_reuse_address = True
+    daemon_threads = True
     request_queue_size = 2 * MOST_CONNECTIONS
 
     def __init__(self, address: tuple[str, int], answer: Callable[[Request], Response]) -> None:
@@ -74,7 +82,7 @@ class _Server(socketserver.ThreadingTCPServer):
         super().__init__(address, _Handler)
 
     def process_request(self, request: Any, client_address: Any) -> None:
-        """The oldest connection makes room. Were the newest refused, idle ones could make a liveness probe fail."""
+        """Closes the oldest connection to make room. Refusing the newest could fail a liveness probe."""
         with self._lock:
             self._open.append(request)
             if len(self._open) > MOST_CONNECTIONS:
@@ -88,43 +96,47 @@ class _Server(socketserver.ThreadingTCPServer):
         super().shutdown_request(request)
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """A prober that hangs up is not worth a traceback."""
+        if not isinstance(sys.exception(), OSError):  # a client that hangs up or stalls is not worth a traceback
+            log.exception("Serving an HTTP request failed")
 
 
-class _Intake(io.RawIOBase):
-    """Bounds a request as a whole. A socket's own timeout starts anew with every byte."""
+class _BoundedReader(io.RawIOBase):
+    """Limits the time and size of a whole request. A socket's own timeout starts again with every byte."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._deadline = time.monotonic() + _SECONDS
-        self._room = _LONGEST_REQUEST
+        self._bytes_left = _LONGEST_REQUEST
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if self._room <= 0 or (left := self._deadline - time.monotonic()) <= 0:
+        seconds_left = self._deadline - time.monotonic()
+        if self._bytes_left <= 0 or seconds_left <= 0:
             raise TimeoutError
-        self._connection.settimeout(left)
+        self._connection.settimeout(seconds_left)
         count = self._connection.recv_into(buffer)
-        self._room -= count
+        self._bytes_left -= count
         return count
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Reads one request, of any method, and sends what the server's `answer` returns. Errors are sent as JSON."""
+
     server: _Server
     disable_nagle_algorithm = True
 
     def setup(self) -> None:
         super().setup()
         self.rfile.close()
-        self.rfile = io.BufferedReader(_Intake(self.connection))
+        self.rfile = io.BufferedReader(_BoundedReader(self.connection))
 
     def do_GET(self) -> None:
         try:
             request = self._read()
-        except HTTPError as refusal:
-            self._send(refusal.response)
+        except HTTPError as error:
+            self._send(error.response)
             return
         try:
             response = self.server.answer(request)
@@ -151,7 +163,8 @@ class _Handler(BaseHTTPRequestHandler):
             raise HTTPError(411, "Give the body's size in Content-Length")
         if int(length) > LONGEST_BODY:
             raise HTTPError(413, f"The body may have at most {LONGEST_BODY:,} bytes")
-        method, path = "GET" if self.command == "HEAD" else self.command, self.path.partition("?")[0]
+        method = "GET" if self.command == "HEAD" else self.command
+        path = self.path.partition("?")[0]
         body = self.rfile.read(int(length))
         return Request(method, path, headers, body, str(self.server.server_address[0]), self.client_address[0])
 

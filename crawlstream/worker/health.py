@@ -1,4 +1,4 @@
-"""Whether the worker is alive, whether it is at work, and the watchdog that ends it when it is stuck."""
+"""A worker's liveness and readiness, and the watchdog that ends it when it is stuck."""
 
 import asyncio
 import faulthandler
@@ -19,67 +19,84 @@ _TICKS_TO_CONFIRM = 3  # a machine that wakes from sleep looks stuck for a momen
 
 
 class ConsumerActivity(Protocol):
+    """When the Kafka consumer last showed signs of life."""
+
     polled_at: float
     heard_at: float  # when the group's coordinator last answered
 
 
 class Health:
-    """`fault` and `unready` may be called from any thread."""
+    """Judges a worker by its event loop, its commits and its consumer.
+
+    `fault` answers /healthz and `unready` answers /readyz, from any thread. `watch` is the watchdog: it calls `die`
+    when the worker has been stuck for `limit` seconds.
+    """
 
     def __init__(self, limit: float, die: Callable[[BaseException], object]) -> None:
         self._limit = limit
         self._die = die
-        self._ticked_at = self._ready_at = now()
+        self._ticked_at = now()  # when the event loop last ran `watch`
+        self._ready_at = now()  # when the worker was last ready
         self._parts: tuple[PartitionOwner[Any], ConsumerActivity, float] | None = None
 
-    def attach(self, owner: PartitionOwner[Any], pulse: ConsumerActivity, session_seconds: float) -> None:
-        self._parts, self._ready_at = (owner, pulse, session_seconds), now()
+    def attach(self, owner: PartitionOwner[Any], consumer: ConsumerActivity, session_seconds: float) -> None:
+        """Gives it the parts to observe, once they exist. Until then the worker counts as starting."""
+        self._ready_at = now()
+        self._parts = owner, consumer, session_seconds
 
     def fault(self, moment: float) -> str | None:
-        """Why it is wedged, if it is."""
-        if (stood := moment - self._ticked_at) > _TICK_SECONDS + _SLOW_SECONDS:
-            return f"the event loop has not run for {stood:.0f} s"
+        """Returns why the worker is stuck, or None if it is alive."""
+        since_tick = moment - self._ticked_at
+        if since_tick > _TICK_SECONDS + _SLOW_SECONDS:
+            return f"the event loop has not run for {since_tick:.0f} s"
         if self._parts is None:
             return None
-        owner, pulse, _ = self._parts
-        if (stood := self._longest_commit(owner, moment)) > self._limit:
-            return f"a commit has not ended in {stood:.0f} s"
-        if owner.ready and (stood := moment - max(pulse.polled_at, owner.moved_at)) > self._limit:
-            return f"no input was read for {stood:.0f} s"
-        if (stood := moment - max(self._ready_at, owner.moved_at)) > _OUTAGE_FACTOR * self._limit:
-            return f"it has not been ready for {stood:.0f} s: {self.unready(moment)}"
+        owner, consumer, _ = self._parts
+        commit_age = self._longest_commit(owner, moment)
+        if commit_age > self._limit:
+            return f"a commit has not ended in {commit_age:.0f} s"
+        since_poll = moment - max(consumer.polled_at, owner.moved_at)
+        if owner.ready and since_poll > self._limit:
+            return f"no input was read for {since_poll:.0f} s"
+        since_ready = moment - max(self._ready_at, owner.moved_at)
+        if since_ready > _OUTAGE_FACTOR * self._limit:
+            return f"it has not been ready for {since_ready:.0f} s: {self.unready(moment)}"
         return None
 
     def unready(self, moment: float) -> str | None:
-        """Why it is not at work, if it is not. A spare that could take over is ready."""
+        """Returns why the worker cannot work now, or None if it can. A spare with no partitions is ready."""
         if self._parts is None:
             return "starting"
-        owner, pulse, session_seconds = self._parts
+        owner, consumer, session_seconds = self._parts
         if moment - self._ticked_at > _TICK_SECONDS + _SLOW_SECONDS:
             return "the event loop is stuck"
         if not owner.ready:
             return "joining the group, recovering or stopping"
-        if moment - pulse.heard_at > min(session_seconds, _SLOW_SECONDS):
+        if moment - consumer.heard_at > min(session_seconds, _SLOW_SECONDS):
             return "Kafka does not answer"
         if self._longest_commit(owner, moment) > _SLOW_SECONDS:
             return "Kafka does not take commits"
         return None
 
     async def watch(self, on_lag: Callable[[float], None]) -> None:
-        """`on_lag` is told how late each tick was."""
-        faulty, outage = 0, False
+        """Runs the watchdog for ever. `on_lag` is told by how many seconds the event loop delayed each tick."""
+        faulty_ticks = 0
+        kafka_was_down = False
         while True:
-            # It runs outside Python, so it ends even a process that holds the interpreter's lock, and shows where.
+            # This timer runs outside Python, so it ends even a process that is stuck with the GIL, and shows where.
             faulthandler.dump_traceback_later(self._limit, exit=True)
-            moment = self._ticked_at = now()
+            moment = now()
+            self._ticked_at = moment
             cause = self.unready(moment)
             if cause is None:
                 self._ready_at = moment
-            if outage != (outage := bool(cause and cause.startswith("Kafka"))) and outage:
+            kafka_is_down = cause is not None and cause.startswith("Kafka")
+            if kafka_is_down and not kafka_was_down:
                 log.warning("%s. Waiting for it", cause)
+            kafka_was_down = kafka_is_down
             fault = self.fault(moment)
-            faulty = faulty + 1 if fault else 0
-            if faulty >= _TICKS_TO_CONFIRM:
+            faulty_ticks = faulty_ticks + 1 if fault else 0
+            if faulty_ticks >= _TICKS_TO_CONFIRM:
                 self._die(CrawlstreamError(f"The watchdog ends this worker: {fault}"))
             due = now() + _TICK_SECONDS
             await asyncio.sleep(_TICK_SECONDS)
@@ -87,5 +104,6 @@ class Health:
 
     @staticmethod
     def _longest_commit(owner: PartitionOwner[Any], moment: float) -> float:
+        """Returns the age in seconds of the oldest commit that is in progress, or 0."""
         starts = (partition.commit_started for partition, _ in list(owner.running.values()))
         return moment - min((start for start in starts if start is not None), default=moment)

@@ -11,7 +11,7 @@ import rocksdict
 from crawlstream.cli import main
 from crawlstream.streams import ownership
 from crawlstream.streams.claim import Claim
-from crawlstream.streams.faust_hooks import GroupThread
+from crawlstream.streams.faust_consumer import GroupThread
 from crawlstream.streams.ownership import PartitionOwner
 from crawlstream.streams.staged import StagedTable
 from crawlstream.streams.writer import TransactionalWriter

@@ -22,7 +22,8 @@ from tests.support.topics import produce
 
 
 def test_broker_worker_submit_status_and_export(tmp_path, site):
-    web, other = site({"/": page("/a"), "/a": page()}), site({"/": page()})
+    web = site({"/": page("/a"), "/a": page()})
+    other = site({"/": page()})
     command = partial(run, cwd=tmp_path, partitions=2)
     with Process([*CRAWLSTREAM, "broker", "--port", "0"], tmp_path / "broker.log") as broker:
         config = {"bootstrap.servers": broker.wait_for(r"ready at (\S+)")[1]}

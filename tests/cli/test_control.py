@@ -19,7 +19,7 @@ from tests.support.sites import Reply, in_turn, page
 
 
 @pytest.fixture
-def nobody():
+def unused_address():
     """An address of ours at which nothing listens."""
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -42,9 +42,9 @@ def nobody():
         (["crawl", "a.test", "--revisit-only", "sources"], "needs --revisit"),
     ],
 )
-def test_wrong_input_is_named_before_kafka_is_asked(tmp_path, nobody, arguments, message):
+def test_wrong_input_is_named_before_kafka_is_asked(tmp_path, unused_address, arguments, message):
     with pytest.raises(InputError, match=message):
-        Commands(brokers=nobody, state=tmp_path)(*arguments)
+        Commands(brokers=unused_address, state=tmp_path)(*arguments)
 
 
 def test_domains_and_statuses_as_typed():
@@ -67,17 +67,18 @@ def test_why_a_crawl_is_idle(delay, trouble, words):
     assert why_idle(JobReport(b"", 1, [host], [host] if trouble else [])) == words
 
 
-def test_a_block_in_a_new_folder_gives_it_a_broker(tmp_path, nobody, monkeypatch):
-    monkeypatch.setattr("crawlstream.connection.DEFAULT_BROKERS", nobody)
+def test_a_block_in_a_new_folder_gives_it_a_broker(tmp_path, unused_address, monkeypatch):
+    monkeypatch.setattr("crawlstream.connection.DEFAULT_BROKERS", unused_address)
     done = Commands(state=tmp_path)("block", "a.test")
     assert done.stderr == f"Blocked a.test, for the crawls of the state folder {tmp_path}.\n"
     assert (tmp_path / "kafka" / "data" / "crawl.urls-3").is_dir()
 
 
-def test_a_crawl_that_revisits_and_the_orders_around_it(tmp_path, site, broker):
+def test_control_commands_beside_and_after_a_crawl_that_revisits(tmp_path, site, broker):
     web = site({"/": page("/a"), "/a": in_turn(Reply(status=500), page())})
     settings = {"brokers": broker.address, "prefix": new_name("c"), "state": tmp_path / "state"}
-    command, output = Commands(**settings), tmp_path / "out.jsonl.gz"
+    command = Commands(**settings)
+    output = tmp_path / "out.jsonl.gz"
     crawl = *CRAWLSTREAM, "crawl", web / "", "--job", "news", "--delay", "0", "--retries", "0", "-o", output
     output.write_bytes(gzip.compress(b"{}\n"))
 

@@ -74,7 +74,8 @@ def test_the_demo_on_a_terminal_and_its_state_afterwards(tmp_path):
 
 
 def test_a_killed_crawl_goes_on_and_other_jobs_stay_still(tmp_path, site):
-    release, output = threading.Event(), tmp_path / "out.jsonl"
+    release = threading.Event()
+    output = tmp_path / "out.jsonl"
     web, urls = chain(site, 40, release)
     command = "crawl", web / "0", "--delay", "0.05", "-o", output
     with start(tmp_path, *command) as first:
@@ -99,7 +100,8 @@ def test_a_killed_crawl_goes_on_and_other_jobs_stay_still(tmp_path, site):
 
 
 def test_a_finished_file_is_replaced_only_by_a_finished_one(tmp_path, site, broker):
-    release, output = threading.Event(), tmp_path / "out.jsonl"
+    release = threading.Event()
+    output = tmp_path / "out.jsonl"
     web, urls = chain(site, 30)
     command = "crawl", web / "0", "--delay", "0", "-o", output, "--brokers", broker.address, "--prefix", new_name("c")
     assert run(*command, cwd=tmp_path).returncode == 0
@@ -126,7 +128,8 @@ def test_a_finished_file_is_replaced_only_by_a_finished_one(tmp_path, site, brok
 
 
 def test_a_worker_or_a_broker_that_dies_is_started_again(tmp_path, site):
-    release, output = threading.Event(), tmp_path / "out.jsonl.gz"
+    release = threading.Event()
+    output = tmp_path / "out.jsonl.gz"
     web, urls = chain(site, 40, release)
     with start(tmp_path, "crawl", web / "0", "--delay", "0", "--workers", "2", "-o", output) as crawl:
         until(lambda: "/20" in web.targets, lambda: crawl.log)
@@ -141,7 +144,8 @@ def test_a_worker_or_a_broker_that_dies_is_started_again(tmp_path, site):
 
 
 def test_seeds_from_standard_input_and_options_from_a_file(tmp_path, site, broker):
-    web, abroad = site({"/a": page("/b")}), site({"/": page("/not")})
+    web = site({"/a": page("/b")})
+    abroad = site({"/": page("/not")})
     web.routes["/c"] = redirect(abroad / "")
     (tmp_path / "job.toml").write_text('job = "shop"\ndelay = 60\nmax-depth = 0\nuser_agent = "shop/2"\n')
     seeds = f"name,url\r\nFirst,{web / 'a'}\r\nBroken,no such thing\r\nMoved,{web / 'c'}\r\n"

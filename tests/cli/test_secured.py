@@ -62,7 +62,8 @@ def secured(tmp_path_factory):
 def test_every_client_logs_in_and_needs_no_further_right(secured, login, site, tmp_path):
     web = site({"/": page("/big"), "/big": Reply(os.urandom(2_000_000), headers={})})
     settings = {"brokers": secured.address(login[0]), "kafka_config": secured.properties_file("crawler", *login)}
-    command, job = partial(run, cwd=tmp_path, **settings), new_name("job")
+    command = partial(run, cwd=tmp_path, **settings)
+    job = new_name("job")
     with Worker(tmp_path / "worker.log", rack="one", **settings) as worker:
         worker.wait_ready()
         submitted = command("submit", web / "", "--job", job, "--delay", "0", "--wait")

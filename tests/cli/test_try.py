@@ -26,7 +26,7 @@ stock = { css = ".stock", required = true }
 """
 
 
-def attempt(url, *arguments):
+def run_try(url, *arguments):
     return Commands(delay=0)("try", url, *arguments)
 
 
@@ -50,10 +50,10 @@ def test_it_prints_each_hop_keeps_the_delay_and_stores_nothing(site, tmp_path):
 
 def test_the_fields_or_the_links_alone(site):
     shop = site({"/": redirect("/product"), "/product": PRODUCT, "/list": page("a", "b", "a?utm_source=x", "list")})
-    assert json.loads(attempt(shop / "", "--extract", "name=h1", "--fields").stdout) == {"name": "Kettle"}
-    assert attempt(shop / "list", "--links").stdout.split() == [shop / "a", shop / "b"]
-    assert attempt(shop / "list", "--links", "--exclude", "/a").stdout.split() == [shop / "b"]
-    assert attempt(shop / "list", "--links", "--no-follow-links").stdout == ""
+    assert json.loads(run_try(shop / "", "--extract", "name=h1", "--fields").stdout) == {"name": "Kettle"}
+    assert run_try(shop / "list", "--links").stdout.split() == [shop / "a", shop / "b"]
+    assert run_try(shop / "list", "--links", "--exclude", "/a").stdout.split() == [shop / "b"]
+    assert run_try(shop / "list", "--links", "--no-follow-links").stdout == ""
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_the_fields_or_the_links_alone(site):
     ],
 )
 def test_a_url_that_gives_no_page_has_its_reason(site, routes, reason):
-    done = attempt(site(routes) / "")
+    done = run_try(site(routes) / "")
     last = records(done)[-1]
     Result(unfetched=[last]).check_schemas()
     assert (done.return_value, last["reason"]) == (1, reason)
@@ -77,7 +77,7 @@ def test_a_url_that_gives_no_page_has_its_reason(site, routes, reason):
 def test_a_secret_is_used_and_not_shown(site, monkeypatch):
     monkeypatch.setenv("CRAWLSTREAM_SECRET_API", "a-long-token")
     api = site(lambda request: text(request.headers["authorization"]))
-    [record] = records(attempt(api / "", "--bearer-auth", "secret:api"))
+    [record] = records(run_try(api / "", "--bearer-auth", "secret:api"))
     assert (api.log[-1].headers["authorization"], record["text"]) == ("Bearer a-long-token", "Bearer REDACTED")
 
 
@@ -124,7 +124,7 @@ def test_what_is_wrong_is_said_before_anything_starts(site, tmp_path, monkeypatc
 )
 def test_it_says_why_nothing_was_found(site, tmp_path, reply, rules, hint):
     (tmp_path / "job.toml").write_text(rules)
-    assert hint in attempt(site({"/": reply}) / "", "--config", tmp_path / "job.toml").stderr
+    assert hint in run_try(site({"/": reply}) / "", "--config", tmp_path / "job.toml").stderr
 
 
 @pytest.mark.parametrize(("names", "of", "problem"), [((), None, "needs fields"), (["a=p"], "b", "There are: a")])

@@ -15,7 +15,7 @@ URL = "https://example.com/"
 
 
 @pytest.fixture
-def spool():
+def buffer():
     with contextlib.closing(SeedBuffer(lambda: None)) as made:
         yield made
 
@@ -32,9 +32,9 @@ def spool():
     ],
     ids=["text", "seed", "dict", "set", "mixed", "none"],
 )
-def test_seeds_are_one_or_many(spool, urls, seeds):
-    spool.extend(urls)
-    assert list(spool.read()) == seeds
+def test_seeds_are_one_or_many(buffer, urls, seeds):
+    buffer.extend(urls)
+    assert list(buffer.read()) == seeds
 
 
 @pytest.mark.parametrize(
@@ -53,13 +53,13 @@ def test_seeds_are_one_or_many(spool, urls, seeds):
     ],
     ids=["none", "bytes", "nested", "key", "no-url", "priority", "meta", "job", "invalid", "all-invalid"],
 )
-def test_bad_seeds(spool, urls, message):
+def test_bad_seeds(buffer, urls, message):
     with pytest.raises(InputError, match=message):
-        spool.extend(urls)
-        spool.scan(print)
+        buffer.extend(urls)
+        buffer.scan(print)
 
 
-def test_a_generator_is_not_held_in_memory(spool):
+def test_a_generator_is_not_held_in_memory(buffer):
     def seeds():
         shared = {"url": URL, "meta": {"filling": "x" * 2000}}
         for number in range(10_250):
@@ -68,18 +68,18 @@ def test_a_generator_is_not_held_in_memory(spool):
 
     tracemalloc.start()
     try:
-        spool.extend(seeds())
-        assert [seed.meta["number"] for seed in spool.read()] == list(range(10_250))
+        buffer.extend(seeds())
+        assert [seed.meta["number"] for seed in buffer.read()] == list(range(10_250))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert peak < 8 * 2**20  # of 20 MiB
 
 
-def test_seeds_name_a_job_as_on_the_command_line(spool):
+def test_seeds_name_a_job_as_on_the_command_line(buffer):
     urls = [f"{URL}{number}" for number in range(1000)]
-    spool.extend(iter(urls))
-    assert spool.scan(print) == SeedInput(urls, None).scan(print)
+    buffer.extend(iter(urls))
+    assert buffer.scan(print) == SeedInput(urls, None).scan(print)
 
 
 def test_options_take_python_values():

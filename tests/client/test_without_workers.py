@@ -34,28 +34,30 @@ def topics(broker):
 
 
 @pytest.fixture
-def where(broker, topics):
+def client_arguments(broker, topics):
     return broker.address, topics.cluster.names.prefix
 
 
 @pytest.fixture
-def client(where):
-    with Client(*where) as made:
+def client(client_arguments):
+    with Client(*client_arguments) as made:
         yield made
 
 
 def finished_job(topics, pages):
     """Writes what a worker would. Returns the job's name, and the place and offset of its first page."""
-    spec, cluster = topics.define(new_name("job")), topics.cluster
-    place = cluster.names.pages, 0
-    start, producer = cluster.end_offsets([place])[place], cluster.producer({"enable.idempotence": False})
+    spec = topics.define(new_name("job"))
+    cluster = topics.cluster
+    tp = cluster.names.pages, 0
+    start = cluster.end_offsets([tp])[tp]
+    producer = cluster.producer({"enable.idempotence": False})
     for page in pages:
-        producer.produce(place[0], json.dumps(page), partition=0, headers={JOB_HEADER: spec.id.hex()})
+        producer.produce(tp[0], json.dumps(page), partition=0, headers={JOB_HEADER: spec.id.hex()})
     assert not producer.flush(60)
-    ranges = [OffsetRange(*place, start, start + len(pages))]
-    totals = Totals(spec.id, run=1, pages=len(pages), starts={place[0]: {0: start}}, ranges=ranges)
+    ranges = [OffsetRange(*tp, start, start + len(pages))]
+    totals = Totals(spec.id, run=1, pages=len(pages), starts={tp[0]: {0: start}}, ranges=ranges)
     append(cluster, [((cluster.names.status, 0), spec.id, TOTALS.to_record(totals))])
-    return spec.name, place, start
+    return spec.name, tp, start
 
 
 def test_later_fields_are_ignored_and_a_later_schema_is_refused(topics, client):
@@ -67,12 +69,12 @@ def test_later_fields_are_ignored_and_a_later_schema_is_refused(topics, client):
 
 
 def test_retention_is_told_of(topics, client):
-    name, place, start = finished_job(topics, [PAGE | {"id": str(number)} for number in range(450)])
+    name, tp, start = finished_job(topics, [PAGE | {"id": str(number)} for number in range(450)])
     job = client.job(name)
-    topics.cluster.trim({place: start})
+    topics.cluster.trim({tp: start})
     with warnings.catch_warnings(action="error"):
         assert [int(page.id) for page in job.pages()] == list(range(450))
-    topics.cluster.trim({place: start + 448})
+    topics.cluster.trim({tp: start + 448})
     with pytest.warns(RetentionWarning, match=f"{name}: Retention has removed records") as caught:
         assert [page.id for page in job.pages()] == ["448", "449"]
     assert len(caught) == 1
@@ -81,13 +83,14 @@ def test_retention_is_told_of(topics, client):
 
 
 def test_retention_that_overtakes_a_reader_is_told_of(topics):
-    (_, place, start), losses = finished_job(topics, [PAGE] * 3), []
+    (_, tp, start) = finished_job(topics, [PAGE] * 3)
+    losses = []
     with Reader(topics.cluster) as reader:
         retention = RetentionCheck(topics.cluster, reader, losses.append)
-        retention.start({place: start})
-        topics.cluster.trim({place: start + 2})
+        retention.start({tp: start})
+        topics.cluster.trim({tp: start + 2})
         assert not losses
-        list(reader.read_to({place: start + 3}))
+        list(reader.read_to({tp: start + 3}))
         retention.check()
     assert len(losses) == 1
 
@@ -120,7 +123,9 @@ def test_a_submission_that_was_cut_off_goes_on_or_is_given_up(client, monkeypatc
         status = client.job(name).status()
         return status.pending, status.open_submissions
 
-    name, urls, whole = new_name("job"), [f"{URL}{number}" for number in range(250)], submission.Submission.write
+    name = new_name("job")
+    urls = [f"{URL}{number}" for number in range(250)]
+    whole = submission.Submission.write
     monkeypatch.setattr(submission, "_SEEDS_PER_TRANSACTION", 100)
     cut_off(urls)
     assert counts() == (100, 1)
@@ -134,7 +139,7 @@ def test_a_submission_that_was_cut_off_goes_on_or_is_given_up(client, monkeypatc
         client.job(name).wait(0.1)
 
 
-def test_failures_are_our_own_errors(broker, where, monkeypatch):
+def test_failures_are_our_own_errors(broker, client_arguments, monkeypatch):
     client = Client(kafka_config={"bootstrap.servers": broker.address}, prefix="absent")
     with client, pytest.raises(InputError, match="There is no crawl with the prefix absent"):
         client.jobs()
@@ -144,7 +149,7 @@ def test_failures_are_our_own_errors(broker, where, monkeypatch):
     def fail(*_, **__):
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
 
-    with Client(*where) as client:
+    with Client(*client_arguments) as client:
         job = client.submit([], new_name("job"))
         monkeypatch.setattr(Cluster, "end_offsets", fail)
         for call in job.status, job.wait, job.pause:
@@ -152,11 +157,11 @@ def test_failures_are_our_own_errors(broker, where, monkeypatch):
                 call()
 
 
-def lanes():
+def client_threads():
     return [thread for thread in threading.enumerate() if thread.name.startswith("crawlstream-client")]
 
 
-def test_cancelled_calls_stop_their_threads(where):
+def test_cancelled_calls_stop_their_threads(client_arguments):
     reading = threading.Event()
 
     def endless():
@@ -165,7 +170,7 @@ def test_cancelled_calls_stop_their_threads(where):
             yield URL
 
     async def main():
-        async with AsyncClient(*where) as client:
+        async with AsyncClient(*client_arguments) as client:
             job = await client.submit(URL, new_name("job"))
             calls = job.wait(), anext(job.pages()), job.explain(URL), client.submit(endless(), "endless")
             tasks = list(map(asyncio.ensure_future, calls))
@@ -175,7 +180,9 @@ def test_cancelled_calls_stop_their_threads(where):
             assert all(task.cancel() for task in tasks)
             await asyncio.wait(tasks)
             assert all(task.cancelled() for task in tasks)
-            await asyncio.to_thread(until, lambda: not lanes(), lanes, 10)  # `explain` would last 15 s
+            await asyncio.to_thread(
+                until, lambda: not client_threads(), client_threads, 10
+            )  # `explain` would last 15 s
             assert "endless" not in [each.name for each in await client.jobs()]
 
     asyncio.run(main())
@@ -199,8 +206,10 @@ except KeyboardInterrupt:
 """
 
 
-def test_ctrl_c_ends_both_clients(where, tmp_path):
-    with Process([sys.executable, "-c", INTERRUPTED], tmp_path / "log", brokers=where[0], prefix=where[1]) as process:
+def test_ctrl_c_ends_both_clients(client_arguments, tmp_path):
+    with Process(
+        [sys.executable, "-c", INTERRUPTED], tmp_path / "log", brokers=client_arguments[0], prefix=client_arguments[1]
+    ) as process:
         for word in ("first\n", "second\n"):
             process.wait_for(word)
             process.signal(signal.SIGINT)

@@ -1,3 +1,5 @@
+"""When `crawl` writes its output in place, and when it stages it beside a file that is worth keeping."""
+
 import pytest
 
 from crawlstream.crawl.output import OutputMarker
@@ -16,21 +18,22 @@ def pages(spec, count):
 def test_a_crawl_writes_in_place_only_over_its_own_unfinished_pages(tmp_path, ending):
     target = tmp_path / f"out{ending}"
 
-    def written_aside(job, state="state"):
+    def is_staged(job, state="state"):
         spec = JobSpec(job, JobOptions())
         with OutputMarker(tmp_path / state, spec).open_file(str(target)) as file:
             file.write(pages(spec, 1))
             return file.staged
 
-    assert not written_aside("a") and not written_aside("a")
-    assert written_aside("b") and written_aside("a", "another state")
+    assert not is_staged("a") and not is_staged("a")
+    assert is_staged("b") and is_staged("a", "another state")
     target.unlink()
-    assert not written_aside("b") and written_aside("a")
+    assert not is_staged("b") and is_staged("a")
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_what_a_kill_leaves_is_written_anew(tmp_path, ending):
-    target, marker = tmp_path / f"out{ending}", OutputMarker(tmp_path / "state", SPEC)
+    target = tmp_path / f"out{ending}"
+    marker = OutputMarker(tmp_path / "state", SPEC)
     with marker.open_file(str(target)) as file:
         file.write(pages(SPEC, 2))
         left = {path: path.read_bytes() for path in tmp_path.glob("out*")}
@@ -44,7 +47,8 @@ def test_what_a_kill_leaves_is_written_anew(tmp_path, ending):
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_finished_file_outlasts_an_interrupted_crawl(tmp_path, ending):
-    target, marker = written(tmp_path / f"out{ending}", [record()]), OutputMarker(tmp_path / "state", SPEC)
+    target = written(tmp_path / f"out{ending}", [record()])
+    marker = OutputMarker(tmp_path / "state", SPEC)
     finished = target.read_bytes()
     with marker.open_file(str(target)) as file:
         file.write(pages(SPEC, 2))

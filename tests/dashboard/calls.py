@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 
 class Answer(NamedTuple):
+    """A response of the dashboard's server."""
+
     status: int
     headers: http.client.HTTPMessage
     body: bytes

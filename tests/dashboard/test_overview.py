@@ -1,4 +1,4 @@
-"""The shared reading, the chart's values, workers' names, and the stored counts of status codes."""
+"""The shared poller, the chart's values, workers' names, and the stored counts of status codes."""
 
 import contextlib
 import threading
@@ -8,7 +8,7 @@ import pytest
 
 from crawlstream.dashboard import poller
 from crawlstream.dashboard.members import Group, Member, describe_workers
-from crawlstream.dashboard.rates import SPAN, Rates
+from crawlstream.dashboard.rates import HISTORY_SECONDS, PageRates
 from crawlstream.schemas.control import Report
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.jobs import PROGRESS, TOTALS, Progress, Totals
@@ -18,46 +18,51 @@ JOB = b"12345678"
 
 
 class Source:
-    def __init__(self, look, pause=0.01):
-        self.look, self.pause, self.opened, self.closed = look, pause, 0, 0
+    """A source for the poller, which counts how often it is opened and closed."""
+
+    def __init__(self, next_value, pause=0.01):
+        self.next_value = next_value
+        self.pause = pause
+        self.opened = 0
+        self.closed = 0
 
     def open(self):
         self.opened += 1
         return self
 
     def read(self):
-        return self.look(), self.pause
+        return self.next_value(), self.pause
 
     def close(self):
         self.closed += 1
 
 
-def outcome(reading):
+def outcome(shared_poller):
     try:
-        return reading.get()
+        return shared_poller.get()
     except CrawlstreamError as error:
         return str(error)
 
 
-def test_viewers_share_one_reading():
-    looks = []
-    source = Source(lambda: looks.append(1) or len(looks), pause=3600)
-    reading = poller.SharedPoller(source.open, timeout=60)
+def test_viewers_share_one_poller():
+    reads = []
+    source = Source(lambda: reads.append(1) or len(reads), pause=3600)
+    shared_poller = poller.SharedPoller(source.open, timeout=60)
     assert not source.opened
     with ThreadPoolExecutor(8) as pool:
-        assert set(pool.map(lambda _: reading.get(), range(50))) == {b"1"}
+        assert set(pool.map(lambda _: shared_poller.get(), range(50))) == {b"1"}
     assert source.opened == 1
 
 
-def test_a_reading_ends_when_nobody_looks_and_starts_again():
+def test_a_poller_stops_without_viewers_and_starts_again():
     source = Source(lambda: source.opened)
-    reading = poller.SharedPoller(source.open, idle=0.1, timeout=60)
-    first = int(reading.get())
+    shared_poller = poller.SharedPoller(source.open, idle=0.1, timeout=60)
+    first = int(shared_poller.get())
     until(lambda: source.closed == source.opened, "it to close")
-    until(lambda: int(reading.get()) > first, "a new reading")
+    until(lambda: int(shared_poller.get()) > first, "a new reading")
 
 
-def test_a_reading_that_fails_or_hangs_is_not_passed_off_as_current(monkeypatch):
+def test_a_read_that_fails_or_hangs_is_not_passed_off_as_current(monkeypatch):
     monkeypatch.setattr(poller, "_RETRY_SECONDS", 0.01)
     released = threading.Event()
 
@@ -65,34 +70,34 @@ def test_a_reading_that_fails_or_hangs_is_not_passed_off_as_current(monkeypatch)
         raise CrawlstreamError("Kafka is away")
 
     source = Source(fail)
-    reading = poller.SharedPoller(source.open, idle=1, timeout=0.2)
-    until(lambda: outcome(reading) == "Kafka is away", "the cause")
-    source.look = lambda: 1
-    until(lambda: outcome(reading) == b"1", "recovery")
+    shared_poller = poller.SharedPoller(source.open, idle=1, timeout=0.2)
+    until(lambda: outcome(shared_poller) == "Kafka is away", "the cause")
+    source.next_value = lambda: 1
+    until(lambda: outcome(shared_poller) == b"1", "recovery")
     with contextlib.ExitStack() as stack:
         stack.callback(released.set)
-        source.look = released.wait
-        until(lambda: "not answered" in str(outcome(reading)), "it to count as stale")
+        source.next_value = released.wait
+        until(lambda: "not answered" in str(outcome(shared_poller)), "it to count as stale")
 
 
 @pytest.mark.parametrize("skew", [0, -3600, 3600])
 def test_a_steady_crawl_has_a_steady_rate_whatever_its_workers_clock_says(skew):
-    rates = Rates()
+    rates = PageRates()
     for commit in range(1, 61):
         moment = 10_000 + 1.1 * commit
-        rates.note(JOB, 110 * commit, moment + skew, moment)
+        rates.add_live(JOB, 110 * commit, moment + skew, moment)
     _, values = rates.history(moment)
-    assert len(values) == SPAN and values[0] == 0
-    assert values[-30:] == pytest.approx([100] * 30) and rates.of(JOB, moment) == pytest.approx(100)
-    assert rates.history(moment + 20)[1][-1] == rates.of(JOB, moment + 20) == 0
+    assert len(values) == HISTORY_SECONDS and values[0] == 0
+    assert values[-30:] == pytest.approx([100] * 30) and rates.job_rate(JOB, moment) == pytest.approx(100)
+    assert rates.history(moment + 20)[1][-1] == rates.job_rate(JOB, moment + 20) == 0
 
 
 def test_pages_of_unknown_time_make_no_spike():
-    rates = Rates()
-    rates.start_at(b"resting", 7_000_000, 10_000)
+    rates = PageRates()
+    rates.set_baseline(b"resting", 7_000_000, 10_000)
     for second in range(20):
-        rates.recall(JOB, 1_000_000 + 10 * second, 9980 + second)
-    rates.note(b"resting", 7_000_000, 10_000, 10_000)
+        rates.add_past(JOB, 1_000_000 + 10 * second, 9980 + second)
+    rates.add_live(b"resting", 7_000_000, 10_000, 10_000)
     values = rates.history(10_000)[1]
     assert values[0] is None and set(values) == {None, 10}
 
@@ -116,7 +121,8 @@ def test_workers_are_named_as_well_as_kafka_allows():
 
 
 def test_status_codes_are_stored_and_added_to_rows_that_lack_them():
-    job, statuses = "a36a6f62c4083132333435363738", "a8737461747573657382ccc802cd019401"
+    job = "a36a6f62c4083132333435363738"
+    statuses = "a8737461747573657382ccc802cd019401"
     progress = Progress(JOB, statuses={200: 2, 404: 1})
     assert PROGRESS.to_row(progress).hex() == f"0182{job}{statuses}"
     totals = TOTALS.from_row(bytes.fromhex(f"0181{job}"))

@@ -99,7 +99,8 @@ def test_the_page_has_a_strict_policy_and_starts_no_reading(base):
     ],
 )
 def test_who_may_do_what(token, bound, headers, read, change):
-    board, headers = dashboard(token), {"host": "127.0.0.1:6066", "content-type": "application/json"} | headers
+    board = dashboard(token)
+    headers = {"host": "127.0.0.1:6066", "content-type": "application/json"} | headers
 
     def ask(name, method="POST"):
         return board.answer(Request(method, f"/api/{name}", headers, b"{}", bound, "127.0.0.1"))
@@ -142,6 +143,14 @@ def test_errors_are_json(base, path, body, more, status, words):
 def test_a_fault_is_logged_and_not_shown(caplog):
     answer = call(serve(metrics=lambda: {}["secret"]), "/metrics")
     assert answer.status == 500 and b"secret" not in answer.body and "secret" in caplog.text
+
+
+def test_a_fault_while_sending_is_logged(caplog):
+    with connect(serve(metrics=lambda: "text, where bytes are needed")) as connection:
+        connection.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        rest_of(connection)
+    assert "Serving an HTTP request failed" in caplog.text
+    assert "TypeError" in caplog.text
 
 
 def test_idle_connections_make_room_for_a_probe(base, monkeypatch):

@@ -6,21 +6,21 @@ import sys
 
 import pytest
 
-from crawlstream.streams import faust_hooks
+from crawlstream.streams import faust_consumer, faust_hooks
 from crawlstream.streams.names import Names
 from tests.support.processes import environment
 
 OUR_OWN = {
     "App": {"create", "raw_topic", "run_worker", "_hand_over"},
     "GroupThread": {"read_from", "resume", "pause", "rejoin", "report", "leave", "poll"}
-    | {"_poll", "_seek_paused", "_assigned", "_soon", "_call"},
+    | {"_poll", "_seek_paused", "_assigned", "_call_soon", "_call_in_thread"},
     "_Store": {"_refuse"},
 }
 
 
 @pytest.mark.parametrize("name", ["App", "_Worker", "GroupThread", "_Consumer", "_Recovery", "_Tables", "_Store"])
 def test_each_override_still_overrides(name):
-    ours = getattr(faust_hooks, name)
+    ours = (vars(faust_hooks) | vars(faust_consumer))[name]
     methods = {key for key, value in vars(ours).items() if inspect.isfunction(value) or isinstance(value, classmethod)}
     assert {key for key in methods if not hasattr(ours.__mro__[1], key)} == OUR_OWN.get(name, set())
 
