@@ -191,7 +191,7 @@ class Client:
     def blocks(self) -> list[str]:
         """Returns the blocked domains, sorted."""
         with self._connection.session() as session:
-            return [each.domain for each in blocks.read_blocks(session)]
+            return [entry.domain for entry in blocks.read_blocks(session)]
 
 
 def _as_strings(given: object) -> list[str]:

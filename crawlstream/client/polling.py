@@ -166,7 +166,7 @@ class Poller(Generic[T]):
     def poll(self) -> list[T] | None:
         """Runs one step, and returns its items, which may be none. Returns None after the last step."""
         with self._lock, wrap_kafka_errors():
-            self._check()  # or a closed client would pass for a finished job
+            self._check()  # otherwise a closed client would look like a finished job
             return next(self._steps, None)
 
     def close(self) -> None:

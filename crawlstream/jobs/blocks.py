@@ -45,7 +45,7 @@ def unblock(session: Session, domain: str) -> bool:
 
 def read_blocks(session: Session) -> list[Block]:
     session.catalog.sync()
-    return sorted(session.catalog.blocks.values(), key=lambda each: each.domain)
+    return sorted(session.catalog.blocks.values(), key=lambda entry: entry.domain)
 
 
 def blocked_parent(session: Session, domain: str) -> str | None:

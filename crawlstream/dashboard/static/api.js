@@ -1,9 +1,9 @@
 // Calls the worker that served the page. docs/dashboard.md describes the API.
 
 const KEY = "crawlstream-token";
-let token = stored(() => sessionStorage.getItem(KEY));
+let token = withStorage(() => sessionStorage.getItem(KEY));
 
-function stored(use) {
+function withStorage(use) {
   try {
     return use();
   } catch {
@@ -14,7 +14,7 @@ function stored(use) {
 export function setToken(text) {
   // A header holds bytes, and the worker compares them with the token's UTF-8.
   token = String.fromCharCode(...new TextEncoder().encode(text.trim()));
-  stored(() => sessionStorage.setItem(KEY, token));
+  withStorage(() => sessionStorage.setItem(KEY, token));
 }
 
 export async function call(path, body) {

@@ -1,28 +1,28 @@
 // Keeps the page up to date, and wires its controls.
 
+import { READ_ONLY, runCommand } from "./actions.js";
 import { call, setToken } from "./api.js";
 import { makeChart } from "./chart.js";
 import { byId, el, show } from "./dom.js";
 import * as format from "./format.js";
-import { give, READ_ONLY } from "./orders.js";
 import { explanation, showCluster, showFigures, showPages } from "./panels.js";
 import { empty } from "./parts.js";
 
-const WORDS = { loading: "Connecting", live: "Live", frozen: "Frozen", down: "No data", locked: "Locked" };
+const STATE_LABELS = { loading: "Connecting", live: "Live", frozen: "Frozen", down: "No data", locked: "Locked" };
 const view = { mayChange: false, busy: new Set(), expanded: new Set() };
 const drawChart = makeChart(byId("chart"));
-let access = null,
-  cluster = null,
-  pages = null,
-  frozen = false,
-  pagesInSight = true,
-  explaining = 0;
+let access = null;
+let cluster = null;
+let pages = null;
+let frozen = false;
+let pagesVisible = true;
+let latestExplain = 0;
 
 const state = () => document.body.dataset.state;
 
 function setState(name, problem = "") {
   document.body.dataset.state = name;
-  show(byId("link"), WORDS[name]);
+  show(byId("link"), STATE_LABELS[name]);
   show(byId("problem"), problem);
   byId("problem").hidden = !problem;
   byId("sign-in").hidden = name !== "locked";
@@ -65,14 +65,17 @@ async function readCluster() {
   }
 }
 
-// They cost the worker most, so they are asked for only while someone can see them, and hold still for a click.
+// The latest pages cost the worker most, so they are read only while their panel is visible.
+// The list is not updated while the pointer or the focus is on one of its links.
 async function readPages() {
-  const panel = byId("pages"),
-    held = () => frozen || (pages && panel.querySelector("a:hover, a:focus-visible"));
-  if (!access?.read || state() === "down" || held() || (pages && !pagesInSight)) return;
+  const panel = byId("pages");
+  const held = () => frozen || (pages && panel.querySelector("a:hover, a:focus-visible"));
+  if (!access?.read || state() === "down" || held() || (pages && !pagesVisible)) return;
   try {
     const answer = await call("pages");
-    if (!held()) showPages((pages = answer.pages), view);
+    if (held()) return;
+    pages = answer.pages;
+    showPages(pages, view);
   } catch (error) {
     pages = null;
     show(panel, empty(`${error.message}.`));
@@ -105,22 +108,22 @@ onSubmit("sign-in", async ({ token }) => {
 });
 
 onSubmit("explain", async ({ url, job }) => {
-  const box = byId("explanation"),
-    turn = ++explaining;
+  const box = byId("explanation");
+  const requestNumber = ++latestExplain;
   show(box, el("p", { class: "muted" }, "Asking the worker that owns it…"));
   const answer = await call("explain", { job: job.value, url: url.value }).then(explanation, (error) =>
     el("p", { class: "bad" }, `${error.message}.`),
   );
-  if (turn === explaining) show(box, answer);
+  if (requestNumber === latestExplain) show(box, answer);
 });
 
 onSubmit("block", async ({ domain }) => {
-  if (await give("block", domain.value.trim(), view, redraw)) domain.value = "";
+  if (await runCommand("block", domain.value.trim(), view, redraw)) domain.value = "";
 });
 
 document.addEventListener("click", (event) => {
-  const { order, subject, expand } = event.target.closest("button")?.dataset ?? {};
-  if (order) give(order, subject, view, redraw);
+  const { command, subject, expand } = event.target.closest("button")?.dataset ?? {};
+  if (command) runCommand(command, subject, view, redraw);
   if (expand) {
     if (!view.expanded.delete(expand)) view.expanded.add(expand);
     redraw();
@@ -134,7 +137,7 @@ byId("freeze").addEventListener("click", () => {
 });
 
 byId("read-only").title = READ_ONLY;
-new IntersectionObserver((entries) => (pagesInSight = entries.at(-1).isIntersecting)).observe(byId("latest"));
+new IntersectionObserver((entries) => (pagesVisible = entries.at(-1).isIntersecting)).observe(byId("latest"));
 showFigures(null);
 repeat(readCluster, 1);
 repeat(readPages, 1);

@@ -11,7 +11,7 @@ export const rate = (number) => (number >= 10 || !number ? count(number) : numbe
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const date = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
 
-// Never 100% for what is not whole.
+// Rounds down, so that only a finished job shows 100%.
 export const percent = (share) => `${Math.floor(share * 100 + 1e-6)}%`;
 
 export function part(some, all) {

@@ -110,7 +110,8 @@ function statusBars(statuses, pages, view) {
 
 function stateOf(job) {
   if (job.state !== "finished") return job.state;
-  return job.scheduled ? "revisiting" : job.run ? "finished" : "no seeds";
+  if (job.scheduled) return "revisiting";
+  return job.run ? "finished" : "no seeds";
 }
 
 function jobTable(jobs, view) {

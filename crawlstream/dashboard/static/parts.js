@@ -2,8 +2,8 @@
 
 import { el } from "./dom.js";
 
-export const empty = (...words) => el("p", { class: "empty" }, ...words);
-export const pill = (words, tone = "") => el("span", { class: `pill ${tone}` }, words);
+export const empty = (...text) => el("p", { class: "empty" }, ...text);
+export const pill = (text, tone = "") => el("span", { class: `pill ${tone}` }, text);
 export const clip = (text, style = "") => el("span", { class: `clip ${style}`, title: text }, text);
 export const toneOf = (status) => ({ 2: "good", 3: "info", 4: "warn", 5: "bad" })[Math.floor(status / 100)] ?? "";
 
@@ -17,19 +17,19 @@ export function link(url, style = "") {
   return el("a", { class: `clip ${style}`, href: url, title: url, target: "_blank", rel: "noreferrer noopener" }, url);
 }
 
-// `view.busy` has the orders that are under way.
-export function action(view, order, subject, key = order) {
-  const words = order[0].toUpperCase() + order.slice(1);
+// A button for a command on a job or a domain. It is disabled while `view.busy` holds that command.
+export function action(view, command, subject, key = command) {
+  const text = command[0].toUpperCase() + command.slice(1);
   const attributes = {
     type: "button",
     class: "small",
     "data-key": key,
-    "data-order": order,
+    "data-command": command,
     "data-subject": subject,
-    "aria-label": `${words} ${subject}`,
-    "aria-disabled": !view.mayChange || view.busy.has(`${order} ${subject}`) ? "true" : null,
+    "aria-label": `${text} ${subject}`,
+    "aria-disabled": !view.mayChange || view.busy.has(`${command} ${subject}`) ? "true" : null,
   };
-  return el("button", attributes, words);
+  return el("button", attributes, text);
 }
 
 // The first `fewest` items, or all if the reader has asked for them, and the button with which to ask.
@@ -44,10 +44,10 @@ export function shortened(view, name, items, fewest) {
 
 // A column is [heading, classes, the cell's content for a row].
 export function table(columns, [rows, more], keyOf) {
-  const heading = ([words, style]) =>
-    el("th", { class: style, scope: "col" }, words || el("span", { class: "unseen" }, "Actions"));
+  const heading = ([text, style]) =>
+    el("th", { class: style, scope: "col" }, text || el("span", { class: "unseen" }, "Actions"));
   const cells = (row) =>
-    columns.map(([words, style, cell]) => el("td", { class: style, "data-label": words }, cell(row)));
+    columns.map(([text, style, cell]) => el("td", { class: style, "data-label": text }, cell(row)));
   const body = rows.map((row) => el("tr", { "data-key": keyOf(row) }, cells(row)));
   return [el("table", {}, el("thead", {}, el("tr", {}, columns.map(heading))), el("tbody", {}, body)), more];
 }

@@ -1,10 +1,10 @@
-// Gives an order, after a question if it cannot be taken back, and says what came of it.
+// Sends a command such as pause to the API, and shows the result. One that cannot be undone is confirmed first.
 
 import { call } from "./api.js";
 import { byId, el, show } from "./dom.js";
 
 const NOTICE_SECONDS = 7;
-const QUESTIONS = {
+const CONFIRMATIONS = {
   cancel: ["Cancel job", "Its queued URLs become unfetched, and it cannot be resumed."],
   block: ["Block domain", "Every job stops requesting it and its subdomains, and their queued URLs become unfetched."],
 };
@@ -23,15 +23,15 @@ export const READ_ONLY =
 
 let noticeTimer;
 
-function notify(words, tone = "") {
-  byId("notice").replaceChildren(el("div", { class: tone }, words));
+function notify(text, tone = "") {
+  byId("notice").replaceChildren(el("div", { class: tone }, text));
   clearTimeout(noticeTimer);
   noticeTimer = setTimeout(() => show(byId("notice")), NOTICE_SECONDS * 1000);
 }
 
-function confirmed(order, subject) {
-  const dialog = byId("confirm"),
-    [verb, text] = QUESTIONS[order];
+function confirmed(command, subject) {
+  const dialog = byId("confirm");
+  const [verb, text] = CONFIRMATIONS[command];
   show(byId("confirm-title"), `${verb} `, el("bdi", {}, subject), "?");
   show(byId("confirm-text"), text);
   show(byId("confirm-yes"), verb);
@@ -42,15 +42,21 @@ function confirmed(order, subject) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
-// Returns whether the worker took it.
-export async function give(order, subject, view, redraw) {
-  const key = `${order} ${subject}`;
-  if (!view.mayChange) notify(READ_ONLY, "bad");
-  if (!view.mayChange || view.busy.has(key) || (order in QUESTIONS && !(await confirmed(order, subject)))) return false;
+// Returns whether the worker accepted the command.
+export async function runCommand(command, subject, view, redraw) {
+  const key = `${command} ${subject}`;
+  if (!view.mayChange) {
+    notify(READ_ONLY, "bad");
+    return false;
+  }
+  if (view.busy.has(key)) return false;
+  if (command in CONFIRMATIONS && !(await confirmed(command, subject))) return false;
   view.busy.add(key);
   redraw();
   try {
-    notify(OUTCOMES[order](await call(order, order.endsWith("block") ? { domain: subject } : { job: subject })));
+    const body = command.endsWith("block") ? { domain: subject } : { job: subject };
+    const answer = await call(command, body);
+    notify(OUTCOMES[command](answer));
     return true;
   } catch (error) {
     notify(`${error.message}.`, "bad");
