@@ -18,6 +18,7 @@ import trustme
 import uvloop
 
 from crawlstream.agents.fetch.fetcher import Fetcher, FetchOptions
+from crawlstream.agents.fetch.gate import OpenGate
 from crawlstream.schemas.http import Request
 
 OPTIONS = FetchOptions("crawlstream/bench", timeout=60, max_body=10 << 20)
@@ -32,14 +33,6 @@ http {{
     server {{ {secure} root .; gzip_static on; location /close/ {{ alias ./; keepalive_timeout 0; }} }}
 }}
 """
-
-
-class OpenGate:
-    async def wait(self):
-        pass
-
-    def answered(self):
-        pass
 
 
 def page(size):
@@ -89,10 +82,10 @@ async def measure(urls, size, requests, wrap=None):
 
     async def repeat(url, times):
         for _ in range(times):
-            fetched = await fetcher.fetch(Request(url), OPTIONS, OpenGate())
-            if (fetched.status, len(fetched.body)) != (200, size):
-                raise SystemExit(f"{url} gave status {fetched.status} and {len(fetched.body)} bytes")
-            fetched.release()
+            response = await fetcher.fetch(Request(url), OPTIONS, OpenGate())
+            if (response.status, len(response.body)) != (200, size):
+                raise SystemExit(f"{url} gave status {response.status} and {len(response.body)} bytes")
+            response.release()
 
     await asyncio.gather(*(repeat(url, 1) for url in urls))
     times, rounds = max(1, requests // 5 // len(urls)), []

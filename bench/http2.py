@@ -10,8 +10,9 @@ from pathlib import Path
 
 import uvloop
 
-from bench.fetch import OPTIONS, OpenGate, page
+from bench.fetch import OPTIONS, page
 from crawlstream.agents.fetch.fetcher import Fetcher
+from crawlstream.agents.fetch.gate import OpenGate
 from crawlstream.schemas.http import Request
 from tests.support.nginx import Nginx
 
@@ -24,9 +25,9 @@ async def microseconds(url, http2, requests):
 
     async def fetch(count):
         for _ in range(count):
-            fetched = await fetcher.fetch(Request(url), options, OpenGate())
-            assert fetched.status == 200 and not fetched.cut
-            fetched.release()
+            response = await fetcher.fetch(Request(url), options, OpenGate())
+            assert response.status == 200 and not response.cut
+            response.release()
 
     await asyncio.gather(*(fetch(5) for _ in range(OPEN)))  # so that the handshakes are not counted
     started = time.process_time()

@@ -6,8 +6,8 @@ import timeit
 
 import psutil
 
-from crawlstream.agents.fetch.browser.shells import shape_of
-from tests.agents.fetch.browser.stage import Stage, said, script, scripted
+from crawlstream.agents.fetch.browser.app_shell import classify_page
+from tests.agents.fetch.browser.harness import RenderHarness, said, script, scripted
 from tests.support.sites import Site, text
 
 PAGES = 100
@@ -26,18 +26,18 @@ def mebibytes():
 
 
 def main():
-    with Stage() as stage, Site(lambda request: ASSETS.get(request.target, SHELL)) as web:
+    with RenderHarness() as harness, Site(lambda request: ASSETS.get(request.target, SHELL)) as web:
         for name in ("first page", "one page"):
             started = time.monotonic()
-            stage.render(web / "", job=b"job")
+            harness.render(web / "", job=b"job")
             print(f"{name}: {time.monotonic() - started:.2f} s")
         print(f"no tab open: {mebibytes()} MiB")
         started, most = time.monotonic(), 0
-        for number, page in enumerate([stage.begin(web / str(n), job=b"job") for n in range(PAGES)]):
+        for number, page in enumerate([harness.begin(web / str(n), job=b"job") for n in range(PAGES)]):
             assert said(page.result()) == ["data"]
             most = most if number % 10 else max(most, mebibytes())
         print(f"4 tabs: {PAGES / (time.monotonic() - started):.1f} pages a second, {most} MiB")
-    seconds = min(timeit.repeat(lambda: shape_of(ARTICLE, thorough=False), number=20, repeat=20)) / 20
+    seconds = min(timeit.repeat(lambda: classify_page(ARTICLE, thorough=False), number=20, repeat=20)) / 20
     print(f"auto's look at a full page of {len(ARTICLE) // 1000} kB: {seconds * 1000:.2f} ms")
 
 

@@ -12,7 +12,7 @@ import time
 import orjson
 import uvloop
 
-from crawlstream.agents.fetch.sockets import raise_file_limit
+from crawlstream.agents.fetch.network.sockets import raise_file_limit
 
 CHAIN = 500
 FILLER = "<p>" + "Some words that stand for the text of a page. " * 100 + "</p>"

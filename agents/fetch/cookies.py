@@ -30,12 +30,16 @@ _DATE_PARTS = {
 
 
 class _Key(NamedTuple):
+    """What identifies a cookie. A new cookie replaces one with the same key."""
+
     name: str
     domain: str  # with a leading dot if it covers subdomains
     path: str
 
 
 class _Cookie(NamedTuple):
+    """A cookie's value and attributes. `expiry` is Unix time, or None for a session cookie."""
+
     value: str
     secure: bool
     expiry: int | None
@@ -45,7 +49,11 @@ class _Cookie(NamedTuple):
 
 
 class CookieJar:
-    """Text is Latin-1, as in headers. `now` is Unix time. A cookie with no expiry lasts as long as the jar."""
+    """The cookies of one job for one registrable domain.
+
+    The downloader asks it for each request's `header`, gives it each response's cookies with `update`, and stores
+    `dumps`. Text is Latin-1, as in headers. `now` is Unix time. A cookie with no expiry lasts as long as the jar.
+    """
 
     def __init__(self, domain: str, stored: bytes | None = None) -> None:
         self._domain = domain.removesuffix(".")
@@ -64,7 +72,8 @@ class CookieJar:
             and (secure or not cookie.secure)
             and cookie.is_live(now)
         ]
-        kept, room = [], MAX_HEADER + 2
+        kept = []
+        room = MAX_HEADER + 2
         for key, cookie in reversed(matching):  # the newest are those that a redirect is waiting for
             pair = f"{key.name}={cookie.value}" if key.name else cookie.value
             if len(pair) + 2 <= room:
@@ -103,7 +112,7 @@ class CookieJar:
         return list(cookies.items()) != before
 
     def dumps(self) -> bytes:
-        """What `stored` takes."""
+        """The jar as JSON, in the form that the constructor takes as `stored`."""
         return orjson.dumps([key + cookie for key, cookie in self._cookies.items()])
 
     def _evict(self) -> None:
@@ -124,7 +133,9 @@ class CookieJar:
         if not 0 < len(name) + len(value) <= MAX_COOKIE or (not name and "=" in value):
             return None
         attributes = {key.lower(): text for key, text in map(_split, rest) if len(text) <= MAX_PATH}
-        domain, path, secure = attributes.get("domain", ""), attributes.get("path", ""), "secure" in attributes
+        domain = attributes.get("domain", "")
+        path = attributes.get("path", "")
+        secure = "secure" in attributes
         scope = domain and "." + domain.lower().removeprefix(".").removesuffix(".")
         if scope and not (_covers(scope, host) and _covers("." + self._domain, scope[1:])):
             return None
@@ -168,13 +179,17 @@ def _parse_date(text: str) -> int | None:
     found: dict[str, re.Match[str]] = {}
     for token in _DATE_TOKEN.findall(text):
         for part, pattern in _DATE_PARTS.items():
-            if part not in found and (match := pattern.match(token)):
+            match = None if part in found else pattern.match(token)
+            if match:
                 found[part] = match
                 break
     if len(found) < len(_DATE_PARTS):
         return None
     year = int(found["year"][0])
-    year += 2000 if year < 70 else 1900 if year < 100 else 0
+    if year < 70:
+        year += 2000
+    elif year < 100:
+        year += 1900
     month = _MONTHS.index(found["month"][0].lower()) + 1
     hour, minute, second = map(int, found["time"].groups())
     try:

@@ -22,6 +22,16 @@ class Gate(Protocol):
         """Called at the first byte of the response."""
 
 
+class OpenGate:
+    """A gate that never holds a request back."""
+
+    async def wait(self) -> None:
+        pass
+
+    def answered(self) -> None:
+        pass
+
+
 class AddressedGate:
     """A base class for a gate that limits by IP address. The transport sets `address` before each `wait`."""
 

@@ -10,7 +10,7 @@ _MEDIA_TYPE = re.compile(r"(?:^|[,\n])[ \t]*([\w.+-]+)/([\w.+-]+)")
 
 @dataclass(frozen=True, slots=True)
 class FetchOptions:
-    """One job's way of fetching. `timeout` is in seconds, and `max_body` in bytes after decompression."""
+    """One job's settings for a fetch. `timeout` is in seconds, and `max_body` in bytes after decompression."""
 
     user_agent: str
     timeout: float
@@ -22,7 +22,7 @@ class FetchOptions:
     tls_profile: str | None = None
 
     def wants(self, content_type: str | None) -> bool:
-        """Whether to read a body of this type. One with no type is read, since only its bytes can tell."""
+        """Whether to read a body of this type. A body with no type is read, since only its bytes can tell."""
         if not self.content_types or not content_type:
             return True
         # Browsers go by the last valid type. A comma inside a quoted parameter starts none.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import httpx
 
 from crawlstream.agents.fetch.gate import LONGEST_WAIT, PostponedError
-from crawlstream.agents.fetch.transport import read_whole
+from crawlstream.agents.fetch.httpx_transport import read_whole
 from crawlstream.agents.plugins.calls import DroppedError, HookCall, HookError, WrongAnswerError, type_name
 from crawlstream.agents.plugins.hooks import Hook
 from crawlstream.schemas.http import FetchError

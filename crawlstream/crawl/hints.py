@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from crawlstream.agents.fetch.browser.app_shell import PageKind, classify_page
 from crawlstream.agents.fetch.browser.renderer import RENDERED
-from crawlstream.agents.fetch.browser.shells import Shape, shape_of
 from crawlstream.agents.parse import mime
 from crawlstream.agents.parse.document import Document
 from crawlstream.agents.parse.rules.urls import UrlPatterns
@@ -23,7 +23,7 @@ def hints(options: JobOptions, url: str, fetched: Response, document: Document) 
         if options.extract or options.rules:
             yield "Rules read only responses with a 2xx status."
         return
-    if kind == "text/html" and RENDERED not in fetched.headers and shape_of(fetched.body) is Shape.SHELL:
+    if kind == "text/html" and RENDERED not in fetched.headers and classify_page(fetched.body) is PageKind.SHELL:
         yield "The page looks empty until its scripts have run. --render auto runs them."
     numbers, _ = UrlPatterns([rule.urls for rule in options.rules]).matching(url)
     if options.rules and not numbers:

@@ -2,7 +2,7 @@
 
 import itertools
 
-from tests.agents.fetch.browser.stage import script, scripted
+from tests.agents.fetch.browser.harness import script, scripted
 from tests.support.sites import Reply, Site, page, text
 
 APP = """

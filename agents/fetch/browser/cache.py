@@ -6,7 +6,7 @@ import re
 from collections import OrderedDict
 from collections.abc import AsyncIterator
 
-from crawlstream.agents.fetch.browser.answers import Answer
+from crawlstream.agents.fetch.browser.devtools import BrowserResponse
 from crawlstream.schemas.http import Response
 
 CACHE_BYTES = 64 << 20
@@ -20,41 +20,42 @@ _PERSONAL = re.compile(r"\*|cookie|referer|authorization", re.IGNORECASE)
 AssetKey = tuple[bytes, str, str, str]
 
 
-def may_keep(fetched: Response) -> bool:
-    headers = fetched.headers
-    return fetched.status in (200, 301, 308) and not (
+def is_cacheable(response: Response) -> bool:
+    headers = response.headers
+    return response.status in (200, 301, 308) and not (
         _UNCACHED.search(headers.get("cache-control", "")) or _PERSONAL.search(headers.get("vary", ""))
     )
 
 
 class AssetCache:
-    """The least recently used go first."""
+    """A least-recently-used cache of `size` bytes, shared by the SubrequestLoaders of all pages."""
 
     def __init__(self, size: int = CACHE_BYTES) -> None:
-        self._room = size
-        self._entries: OrderedDict[AssetKey, tuple[Answer, float]] = OrderedDict()
+        self._bytes_left = size
+        self._entries: OrderedDict[AssetKey, tuple[BrowserResponse, float]] = OrderedDict()
         self._loading: dict[AssetKey, asyncio.Event] = {}
 
-    def get(self, key: AssetKey, now: float) -> Answer | None:
-        if (entry := self._entries.get(key)) is None:
+    def get(self, key: AssetKey, now: float) -> BrowserResponse | None:
+        if key not in self._entries:
             return None
-        if now >= entry[1]:
+        response, expiry = self._entries[key]
+        if now >= expiry:
             self._drop(key)
             return None
         self._entries.move_to_end(key)
-        return entry[0]
+        return response
 
-    def put(self, key: AssetKey, answer: Answer, now: float) -> None:
+    def put(self, key: AssetKey, response: BrowserResponse, now: float) -> None:
         if key in self._entries:
             self._drop(key)
-        self._entries[key] = answer, now + CACHE_SECONDS
-        self._room -= _size(key, answer)
-        while self._room < 0:
+        self._entries[key] = response, now + CACHE_SECONDS
+        self._bytes_left -= _size(key, response)
+        while self._bytes_left < 0:
             self._drop(next(iter(self._entries)))
 
     @contextlib.asynccontextmanager
-    async def turn(self, key: AssetKey) -> AsyncIterator[None]:
-        """Tabs that want one asset at once wait for the first. If that keeps nothing, they go on together."""
+    async def single_flight(self, key: AssetKey) -> AsyncIterator[None]:
+        """Makes tabs that want the same asset wait for the first. If that caches nothing, they go on together."""
         if first := self._loading.get(key):
             await first.wait()
             yield
@@ -66,8 +67,8 @@ class AssetCache:
             self._loading.pop(key).set()
 
     def _drop(self, key: AssetKey) -> None:
-        self._room += _size(key, self._entries.pop(key)[0])
+        self._bytes_left += _size(key, self._entries.pop(key)[0])
 
 
-def _size(key: AssetKey, answer: Answer) -> int:
-    return _ENTRY_BYTES + len(key[-1]) + len(answer.head) + len(answer.body)
+def _size(key: AssetKey, response: BrowserResponse) -> int:
+    return _ENTRY_BYTES + len(key[-1]) + len(response.head) + len(response.body)

@@ -1,14 +1,14 @@
 // Runs in a world of its own: it shares the page's DOM, but the page's scripts cannot reach or change it.
 globalThis.observer = (() => {
   const served = location.href;
-  let leftFor = null;
+  let redirectUrl = null;
 
   // Stopping it here, and not at its request, lets the rest of the page load.
   globalThis.navigation?.addEventListener("navigate", event => {
     if (event.destination.sameDocument) return;
     event.preventDefault();
     const { url } = event.destination;
-    if (!event.formData && event.downloadRequest === null && /^https?:/.test(url)) leftFor = url.slice(0, 65536);
+    if (!event.formData && event.downloadRequest === null && /^https?:/.test(url)) redirectUrl = url.slice(0, 65536);
   });
 
   function roots() {
@@ -28,7 +28,7 @@ globalThis.observer = (() => {
     return length;
   }
 
-  function look(selector) {
+  function pageState(selector) {
     const all = roots(), sum = count => all.reduce((total, root) => total + count(root), 0);
     let matched;
     try {
@@ -79,7 +79,7 @@ globalThis.observer = (() => {
     const doctype = document.doctype ? new XMLSerializer().serializeToString(document.doctype) : "";
     return {
       html: (doctype + root.outerHTML).slice(0, limit + 1).toWellFormed(),
-      leftFor,
+      redirectUrl,
       refresh: root.querySelector("meta[http-equiv=refresh i]")?.getAttribute("content")?.slice(0, 65536) ?? null,
       base: document.baseURI.slice(0, 65536),
     };
@@ -87,7 +87,8 @@ globalThis.observer = (() => {
 
   return {
     // Work that is queued for the next frame, or in small tasks, goes first.
-    look: selector => new Promise(go => requestIdleCallback(go, { timeout: 250 })).then(() => look(selector)),
+    pageState: selector =>
+      new Promise(resolve => requestIdleCallback(resolve, { timeout: 250 })).then(() => pageState(selector)),
     snapshot,
   };
 })();

@@ -1,4 +1,4 @@
-"""The bound on tabs, and the browser that they are opened in."""
+"""Limits the number of open tabs, and starts and replaces the browser that they are opened in."""
 
 import asyncio
 import contextlib
@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
+from crawlstream.agents.fetch.browser.errors import BrowserError
 from crawlstream.agents.fetch.browser.install import find_browser
-from crawlstream.agents.fetch.browser.types import BrowserError
 from crawlstream.schemas.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +19,12 @@ IDLE_SECONDS = 60.0
 RESTART_SECONDS = 30.0  # after a start that failed
 
 
-class Pool:
+class BrowserPool:
+    """Lends the Renderer a running Browser.
+
+    A browser is replaced after a crash or PAGES_PER_BROWSER pages, and closed after IDLE_SECONDS with no page.
+    """
+
     def __init__(self, tabs: int) -> None:
         self.tabs = asyncio.Semaphore(tabs)
         self._current: asyncio.Task[Browser] | None = None
@@ -32,14 +37,16 @@ class Pool:
 
     @contextlib.asynccontextmanager
     async def browser(self) -> AsyncIterator["Browser"]:
-        """For one page, whose caller holds one of `tabs`. Raises BrowserError."""
+        """Lends the browser for one page. The caller must hold one of `tabs`. Raises BrowserError."""
         if self._closed:
             raise BrowserError("the worker is stopping")
         if self._idle:
             self._idle.cancel()
-        if self._current is None or self._is_spent(self._current):
+        if self._current is None or self._needs_replacing(self._current):
             self._retire()
-            self._current, self._pages = asyncio.create_task(self._start()), 0
+            self._current = asyncio.create_task(self._start())
+            self._pages = 0
+            # Retrieving the exception keeps asyncio from logging it.
             self._current.add_done_callback(lambda start: start.cancelled() or start.exception())
         start = self._current
         self._pages += 1
@@ -66,29 +73,30 @@ class Pool:
             await asyncio.wait((self._current,))
         await asyncio.gather(*(browser.close() for browser in self._browsers))
 
-    def _is_spent(self, start: "asyncio.Task[Browser]") -> bool:
+    def _needs_replacing(self, start: "asyncio.Task[Browser]") -> bool:
         if not start.done():
             return False
         if start.exception():
             return asyncio.get_running_loop().time() - self._failed_at > RESTART_SECONDS
-        return start.result().gone.done() or self._pages >= PAGES_PER_BROWSER
+        return start.result().closed.done() or self._pages >= PAGES_PER_BROWSER
 
     def _retire(self) -> None:
-        """Its last page closes it."""
-        start, self._current = self._current, None
+        """Gives the current browser no more pages. It is closed when its last page ends."""
+        start = self._current
+        self._current = None
         if start and start not in self._users:
             start.add_done_callback(_close)
 
     async def _start(self) -> "Browser":
         try:
             program = find_browser()
-            # It takes a good part of a second, which the event loop cannot spare.
+            # Importing Playwright takes a good part of a second, which the event loop cannot spare.
             await asyncio.to_thread(importlib.import_module, "crawlstream.agents.fetch.browser.tab")
             from crawlstream.agents.fetch.browser.browser import Browser
 
             browser = Browser()
             self._browsers.add(browser)
-            browser.gone.add_done_callback(
+            browser.closed.add_done_callback(
                 lambda _: browser.close().add_done_callback(lambda _: self._browsers.discard(browser))
             )
             try:

@@ -14,75 +14,96 @@ from typing import Any
 
 from playwright.async_api import CDPSession, Error, Page
 
-from crawlstream.agents.fetch.browser.answers import Answer
 from crawlstream.agents.fetch.browser.browser import Browser
-from crawlstream.agents.fetch.browser.settling import Look, Settling
-from crawlstream.agents.fetch.browser.traffic import Traffic, is_wanted
-from crawlstream.agents.fetch.browser.types import BrowserError, CrashError, RenderOptions
+from crawlstream.agents.fetch.browser.devtools import BrowserResponse
+from crawlstream.agents.fetch.browser.errors import BrowserError, CrashError
+from crawlstream.agents.fetch.browser.options import RenderOptions
+from crawlstream.agents.fetch.browser.readiness import PageState, ReadinessDetector
+from crawlstream.agents.fetch.browser.subrequests import SubrequestLoader, is_wanted
 from crawlstream.agents.parse.directives import refresh_target
 from crawlstream.schemas.urls import canonical
 
 SNAPSHOT_SECONDS = 5.0
 
-_LOOK_SECONDS = 0.05
-_FLOOD = 3000  # requests of any kind, refused ones too
+_POLL_SECONDS = 0.05
+_MAX_INTERCEPTED = 3000  # requests of any kind, including refused ones
 _WORLD = "crawlstream"
-_PAGE_JS, _OBSERVER_JS = (files(__package__).joinpath(name).read_text() for name in ("page.js", "observer.js"))
+_PAGE_JS = files(__package__).joinpath("page.js").read_text()
+_OBSERVER_JS = files(__package__).joinpath("observer.js").read_text()
 
 
 @dataclass(slots=True)
-class Rendered:
+class RenderedPage:
+    """The DOM of a page after its scripts have run, with notes for its record."""
+
     html: str
-    left_for: str | None  # where a script wanted to go
-    remarks: list[str] = field(default_factory=list)
+    redirect_url: str | None  # where a script wanted to go
+    notes: list[str] = field(default_factory=list)
 
 
 async def render_in(
-    browser: Browser, url: str, served: Answer, cookies: list[dict[str, Any]], terms: RenderOptions, traffic: Traffic
-) -> Rendered:
-    """Raises BrowserError, or what `traffic` raises. The tab is closed by then, and its requests have ended."""
-    opening = asyncio.create_task(browser.open(terms.user_agent))
+    browser: Browser,
+    url: str,
+    served: BrowserResponse,
+    cookies: list[dict[str, Any]],
+    options: RenderOptions,
+    loader: SubrequestLoader,
+) -> RenderedPage:
+    """Renders `served` in a new tab. Raises BrowserError, or what `loader` raises.
+
+    By the time it returns or raises, the tab is closed and its requests have ended.
+    """
+    opening = asyncio.create_task(browser.open(options.user_agent))
     try:
         page, session = await asyncio.shield(opening)
-        return await _Tab(page, session, url, served, terms, traffic).render(cookies, browser.gone)
+        return await _Tab(page, session, url, served, options, loader).render(cookies, browser.closed)
     finally:
         await asyncio.shield(_dispose(browser, opening))
 
 
 async def _dispose(browser: Browser, opening: asyncio.Task[tuple[Page, CDPSession]]) -> None:
     with contextlib.suppress(CrashError):
-        await browser.dispose((await opening)[0].context)
+        page, _ = await opening
+        await browser.dispose(page.context)
 
 
 class _Tab:
+    """Drives one tab: navigates, intercepts every request, waits until the page is ready, and takes a snapshot."""
+
     def __init__(
-        self, page: Page, session: CDPSession, url: str, served: Answer, terms: RenderOptions, traffic: Traffic
+        self,
+        page: Page,
+        session: CDPSession,
+        url: str,
+        served: BrowserResponse,
+        options: RenderOptions,
+        loader: SubrequestLoader,
     ) -> None:
         self._session = session
         self._url = url
-        self._served: Answer | None = served
-        self._terms = terms
-        self._traffic = traffic
-        self._frame = ""
-        self._world = 0
+        self._served: BrowserResponse | None = served  # until the browser has asked for it
+        self._options = options
+        self._loader = loader
+        self._frame = ""  # the id of the main frame
+        self._world = 0  # the id of the isolated JavaScript context that runs observer.js
         self._matched = False
-        self._left_for: str | None = None
+        self._redirect_url: str | None = None
         self._requests = 0
-        self._open: set[str] = set()  # as the page sees it, so from before we hear of one until it has the answer
+        self._open: set[str] = set()  # requests that the page has made and not yet had answered
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         page.on("crash", lambda _: self._fail(CrashError("the tab crashed or ran out of memory")))
         page.on("close", lambda _: self._fail(CrashError("the tab was closed")))
-        session.on("Fetch.requestPaused", self._paused)
+        session.on("Fetch.requestPaused", self._on_request_paused)
         session.on("Network.requestWillBeSent", lambda event: self._open.add(event["requestId"]))
         session.on("Network.loadingFinished", lambda event: self._open.discard(event["requestId"]))
         session.on("Network.loadingFailed", lambda event: self._open.discard(event["requestId"]))
 
-    async def render(self, cookies: list[dict[str, Any]], gone: asyncio.Future[None]) -> Rendered:
-        work = asyncio.create_task(self._work(cookies))
+    async def render(self, cookies: list[dict[str, Any]], closed: asyncio.Future[None]) -> RenderedPage:
+        work = asyncio.create_task(self._load_and_snapshot(cookies))
         self._tasks.add(work)
         try:
-            await asyncio.wait((work, self._failure, gone), return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait((work, self._failure, closed), return_when=asyncio.FIRST_COMPLETED)
             if self._failure.done():
                 raise self._failure.result()
             if not work.done():
@@ -100,30 +121,31 @@ class _Tab:
         if not self._failure.done():
             self._failure.set_result(error)
 
-    async def _work(self, cookies: list[dict[str, Any]]) -> Rendered:
-        terms, remark = self._terms, None
+    async def _load_and_snapshot(self, cookies: list[dict[str, Any]]) -> RenderedPage:
+        options = self._options
+        note = None
         try:
-            async with asyncio.timeout(terms.timeout):
+            async with asyncio.timeout(options.timeout):
                 await self._navigate(cookies)
-                remark = await self._settle()
+                note = await self._wait_until_ready()
         except TimeoutError:
-            remark = f"rendering was ended after {terms.timeout:g} s"
-            if terms.wait and not self._matched:
-                remark += f", with no match for {terms.wait[:100]}"
+            note = f"rendering was ended after {options.timeout:g} s"
+            if options.wait and not self._matched:
+                note += f", with no match for {options.wait[:100]}"
         try:
             if not self._world:
                 raise TimeoutError
             async with asyncio.timeout(SNAPSHOT_SECONDS):
-                found = await self._call("snapshot", terms.max_body)
+                snapshot = await self._call("snapshot", options.max_body)
         except TimeoutError:
-            raise BrowserError(f"the page did not answer within {terms.timeout:g} s") from None
-        if not found:
+            raise BrowserError(f"the page did not answer within {options.timeout:g} s") from None
+        if not snapshot:
             raise BrowserError("the browser had no document to give")
-        target = canonical(found["leftFor"] or self._left_for or self._url)
-        # A refresh is in the DOM, and so is a link already.
-        refresh = canonical(refresh_target(found["refresh"] or "") or self._url, found["base"])
-        left_for = None if target in (self._url, refresh) else target
-        return Rendered(found["html"], left_for, [each for each in (remark, self._traffic.summary()) if each])
+        target = canonical(snapshot["redirectUrl"] or self._redirect_url or self._url)
+        # The parser finds a meta refresh in the DOM as a link, so it is not reported as a redirect too.
+        refresh = canonical(refresh_target(snapshot["refresh"] or "") or self._url, snapshot["base"])
+        redirect_url = None if target in (self._url, refresh) else target
+        return RenderedPage(snapshot["html"], redirect_url, [each for each in (note, self._loader.summary()) if each])
 
     async def _navigate(self, cookies: list[dict[str, Any]]) -> None:
         send = self._session.send
@@ -142,51 +164,59 @@ class _Tab:
         world = await send("Page.createIsolatedWorld", {"frameId": arrived["frameId"], "worldName": _WORLD})
         self._world = world["executionContextId"]
 
-    async def _settle(self) -> str | None:
-        """Returns a remark if the page was not done."""
-        settling, traffic = Settling(), self._traffic
-        while self._requests < _FLOOD:
-            seen = await self._call("look", self._terms.wait)
+    async def _wait_until_ready(self) -> str | None:
+        """Polls the page until it is ready. Returns a note if the wait was ended early."""
+        readiness = ReadinessDetector()
+        loader = self._loader
+        while self._requests < _MAX_INTERCEPTED:
+            seen = await self._call("pageState", self._options.wait)
             if seen["matched"] is None:
                 raise BrowserError("Chromium does not know the selector in render_wait")
             self._matched = seen["matched"]
             busy = seen.pop("timers") or bool(self._open) or len(self._tasks) > 1
-            if settling.done(Look(**seen, busy=busy, awaited=traffic.awaited, answered=traffic.answered), monotonic()):
-                return "rendering was ended while the page was still busy" if settling.impatient else None
-            await asyncio.sleep(_LOOK_SECONDS)
-        return f"rendering was ended after {_FLOOD} requests"
+            state = PageState(
+                **seen, busy=busy, open_requests=loader.open_requests, finished_requests=loader.finished_requests
+            )
+            if readiness.done(state, monotonic()):
+                return "rendering was ended while the page was still busy" if readiness.ended_while_busy else None
+            await asyncio.sleep(_POLL_SECONDS)
+        return f"rendering was ended after {_MAX_INTERCEPTED} requests"
 
     async def _call(self, name: str, argument: object) -> Any:
         call = {"expression": f"observer.{name}({json.dumps(argument)})", "contextId": self._world}
-        answer = await self._session.send("Runtime.evaluate", call | {"returnByValue": True, "awaitPromise": True})
-        if "exceptionDetails" in answer:
+        response = await self._session.send("Runtime.evaluate", call | {"returnByValue": True, "awaitPromise": True})
+        if "exceptionDetails" in response:
             raise BrowserError("its DOM could not be read")
-        return answer["result"].get("value")
+        return response["result"].get("value")
 
-    def _paused(self, event: dict[str, Any]) -> None:
+    def _on_request_paused(self, event: dict[str, Any]) -> None:
         self._requests += 1
-        if self._requests <= _FLOOD and not self._failure.done():
+        if self._requests <= _MAX_INTERCEPTED and not self._failure.done():
             task = asyncio.create_task(self._serve(event))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
     async def _serve(self, event: dict[str, Any]) -> None:
-        request, kind, answer = event["request"], event["resourceType"], None
+        request = event["request"]
+        kind = event["resourceType"]
+        response = None
         if kind == "Document" and self._served:
-            answer, self._served, self._frame = self._served, None, event["frameId"]
+            response = self._served
+            self._served = None
+            self._frame = event["frameId"]
         elif kind == "Document":
             if event["frameId"] == self._frame and request["method"] == "GET":
-                self._left_for = request["url"]
+                self._redirect_url = request["url"]
         elif is_wanted(kind, request["headers"]):
             try:
-                answer = await self._traffic.answer(kind, request)
+                response = await self._loader.load(kind, request)
             except Exception as error:
                 self._fail(error)
                 return
         which = {"requestId": event["requestId"]}
-        if answer:
+        if response:
             with contextlib.suppress(Error):  # the page has given it up, or Chromium refuses the head
-                await self._session.send("Fetch.fulfillRequest", which | answer.for_browser())
+                await self._session.send("Fetch.fulfillRequest", which | response.to_devtools())
                 return
         with contextlib.suppress(Error):
             # Only an aborted navigation leaves the page in place.

@@ -1,26 +1,38 @@
-"""Cutting a server's bytes into frames, within limits.
+"""Splits a server's bytes into frames, within limits.
 
-h2 is given one frame at a time, and not every one. Given more, it loses the events of the good frames before a bad one,
-and after a GOAWAY it refuses the rest of the responses that the server has just promised to finish.
+h2 is given one frame at a time, and not every one. Given several, it loses the events of the good frames before a bad
+one. After a GOAWAY it would refuse the rest of the responses that the server has just promised to finish.
 """
 
 import struct
 from collections.abc import Iterator
 
-from crawlstream.agents.fetch.heads import MAX_HEAD
+from crawlstream.agents.fetch.response.head import MAX_HEAD
 
-DATA, HEADERS, RST_STREAM, SETTINGS, PUSH_PROMISE, PING, GOAWAY, WINDOW_UPDATE, CONTINUATION = 0, 1, *range(3, 10)
+# Frame types (RFC 9113, section 6).
+DATA = 0
+HEADERS = 1
+RST_STREAM = 3
+SETTINGS = 4
+PUSH_PROMISE = 5
+PING = 6
+GOAWAY = 7
+WINDOW_UPDATE = 8
+CONTINUATION = 9
+
+FRAME_HEADER_SIZE = 9
 MAX_FRAME = 16 << 10
-MAX_JOINED = 128 << 10
-MAX_WASTE = 10_000
+MAX_JOINED = 128 << 10  # the size up to which DATA frames are joined
+MAX_OVERHEAD_FRAMES = 10_000
 
-_START = struct.Struct(">LBL")
+_FRAME_HEADER = struct.Struct(">LBL")  # length and type in one word, flags, stream
 _STREAM_ID = (1 << 31) - 1
-_END_STREAM, _END_HEADERS = 0x1, 0x4
-_PER_REQUEST = 200
+_END_STREAM = 0x1
+_END_HEADERS = 0x4
+_OVERHEAD_PER_REQUEST = 200
 
 
-class ViolationError(Exception):
+class ProtocolViolationError(Exception):
     """The server does not keep to HTTP/2."""
 
 
@@ -28,82 +40,90 @@ class LongHeadError(Exception):
     """A header block too long to decode. Later ones may refer to it, so the connection is lost."""
 
 
-class Frames:
-    """Those of one connection."""
+class FrameReader:
+    """Splits one connection's bytes into frames for its Http2Session, and detects a flood of useless ones."""
 
-    __slots__ = ("_block", "_credit", "_rest", "started")
+    __slots__ = ("_block", "_overhead_left", "_rest", "started")
 
     def __init__(self) -> None:
         self.started = False
         self._rest = b""
         self._block = bytearray()
-        self._credit = MAX_WASTE
+        self._overhead_left = MAX_OVERHEAD_FRAMES
 
     def split(self, data: bytes) -> Iterator[tuple[int, int, bytes]]:
         """The type, stream and bytes of each frame that `data` completes."""
-        data, at = self._rest + data, 0
-        while len(data) - at >= _START.size:
-            word, flags, stream_id = _START.unpack_from(data, at)
-            length, kind = word >> 8, word & 0xFF
+        data = self._rest + data
+        at = 0
+        while len(data) - at >= FRAME_HEADER_SIZE:
+            word, flags, stream_id = _FRAME_HEADER.unpack_from(data, at)
+            length = word >> 8
+            kind = word & 0xFF
             if not self.started and kind not in (SETTINGS, GOAWAY):
-                raise ViolationError("it does not start with SETTINGS")
+                raise ProtocolViolationError("it does not start with SETTINGS")
             if length > MAX_FRAME:
-                raise ViolationError("a frame is too long")
-            end = at + _START.size + length
+                raise ProtocolViolationError("a frame is too long")
+            end = at + FRAME_HEADER_SIZE + length
             if end > len(data):
                 break
             self.started = True
-            frame, at = _joined(data, at, end) if kind == DATA and length and not flags else (data[at:end], end)
+            if kind == DATA and length and not flags:
+                frame, at = _join_data_frames(data, at, end)
+            else:
+                frame = data[at:end]
+                at = end
             yield kind, stream_id & _STREAM_ID, frame
         self._rest = data[at:]
 
-    def gather(self, kind: int, frame: bytes) -> bytes | None:
-        """All the frames of a header block, once this is its last."""
+    def collect_header_block(self, kind: int, frame: bytes) -> bytes | None:
+        """Adds a frame to the current header block. Returns all the block's frames once this is the last."""
         if kind != (CONTINUATION if self._block else HEADERS):
-            raise ViolationError("it pushes" if kind == PUSH_PROMISE else "header frames are out of order")
+            raise ProtocolViolationError("it pushes" if kind == PUSH_PROMISE else "header frames are out of order")
         self._block += frame
         if len(self._block) > MAX_HEAD:
             raise LongHeadError
         if not frame[4] & _END_HEADERS:
             return None
-        block, self._block = bytes(self._block), bytearray()
+        block = bytes(self._block)
+        self._block = bytearray()
         return block
 
-    def waste(self, count: int = 1) -> None:
-        """Count frames that bring no response nearer."""
-        self._credit -= count
-        if self._credit < 0:
-            raise ViolationError("a flood of frames")
+    def count_overhead(self, count: int = 1) -> None:
+        """Counts frames that bring no response nearer. Too many are a protocol violation."""
+        self._overhead_left -= count
+        if self._overhead_left < 0:
+            raise ProtocolViolationError("a flood of frames")
 
-    def earn(self, count: int = _PER_REQUEST) -> None:
-        """A connection that does its work may waste a little more."""
-        self._credit = min(self._credit + count, MAX_WASTE)
+    def allow_overhead(self, count: int = _OVERHEAD_PER_REQUEST) -> None:
+        """Allows more such frames, in return for useful work."""
+        self._overhead_left = min(self._overhead_left + count, MAX_OVERHEAD_FRAMES)
 
 
-def _joined(data: bytes, at: int, end: int) -> tuple[bytes, int]:
-    """One DATA frame for this and those of its stream that follow, and where they end. h2's cost is by the frame."""
-    _, flags, stream_id = _START.unpack_from(data, at)
-    pieces = [data[at + _START.size : end]]
-    while not flags and (start := end + _START.size) <= len(data):
-        word, next_flags, next_id = _START.unpack_from(data, end)
-        length, kind = word >> 8, word & 0xFF
-        alike = kind == DATA and next_id == stream_id and next_flags in (0, _END_STREAM)
-        if not alike or not 0 < length <= min(MAX_FRAME, len(data) - start, at + MAX_JOINED - start):
+def _join_data_frames(data: bytes, at: int, end: int) -> tuple[bytes, int]:
+    """Joins a DATA frame with those of its stream that follow it, since h2 costs CPU for each frame.
+
+    Returns the joined frame, and where its last part ends in `data`.
+    """
+    _, flags, stream_id = _FRAME_HEADER.unpack_from(data, at)
+    pieces = [data[at + FRAME_HEADER_SIZE : end]]
+    while not flags and end + FRAME_HEADER_SIZE <= len(data):
+        start = end + FRAME_HEADER_SIZE
+        word, next_flags, next_id = _FRAME_HEADER.unpack_from(data, end)
+        length = word >> 8
+        kind = word & 0xFF
+        same_stream = kind == DATA and next_id == stream_id and next_flags in (0, _END_STREAM)
+        if not same_stream or not 0 < length <= min(MAX_FRAME, len(data) - start, at + MAX_JOINED - start):
             break
-        flags, end = next_flags, start + length
+        flags = next_flags
+        end = start + length
         pieces.append(data[start:end])
     payload = b"".join(pieces)
-    return _START.pack(len(payload) << 8 | DATA, flags, stream_id) + payload, end
+    return _FRAME_HEADER.pack(len(payload) << 8 | DATA, flags, stream_id) + payload, end
 
 
 def read_goaway(frame: bytes) -> tuple[int, int]:
     """The last stream that the server may act on, and the error code."""
-    if len(frame) < _START.size + 8:
-        raise ViolationError("a GOAWAY is too short")
-    last, code = struct.unpack_from(">LL", frame, _START.size)
+    if len(frame) < FRAME_HEADER_SIZE + 8:
+        raise ProtocolViolationError("a GOAWAY is too short")
+    last, code = struct.unpack_from(">LL", frame, FRAME_HEADER_SIZE)
     return last & _STREAM_ID, code
-
-
-def window_update(size: int) -> bytes:
-    """The frame that gives `size` bytes back to the connection's window."""
-    return _START.pack(4 << 8 | WINDOW_UPDATE, 0, 0) + size.to_bytes(4)

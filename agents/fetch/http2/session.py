@@ -1,4 +1,4 @@
-"""The streams of one connection, with no I/O: frames go in, streams are told, and `outgoing` says what to send."""
+"""The HTTP/2 protocol for one connection, with no I/O."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,112 +7,122 @@ from h2 import events
 from h2.errors import ErrorCodes
 from h2.exceptions import DenialOfServiceError
 from hpack import OversizedHeaderListError
+from hyperframe.frame import WindowUpdateFrame
 
-from crawlstream.agents.fetch.heads import head_too_long
 from crawlstream.agents.fetch.http2 import frames
-from crawlstream.agents.fetch.http2.frames import Frames, LongHeadError
-from crawlstream.agents.fetch.http2.machine import STREAM_WINDOW, Machine
-from crawlstream.agents.fetch.http2.request import Request
-from crawlstream.agents.fetch.http2.stream import DroppedError, Stream
-from crawlstream.schemas.http import FetchError
+from crawlstream.agents.fetch.http2.frames import FrameReader, LongHeadError
+from crawlstream.agents.fetch.http2.h2_state import STREAM_WINDOW, LenientH2Connection
+from crawlstream.agents.fetch.http2.messages import request_fields
+from crawlstream.agents.fetch.http2.stream import RequestDroppedError, Stream
+from crawlstream.agents.fetch.response.head import head_too_long
+from crawlstream.schemas.http import FetchError, Request
 
 MAX_STREAMS = 100
-WIDE_WINDOW = 1 << 20
+LARGE_WINDOW = 1 << 20
 
-# Only the streams' windows hold a server back. If this one did, a stream that waits for memory would stall the rest.
+# Only the streams' windows hold a server back. If the connection's did, a stream that waits for memory would
+# stall the rest.
 _CONNECTION_WINDOW = 1 << 30
 _LAST_STREAM = 1 << 30
 _NEEDS_HTTP1 = (ErrorCodes.HTTP_1_1_REQUIRED, ErrorCodes.INADEQUATE_SECURITY)
-_OF_HEAD = (frames.HEADERS, frames.CONTINUATION, frames.PUSH_PROMISE)
+_HEADER_FRAMES = (frames.HEADERS, frames.CONTINUATION, frames.PUSH_PROMISE)
 
 
 @dataclass(slots=True)
-class WideWindows:
-    """How many more streams of this worker may have one. A narrow window makes a long body slow from far away."""
+class LargeWindowQuota:
+    """How many more streams of this worker may have a LARGE_WINDOW. A small one slows a long body from far away."""
 
     free: int = 32
 
 
-class Session:
-    def __init__(self, wide: WideWindows) -> None:
-        self.frames = Frames()
-        self.streams: dict[int, Stream] = {}  # that the server has not ended
-        self.retired = False  # it takes no new request
+class Http2Session:
+    """The streams of one connection.
+
+    Its Http2Connection gives each frame to `receive`, which updates the streams, and sends whatever `outgoing` returns.
+    """
+
+    def __init__(self, large_windows: LargeWindowQuota) -> None:
+        self.frames = FrameReader()
+        self.streams: dict[int, Stream] = {}  # those that the server has not ended
+        self.draining = False  # no new request is taken, and the connection closes after the last
         self.served = False  # the server has answered a request, or promised to
         self.needs_http1 = False
-        self.farewell = ""  # the error in the server's GOAWAY
-        self._h2 = Machine()
-        self._wide = wide
-        self._ceiling = MAX_STREAMS
-        self._discarded = 0
+        self.goaway_reason = ""  # the error in the server's GOAWAY
+        self._h2 = LenientH2Connection()
+        self._large_windows = large_windows
+        self._max_streams = MAX_STREAMS
+        self._discarded = 0  # bytes of DATA that h2 never saw, and so will not return to the window
 
     @property
     def limit(self) -> int:
-        """How many streams may be open. The first does not wait for the server to say."""
-        return min(self._h2.remote_settings.max_concurrent_streams, self._ceiling) if self.frames.started else 1
+        """How many streams may be open. Until the server's SETTINGS arrive, that is one."""
+        return min(self._h2.remote_settings.max_concurrent_streams, self._max_streams) if self.frames.started else 1
 
     def outgoing(self) -> bytes:
         h2 = self._h2
-        if not self.retired or self.streams:
-            if (used := _CONNECTION_WINDOW - h2.inbound_flow_control_window) > _CONNECTION_WINDOW // 2:
+        if not self.draining or self.streams:
+            used = _CONNECTION_WINDOW - h2.inbound_flow_control_window
+            if used > _CONNECTION_WINDOW // 2:
                 h2.increment_flow_control_window(used)
-            if self._discarded > WIDE_WINDOW:
-                size, self._discarded = self._discarded, 0
-                return h2.data_to_send() + frames.window_update(size)
+            if self._discarded > LARGE_WINDOW:
+                size = self._discarded
+                self._discarded = 0
+                return h2.data_to_send() + WindowUpdateFrame(0, size).serialize()
         return h2.data_to_send()
 
     def open(self, request: Request, refill: Callable[[Stream], None]) -> Stream:
         stream = Stream(self._h2.get_next_available_stream_id(), request.body, refill)
-        self._h2.send_headers(stream.id, request.fields, end_stream=not request.body)
+        self._h2.send_headers(stream.id, request_fields(request), end_stream=not request.body)
         self.streams[stream.id] = stream
-        self.frames.earn()
-        self._upload(stream)
+        self.frames.allow_overhead()
+        self._send_body(stream)
         if stream.id > _LAST_STREAM:
-            self.retired = True
+            self.draining = True
         return stream
 
     def refill(self, stream: Stream) -> bool:
-        """Let the server send as much as has been read, if that is worth a frame."""
+        """Reopens the stream's window by as much as has been read, if that is worth a frame."""
         room = stream.window - len(stream.buffer) - self._h2.remote_flow_control_window(stream.id)
         if room < STREAM_WINDOW // 2:
             return False
-        if stream.window == STREAM_WINDOW and self._wide.free:
-            self._wide.free -= 1
-            stream.window, room = WIDE_WINDOW, room + WIDE_WINDOW - STREAM_WINDOW
+        if stream.window == STREAM_WINDOW and self._large_windows.free:
+            self._large_windows.free -= 1
+            stream.window = LARGE_WINDOW
+            room += LARGE_WINDOW - STREAM_WINDOW
         self._h2.increment_flow_control_window(room, stream.id)
         return True
 
     def ping(self) -> None:
-        self.frames.earn(1)
+        self.frames.allow_overhead(1)
         self._h2.ping(bytes(8))
 
     def release(self, stream: Stream) -> None:
-        """Its fetch wants no more of it."""
-        self._stop(stream, None)
+        """Called when the fetch wants no more of the stream. It is reset if it is still open."""
+        self._end_stream(stream, None)
         stream.buffer.clear()
-        if stream.window == WIDE_WINDOW:
-            self._wide.free += 1
+        if stream.window == LARGE_WINDOW:
+            self._large_windows.free += 1
 
     def close(self, error: Exception) -> None:
-        """End every stream, and say goodbye."""
-        self.retired = True
+        """Ends every stream with `error`, and queues a GOAWAY."""
+        self.draining = True
         for stream in self.streams.values():
             stream.end(error)
         self.streams.clear()
         self._h2.close_connection()
 
     def receive(self, kind: int, stream_id: int, frame: bytes) -> None:
-        """Whatever this raises is the end of the connection."""
+        """Handles one frame. If this raises, the connection must be closed."""
         stream = self.streams.get(stream_id)
         if kind == frames.DATA:
             self._on_data(stream, frame)
-        elif kind in _OF_HEAD:
+        elif kind in _HEADER_FRAMES:
             self._on_head(kind, stream, frame)
         elif kind == frames.SETTINGS:
-            self.frames.waste(1 + len(frame) // 64)
-            self._feed(self._h2.sift_settings(frame))
+            self.frames.count_overhead(1 + len(frame) // 64)
+            self._feed(self._h2.filter_settings(frame))
         else:
-            self.frames.waste()
+            self.frames.count_overhead()
             if kind == frames.GOAWAY:
                 self._on_goaway(*frames.read_goaway(frame))
             elif kind in (frames.PING, frames.RST_STREAM, frames.WINDOW_UPDATE) and (stream or not stream_id):
@@ -123,21 +133,23 @@ class Session:
             before = len(stream.buffer)
             self._feed(frame)
             if len(stream.buffer) == before:
-                self.frames.waste()
+                self.frames.count_overhead()
             return
-        # It was on its way when we reset the stream. h2 would reset that again for each frame, which servers punish.
-        self.frames.waste()
-        self._discarded += len(frame) - 9
+        # The frame was on its way when we reset the stream. h2 would answer each such frame with another reset,
+        # which servers punish.
+        self.frames.count_overhead()
+        self._discarded += len(frame) - frames.FRAME_HEADER_SIZE
         if stream is not None:
-            self._stop(stream, FetchError("bad_response", "the body comes before the headers", False))
+            self._end_stream(stream, FetchError("bad_response", "the body comes before the headers", False))
 
     def _on_head(self, kind: int, stream: Stream | None, frame: bytes) -> None:
-        self.frames.waste(1 if stream else 1 + len(frame) // 64)
+        self.frames.count_overhead(1 if stream else 1 + len(frame) // 64)
         try:
-            if (block := self.frames.gather(kind, frame)) is None:
+            block = self.frames.collect_header_block(kind, frame)
+            if block is None:
                 return
             if stream is None:
-                self._h2.pass_over(block)
+                self._h2.decode_only(block)
             else:
                 self._feed(block)
         except (LongHeadError, DenialOfServiceError, OversizedHeaderListError):
@@ -145,22 +157,24 @@ class Session:
                 stream.end(head_too_long() if stream.fields is None else None)  # before trailers, the body is whole
             raise LongHeadError from None
         if stream is not None and stream.error is not None:
-            self._stop(stream, None)
+            self._end_stream(stream, None)
 
     def _feed(self, frame: bytes) -> None:
         for event in self._h2.receive_data(frame):
             if isinstance(event, events.WindowUpdated | events.RemoteSettingsChanged):
                 for each in self.streams.values():
-                    self._upload(each)
-            elif (stream := self.streams.get(getattr(event, "stream_id", 0))) is None:
+                    self._send_body(each)
                 continue
-            elif isinstance(event, events.DataReceived):
+            stream = self.streams.get(getattr(event, "stream_id", 0))
+            if stream is None:
+                continue
+            if isinstance(event, events.DataReceived):
                 stream.add_data(event.data)
             elif isinstance(event, events.ResponseReceived | events.InformationalResponseReceived):
                 self.served = True
                 stream.add_head(event.headers, final=isinstance(event, events.ResponseReceived))
             elif isinstance(event, events.StreamEnded):
-                self._stop(stream, None)
+                self._end_stream(stream, None)
             elif isinstance(event, events.StreamReset):
                 self._on_reset(stream, event.error_code)
 
@@ -169,41 +183,53 @@ class Session:
         if code == ErrorCodes.NO_ERROR and stream.fields is not None:
             error = None  # as when an HTTP/1.1 server closes: only a declared length can tell that some is missing
         elif code in _NEEDS_HTTP1:
-            self.needs_http1 = self.retired = True
-            error = DroppedError("the server requires HTTP/1.1", untouched=True)
+            self.needs_http1 = True
+            self.draining = True
+            error = RequestDroppedError("the server requires HTTP/1.1", unprocessed=True)
         elif code == ErrorCodes.REFUSED_STREAM:
             if others := len(self.streams) - 1:
-                self._ceiling = min(self._ceiling, others)  # it takes fewer than it says
+                self._max_streams = min(self._max_streams, others)  # the server takes fewer streams than it announced
             else:
-                self.retired = True
-            error = DroppedError("the server refuses the request (REFUSED_STREAM)", untouched=True)
+                self.draining = True
+            error = RequestDroppedError("the server refuses the request (REFUSED_STREAM)", unprocessed=True)
         else:
-            error = FetchError("connect_error", f"the server reset the request ({_name(code)})", True)
-        self._stop(stream, error)
+            error = FetchError("connect_error", f"the server reset the request ({_error_name(code)})", True)
+        self._end_stream(stream, error)
 
     def _on_goaway(self, last: int, code: int) -> None:
-        self.retired = True
-        self.served |= 0 < last < self._h2.highest_outbound_stream_id
-        self.needs_http1 |= code in _NEEDS_HTTP1
-        self.farewell = f" ({_name(code)})" if code else ""
-        detail = f"the server turns requests away with GOAWAY{self.farewell}"
+        self.draining = True
+        if 0 < last < self._h2.highest_outbound_stream_id:
+            self.served = True
+        if code in _NEEDS_HTTP1:
+            self.needs_http1 = True
+        self.goaway_reason = f" ({_error_name(code)})" if code else ""
+        detail = f"the server turns requests away with GOAWAY{self.goaway_reason}"
         for stream in [stream for stream in self.streams.values() if stream.id > last or code in _NEEDS_HTTP1]:
             if stream.fields is None:
                 del self.streams[stream.id]  # with no reset, which is an error on a stream that the server never opened
-                stream.end(DroppedError(detail, untouched=stream.id > last, routine=self.served and not code))
+                stream.end(RequestDroppedError(detail, unprocessed=stream.id > last, graceful=self.served and not code))
 
-    def _upload(self, stream: Stream) -> None:
+    def _send_body(self, stream: Stream) -> None:
         h2 = self._h2
-        while stream.unsent and (size := min(h2.local_flow_control_window(stream.id), frames.MAX_FRAME)) > 0:
-            piece, stream.unsent = stream.unsent[:size], stream.unsent[size:]
+        while stream.unsent:
+            size = min(h2.local_flow_control_window(stream.id), frames.MAX_FRAME)
+            if size <= 0:
+                return
+            piece = stream.unsent[:size]
+            stream.unsent = stream.unsent[size:]
             h2.send_data(stream.id, piece.tobytes(), end_stream=not stream.unsent)
-            self.frames.earn(2)
+            self.frames.allow_overhead(2)
 
-    def _stop(self, stream: Stream, error: Exception | None) -> None:
+    def _end_stream(self, stream: Stream, error: Exception | None) -> None:
         stream.end(error)
-        if self.streams.pop(stream.id, None) and (state := self._h2.streams.get(stream.id)) and state.open:
+        was_open = self.streams.pop(stream.id, None) is not None
+        state = self._h2.streams.get(stream.id)
+        if was_open and state and state.open:
             self._h2.reset_stream(stream.id, ErrorCodes.CANCEL)
 
 
-def _name(code: int) -> str:
-    return next((known.name for known in ErrorCodes if known == code), f"error {code}")
+def _error_name(code: int) -> str:
+    try:
+        return ErrorCodes(code).name
+    except ValueError:
+        return f"error {code}"

@@ -1,1 +1,1 @@
-"""Fetching with a browser's TLS profile, through curl_cffi."""
+"""Fetching with a browser's TLS fingerprint (`--tls-profile`), through curl_cffi. Start at client.py."""

@@ -8,11 +8,11 @@ from crawlstream.schemas.errors import InputError
 
 def check_profile(name: str) -> None:
     """Raises InputError if the extra is missing or the name is unknown."""
-    target_of(name)
+    curl_target(name)
 
 
-def target_of(name: str) -> str:
-    """What libcurl calls it: a browser's bare name stands for its newest version."""
+def curl_target(name: str) -> str:
+    """Returns libcurl's name for the profile. A browser's bare name stands for its newest version."""
     targets = _targets()
     if targets is None:
         raise InputError("--tls-profile needs curl_cffi. In crawlstream's folder, run: pip install '.[tls]'")

@@ -12,59 +12,70 @@ from collections.abc import Callable
 from math import inf
 from typing import cast
 
-from crawlstream.agents.fetch.clock import Clock
-from crawlstream.agents.fetch.connection import READ, Connection
+from crawlstream.agents.fetch.deadline import Deadline
+from crawlstream.agents.fetch.network.connection import READ_SIZE, Connection
 
 _LONGEST_FOLDER = 70  # a socket's path has at most 103 bytes
-_MOST_CHATTER = 4 << 20  # sent besides a request, as answers to a server that may not be reading them
+_MAX_EXTRA_BYTES = 4 << 20  # that libcurl may send besides the request, to a server that may not be reading
+
+
+def _ignore() -> None:
+    pass
 
 
 class Relay(asyncio.Protocol):
-    """One connection of libcurl's, which it finds again by `path`. It cannot make a second, so it repeats nothing."""
+    """Copies bytes between one connection of libcurl's and `upstream`, our connection to the server.
+
+    libcurl finds its connection again by the socket's `path`. The socket accepts only once, so libcurl cannot repeat a
+    request by itself.
+    """
 
     path: str
 
     def __init__(self, upstream: Connection) -> None:
         self.upstream = upstream
         self.closed = False
-        self.hung_up = False  # the server has closed, and libcurl has been given all that it sent
-        self.unread = b""  # for the pool: whatever comes while it is idle closes it
-        self.held: bytearray | None = None
-        self.on_disturbed: Callable[[Relay], None] | None = None  # set while it is idle
-        self.on_change: Callable[[], object] = bool
-        self.wanted = asyncio.Event()  # cleared while the reader is behind
+        self.upstream_ended = False  # the server has closed, and libcurl has been given all that it sent
+        self.unread = b""  # the pool looks at this; it stays empty, since data closes an idle relay
+        self.held: bytearray | None = None  # the request, while it waits at the gate
+        self.on_idle_close: Callable[[Relay], None] | None = None  # set while it is idle
+        self.on_change: Callable[[], object] = _ignore
+        self.reader_ready = asyncio.Event()  # cleared while the reader is behind
         self._drained = asyncio.Event()
-        self._allowance = 0
+        self._upload_quota = 0
         self._folder = ""
         self._server: asyncio.AbstractServer | None = None
         self._transport: asyncio.Transport | None = None
         self._pump: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
-        """Raises OSError."""
+        """Starts listening on a Unix socket in a new temporary folder. Raises OSError."""
         parent = tempfile.gettempdir()
         self._folder = tempfile.mkdtemp(prefix="crawlstream-", dir=parent if len(parent) <= _LONGEST_FOLDER else "/tmp")
         self.path = os.path.join(self._folder, "s")
         self._server = await asyncio.get_running_loop().create_unix_server(lambda: self, self.path)
 
     def begin(self, size: int, on_change: Callable[[], object]) -> None:
-        """A request of about `size` bytes is to come."""
-        self._allowance, self.on_change = 2 * size + _MOST_CHATTER, on_change
-        self.wanted.set()
+        """Prepares for a request of about `size` bytes."""
+        self._upload_quota = 2 * size + _MAX_EXTRA_BYTES
+        self.on_change = on_change
+        self.reader_ready.set()
 
     def hold(self) -> None:
+        """Keeps what libcurl writes from now on, until `release`."""
         if self.held is None:
             self.held = bytearray()
 
     def release(self) -> None:
         """Write what was held, now."""
-        held, self.held = self.held, None
+        held = self.held
+        self.held = None
         if held:
             self.upstream.write(bytes(held))
 
     def listen(self) -> None:
-        self.on_change = bool
-        self.wanted.set()
+        self.on_change = _ignore
+        self.reader_ready.set()
 
     def close(self) -> None:
         if not self.closed:
@@ -76,8 +87,8 @@ class Relay(asyncio.Protocol):
             if self._pump is not None:
                 self._pump.cancel()
             self.on_change()
-            if self.on_disturbed is not None:
-                self.on_disturbed(self)
+            if self.on_idle_close is not None:
+                self.on_idle_close(self)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._stop_listening()
@@ -86,11 +97,11 @@ class Relay(asyncio.Protocol):
         if self.closed:
             self._transport.abort()
         else:
-            self._pump = asyncio.create_task(self._pass_down(self._transport))
+            self._pump = asyncio.create_task(self._copy_to_curl(self._transport))
 
     def data_received(self, data: bytes) -> None:
-        self._allowance -= len(data)
-        if self._allowance < 0:
+        self._upload_quota -= len(data)
+        if self._upload_quota < 0:
             self.close()
         elif self.held is not None:
             self.held += data
@@ -107,22 +118,26 @@ class Relay(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._drained.set()
 
-    async def _pass_down(self, transport: asyncio.Transport) -> None:
-        forever = Clock(inf)
-        while (data := await self.upstream.read(READ, forever)) and self.on_disturbed is None:
+    async def _copy_to_curl(self, transport: asyncio.Transport) -> None:
+        forever = Deadline(inf)
+        while True:
+            data = await self.upstream.read(READ_SIZE, forever)
+            if not data or self.on_idle_close is not None:  # an idle connection should receive nothing
+                break
             if transport.is_closing():
                 return
             transport.write(data)
             await self._drained.wait()
-            await self.wanted.wait()
-        if self.on_disturbed is not None:
+            await self.reader_ready.wait()
+        if self.on_idle_close is not None:
             self.close()
         elif not transport.is_closing():
-            self.hung_up = True
+            self.upstream_ended = True
             transport.write_eof()  # a full close would fail libcurl's writes before it had read the rest
 
     def _stop_listening(self) -> None:
-        server, self._server = self._server, None
+        server = self._server
+        self._server = None
         if server is not None:
             server.close()
         if self._folder:

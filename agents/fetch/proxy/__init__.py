@@ -1,1 +1,5 @@
-"""Fetching through HTTP and SOCKS proxies."""
+"""Fetching through HTTP and SOCKS proxies.
+
+rotation.py chooses a proxy, by what health.py knows. routes.py connects through it, in the protocols of http.py and
+socks.py.
+"""

@@ -1,4 +1,4 @@
-"""Which proxy takes the next request. It is handed its clock."""
+"""Tracks which proxies work, and picks the one for the next request. Every method is given the time."""
 
 import logging
 from collections.abc import Container, Sequence
@@ -10,92 +10,106 @@ from crawlstream.schemas.proxies import ProxyAddress
 
 log = logging.getLogger(__name__)
 
-FIRST_REST, LONGEST_REST = 1.0, 30.0
-SHUN_SECONDS = 60.0
-_MOST_KEPT = 20_000
+FIRST_BACKOFF = 1.0
+MAX_BACKOFF = 30.0
+DEMOTION_SECONDS = 60.0
+_MAX_ENTRIES = 20_000
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
 
 @dataclass(slots=True)
-class _Rest:
+class _Backoff:
+    """The state of a proxy that has failed. It gets no request for `pause` seconds, and then one as a probe."""
+
     error: FetchError
     failed_at: float
-    pause: float = FIRST_REST
-    probed_at: float | None = None  # while a request is finding out whether it is back
+    pause: float = FIRST_BACKOFF
+    probed_at: float | None = None  # set while one request is probing the proxy
 
 
-class Health:
-    """A proxy is in use, resting, or being probed by one request. One in use may be shunned for a single origin."""
+class ProxyHealth:
+    """What the ProxyRotation has learnt of each proxy.
+
+    A proxy is in use, backing off after a failure, or being probed by one request. One that is in use may be demoted
+    for a single origin. `picked_at` is the `now` that was given to `pick`, and identifies the request.
+    """
 
     def __init__(self) -> None:
-        self._resting: dict[ProxyAddress, _Rest] = {}
-        self._shunned: dict[tuple[ProxyAddress, str], float] = {}
+        self._backoffs: dict[ProxyAddress, _Backoff] = {}
+        self._demoted_until: dict[tuple[ProxyAddress, str], float] = {}
         self._cursors: dict[str, int] = {}
         self._origins = 0
 
     def pick(
         self, proxies: Sequence[ProxyAddress], origin: str, tried: Container[ProxyAddress], now: float
     ) -> ProxyAddress | None:
-        """The next in turn, if any is left. Call `ended` afterwards, with this `now`."""
-        # Each origin has its own turn, or two that alternate would each keep to one of two proxies.
-        if (start := self._cursors.get(origin)) is None:
-            start, self._origins = self._origins, self._origins + 1
+        """Returns the origin's next proxy in round-robin order, if any is left. Call `end_probe` afterwards."""
+        # Each origin has its own cursor. With a shared one, two origins that alternate over two proxies would each
+        # always get the same proxy.
+        start = self._cursors.get(origin)
+        if start is None:
+            start = self._origins
+            self._origins += 1
         chosen = None
         for at in range(start, start + len(proxies)):
             proxy = proxies[at % len(proxies)]
-            rest = self._resting.get(proxy)
-            if proxy in tried or (rest and (rest.probed_at is not None or now < rest.failed_at + rest.pause)):
+            if proxy in tried or self._is_backing_off(proxy, now):
                 continue
-            if self._shunned.get((proxy, origin), now) <= now:
+            if self._demoted_until.get((proxy, origin), now) <= now:
                 chosen = at
                 break
-            if chosen is None:
+            if chosen is None:  # a demoted proxy is better than none
                 chosen = at
         if chosen is None:
             return None
-        remember(self._cursors, origin, chosen + 1)
+        put_bounded(self._cursors, origin, chosen + 1)
         proxy = proxies[chosen % len(proxies)]
-        if rest := self._resting.get(proxy):
-            rest.probed_at = now
+        if backoff := self._backoffs.get(proxy):
+            backoff.probed_at = now
         return proxy
 
-    def works(self, proxy: ProxyAddress, picked_at: float) -> None:
-        """A request from before its failure does not show that it is back."""
-        if proxy in self._resting and not self.failed_since(proxy, picked_at):
-            del self._resting[proxy]
+    def _is_backing_off(self, proxy: ProxyAddress, now: float) -> bool:
+        backoff = self._backoffs.get(proxy)
+        return backoff is not None and (backoff.probed_at is not None or now < backoff.failed_at + backoff.pause)
+
+    def record_success(self, proxy: ProxyAddress, picked_at: float) -> None:
+        """Ends the proxy's backoff, unless the request began before the failure."""
+        if proxy in self._backoffs and not self.failed_since(proxy, picked_at):
+            del self._backoffs[proxy]
             log.info("The proxy %s works again", proxy)
 
-    def failed(self, proxy: ProxyAddress, error: FetchError, picked_at: float, now: float) -> None:
-        """Requests that were under way together count as one failure."""
+    def record_failure(self, proxy: ProxyAddress, error: FetchError, picked_at: float, now: float) -> None:
+        """Starts or doubles the proxy's backoff. Requests that were under way together count as one failure."""
         error = FetchError(error.reason, error.detail, error.retryable)  # without its traceback
-        rest = self._resting.get(proxy)
-        if rest is None:
+        backoff = self._backoffs.get(proxy)
+        if backoff is None:
             log.warning("Resting the proxy %s", error.detail)
-            remember(self._resting, proxy, _Rest(error, now))
-        elif rest.probed_at == picked_at:
-            self._resting[proxy] = _Rest(error, now, min(LONGEST_REST, 2 * rest.pause))
+            put_bounded(self._backoffs, proxy, _Backoff(error, now))
+        elif backoff.probed_at == picked_at:
+            self._backoffs[proxy] = _Backoff(error, now, min(MAX_BACKOFF, 2 * backoff.pause))
 
     def failed_since(self, proxy: ProxyAddress, picked_at: float) -> bool:
-        return proxy in self._resting and self._resting[proxy].failed_at > picked_at
+        return proxy in self._backoffs and self._backoffs[proxy].failed_at > picked_at
 
-    def shun(self, proxy: ProxyAddress, origin: str, now: float) -> None:
-        """For a while it is this origin's last choice."""
-        remember(self._shunned, (proxy, origin), now + SHUN_SECONDS)
+    def demote(self, proxy: ProxyAddress, origin: str, now: float) -> None:
+        """Makes the proxy this origin's last choice for DEMOTION_SECONDS."""
+        put_bounded(self._demoted_until, (proxy, origin), now + DEMOTION_SECONDS)
 
-    def ended(self, proxy: ProxyAddress, picked_at: float) -> None:
-        """A probe that learned nothing leaves it to the next request."""
-        if (rest := self._resting.get(proxy)) and rest.probed_at == picked_at:
-            rest.probed_at = None
+    def end_probe(self, proxy: ProxyAddress, picked_at: float) -> None:
+        """Lets another request probe the proxy, if this one was a probe and learnt nothing."""
+        backoff = self._backoffs.get(proxy)
+        if backoff and backoff.probed_at == picked_at:
+            backoff.probed_at = None
 
-    def faults(self, proxies: Sequence[ProxyAddress]) -> list[FetchError]:
-        """Why those that rest do so."""
-        return [rest.error for proxy in proxies if (rest := self._resting.get(proxy))]
+    def current_errors(self, proxies: Sequence[ProxyAddress]) -> list[FetchError]:
+        """The last error of each proxy that is backing off."""
+        return [self._backoffs[proxy].error for proxy in proxies if proxy in self._backoffs]
 
 
-def remember(table: dict[_Key, _Value], key: _Key, value: _Value) -> None:
-    """For what can be learned again: a full table starts afresh."""
-    if len(table) >= _MOST_KEPT and key not in table:
+def put_bounded(table: dict[_Key, _Value], key: _Key, value: _Value) -> None:
+    """Stores a value that can be learnt again. A full table is emptied first."""
+    if len(table) >= _MAX_ENTRIES and key not in table:
         table.clear()
     table[key] = value

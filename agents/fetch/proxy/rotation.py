@@ -1,41 +1,44 @@
-"""Sends a request through one of its proxies, and through the next if that one fails. Never without one."""
+"""Sends a request through one of its job's proxies, and through the next if that one fails, but never directly."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from time import monotonic
 
-from crawlstream.agents.fetch.clock import Clock
-from crawlstream.agents.fetch.dialer import Dialer, Route, split
+from crawlstream.agents.fetch.deadline import Deadline
 from crawlstream.agents.fetch.gate import AddressedGate, Gate
+from crawlstream.agents.fetch.network.dialer import Dialer, Route, split_origin
+from crawlstream.agents.fetch.network.sockets import ShortageError
 from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.proxy import http
-from crawlstream.agents.fetch.proxy.faults import DownError, RefusedError, UnreachedError
-from crawlstream.agents.fetch.proxy.health import Health, remember
-from crawlstream.agents.fetch.proxy.passage import Forwarding, Tunnel
-from crawlstream.agents.fetch.sockets import ShortageError
-from crawlstream.agents.fetch.wire import REPEATABLE
-from crawlstream.schemas.http import FetchError, Response
+from crawlstream.agents.fetch.proxy.errors import ProxyDownError, ProxyRefusedError, SiteUnreachableError
+from crawlstream.agents.fetch.proxy.health import ProxyHealth, put_bounded
+from crawlstream.agents.fetch.proxy.routes import ForwardRoute, TunnelRoute
+from crawlstream.agents.fetch.request import SAFE_METHODS
+from crawlstream.schemas.http import FetchError, Request, Response
 from crawlstream.schemas.proxies import ProxyAddress
+from crawlstream.schemas.urls import origin_of
 
 log = logging.getLogger(__name__)
 
-Send = Callable[[str, str, bytes, FetchOptions, Gate, Route], Awaitable[Response]]
+# The Dispatcher's function that sends a request on a given route.
+Send = Callable[[Request, FetchOptions, Gate, Route], Awaitable[Response]]
 
-_SECOND_OPINION = 2  # so many proxies that cannot reach a site show that the site is at fault
-_MOST_REFUSALS = 3
-_LONGEST_SEARCH = 60.0
+_MAX_UNREACHABLE = 2  # so many proxies that cannot reach a site show that the site is at fault
+_MAX_REFUSALS = 3
+_MAX_SEARCH_SECONDS = 60.0
 
 
-class _Witness(AddressedGate):
-    """Passes everything on to `gate`, and notes how far the request got."""
+class _TrackingGate(AddressedGate):
+    """Passes every call on to `gate`, and records whether the request was sent and answered."""
 
-    __slots__ = ("_addressed", "_gate", "heard", "sent")
+    __slots__ = ("_addressed", "_gate", "has_answer", "sent")
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._addressed = gate if isinstance(gate, AddressedGate) else AddressedGate()
-        self.sent = self.heard = False
+        self.sent = False
+        self.has_answer = False
 
     async def wait(self) -> None:
         self._addressed.address = self.address
@@ -46,133 +49,145 @@ class _Witness(AddressedGate):
         self._addressed.sending()
 
     def stale(self) -> None:
-        self.sent = self.heard = False
+        self.sent = False
+        self.has_answer = False
         self._addressed.stale()
 
     def answered(self) -> None:
-        self.heard = True
+        self.has_answer = True
         self._gate.answered()
 
 
-class Rotation:
-    """The proxies of one event loop, whichever jobs name them."""
+class ProxyRotation:
+    """Chooses a proxy and a route for each request that the Dispatcher hands it. All jobs share one."""
 
     def __init__(self, dialer: Dialer, send: Send) -> None:
         self._dialer = dialer
         self._send = send
-        self._health = Health()
-        self._tunnels: dict[tuple[ProxyAddress, int], bool] = {}  # whether it allows CONNECT to a port of plain http
-        self._asks: dict[ProxyAddress, bool] = {}  # for credentials with a forwarded request
+        self._health = ProxyHealth()
+        self._allows_connect: dict[tuple[ProxyAddress, int], bool] = {}  # by proxy and port, for plain http
+        self._needs_credentials: dict[ProxyAddress, bool] = {}  # with a forwarded request
         self._next_warning = 0.0
 
-    async def exchange(self, url: str, origin: str, request: bytes, options: FetchOptions, gate: Gate) -> Response:
-        health, witness, began = self._health, _Witness(gate), monotonic()
+    async def send(self, request: Request, options: FetchOptions, gate: Gate) -> Response:
+        """Tries proxies in turn, until one gives a response or more tries would be of no use."""
+        health = self._health
+        tracker = _TrackingGate(gate)
+        began = monotonic()
         tried: set[ProxyAddress] = set()
         refusals: list[FetchError] = []
-        unreached: list[FetchError] = []
-        while proxy := health.pick(options.proxies, origin, tried, picked_at := monotonic()):
+        unreachable: list[FetchError] = []
+        origin = origin_of(request.url)
+        while True:
+            picked_at = monotonic()
+            proxy = health.pick(options.proxies, origin, tried, picked_at)
+            if proxy is None:
+                break
             tried.add(proxy)
             try:
-                if witness.sent:
-                    witness.stale()
-                fetched = await self._through(proxy, picked_at, url, origin, request, options, witness)
-            except DownError as error:
-                health.failed(proxy, error, picked_at, monotonic())
+                if tracker.sent:
+                    tracker.stale()
+                response = await self._send_through(proxy, picked_at, request, options, tracker)
+            except ProxyDownError as error:
+                health.record_failure(proxy, error, picked_at, monotonic())
             except FetchError as error:
                 # A request that waited for another's HTTP/2 dial gets a plain copy of its error.
-                unsent = error.reason == "connect_error" and error.retryable and not witness.sent
-                if not (unsent or isinstance(error, RefusedError | UnreachedError)):
+                unsent = error.reason == "connect_error" and error.retryable and not tracker.sent
+                if not (unsent or isinstance(error, ProxyRefusedError | SiteUnreachableError)):
                     raise
-                health.shun(proxy, origin, monotonic())
-                (refusals if isinstance(error, RefusedError) else unreached).append(error)
+                health.demote(proxy, origin, monotonic())
+                if isinstance(error, ProxyRefusedError):
+                    refusals.append(error)
+                else:
+                    unreachable.append(error)
                 self._warn(error)
             except ShortageError:
                 tried.remove(proxy)
                 await asyncio.sleep(0.25)
             else:
-                health.works(proxy, picked_at)
-                return fetched
+                health.record_success(proxy, picked_at)
+                return response
             finally:
-                health.ended(proxy, picked_at)
-            enough = len(unreached) == _SECOND_OPINION or len(refusals) == _MOST_REFUSALS
-            late = len(tried) > 1 and monotonic() - began > _LONGEST_SEARCH
-            if enough or late or (witness.sent and not request.startswith(REPEATABLE)):
+                health.end_probe(proxy, picked_at)
+            enough = len(unreachable) == _MAX_UNREACHABLE or len(refusals) == _MAX_REFUSALS
+            late = len(tried) > 1 and monotonic() - began > _MAX_SEARCH_SECONDS
+            if enough or late or (tracker.sent and request.method not in SAFE_METHODS):
                 break
-        if unreached:
-            raise FetchError(unreached[0].reason, unreached[0].detail, True)
-        raise _no_way(refusals + health.faults(options.proxies), len(options.proxies))
+        if unreachable:
+            raise FetchError(unreachable[0].reason, unreachable[0].detail, True)
+        raise _all_failed(refusals + health.current_errors(options.proxies), len(options.proxies))
 
-    async def _through(
+    async def _send_through(
         self,
         proxy: ProxyAddress,
         picked_at: float,
-        url: str,
-        origin: str,
-        request: bytes,
+        request: Request,
         options: FetchOptions,
-        gate: _Witness,
+        gate: _TrackingGate,
     ) -> Response:
-        secure, hostname, port = split(origin)
-        tools = self._dialer, self._health, proxy, picked_at, options.timeout
+        secure, hostname, port = split_origin(origin_of(request.url))
+        tunnel = TunnelRoute(self._dialer, self._health, proxy, picked_at, options.timeout)
         if secure or proxy.is_socks:
-            return await self._send(url, origin, request, options, gate, Tunnel(*tools))
-        addresses = await self._dialer.judge(hostname, Clock(options.timeout))
-        # Only a tunnel holds the proxy to the judged address, unless that is what the URL names.
-        if hostname != str(addresses[0]) and self._tunnels.get((proxy, port), True):
+            return await self._send(request, options, gate, tunnel)
+        addresses = await self._dialer.resolve_site(hostname, Deadline(options.timeout))
+        # A tunnel is tried first, since only that binds the proxy to the address that the guard checked.
+        # A URL that names the address itself needs no tunnel.
+        if hostname != str(addresses[0]) and self._allows_connect.get((proxy, port), True):
             try:
-                fetched = await self._send(url, origin, request, options, gate, Tunnel(*tools))
-            except RefusedError:
-                if self._tunnels.get((proxy, port)):  # so it is this site that it refuses
+                response = await self._send(request, options, gate, tunnel)
+            except ProxyRefusedError:
+                if self._allows_connect.get((proxy, port)):  # it allows the port, so it is refusing this site
                     raise
-                remember(self._tunnels, (proxy, port), False)
+                put_bounded(self._allows_connect, (proxy, port), False)
             else:
-                remember(self._tunnels, (proxy, port), True)
-                return fetched
-        return await self._forward(Forwarding(*tools), proxy, url, origin, request, options, gate)
+                put_bounded(self._allows_connect, (proxy, port), True)
+                return response
+        route = ForwardRoute(self._dialer, self._health, proxy, picked_at, options.timeout)
+        return await self._forward(route, proxy, request, options, gate)
 
     async def _forward(
         self,
-        route: Forwarding,
+        route: ForwardRoute,
         proxy: ProxyAddress,
-        url: str,
-        origin: str,
-        request: bytes,
+        request: Request,
         options: FetchOptions,
-        gate: _Witness,
+        gate: _TrackingGate,
     ) -> Response:
-        if proxy.user is not None and proxy not in self._asks:
-            remember(self._asks, proxy, await route.asks_for_credentials())
-        with_credentials = self._asks.get(proxy, False)
-        request = http.forwarded(request, origin, proxy, with_credentials)
+        if proxy.user is not None and proxy not in self._needs_credentials:
+            put_bounded(self._needs_credentials, proxy, await route.asks_for_credentials())
+        with_credentials = self._needs_credentials.get(proxy, False)
+        request = http.forwarded(request, proxy, with_credentials)
         try:
-            async with route.watched(lambda: gate.heard):
-                fetched = await self._send(url, origin, request, options, gate, route)
+            async with route.detect_hang(lambda: gate.has_answer):
+                response = await self._send(request, options, gate, route)
         except FetchError as error:
-            if error.partial and (fault := http.own_answer(proxy, error.partial.status, error.partial.headers)):
-                raise fault from None
-            if error.reason == "connect_error" and not gate.heard:
-                raise await route.hung_up() from None
+            if error.partial:
+                proxy_error = http.error_from_proxy(proxy, error.partial.status, error.partial.headers)
+                if proxy_error:
+                    raise proxy_error from None
+            if error.reason == "connect_error" and not gate.has_answer:
+                raise await route.error_after_close() from None
             if error.reason == "bad_response" and not error.partial:
                 await route.require_http()
             raise
-        if fault := http.own_answer(proxy, fetched.status, fetched.headers):
-            fetched.release()
-            if fetched.status == 407 and not with_credentials:  # it may have begun to ask
-                self._asks.pop(proxy, None)
-            raise fault
-        return fetched
+        if proxy_error := http.error_from_proxy(proxy, response.status, response.headers):
+            response.release()
+            if response.status == 407 and not with_credentials:  # the proxy may now require them
+                self._needs_credentials.pop(proxy, None)
+            raise proxy_error
+        return response
 
     def _warn(self, error: FetchError) -> None:
-        # URLs wait for this to pass, and nothing else would say why.
-        if isinstance(error, RefusedError) and error.retryable and monotonic() >= self._next_warning:
+        # URLs wait until the proxy stops refusing, and nothing else would tell the user why.
+        if isinstance(error, ProxyRefusedError) and error.retryable and monotonic() >= self._next_warning:
             self._next_warning = monotonic() + 60
             log.warning("Turned away by the proxy %s", error.detail)
 
 
-def _no_way(faults: list[FetchError], count: int) -> FetchError:
-    if not faults:  # another request has meanwhile found it working
+def _all_failed(errors: list[FetchError], count: int) -> FetchError:
+    if not errors:  # another request has meanwhile found the proxy working
         return FetchError("proxy_error", "the proxy failed for a moment", True)
-    details = list(dict.fromkeys(fault.detail for fault in faults))
+    details = list(dict.fromkeys(error.detail for error in errors))
     detail = "; ".join(details[:3]) + ("; and others" if len(details) > 3 else "")
-    retryable = any(fault.retryable for fault in faults)
+    retryable = any(error.retryable for error in errors)
     return FetchError("proxy_error", detail if count == 1 else f"no proxy works: {detail}", retryable)

@@ -10,15 +10,8 @@ import psutil
 import uvloop
 
 from crawlstream.agents.fetch.fetcher import Fetcher, FetchOptions
+from crawlstream.agents.fetch.gate import OpenGate
 from crawlstream.schemas.http import FetchError, Request
-
-
-class OpenGate:
-    async def wait(self):
-        pass
-
-    def answered(self):
-        pass
 
 
 async def main(args):
@@ -32,12 +25,12 @@ async def main(args):
 
     async def fetch(url):
         try:
-            fetched = await fetcher.fetch(Request(url), options, OpenGate())
+            response = await fetcher.fetch(Request(url), options, OpenGate())
         except FetchError as error:
             return str(error)
         await asyncio.sleep(0.001)  # as a parser's queue would keep it
-        fetched.release()
-        return f"{len(fetched.body)} {'cut' if fetched.cut else 'whole'}"
+        response.release()
+        return f"{len(response.body)} {'cut' if response.cut else 'whole'}"
 
     print(json.dumps(await asyncio.gather(*map(fetch, args.urls))))
     await fetcher.aclose()

@@ -7,7 +7,8 @@ import time
 import pytest
 import uvloop
 
-from crawlstream.agents.fetch import clock, connection, pool
+from crawlstream.agents.fetch import deadline
+from crawlstream.agents.fetch.network import connection, pool
 from tests.agents.fetch.net import Net
 
 
@@ -34,7 +35,7 @@ def each_loop(request, net):
 def skip(net, monkeypatch):
     """`skip(seconds)` moves time on, for the loop and for the fetcher."""
     net.new_loop = SkippingLoop
-    for module in (clock, connection, pool):
+    for module in (deadline, connection, pool):
         monkeypatch.setattr(module, "monotonic", lambda: asyncio.get_running_loop().time())
 
     def move_on(seconds):

@@ -98,9 +98,9 @@ class Net:
 
     async def fetch(self, url, gate=None, cookie=None, **changes):
         request = Request(url, headers=(("Cookie", cookie),) if cookie else ())
-        fetched = await self.fetcher.fetch(request, options(**changes), gate or Gate())
-        fetched.release()
-        return fetched
+        response = await self.fetcher.fetch(request, options(**changes), gate or Gate())
+        response.release()
+        return response
 
     async def failure(self, url, gate=None, **changes):
         with pytest.raises(FetchError) as caught:

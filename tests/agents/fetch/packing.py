@@ -6,7 +6,7 @@ import zlib
 
 import brotli
 
-from crawlstream.agents.fetch.decompressors import zstd
+from crawlstream.agents.fetch.response.decompressors import zstd
 
 PACKERS = {
     "gzip": lambda data: gzip.compress(data, 1, mtime=0),

@@ -1,3 +1,5 @@
+"""The cookie jar's rules and limits."""
+
 from datetime import UTC, datetime
 
 import pytest

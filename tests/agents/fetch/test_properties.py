@@ -8,13 +8,13 @@ from itertools import pairwise
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from crawlstream.agents.fetch.budget import Budget, Claim
-from crawlstream.agents.fetch.chunks import Dechunker
-from crawlstream.agents.fetch.codings import decoder_for
 from crawlstream.agents.fetch.cookies import MAX_HEADER, CookieJar
-from crawlstream.agents.fetch.decompressors import STEP
-from crawlstream.agents.fetch.heads import HeadParser
-from crawlstream.agents.fetch.location import locate
+from crawlstream.agents.fetch.response.budget import BudgetReservation, MemoryBudget
+from crawlstream.agents.fetch.response.chunks import ChunkedDecoder
+from crawlstream.agents.fetch.response.codings import decoder_for
+from crawlstream.agents.fetch.response.decompressors import STEP
+from crawlstream.agents.fetch.response.head import HeadParser
+from crawlstream.agents.fetch.response.location import resolve_location
 from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.urls import canonical
 from tests.agents.fetch.packing import PACKERS, markup, pack
@@ -73,8 +73,8 @@ def test_any_head_is_read_alike_whole_and_byte_by_byte(start, text):
 
 
 def dechunk(pieces):
-    chunks = Dechunker()
-    return b"".join(map(chunks.feed, pieces)), chunks.done, chunks.surplus, chunks.fault
+    chunks = ChunkedDecoder()
+    return b"".join(map(chunks.feed, pieces)), chunks.done, chunks.surplus, chunks.problem
 
 
 @seeded
@@ -89,8 +89,8 @@ def test_chunks_are_read_as_written(pieces, form, trailer, surplus, places):
     sent = b"".join(form % (len(piece), piece) for piece in pieces) + b"0\r\n" + trailer + b"\r\n"
     assert dechunk(split(sent + surplus, places)) == (b"".join(pieces), True, bool(surplus), None)
     for start in split(sent[:-1], places)[:1]:
-        body, done, _, fault = dechunk([start])
-        assert (b"".join(pieces).startswith(body), done, fault) == (True, False, None)
+        body, done, _, problem = dechunk([start])
+        assert (b"".join(pieces).startswith(body), done, problem) == (True, False, None)
 
 
 @seeded
@@ -104,7 +104,7 @@ def decode(names, pieces):
     decoder, output = decoder_for(",".join(names), 1 << 22), bytearray()
     for number, piece in enumerate([*pieces, b""]):
         decoder.feed(piece, number == len(pieces))
-        while not decoder.hungry and len(output) < 1 << 22:
+        while not decoder.needs_input and len(output) < 1 << 22:
             step = decoder.step()
             assert len(step) <= STEP
             output += step
@@ -115,14 +115,14 @@ def decode(names, pieces):
 @given(pages, labels, cuts)
 def test_codings_are_undone(page, names, places):
     output, decoder = decode(names, split(pack(page, *names), places))
-    assert (output, decoder.ended, decoder.fault, decoder.mislabelled) == (page, True, None, None)
+    assert (output, decoder.ended, decoder.problem, decoder.mislabelled) == (page, True, None, None)
 
 
 @seeded
 @given(pages.filter(len), st.sampled_from(list(PACKERS)), st.binary(min_size=1, max_size=300))
 def test_bytes_after_a_coding_change_nothing(page, name, junk):
     output, decoder = decode([name], [pack(page, name) + b"\n" + junk])
-    assert (output, decoder.ended, decoder.fault) == (page, True, None)
+    assert (output, decoder.ended, decoder.problem) == (page, True, None)
 
 
 @seeded
@@ -135,7 +135,7 @@ def test_text_under_any_label_is_left_as_it_is(text, names):
 @given(st.integers(2000, 9000).map(markup), st.sampled_from(list(PACKERS)), st.integers(512, 1000))
 def test_a_coding_that_is_cut_short_gives_a_start_and_no_end(page, name, size):
     output, decoder = decode([name], [pack(page, name)[:size]])
-    assert (page.startswith(output), decoder.ended, decoder.fault) == (True, False, None)
+    assert (page.startswith(output), decoder.ended, decoder.problem) == (True, False, None)
 
 
 @seeded
@@ -145,7 +145,7 @@ def test_a_damaged_coding_ends_without_an_exception(page, names, damage, places)
     for place, byte in damage:
         sent[place % len(sent)] = byte
     output, decoder = decode(names, split(bytes(sent), places))
-    assert decoder.hungry or len(output) >= 1 << 22
+    assert decoder.needs_input or len(output) >= 1 << 22
 
 
 urls = st.builds(
@@ -183,20 +183,20 @@ def test_a_cookie_comes_back_as_it_was_set(name, value, url):
 
 
 def location_of(value):
-    fetched = Response(302, {"location": value})
-    locate(fetched, "https://site.test/dir/page")
-    return fetched
+    response = Response(302, {"location": value})
+    resolve_location(response, "https://site.test/dir/page")
+    return response
 
 
 @seeded
 @given(soup("http:", "https://", "//", "/", "\\", "..", "?", "#", "@", ":", "[", "]", "%", "%41", " ", "a.test", "8"))
 def test_a_location_is_canonical_or_explained(value):
-    fetched = location_of(value)
-    if fetched.location is None:
-        assert bool(fetched.note) == bool(value.strip("\n"))
+    response = location_of(value)
+    if response.location is None:
+        assert bool(response.note) == bool(value.strip("\n"))
     else:
-        assert canonical(fetched.location) == fetched.location
-        assert all("!" <= character <= "~" for character in fetched.location)
+        assert canonical(response.location) == response.location
+        assert all("!" <= character <= "~" for character in response.location)
 
 
 @seeded
@@ -209,18 +209,18 @@ def test_utf_8_in_a_location_leads_where_the_same_link_would(text):
 @given(st.lists(st.tuples(st.integers(1, 8), st.booleans(), st.none() | st.integers(0, 20)), max_size=30))
 def test_bodies_stay_within_the_budget_and_never_deadlock(bodies):
     unit = 128 << 10
-    budget = Budget(64 * unit)
+    budget = MemoryBudget(64 * unit)
 
     async def grow(units, arrived):
-        claim = Claim(budget)
+        reservation = BudgetReservation(budget)
         try:
             for size in range(1, units + 1):
-                await (claim.grow(size * unit, 8 * unit, arrived=arrived) or asyncio.sleep(0))
+                await (reservation.grow(size * unit, 8 * unit, arrived=arrived) or asyncio.sleep(0))
                 assert budget.used <= 64 * unit
-            claim.settle(unit)
+            reservation.shrink(unit)
             await asyncio.sleep(0)
         finally:
-            claim.release()
+            reservation.release()
 
     async def run():
         tasks = [asyncio.create_task(grow(units, arrived)) for units, arrived, _ in bodies]

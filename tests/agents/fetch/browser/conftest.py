@@ -1,16 +1,16 @@
 import pytest
 
-from tests.agents.fetch.browser.stage import PostSite, Stage
+from tests.agents.fetch.browser.harness import PostSite, RenderHarness
 
 
 @pytest.fixture(scope="package")
 def _running():
-    with Stage() as running:
+    with RenderHarness() as running:
         yield running
 
 
 @pytest.fixture
-def stage(_running):
+def harness(_running):
     yield _running
     errors, _running.errors[:] = list(_running.errors), []
     # Playwright leaves a future of its own behind when its driver is killed, which is collected at any later time.

@@ -14,16 +14,16 @@ import pytest
 from crawlstream.agents.fetch.browser import browser, pool, tab
 from crawlstream.agents.fetch.browser.renderer import check_browser
 from crawlstream.schemas.errors import InputError
-from tests.agents.fetch.browser.stage import Stage, is_alive, is_rendered, said, scripted
+from tests.agents.fetch.browser.harness import RenderHarness, is_alive, is_rendered, said, scripted
 from tests.support.processes import ROOT, until
 from tests.support.sites import Reply, in_turn, text
 
 ASKING = scripted("fetch('/data').then(r => r.text()).then(say)")
 WORKER = """
 import os, signal, sys
-from tests.agents.fetch.browser.stage import Stage
+from tests.agents.fetch.browser.harness import RenderHarness
 signal.signal(signal.SIGINT, lambda *_: os._exit(0))
-Stage().render(sys.argv[1])
+RenderHarness().render(sys.argv[1])
 """
 
 
@@ -37,43 +37,43 @@ def folder_of(process):
     return next(Path(each.partition("=")[2]).parent for each in process.cmdline() if each.startswith("--user-data-dir"))
 
 
-def test_a_hung_tab_costs_only_its_page(stage, site, monkeypatch):
+def test_a_hung_tab_costs_only_its_page(harness, site, monkeypatch):
     monkeypatch.setattr(tab, "SNAPSHOT_SECONDS", 0.5)
     routes = {"/": scripted("say(1); while (true) {}"), "/later": scripted("setTimeout(() => { for (;;); }, 50)")}
     web = site(routes)
-    for target, rendering in [(each, stage.begin(web.origin + each, timeout=1)) for each in routes]:
-        fetched = rendering.result()
-        assert fetched.body == routes[target].body.encode() and not is_rendered(fetched)
-        assert fetched.note == "not rendered: the page did not answer within 1 s"
+    for target, rendering in [(each, harness.begin(web.origin + each, timeout=1)) for each in routes]:
+        response = rendering.result()
+        assert response.body == routes[target].body.encode() and not is_rendered(response)
+        assert response.note == "not rendered: the page did not answer within 1 s"
     monkeypatch.undo()
-    [process] = stage.browsers
+    [process] = harness.browsers
     until(lambda: sum("--type=renderer" in command_of(each) for each in process.children(True)) <= 1, "its end")
-    assert said(stage.render(site({"/": scripted("say(1)")}) / "")) == ["1"] and stage.browsers == [process]
+    assert said(harness.render(site({"/": scripted("say(1)")}) / "")) == ["1"] and harness.browsers == [process]
 
 
-def test_a_tab_that_takes_too_much_memory_is_ended_and_tried_once_more(stage, site, monkeypatch):
+def test_a_tab_that_takes_too_much_memory_is_ended_and_tried_once_more(harness, site, monkeypatch):
     monkeypatch.setattr(browser, "TAB_BYTES", 400 << 20)
     hog = "fetch('/data').then(() => window.all = Array.from({length: 50}, () => new Uint8Array(1e7).fill(1)))"
     web = site({"/": scripted(hog)})
-    fetched = stage.render(web / "", wait="#never")
-    assert fetched.note == "not rendered: the tab crashed or ran out of memory" and not is_rendered(fetched)
+    response = harness.render(web / "", wait="#never")
+    assert response.note == "not rendered: the tab crashed or ran out of memory" and not is_rendered(response)
     assert web.targets == ["/", "/data", "/data"]
 
 
 @pytest.mark.parametrize("fault", ["killed", "frozen", "driver killed"])
-def test_a_page_outlasts_its_browser(stage, site, monkeypatch, fault):
+def test_a_page_outlasts_its_browser(harness, site, monkeypatch, fault):
     held = Reply(after=threading.Event())
     web = site({"/": ASKING, "/data": in_turn(held, text("second"))})
-    rendering = stage.begin(web / "")
+    rendering = harness.begin(web / "")
     until(lambda: "/data" in web.targets, "the request")
-    [process] = stage.browsers
+    [process] = harness.browsers
     family, folder = [process.parent(), process, *process.children(True)], folder_of(process)
     if fault == "frozen":
         monkeypatch.setattr(browser, "ANSWER_SECONDS", 0.5)
-        [running] = [each for each in stage.renderer._pool._browsers if not each.gone.done()]
+        [running] = [each for each in harness.renderer._pool._browsers if not each.closed.done()]
         with contextlib.suppress(psutil.NoSuchProcess):
             process.suspend()
-        until(running.gone.done, "it to be given up")
+        until(running.closed.done, "it to be given up")
         monkeypatch.undo()
     else:
         family[fault == "killed"].kill()
@@ -88,13 +88,13 @@ def test_tabs_are_bounded_and_a_browser_is_recycled_and_closed_when_idle(site, m
     seen = []
 
     def data(request):
-        [running] = [each for each in stage.renderer._pool._browsers if not each.gone.done()]
+        [running] = [each for each in harness.renderer._pool._browsers if not each.closed.done()]
         seen.append((psutil.Process(running.pid), len(running._connection.contexts) - 1))
         return text("ok")
 
     web = site({"/": ASKING, "/data": data})
-    with Stage(tabs=1) as stage:
-        assert [said(each.result()) for each in [stage.begin(web / "") for _ in range(3)]] == [["ok"]] * 3
+    with RenderHarness(tabs=1) as harness:
+        assert [said(each.result()) for each in [harness.begin(web / "") for _ in range(3)]] == [["ok"]] * 3
         processes, tabs = zip(*seen, strict=True)
         assert tabs == (1, 1, 1) and processes[0] == processes[1] != processes[2]
         until(lambda: not any(map(is_alive, processes)), "the idle browser to go")
@@ -127,9 +127,9 @@ def test_without_a_browser_pages_stay_as_served(site, monkeypatch, tmp_path):
     with pytest.raises(InputError, match="apt install chromium"):
         check_browser()
     web = site({"/": ASKING})
-    with Stage() as stage:
-        fetched = stage.render(web / "", mode="auto")
-    assert fetched.body == ASKING.body.encode() and "needs Chromium on PATH" in fetched.note
+    with RenderHarness() as harness:
+        response = harness.render(web / "", mode="auto")
+    assert response.body == ASKING.body.encode() and "needs Chromium on PATH" in response.note
     monkeypatch.setitem(sys.modules, "playwright", None)
     with pytest.raises(InputError, match=r"pip install '\.\[render\]'"):
         check_browser()
@@ -140,8 +140,8 @@ def test_a_browser_that_does_not_start_is_not_started_for_each_page(site, monkey
     (tmp_path / "chromium").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     web = site({"/": ASKING})
-    with Stage() as stage:
-        notes = {stage.render(web / "").note for _ in range(3)}
+    with RenderHarness() as harness:
+        notes = {harness.render(web / "").note for _ in range(3)}
     assert notes == {"not rendered: Chromium did not start; the worker's log says why"}
     assert (tmp_path / "starts").read_text() == "\n" and "lacks libnss3" in caplog.text
 

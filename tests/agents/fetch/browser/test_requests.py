@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from crawlstream.agents.fetch.browser import traffic
-from tests.agents.fetch.browser.stage import is_rendered, said, script, scripted
+from crawlstream.agents.fetch.browser import subrequests
+from tests.agents.fetch.browser.harness import is_rendered, said, script, scripted
 from tests.support.processes import until
 from tests.support.sites import Reply, most_open, redirect, text
 
@@ -67,7 +67,7 @@ def listeners():
             return
 
 
-def test_the_browser_has_no_way_to_the_network_or_to_files(stage, site, tmp_path):
+def test_the_browser_has_no_way_to_the_network_or_to_files(harness, site, tmp_path):
     (private := tmp_path / "private.txt").write_text("the file's words")
     with listeners() as (tcp, udp):
         port = tcp.getsockname()[1]
@@ -79,25 +79,25 @@ def test_the_browser_has_no_way_to_the_network_or_to_files(stage, site, tmp_path
             "/again": redirect(f"http://{at}/redirected", 307),
             "/worker.js": script(f"fetch('http://{at}/worker'); new WebSocket('ws://{at}/worker')"),
         }
-        routes["/"].headers |= {"Link": f"<http://{at}>; rel=preconnect"}
+        routes["/"].headers |= {"Http2Connection": f"<http://{at}>; rel=preconnect"}
         web = site(routes)
-        fetched = stage.render(web / "")
-        assert said(fetched) == ["tried"] and "/again" in web.targets and "/worker.js" in web.targets
-        assert "(private_address: " in fetched.note and len(fetched.note) < 300
+        response = harness.render(web / "")
+        assert said(response) == ["tried"] and "/again" in web.targets and "/worker.js" in web.targets
+        assert "(private_address: " in response.note and len(response.note) < 300
         assert select.select([tcp, udp], [], [], 0.2)[0] == []
 
 
-def test_what_shows_no_text_is_not_loaded(stage, site):
+def test_what_shows_no_text_is_not_loaded(harness, site):
     markup = """<img src=/i onerror="this.src = '/other'"><iframe src=/frame></iframe><video autoplay src=/v></video>
         <link rel=stylesheet href=/style><link rel=prefetch href=/next><link rel=manifest href=/m>"""
     style = text("@font-face {font-family: a; src: url(/font)} p {font-family: a; background: url(/b)}", "text/css")
     source = "say(1); navigator.sendBeacon('/beacon'); new EventSource('/events')"
     web = site({"/": scripted(source, markup), "/style": style})
-    fetched = stage.render(web / "")
-    assert (web.targets, fetched.note) == (["/", "/style"], None) and b'<img src="/i"' in fetched.body
+    response = harness.render(web / "")
+    assert (web.targets, response.note) == (["/", "/style"], None) and b'<img src="/i"' in response.body
 
 
-def test_methods_redirects_and_cors(stage, site):
+def test_methods_redirects_and_cors(harness, site):
     allowing = {"Access-Control-Allow-Origin": "*", "Access-Control-Allow-Headers": "content-type, x-key"}
     api = site(
         {
@@ -118,64 +118,66 @@ def test_methods_redirects_and_cors(stage, site):
         await attempt('/odd');
     }})()"""
     web = site({"/": scripted(source), "/odd": Reply("odd", 599, {"X-Name": "caf\xe9"})})
-    fetched = stage.render(web / "")
-    assert said(fetched) == ['{"q": "é"}', "failed", "failed", "failed", "failed", "odd"]
+    response = harness.render(web / "")
+    assert said(response) == ['{"q": "é"}', "failed", "failed", "failed", "failed", "odd"]
     assert [f"{each.method} {each.target}" for each in api.log] == [
         *("OPTIONS /moved", "POST /moved", "OPTIONS /graphql", "POST /graphql", "GET /closed", "OPTIONS /closed")
     ]
     assert (api.log[3].headers["x-key"], api.log[3].headers["origin"]) == ("k", web.origin)
     assert web.targets == ["/", "/odd"]
-    assert fetched.note == f"3 of the page's requests failed, first {web / 'item'} (the method DELETE is not sent)"
+    assert response.note == f"3 of the page's requests failed, first {web / 'item'} (the method DELETE is not sent)"
 
 
-def test_cookies_reach_scripts_and_requests_but_not_the_next_page(stage, site):
+def test_cookies_reach_scripts_and_requests_but_not_the_next_page(harness, site):
     first = scripted("document.cookie = 'own=3'; localStorage.a = 1; say(document.cookie); fetch('/api')")
     first.headers |= {"Set-Cookie": "session=2; HttpOnly"}
     second = scripted("say(`${document.cookie}|${localStorage.length}|${navigator.userAgent}`)")
     web = site({"/": first, "/second": second})
-    assert said(stage.render(web / "", cookies="given=1; session=2; __Host-refused=0")) == ["given=1; own=3"]
+    assert said(harness.render(web / "", cookies="given=1; session=2; __Host-refused=0")) == ["given=1; own=3"]
     assert sorted(web.log[1].headers["cookie"].split("; ")) == ["given=1", "own=3", "session=2"]
-    assert said(stage.render(web / "second")) == ["|0|tester/1"]
+    assert said(harness.render(web / "second")) == ["|0|tester/1"]
 
 
-def test_a_bundle_is_fetched_once_for_a_job_unless_it_forbids_that(stage, site):
+def test_a_bundle_is_fetched_once_for_a_job_unless_it_forbids_that(harness, site):
     shell = scripted("", "<script defer src=/app.js></script><script defer src=/fresh.js></script>")
     fresh = script("say('fresh')", Cache_Control="private, no-store")
     web = site({"/": shell, "/app.js": script("say('app')"), "/fresh.js": fresh})
-    pages = [stage.begin(web / "", job=job) for job in (b"one", b"one", b"one", b"two")]
+    pages = [harness.begin(web / "", job=job) for job in (b"one", b"one", b"one", b"two")]
     assert [said(each.result()) for each in pages] == [["app", "fresh"]] * 4
     assert (web.targets.count("/app.js"), web.targets.count("/fresh.js")) == (2, 4)
 
 
-def test_requests_are_bounded_in_number_at_once_and_in_bytes(stage, site, monkeypatch):
-    monkeypatch.setattr(traffic, "MAX_REQUESTS", 20)
-    monkeypatch.setattr(traffic, "MAX_BYTES", 1 << 20)
+def test_requests_are_bounded_in_number_at_once_and_in_bytes(harness, site, monkeypatch):
+    monkeypatch.setattr(subrequests, "MAX_REQUESTS", 20)
+    monkeypatch.setattr(subrequests, "MAX_BYTES", 1 << 20)
     many = scripted(TRY + "for (let n = 0; n < 30; n++) attempt('/' + n)")
     large = scripted(TRY + "(async () => { for (let n = 0; n < 4; n++) await attempt('/big') })()")
     web = site(lambda request: many if request.target == "/" else Reply("ok", after=0.1))
     heavy = site({"/": large, "/big": text("x" * 600_000)})
-    counted, weighed = stage.begin(web / ""), stage.begin(heavy / "")
-    assert sorted(said(counted.result())) == ["failed"] * 10 + ["ok"] * 20 and most_open(web) <= traffic.AT_ONCE
+    counted, weighed = harness.begin(web / ""), harness.begin(heavy / "")
+    assert (
+        sorted(said(counted.result())) == ["failed"] * 10 + ["ok"] * 20 and most_open(web) <= subrequests.MAX_CONCURRENT
+    )
     assert "over 20 requests" in counted.result().note
     assert said(weighed.result())[1:] == ["failed"] * 3 and heavy.targets.count("/big") == 2
 
 
 @pytest.mark.parametrize("error", [LookupError, TimeoutError])
-def test_what_load_raises_is_raised(stage, site, error):
+def test_what_load_raises_is_raised(harness, site, error):
     async def load(request):
         raise error("the job is paused")
 
     with pytest.raises(error, match="paused"):
-        stage.render(site({"/": scripted("fetch('/a'); fetch('/b')")}) / "", load=load)
+        harness.render(site({"/": scripted("fetch('/a'); fetch('/b')")}) / "", load=load)
 
 
-def test_a_cancelled_page_closes_its_tab(stage, site):
+def test_a_cancelled_page_closes_its_tab(harness, site):
     held = Reply(after=threading.Event())
     web = site({"/": scripted("fetch('/held')"), "/held": held, "/next": scripted("")})
-    rendering = stage.begin(web / "")
+    rendering = harness.begin(web / "")
     until(lambda: "/held" in web.targets, "the request")
-    [browser] = stage.renderer._pool._browsers
+    [browser] = harness.renderer._pool._browsers
     rendering.cancel()
     until(lambda: len(browser._connection.contexts) == 1, "only the browser's own context")
-    assert is_rendered(stage.render(web / "next"))
+    assert is_rendered(harness.render(web / "next"))
     held.after.set()

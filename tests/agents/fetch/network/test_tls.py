@@ -1,0 +1,163 @@
+"""TLS handshakes, certificates and their errors."""
+
+import asyncio
+import ssl
+from datetime import UTC, datetime
+
+import pytest
+import trustme
+
+from tests.agents.fetch.net import Gate, until
+from tests.agents.fetch.packing import markup
+from tests.agents.fetch.site import closing, head, response
+
+AUTHORITY, STRANGER = trustme.CA(), trustme.CA()
+LONG_AGO = {"not_before": datetime(2001, 1, 1, tzinfo=UTC), "not_after": datetime(2002, 1, 1, tzinfo=UTC)}
+
+
+@pytest.fixture(autouse=True)
+def trusted(tmp_path, monkeypatch):
+    AUTHORITY.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+
+
+def context(name="127.0.0.1", authority=AUTHORITY, **keywords):
+    server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(name, **keywords).configure_cert(server)
+    return server
+
+
+@pytest.mark.usefixtures("each_loop")
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+async def test_pages_of_every_size_on_one_connection(net, version):
+    server = context()
+    server.maximum_version = version
+    pages = [markup(size) for size in (10, 16_384, 70_000, 2_000_000, 10)]
+    site = await net.serve(*map(response, pages[:-1]), closing(head() + pages[-1]), tls=server)
+    assert [(await net.fetch(site.url)).body for _ in pages] == pages
+    assert site.connections == 1
+
+
+@pytest.mark.parametrize(
+    ("host", "certified", "indicated"),
+    [
+        ("site.test", "site.test", "site.test"),
+        ("site.test.", "site.test", "site.test"),
+        ("www.site.test", "*.site.test", "www.site.test"),
+        ("xn--gre-6ka8l.test", "grüße.test", "xn--gre-6ka8l.test"),
+        ("127.0.0.1", "127.0.0.1", None),
+    ],
+)
+async def test_the_name_and_protocol_offered(net, host, certified, indicated):
+    server, names = context(certified), []
+    server.set_alpn_protocols(["h2", "http/1.1"])
+    server.sni_callback = lambda _, name, __: names.append(name)
+    net.dns.add(host.removesuffix("."), "127.0.0.1")
+    site = await net.serve(tls=server)
+    await net.fetch(site.url_for(host))
+    assert names == [indicated]
+    assert site.writers[0].get_extra_info("ssl_object").selected_alpn_protocol() == "http/1.1"
+
+
+async def test_a_chain_through_an_intermediate(net):
+    site = await net.serve(tls=context(authority=AUTHORITY.create_child_ca()))
+    assert (await net.fetch(site.url)).body == b"page"
+
+
+@pytest.mark.parametrize(
+    ("certificate", "cause"),
+    [
+        ({"name": "site.test", "authority": STRANGER}, "unable to get local issuer certificate"),
+        ({"name": "site.test", **LONG_AGO}, "certificate has expired"),
+        ({"name": "other.test"}, "Hostname mismatch"),
+        ({"name": "127.0.0.1"}, "Hostname mismatch"),
+    ],
+)
+async def test_a_bad_certificate_passes_only_where_verifying_is_off(net, certificate, cause):
+    net.dns.add("site.test", "127.0.0.1")
+    site, gate = await net.serve(tls=context(**certificate)), Gate()
+    assert (await net.fetch(site.url_for("site.test"), verify_tls=False)).body == b"page"
+    error = await net.failure(site.url_for("site.test"), gate)  # not on the connection that is now idle
+    assert (error.reason, error.retryable, gate.calls, len(site.requests)) == ("tls_error", False, [], 1)
+    assert error.detail.startswith(f"bad certificate: {cause}")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+async def test_tls_1_0_passes_only_where_verifying_is_off(net):
+    server = context()
+    server.set_ciphers("DEFAULT:@SECLEVEL=0")
+    server.minimum_version = server.maximum_version = ssl.TLSVersion.TLSv1
+    site = await net.serve(tls=server)
+    assert (await net.failure(site.url)).reason == "tls_error"
+    assert (await net.fetch(site.url, verify_tls=False)).body == b"page"
+
+
+async def test_a_missing_file_of_authorities_is_named(net, monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    error = await net.failure((await net.serve(tls=context())).url)
+    assert (error.reason, error.retryable) == ("tls_error", False)
+    assert "missing.pem (SSL_CERT_FILE)" in error.detail
+
+
+async def test_without_the_variable_only_the_usual_authorities_are_trusted(net, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    assert (await net.failure((await net.serve(tls=context())).url)).detail.startswith("bad certificate")
+
+
+async def test_a_server_that_wants_a_client_certificate(net):
+    server = context()
+    server.verify_mode = ssl.CERT_REQUIRED
+    site = await net.serve(tls=server)
+    assert (await net.failure(site.url)).reason in ("tls_error", "connect_error")  # its alert may be lost in a reset
+    assert site.requests == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "detail", "retryable"),
+    [
+        (response(status=400), "the server does not speak TLS on this port", False),
+        (b"", "the connection closed in the TLS handshake", True),
+        (b"\x15\x03\x03\x00\x02\x02\x28", "alert handshake failure", True),
+    ],
+)
+async def test_a_handshake_that_fails(net, answer, detail, retryable):
+    listener, loop = net.reserve(), asyncio.get_running_loop()
+    listener.listen()
+    listener.setblocking(False)
+    failure = asyncio.create_task(net.failure(f"https://127.0.0.1:{listener.getsockname()[1]}/"))
+    with (await loop.sock_accept(listener))[0] as peer:
+        await loop.sock_recv(peer, 65536)
+        await loop.sock_sendall(peer, answer)
+    error = await failure
+    assert (error.reason, error.retryable) == ("tls_error", retryable)
+    assert error.detail.endswith(detail)
+
+
+async def test_a_handshake_that_hangs(net, skip):
+    listener, loop = net.reserve(), asyncio.get_running_loop()
+    listener.listen()
+    listener.setblocking(False)
+    failure = asyncio.create_task(net.failure(f"https://127.0.0.1:{listener.getsockname()[1]}/"))
+    with (await loop.sock_accept(listener))[0] as peer:
+        await loop.sock_recv(peer, 65536)
+        skip(61)
+        assert str(await failure) == "timeout: no TLS handshake in 60 s"
+
+
+async def test_a_body_may_end_with_no_close_notify(net):
+    gate = Gate()
+
+    async def reply(writer):
+        writer.write(head() + b"page")
+        await until(lambda: "answered" in gate.calls)
+        writer.transport.abort()
+
+    result = await net.fetch((await net.serve(reply, tls=context())).url, gate)
+    assert (result.body, result.cut) == (b"page", False)
+
+
+async def test_a_kept_connection_that_the_server_closes_is_replaced(net):
+    site = await net.serve(response(), closing(b""), response(b"again"), tls=context())
+    await net.fetch(site.url)
+    assert ((await net.fetch(site.url)).body, site.connections) == (b"again", 2)
