@@ -30,8 +30,8 @@ class Checkout:
 
     @property
     def variables(self):
-        """PYTHONPATH comes before the installed package. Compiled files are kept, since they show what ran."""
-        return {"PYTHONPATH": str(self.folder), "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": ""}
+        """PYTHONPATH comes before the installed package. Bytecode is kept, so that only one process compiles it."""
+        return {"PYTHONPATH": str(self.folder), "PYTHONDONTWRITEBYTECODE": ""}
 
     def start(self, *arguments, log_file, cwd, **settings):
         """Starts a `crawlstream` command."""
@@ -48,11 +48,6 @@ class Checkout:
         done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=200)
         assert done.returncode == 0, done.stderr
         return done.stdout
-
-    def has_run(self, module_file):
-        """Whether any process has imported this file of the checkout."""
-        path = self.folder / module_file
-        return any(path.parent.glob(f"__pycache__/{path.stem}.*.pyc"))
 
     def read(self, path):
         return (self.folder / path).read_text()

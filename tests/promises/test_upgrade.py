@@ -150,6 +150,7 @@ def crawl_halfway(release, deployment, web):
 
     # Only a worker that stops cleanly writes tables this small to disk. `crawl` starts it again.
     [worker] = [child for child in psutil.Process(crawl.popen.pid).children() if child.cmdline()[-1] == "worker"]
+    assert worker.environ()["PYTHONPATH"] == str(release.folder), "the worker does not run the release's code"
     worker.terminate()
     deployment.wait_until(lambda: "Stopping" in deployment.worker_log(), crawl)
     web.restarted.set()
@@ -161,7 +162,6 @@ def crawl_halfway(release, deployment, web):
     export.kill()
     until(lambda: all(map(has_ended, children)), "the crawl's children to die with it")
     web.killed.set()
-    assert release.has_run("agents/pipeline.py"), "the workers did not run the release's code"
     assert any(deployment.state.rglob("*.sst")), "the release left no tables"
 
 
