@@ -1,23 +1,307 @@
-"""The Faust agents: one for each input topic. Each hands its batches to the partition that they belong to."""
+"""The crawl at a glance: its Faust agents, the stages of one partition, and the order in which a URL meets them.
 
-from collections.abc import Awaitable, Callable
-from typing import Any
+    seeds -> route -> urls -> admit -> [frontier] -> schedule -> download -> retry -> render -> parse -> emit
+                        ^       ^                                                                 |        |
+                        |       +---------------- links of this partition's domains --------------+        +-> pages
+                        +------------------------ links of other partitions' domains -------------+        +-> links
+                                                                                                           +-> unfetched
+    every transaction -> progress -> count -> events, status
 
-from crawlstream.agents.shard import Shard
-from crawlstream.streams.faust_hooks import App, batch_of
-from crawlstream.streams.ownership import InputRecord
+Only this file sees everything. Each stage is handed its own tables and policies, and the stages that come after it.
+"""
 
-Handler = Callable[[Shard, InputRecord], Awaitable[None]]
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from crawlstream.agents.control.cleanup import Cleanup
+from crawlstream.agents.control.explain import Explainer
+from crawlstream.agents.control.report import Reporter
+from crawlstream.agents.fetch.gate import PostponedError
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.resources import WorkerResources
+from crawlstream.agents.stages.admit import Admitter
+from crawlstream.agents.stages.complete import Completions
+from crawlstream.agents.stages.download import Download, Downloader
+from crawlstream.agents.stages.duplicates import Duplicates
+from crawlstream.agents.stages.emit import Emitter
+from crawlstream.agents.stages.errors import InternalErrors
+from crawlstream.agents.stages.fetch_policy import FetchPolicy
+from crawlstream.agents.stages.inputs import InputReader
+from crawlstream.agents.stages.parse import ResponseHandler
+from crawlstream.agents.stages.progress import JobTotals
+from crawlstream.agents.stages.render import RenderStage
+from crawlstream.agents.stages.retry import Requeuer, RetryStage
+from crawlstream.agents.stages.robots import RobotsStage
+from crawlstream.agents.stages.route import Router
+from crawlstream.agents.stages.schedule import Scheduler
+from crawlstream.agents.stages.sitemaps import SitemapStage
+from crawlstream.agents.stages.slot import FetchSlot
+from crawlstream.agents.stages.subrequests import Subrequests
+from crawlstream.agents.stages.traps import Traps
+from crawlstream.agents.stages.url_hooks import UrlHooks
+from crawlstream.agents.tables.frontier import Entry
+from crawlstream.agents.tables.partition_tables import PartitionTables
+from crawlstream.agents.telemetry.traces import Traces
+from crawlstream.schemas.control import Question
+from crawlstream.schemas.messages import ROBOTS, SITEMAP, Refusal
+from crawlstream.streams.clock import now
+from crawlstream.streams.names import SEEN
+from crawlstream.streams.partition import InputRecord, Partition
+
+if TYPE_CHECKING:
+    from faust import StreamT
+
+    from crawlstream.streams.faust_hooks import App
+    from crawlstream.streams.ownership import Batch
+
+T = TypeVar("T")
 
 
-def add_agents(app: App) -> None:
-    def add(name: str, topic: str, handle: Handler) -> None:
-        async def agent(stream: Any) -> None:
-            async for event in stream.events():
-                await app.host.owner.feed(batch_of(event), handle)
+def add_agents(app: "App") -> None:
+    """An agent for each input topic. An event is one poll's records of one partition, for that partition's pipeline."""
+    seeds_topic = app.raw_topic(app.names.seeds)
+    urls_topic = app.raw_topic(app.names.urls)
+    progress_topic = app.raw_topic(app.names.progress)
 
-        app.agent(app.raw_topic(topic), name=name)(agent)
+    @app.agent(seeds_topic, name="route")
+    async def route(seeds: "StreamT[Batch]") -> None:
+        async for batch in app.batches(seeds):
+            await app.process(batch, PartitionPipeline.route)
 
-    add("route", app.names.seeds, lambda shard, record: shard.inbox.seed(record))
-    add("admit", app.names.urls, lambda shard, record: shard.inbox.urls(record))
-    add("count", app.names.progress, lambda shard, record: shard.inbox.progress(record))
+    @app.agent(urls_topic, name="admit")
+    async def admit(urls: "StreamT[Batch]") -> None:
+        async for batch in app.batches(urls):
+            await app.process(batch, PartitionPipeline.admit)
+
+    @app.agent(progress_topic, name="count")
+    async def count(progress: "StreamT[Batch]") -> None:
+        async for batch in app.batches(progress):
+            await app.process(batch, PartitionPipeline.count)
+
+
+class PartitionPipeline:
+    """The crawl of one partition's domains. PartitionOwner makes one whenever the worker is given a partition."""
+
+    def __init__(self, partition: Partition, worker: WorkerResources) -> None:
+        names = worker.topics.names
+        jobs = worker.jobs
+        partitioner = worker.partitioner
+        metrics = worker.metrics
+        self._partition = partition
+        self._worker = worker
+        self._flushed_at = 0.0
+
+        self.tables = tables = PartitionTables(partition, partitioner, names)
+        seen = tables.seen
+        frontier = tables.frontier
+        hosts = tables.hosts
+        counters = tables.counters
+        self._traces = traces = Traces(worker.tracer, partition.number)
+        self._errors = errors = InternalErrors(metrics)
+
+        # The way out. A stage is built before those that hand on to it, so the last comes first.
+        self._totals = JobTotals(partition, worker.topics, partitioner.partitions, jobs, tables.outbox)
+        emitter = Emitter(partition, names, tables.sequence, counters, metrics, traces)
+        self._robots = robots = RobotsStage(
+            partition.number, partitioner, tables.robots, worker.robots_cache, hosts, frontier, tables.outbox
+        )
+        self._completions = completions = Completions(
+            seen, frontier, tables.delayed, hosts, counters, robots, emitter, traces
+        )
+
+        # The way in. Admit only writes to the frontier, so the parse stage can hand its links back to it.
+        admitter = Admitter(
+            partition.number,
+            partitioner,
+            seen,
+            frontier,
+            tables.hook_queue,
+            tables.outbox,
+            counters,
+            emitter,
+            errors,
+            metrics,
+            traces,
+            has_url_hooks=worker.url_hooks is not None,
+        )
+        router = Router(partitioner, seen, traces, admitter, emitter)
+        self._inputs = InputReader(partition, jobs, counters, router, admitter, robots, self._totals)
+        self._url_hooks = UrlHooks(
+            partition,
+            jobs,
+            worker.url_hooks,
+            tables.hook_queue,
+            frontier,
+            seen,
+            counters,
+            completions,
+            errors,
+            worker.crash_guard,
+        )
+
+        # From a response back to its request.
+        traps = Traps(partition.tables[SEEN])
+        duplicates = Duplicates(partition.tables[SEEN], worker.redis)
+        self._sitemaps = sitemaps = SitemapStage(partition, admitter, completions)
+        self._responses = ResponseHandler(
+            partition,
+            worker.parser_threads,
+            worker.page_hooks,
+            seen,
+            traps,
+            duplicates,
+            sitemaps,
+            admitter,
+            emitter,
+            completions,
+            traces,
+        )
+        subrequests = Subrequests(
+            partition,
+            jobs,
+            hosts,
+            worker.client,
+            worker.robots_cache,
+            worker.subrequest_robots,
+            errors,
+            worker.request_log,
+        )
+        self._render = RenderStage(worker.renderer, worker.browser_load, worker.client, subrequests)
+        self._retry = RetryStage(partition, worker.retry_policy, hosts, frontier, tables.delayed)
+        self._requeuer = Requeuer(partition, jobs, tables.delayed, frontier, seen, counters, traces)
+        self._downloader = Downloader(
+            partition, jobs, hosts, worker.client, worker.limiter, errors, metrics, worker.request_log, traces
+        )
+        policy = FetchPolicy(jobs, robots, sitemaps, traps, worker.crash_guard, seeds_only=worker.seeds_only)
+        self._scheduler = Scheduler(
+            partition,
+            jobs,
+            frontier,
+            hosts,
+            counters,
+            policy,
+            worker.dispatcher,
+            worker.limiter,
+            self._render,
+            completions,
+            errors,
+            metrics.lateness,
+            fetch=self._fetch,
+        )
+
+        # For the operator.
+        self._cleanup = Cleanup(partition, counters, tables.hook_queue, self._requeuer)
+        self._explainer = Explainer(
+            partition, names.status, jobs, partitioner, seen, frontier, tables.hook_queue, hosts
+        )
+        self._reporter = Reporter(partition, names.status, worker.name, hosts)
+
+    # What the Faust agents call.
+
+    async def route(self, record: InputRecord) -> None:
+        await self._inputs.read_seed(record)
+
+    async def admit(self, record: InputRecord) -> None:
+        await self._inputs.read_urls(record)
+
+    async def count(self, record: InputRecord) -> None:
+        await self._inputs.read_progress(record)
+
+    # What the scheduler calls, for each URL whose time has come.
+
+    async def _fetch(self, slot: FetchSlot, entry: Entry) -> None:
+        """One try for one URL. Whatever goes wrong in it costs only that URL."""
+        download = None
+        try:
+            downloading = self._downloader.download(slot, entry.task)
+            download = await (self._watched(entry, downloading) if self._worker.has_fetch_hooks else downloading)
+            final = self._retry.review(slot, entry, download)
+            if final is None:  # it is queued for another try
+                return
+            if slot.renders and download.prepared and download.response:
+                rendered = await self._render.render(slot.state, final.task, download.prepared, download.response)
+                download = download._replace(response=rendered)
+            await self._watched(final, self._handle(slot, final, download))
+        except PostponedError:
+            self.tables.frontier.put_back(entry)
+        except Exception as error:
+            refusal = self._errors.report(entry.job, entry.task, error)
+            if entry.queue.is_taken(entry.key):  # otherwise it had already been completed
+                self._completions.dropped(slot, entry, refusal)
+        finally:
+            if download and download.response:
+                download.response.release()
+
+    async def _handle(self, slot: FetchSlot, entry: Entry, download: Download) -> None:
+        """Hands an outcome that stands to the stage for its kind of task, which completes the task."""
+        kind = entry.task.kind
+        response = download.response
+        if kind == ROBOTS and download.error:
+            self._robots.handle_error(entry, download.error)
+        elif response is None:
+            assert download.error is not None
+            self._completions.unfetched(entry, Refusal(download.error.reason, download.error.detail))
+        elif kind == ROBOTS:
+            self._robots.handle_response(entry, response, download.cookie)
+        elif kind == SITEMAP:
+            await self._sitemaps.handle_response(entry, response, download.cookie)
+        else:
+            await self._responses.handle_page(slot, entry, response, download.cookie)
+
+    def _watched(self, entry: Entry, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+        return self._worker.crash_guard.watch(self._partition, entry.seen_key, entry.task, work)
+
+    # What the Partition calls: see PartitionProcessor.
+
+    async def start(self) -> None:
+        jobs = self._worker.jobs
+        await jobs.sync()  # the tables may name jobs that were defined a moment ago
+        await self.tables.load(jobs.by_id)
+        if self._partition.closed:
+            return
+        self._totals.start()
+        jobs.listeners.add(self)
+        for job in list(jobs.by_id.values()):
+            self._totals.job_changed(job)
+            self._cleanup.job_changed(job)
+        self._scheduler.start(self._robots.answered)
+        for background in (self._url_hooks, self._requeuer, self._reporter):
+            self._partition.spawn(background.run())
+        self._partition.spawn(self.tables.counters.return_idle_permits())
+
+    def flush(self) -> None:
+        self._flushed_at = now()
+        self._totals.flush()
+        self.tables.flush()
+        self._traces.flush()
+
+    def committed(self) -> None:
+        self.tables.committed()
+        self._traces.committed()
+        self._worker.metrics.commit_seconds.observe(now() - self._flushed_at)
+
+    def resume(self) -> None:
+        self._scheduler.resume()
+
+    def is_busy(self) -> bool:
+        return self._scheduler.has_requests_out()
+
+    def close(self) -> None:
+        self._worker.jobs.listeners.discard(self)
+        self._scheduler.close()
+        self._traces.close()
+
+    # What the JobRegistry calls: see JobListener.
+
+    def job_changed(self, job: Job) -> None:
+        with self._partition.failing_on_error():
+            for stage in (self._scheduler, self._url_hooks, self._totals, self._cleanup):
+                stage.job_changed(job)
+
+    def blocks_changed(self) -> None:
+        with self._partition.failing_on_error():
+            self._scheduler.blocks_changed()
+
+    def answer(self, question: Question) -> None:
+        with self._partition.failing_on_error():
+            self._explainer.answer(question)

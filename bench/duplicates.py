@@ -61,7 +61,7 @@ def readings(files, words, place, untitled=False):
 
 def read(job, url, body):
     text = "text" in job.options.keep
-    document = read_document(url, HEADERS, body, token=job.token, want_text=text, want_link_text=False)
+    document = read_document(url, HEADERS, body, token=job.robots_token, want_text=text, want_link_text=False)
     return Response(200, HEADERS, body=body), document, sha256(body).digest()
 
 

@@ -147,7 +147,7 @@ def _queue_up(submitter, origins, count):
         if full := batchers[partition].add(message):
             records.append((names.urls, partition, None, full, None))
 
-    owners = [submitter.partitioner.of(origin)[1] for origin in origins]
+    owners = [submitter.partitioner.partition_of(origin) for origin in origins]
     for number in range(count):
         origin = origins[host := number // 10 % len(origins)]
         url, parent = f"{origin}/articles/{number}/a-title-of-some-length", f"{origin}/articles/{number // 50}/a-parent"

@@ -1,4 +1,4 @@
-"""The timers alone: the dispatcher, its ready queue and each host's pace, with no frontier and no request."""
+"""The timers alone: the dispatcher, its ready queue and each host's rate limiter, with no frontier and no request."""
 
 import asyncio
 import gc
@@ -9,8 +9,8 @@ from statistics import median, quantiles
 
 import uvloop
 
-from crawlstream.agents.policies.rate_limit import Pace
-from crawlstream.agents.policies.ready_queue import Alarm, ReadyQueue
+from crawlstream.agents.policies.rate_limit import RateLimiter
+from crawlstream.agents.policies.ready_queue import ReadyQueue, Timer
 from crawlstream.agents.stages.dispatch import Dispatcher
 from crawlstream.streams.clock import now
 
@@ -33,15 +33,15 @@ class _Heap(ReadyQueue):
         super().__init__()
         self.timers, self.order = [], itertools.count()
 
-    def at(self, alarm, due):
-        heapq.heappush(self.timers, (due, next(self.order), alarm))
+    def add_at(self, timer, due):
+        heapq.heappush(self.timers, (due, next(self.order), timer))
 
     def next_time(self):
         return min(super().next_time(), self.timers[0][0] if self.timers else math.inf)
 
     def pop(self, now):
         while self.timers and self.timers[0][0] <= now:
-            self.soon(heapq.heappop(self.timers)[2])
+            self.add_ready(heapq.heappop(self.timers)[2])
         return ReadyQueue.pop(self, now)
 
 
@@ -52,15 +52,15 @@ async def _dispatch(timers, offered):
 
     class Host:
         def __init__(self, first):
-            self.pace, self.left, self.alarm = Pace(first - delay), EACH, Alarm(self.serve)
-            dispatcher.at(self.alarm, first)
+            self.limiter, self.left, self.timer = RateLimiter(first - delay), EACH, Timer(self.serve)
+            dispatcher.call_at(self.timer, first)
 
         def serve(self, moment):
-            lateness.append(moment - self.pace.next_start(delay))
-            self.pace.plan(moment)
+            lateness.append(moment - self.limiter.next_start(delay))
+            self.limiter.reserve(moment)
             self.left -= 1
             if self.left:
-                dispatcher.at(self.alarm, moment + delay)
+                dispatcher.call_at(self.timer, moment + delay)
             elif len(lateness) == HOSTS * EACH:
                 done.set()
 

@@ -7,13 +7,11 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-from crawlstream.agents.control.backlog import Survey
+from crawlstream.agents.control.backlog import BacklogEstimate
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.ready_queue import Alarm
-from crawlstream.agents.tables.counters import Account
+from crawlstream.agents.tables.counters import JobState
 from crawlstream.agents.tables.frontier import HostQueue
-from crawlstream.agents.tables.hosts import Hosts
-from crawlstream.agents.telemetry.fetches import FetchNotes
+from crawlstream.agents.tables.hosts import HostTable
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.jobs import JobSpec
@@ -25,29 +23,29 @@ from crawlstream.worker.telemetry import open_telemetry
 from tests.agents.telemetry.collector import Collector
 
 JOB, URL = Job(JobSpec("job", JobOptions())), "https://www.example.com/articles/123/a-title-of-some-length"
+ADDRESS = "192.0.2.1"
 
 
 def per_page(settings, pages):
     """Microseconds for the calls that the stages make for one page: on the event loop, and in all threads."""
     telemetry = open_telemetry(settings, "bench", exit)
-    counts, traces = telemetry.counts, telemetry.tracer and Traces(telemetry.tracer, 0)
-    notes, fetched = FetchNotes(telemetry, traces), Response(200, {}, body=b"x" * 14_000, elapsed=0.05)
-    turn = SimpleNamespace(line=SimpleNamespace(job=JOB), logged=None, probe=False, written=now(), address="192.0.2.1")
+    metrics, traces, log = telemetry.metrics, Traces(telemetry.tracer, 0), telemetry.request_log
+    response = Response(200, {}, body=b"x" * 14_000, elapsed=0.05)
     started = time.thread_time(), time.process_time()
     for _ in range(pages):
         task = Task(JOB.id, URL)
-        counts.lateness.observe(now() - turn.written)
-        if traces:
-            traces.sample("link", JOB, (task,))
-            traces.queued(JOB, (task,))
-        if notes.requests:
-            turn.logged = notes.requests.request(JOB, task, URL, PAGE)
-            turn.logged.sending(turn.address)
-        notes.ended(turn, task, fetched, None)
-        counts.pages += 1
-        notes.stage_ended("parse", JOB, task)
+        metrics.lateness.observe(0.001)
+        [task] = traces.queued(JOB, traces.links(JOB, [task], task))
+        if log:
+            logged = log.request(JOB, URL, PAGE, task)
+            logged.sending(ADDRESS)
+            logged.ended_with(response, None)
+        metrics.count_fetch(response, None, 60)
+        task = traces.fetched(JOB, task, now(), ADDRESS, response, None)
+        task = traces.stage_ended("parse", JOB, task)
+        metrics.pages += 1
+        traces.staged(JOB, task, "page")
         if task.traceparent:
-            traces.staged(JOB, task, "page")
             traces.flush()
             traces.committed()
     if telemetry.tracer:
@@ -55,14 +53,16 @@ def per_page(settings, pages):
     return (time.thread_time() - started[0]) / pages * 1e6, (time.process_time() - started[1]) / pages * 1e6
 
 
-async def survey(count):
-    table, partitioner = SimpleNamespace(get=lambda key: None), SimpleNamespace(of=lambda origin: (origin, 0))
-    hosts, account = Hosts(table, partitioner, 0.0, lambda domain: Alarm(print)), Account(JOB, None)
+async def estimate_backlog(count):
+    table = SimpleNamespace(get=lambda key: None)
+    hosts = HostTable(table, SimpleNamespace(domain_of=lambda origin: origin), 0.0)
+    job_state = JobState(JOB, None)
     for number in range(count):
-        hosts.join(HostQueue(table, b"http://d%d.test\0%b\1" % (number, JOB.id), 100), account).origin.address = number
+        queue = HostQueue(table, b"http://d%d.test\0%b\1" % (number, JOB.id), 100)
+        hosts.add(queue, job_state, print).origin.address = number
     started = time.thread_time()
-    backlog = await Survey(now()).of(hosts.origins.values())
-    print(f"A survey of {count:,} domains: {time.thread_time() - started:.2f} s, {backlog.fetchable:,} fetchable")
+    backlog = await BacklogEstimate(now()).add(hosts.origins.values())
+    print(f"The backlog of {count:,} domains: {time.thread_time() - started:.2f} s, {backlog.fetchable:,} fetchable")
 
 
 if __name__ == "__main__":
@@ -73,4 +73,4 @@ if __name__ == "__main__":
         os.environ.update(each.split("=", 1) for each in collector.env()[1:])
         loop, whole = per_page(Settings(trace_sample=1), 1000)
     print(f"A sampled page: {loop:.0f} µs on the loop, {whole:.0f} µs with sending and receiving its spans")
-    asyncio.run(survey(100_000))
+    asyncio.run(estimate_backlog(100_000))

@@ -20,11 +20,15 @@ class UnreadableRecordError(ValueError):
 
 
 class FormatError(CrawlstreamError):
+    """Stored data that a later release wrote."""
+
     def __init__(self, what: str, version: object) -> None:
         super().__init__(f"{what} has format {version}, and this release reads format {FORMAT}: upgrade crawlstream")
 
 
 class Codec(Generic[T]):
+    """Encodes and decodes one type, as a table's row or as a record of an internal topic."""
+
     def __init__(self, kind: type[T] | Any) -> None:
         self._decode = msgspec.msgpack.Decoder(kind).decode
 
@@ -47,3 +51,16 @@ class Codec(Generic[T]):
             return self.from_row(record[len(_MAGIC) :])
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise UnreadableRecordError(f"a damaged record ({error})") from None
+
+
+def is_ours(record: bytes | None) -> bool:
+    """Whether some release of crawlstream wrote it, readable or not."""
+    return record is not None and record.startswith(_MAGIC)
+
+
+def salvage(record: bytes, kind: type[T]) -> T | None:
+    """The fields of an unreadable record that `kind` names, whatever its format version. None if they are lost too."""
+    try:
+        return msgspec.msgpack.decode(record[len(_MAGIC) + 1 :], type=kind)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None

@@ -17,21 +17,26 @@ TOP: Final = 10  # so many of the busiest domains are reported, and of the sicke
 
 
 class Order(msgspec.Struct, frozen=True):
-    """It has a key of its own, so that a change of options made at the same moment does not undo it."""
+    """The operator's order to pause, resume, cancel or delete a job.
+
+    It has a key of its own, so that a change of options made at the same moment does not undo it.
+    """
 
     job: bytes
     state: State
-    offset: int = 0  # of `progress`: the job has work before it, which its ledger may not have read yet
+    offset: int = 0  # of `progress`: the job has work before it, which its totals may not include yet
 
 
 class Block(msgspec.Struct, frozen=True):
+    """The operator's order that no job fetch from a domain, or the end of that order."""
+
     domain: str  # with its subdomains
     at: float
     lifted: bool = False
 
 
 class Question(msgspec.Struct, frozen=True):
-    """For the owner of the URL's partition. One that is asked while nobody owns it gets no answer."""
+    """The `explain` command's question to the owner of a URL's partition. It gets no answer while there is none."""
 
     id: bytes
     job: bytes
@@ -39,6 +44,8 @@ class Question(msgspec.Struct, frozen=True):
 
 
 class Explanation(msgspec.Struct):
+    """The answer to the Question with this `id`."""
+
     id: bytes
     state: Literal["fetched", "queued", "unfetched", "out_of_scope", "unknown"]
     reason: str | None = None
@@ -52,7 +59,7 @@ class Explanation(msgspec.Struct):
 
 
 class HostReport(msgspec.Struct, array_like=True):
-    """One job's dealings with one domain."""
+    """How one job is doing on one domain."""
 
     domain: str
     queued: int
@@ -68,6 +75,8 @@ class HostReport(msgspec.Struct, array_like=True):
 
 
 class JobReport(msgspec.Struct, array_like=True):
+    """How many domains a job has queued in one partition, and those that matter most."""
+
     job: bytes
     domains: int
     busiest: list[HostReport]
@@ -88,4 +97,5 @@ BLOCK: Codec[Block] = Codec(Block)
 QUESTION: Codec[Question] = Codec(Question)
 EXPLANATION: Codec[Explanation] = Codec(Explanation)
 REPORT: Codec[Report] = Codec(Report)
+CRASHES: Codec[dict[bytes, int]] = Codec(dict[bytes, int])  # by task, the workers that died while handling it
 CLEANED: Codec[State] = Codec(State)

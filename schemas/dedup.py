@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from urllib.parse import quote
 
+from crawlstream.schemas.http import Request
+
 # Not `sid`, `sessionid`, `ref` or `source`: on many sites those choose the content.
 DEFAULT_IGNORED_PARAMS: tuple[str, ...] = (
     *("utm_*", "mtm_*", "pk_campaign", "pk_kwd", "pk_medium", "pk_source", "_ga", "_gl", "_openstat"),
@@ -46,7 +48,10 @@ def _gap(parameter: re.Match[str]) -> str:
 
 
 class DedupRules:
-    """`ignored` names query and path parameters, in any case; `*` stands for any characters."""
+    """Gives each request the key under which a job remembers it.
+
+    `ignored` names query and path parameters that do not make a URL new, in any case. `*` stands for any characters.
+    """
 
     def __init__(self, ignored: Sequence[str]) -> None:
         names = "|".join(_name_pattern(name) for name in ignored if name) or "(?!)"
@@ -73,3 +78,10 @@ class DedupRules:
     def key(self, url: str) -> bytes:
         """The 16-byte BLAKE2b of the form."""
         return blake2b(self.form(url).encode(), digest_size=16).digest()
+
+    def request_key(self, request: Request) -> bytes:
+        """A GET with no body has its URL's key. Headers do not make a request new."""
+        key = self.key(request.url)
+        if request.method == "GET" and not request.body:
+            return key
+        return blake2b(b"%b%b %b" % (key, request.method.encode(), request.body), digest_size=16).digest()

@@ -31,6 +31,8 @@ def job_name(text: object) -> str:
 
 
 class JobSpec(msgspec.Struct, frozen=True):
+    """A job's definition, as the `jobs` topic holds it."""
+
     name: str
     options: JobOptions
     generation: int = 1  # a crawl afresh takes the next one, and so a new id
@@ -43,11 +45,14 @@ class JobSpec(msgspec.Struct, frozen=True):
 
 
 class Progress(msgspec.Struct, omit_defaults=True):
-    """What one transaction did for one job."""
+    """What one transaction did for one job. It travels on the `progress` topic, and is added to the job's Totals.
+
+    A hold keeps a job from finishing while `submit` or `retry` is still writing its input.
+    """
 
     job: bytes
     partition: int = -1  # -1 for `submit`
-    pending: int = 0  # created less settled
+    pending: int = 0  # tasks created, less those completed
     pages: int = 0
     errors: int = 0  # pages with a status of 400 or more
     left_scope: int = 0  # seeds that redirected to another domain
@@ -60,9 +65,12 @@ class Progress(msgspec.Struct, omit_defaults=True):
     abandoned: bool = False  # it is closed although its input was not all written
     scheduled: int = 0  # revisits planned, less those that came due or were dropped
     statuses: dict[int, int] = {}  # pages by HTTP status
+    dropped: int = 0  # pages that were fetched under a permit, and then not written
 
 
 class Totals(msgspec.Struct):
+    """The sum of a job's Progress records. It is a row of the `hosts` table, and is published on `status`."""
+
     job: bytes
     offset: int = 0  # the next record of `progress` that is not counted here
     run: int = 0
@@ -83,6 +91,8 @@ class Totals(msgspec.Struct):
     scheduled: int = 0
     state: str = "running"  # the operator's last order that has had its event
     statuses: dict[int, int] = {}  # pages by HTTP status; rows from before this field have counted none
+    dropped: int = 0
+    fault: str | None = None  # why workers cannot run the job's definition, if they cannot
 
     @property
     def unfetched(self) -> int:
@@ -90,6 +100,7 @@ class Totals(msgspec.Struct):
 
     @property
     def settled(self) -> bool:
+        """Whether no task is left and no more input is coming."""
         return not self.pending and not self.holds
 
     def begins_run(self, progress: Progress) -> bool:
@@ -99,11 +110,13 @@ class Totals(msgspec.Struct):
 
     def add(self, progress: Progress, offset: int) -> None:
         if self.begins_run(progress):
-            self.run, self.running = self.run + 1, True
+            self.run += 1
+            self.running = True
         self.offset = offset + 1
         self.pending += progress.pending
         self.pages += progress.pages
         self.errors += progress.errors
+        self.dropped += progress.dropped
         self.scheduled += progress.scheduled
         self.left_scope += progress.left_scope
         for reason, count in progress.reasons.items():
@@ -122,12 +135,16 @@ class Totals(msgspec.Struct):
         if progress.cursor is not None:
             self.holds[hold] = progress.cursor
             self.abandoned_holds.pop(hold, None)
-        elif (cursor := self.holds.pop(hold, None)) is None:
             return
-        elif progress.abandoned:
-            self.abandoned_holds = dict([*self.abandoned_holds.items(), (hold, cursor)][-_REMEMBERED_HOLDS:])
+        cursor = self.holds.pop(hold, None)
+        if cursor is None:
+            return
+        if progress.abandoned:
+            abandoned = [*self.abandoned_holds.items(), (hold, cursor)]
+            self.abandoned_holds = dict(abandoned[-_REMEMBERED_HOLDS:])
         else:
-            self.closed_holds = [*(each for each in self.closed_holds if each != hold), hold][-_REMEMBERED_HOLDS:]
+            others = [each for each in self.closed_holds if each != hold]
+            self.closed_holds = [*others, hold][-_REMEMBERED_HOLDS:]
 
 
 SPEC: Codec[JobSpec] = Codec(JobSpec)

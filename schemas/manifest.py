@@ -10,9 +10,12 @@ from crawlstream.schemas.version import FORMAT
 
 _RULES = {"partition_hash": "murmur2", "url_hash": "blake2b-128", "url_rules": "whatwg-1"}
 _CACHED_ORIGINS = 100_000
+_LONGEST_CACHED = 300
 
 
 class Manifest(msgspec.Struct, frozen=True):
+    """The first record of the `manifest` topic. A process whose own rules differ from it refuses to run."""
+
     format: int
     partitions: int
     partition_hash: str
@@ -43,21 +46,24 @@ def check_manifest(record: bytes, topic: str, partitions: int) -> Manifest:
 
 
 class Partitioner:
-    """Where an origin belongs."""
+    """Says which registrable domain, and so which partition, an origin belongs to."""
 
     def __init__(self, manifest: Manifest) -> None:
         self.partitions = manifest.partitions
         self._domains = Domains(manifest.suffix_list)
-        self._known: dict[str, tuple[str, int]] = {}
+        self._cache: dict[str, tuple[str, int]] = {}
 
-    def of(self, origin: str) -> tuple[str, int]:
-        """Its registrable domain and its partition."""
-        place = self._known.get(origin)
-        if place is None:
-            domain = self._domains.of(hostname_of(origin + "/"))
-            place = domain, partition_of(domain, self.partitions)
-            if len(self._known) >= _CACHED_ORIGINS:
-                self._known.clear()
-            if len(origin) < 300:
-                self._known[origin] = place
-        return place
+    def domain_of(self, origin: str) -> str:
+        return (self._cache.get(origin) or self._look_up(origin))[0]
+
+    def partition_of(self, origin: str) -> int:
+        return (self._cache.get(origin) or self._look_up(origin))[1]
+
+    def _look_up(self, origin: str) -> tuple[str, int]:
+        domain = self._domains.of(hostname_of(origin + "/"))
+        found = domain, partition_of(domain, self.partitions)
+        if len(self._cache) >= _CACHED_ORIGINS:
+            self._cache.clear()
+        if len(origin) < _LONGEST_CACHED:
+            self._cache[origin] = found
+        return found

@@ -1,26 +1,39 @@
-"""What travels on the `urls` topic, in batches. New fields go last, with a default."""
+"""The messages that partitions send each other on the `urls` topic, in batches.
 
-from typing import Final
+They are stored as arrays, so a new field goes last and has a default.
+"""
+
+from typing import Final, NamedTuple
 
 import msgspec
 
 from crawlstream.schemas.codec import Codec, encode
+from crawlstream.schemas.http import Request
 
+# The kinds of request. The first three are also the kinds of task.
 PAGE: Final = 0
 SITEMAP: Final = 1
 ROBOTS: Final = 2
 PROBE: Final = 3  # asks whether a host whose breaker is open is back
 RESOURCE: Final = 4  # what the browser asks for; never a task
 KIND_NAMES: Final = {PAGE: "page", SITEMAP: "sitemap", ROBOTS: "robots", PROBE: "probe", RESOURCE: "resource"}
-UNDATED: Final = 128
+
+UNDATED: Final = 128  # the staleness of a URL that no sitemap gave a date
 
 # One record is admitted without a pause, and must fit a cluster that takes 1 MB.
 _BATCH_MESSAGES = 1000
 _BATCH_BYTES = 800_000
 
 
-class LastVisit(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """What a URL gave the last time that it gave a real answer."""
+class Refusal(NamedTuple):
+    """Why a URL gives no page: the `reason` and `detail` of its `unfetched` record."""
+
+    reason: str
+    detail: str | None = None
+
+
+class LastVisit(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """What a URL gave the last time that it answered, so that a revisit can tell whether it has changed."""
 
     digest: bytes
     interval: float = 0.0  # until its next revisit
@@ -28,8 +41,11 @@ class LastVisit(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     modified: str | None = None
 
 
-class Task(msgspec.Struct, array_like=True, tag=1, omit_defaults=True, gc=False):
-    """A URL to fetch and where it came from. It is also the frontier's row."""
+class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
+    """A request to make for a job, and what it carries from the page or seed that led to it.
+
+    It is the frontier's row. It is never changed: a stage that has something to add hands on a copy.
+    """
 
     job: bytes
     url: str
@@ -37,41 +53,58 @@ class Task(msgspec.Struct, array_like=True, tag=1, omit_defaults=True, gc=False)
     depth: int = 0
     parent: str | None = None
     seed: str = ""
-    meta: bytes | None = None  # JSON
-    scope: str = ""  # the host, domain or prefix that is in scope; empty when nothing is
+    meta: bytes | None = None  # the seed's, as JSON
+    scope: str = ""  # the host, domain or prefix within which links are followed; empty when none is
     priority: int = 0
-    seeded_at: float = 0.0  # when the seed arrived
+    seeded_at: float = 0.0  # when its seed arrived, or its revisit came due
     attempts: int = 0
-    refetch: bool = False
-    redirects: tuple[bytes, ...] = ()  # the redirects that led here
-    sitemap_depth: int = 0  # the sitemap indexes that led here
+    refetch: bool = False  # fetch it even if the job has seen it
+    redirects: tuple[bytes, ...] = ()  # a hash of each redirect that led here
+    sitemap_depth: int = 0  # the number of sitemap indexes that led here
     robots_origin: str = ""  # the origin whose robots.txt this is
-    links_only: bool = False  # its page is already written, under a scope that followed nothing
+    links_only: bool = False  # its page is already written, under a scope that followed no link
     trail: bytes = b""  # what the trap detector noted of the way here
-    weight: int = 0  # by the job's URL patterns
+    weight: int = 0  # by --weights and plugins
     staleness: int = UNDATED  # by its sitemap's date: the least goes first
-    queued_at: float = 0.0  # when it was queued, if its job lets URLs expire; of a revisit, when it is due
+    queued_at: float = 0.0  # set only if its job lets URLs expire; of a revisit, when it is due
     last_visit: LastVisit | None = None
-    repeat: bool = False  # a revisit or `retry` led here
+    repeat: bool = False  # a revisit or the `retry` command led here
     revisit: bool = False
     is_source: bool = False  # it turned out to be a feed or a sitemap
     traced_at: float | None = None  # when its last span ended
     traceparent: str | None = None  # W3C trace context, if it is sampled; a redirect keeps it, and a link does not
+    custom_request: Request | None = None  # None for a plain GET of `url`
+    refusal: Refusal | None = None  # set if the page that links to it showed that it must not be fetched
+
+    @property
+    def request(self) -> Request:
+        return self.custom_request or Request(self.url)
 
     @property
     def gives_page(self) -> bool:
+        """Whether it ends in a record of `pages` or `unfetched`, and so counts towards the budgets."""
         return self.kind == PAGE and not self.links_only
 
-    def child(self, url: str, depth: int, kind: int = PAGE) -> "Task":
-        task = Task(
-            self.job, url, kind, depth, self.url, self.seed, self.meta, self.scope, self.priority, self.seeded_at
+    def child(self, url: str, depth: int, kind: int = PAGE, staleness: int = UNDATED) -> "Task":
+        """The task for a URL that this one's response leads to."""
+        return Task(
+            self.job,
+            url,
+            kind,
+            depth,
+            self.url,
+            self.seed,
+            self.meta,
+            self.scope,
+            self.priority,
+            self.seeded_at,
+            trail=self.trail,
+            staleness=staleness,
         )
-        task.trail = self.trail
-        return task
 
 
 class RawSeed(msgspec.Struct, array_like=True, tag=2, gc=False):
-    """A seed that is not yet routed."""
+    """A seed as the user gave it. The route stage makes a Task of it."""
 
     job: bytes
     url: str
@@ -92,14 +125,18 @@ class RobotsAnswer(msgspec.Struct, array_like=True, tag=3):
 
 
 class Permits(msgspec.Struct, array_like=True, tag=4):
-    """Leave to write so many pages of a job with --max-pages. None at all means that the budget is spent."""
+    """Lets a partition fetch `count` more pages of a job with --max-pages. 0 says that the budget is spent."""
 
     job: bytes
     count: int
+    spent_on_dropped: bool = False  # it ended on pages that were dropped, before the job had all of its own
 
 
 class Retry(msgspec.Struct, array_like=True, tag=5, gc=False):
-    """Queues a URL again, if this failure is still its last outcome. The fields are those of the failure's record."""
+    """From the `retry` command: queues a URL again, if this failure is still its last outcome.
+
+    The fields are those of the failure's record.
+    """
 
     job: bytes
     url: str
@@ -118,7 +155,7 @@ _ENCODED_BATCH: Codec[list[msgspec.Raw]] = Codec(list[msgspec.Raw])
 
 
 class Batcher:
-    """Packs messages into records."""
+    """Packs messages for one partition into records of bounded size."""
 
     def __init__(self) -> None:
         self._messages: list[msgspec.Raw] = []
@@ -135,5 +172,6 @@ class Batcher:
 
     def finish(self) -> bytes | None:
         record = _ENCODED_BATCH.to_record(self._messages) if self._messages else None
-        self._messages, self._size = [], 0
+        self._messages = []
+        self._size = 0
         return record

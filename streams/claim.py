@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Claim:
-    """The resources of one partition, from the fence until it is let go."""
+    """One partition's transactional producer and local stores, from the fence until the partition is let go."""
 
     def __init__(self, cluster: Cluster, number: int, topics: dict[str, TopicInfo]) -> None:
         self.number = number
@@ -37,6 +37,7 @@ class Claim:
         return all(store.offset >= self.barriers[table] for table, store in self.stores.items())
 
     def resume_offset(self, topic: str, stored: tuple[str, int] | None) -> int:
+        """Where to read an input from. `stored` is the topic's id and the offset that the last commit noted."""
         if stored is None:
             return 0
         if stored[0] != self.topics[topic].id or stored[1] > self.ends[topic]:
@@ -63,6 +64,7 @@ class Claim:
 async def claim_partitions(
     cluster: Cluster, numbers: Sequence[int], folder: Path, options: rocksdict.Options
 ) -> list[Claim]:
+    """Fences their earlier owners, marks the end of each changelog, and opens the stores. Recovery comes next."""
     names = cluster.names
     needed = (*names.inputs, *names.outputs, names.events, names.status, *names.changelogs.values())
     topics = await asyncio.to_thread(describe_topics, cluster, needed)
@@ -74,12 +76,13 @@ async def claim_partitions(
         # Faust's recovery waits for a record at the changelog's last offset, which a transaction marker never is.
         records = [((topic, number), BARRIER_KEY, b"1") for topic in names.changelogs.values() for number in numbers]
         barriers = await asyncio.to_thread(append, cluster, records)
-        places = [(topic, number) for topic in (*names.inputs, *names.outputs) for number in numbers]
-        ends = await asyncio.to_thread(cluster.end_offsets, places)
+        tps = [(topic, number) for topic in (*names.inputs, *names.outputs) for number in numbers]
+        ends = await asyncio.to_thread(cluster.end_offsets, tps)
         for claim in claims:
             claim.ends = {topic: end for (topic, number), end in ends.items() if number == claim.number}
             for table, topic in names.changelogs.items():
-                info, barrier = topics[topic], barriers[topic, claim.number]
+                info = topics[topic]
+                barrier = barriers[topic, claim.number]
                 max_age = int(info.config["delete.retention.ms"]) / 1000 / 2
                 claim.barriers[table] = barrier
                 claim.stores[table] = Store(folder / f"{table}-{claim.number}", options, info.id, barrier, max_age)

@@ -6,7 +6,7 @@ docs/architecture.md gives the reason for each.
 
 import asyncio
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from typing import Any, NoReturn, cast
 
 import faust
@@ -21,6 +21,7 @@ from faust.types import TP
 from crawlstream.streams.faust_consumer import GroupThread, HostedApp, Transport
 from crawlstream.streams.names import Names
 from crawlstream.streams.ownership import Batch
+from crawlstream.streams.partition import InputRecord
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,15 @@ class App(HostedApp):
     def raw_topic(self, name: str) -> Any:
         """Returns a Faust topic whose events each hold a whole `Batch`. Faust keeps no offsets for it."""
         return self.topic(name, key_serializer="raw", value_serializer="raw", acks=False)
+
+    async def batches(self, stream: Any) -> AsyncIterator[Batch]:
+        """The events of an agent's stream over a `raw_topic`."""
+        async for event in stream.events():
+            yield batch_of(event)
+
+    async def process(self, batch: Batch, handle: Callable[[Any, InputRecord], Awaitable[None]]) -> None:
+        """Calls `handle` with the partition's processor for each record. Its offset is committed with the result."""
+        await self.host.owner.process(batch, handle)
 
     def run_worker(self) -> NoReturn:
         self.finalize()

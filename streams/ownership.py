@@ -15,25 +15,16 @@ from crawlstream.streams.claim import Claim, claim_partitions
 from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import Cluster, TopicAndPartition, describe_error, is_forbidden
 from crawlstream.streams.names import TABLES
-from crawlstream.streams.partition import Pacing, Partition, PartitionProcessor
+from crawlstream.streams.partition import CommitLimits, InputRecord, Partition, PartitionProcessor
 from crawlstream.streams.store import DamagedStoreError, store_options
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=PartitionProcessor)
-InputHeaders = Sequence[tuple[str, bytes | None]]
 
 _HANDOVER_SECONDS = 2.0  # every worker's partitions stand still until the slowest has let go
 _RECOVERY_STALL_SECONDS = 20.0
 _MOST_FAILURES = 8  # of one partition, with no commit between them
-_STEP_SECONDS = 0.01
-
-
-class InputRecord(Protocol):
-    offset: int
-    key: bytes | None
-    value: bytes | None
-    headers: InputHeaders
 
 
 @dataclass
@@ -47,7 +38,7 @@ class Batch:
 
 
 class Group(Protocol):
-    """What the consumer does for us."""
+    """The worker's member of the consumer group, as far as PartitionOwner needs it."""
 
     async def read_from(self, positions: Mapping[TopicAndPartition, int]) -> None: ...
 
@@ -55,28 +46,34 @@ class Group(Protocol):
 
 
 class PartitionOwner(Generic[T]):
+    """A worker has one. It runs a Partition, with a processor from `new_processor`, for each that the group assigns.
+
+    `ready` is true only while all of them run.
+    """
+
     def __init__(
         self,
         cluster: Cluster,
         folder: Path,
         partitions: int,
-        new_tenant: Callable[[Partition], T],
+        new_processor: Callable[[Partition], T],
         group: Group,
         on_fatal: Callable[[BaseException], None],
     ) -> None:
         self.ready = False
-        self.moved_at = now()  # when it was last ready, or last restored something
+        self.progressed_at = now()  # when it was last ready, or last restored something
         self.running: dict[int, tuple[Partition, T]] = {}
         self._cluster = cluster
         self._folder = folder
         self._options = store_options(partitions * len(TABLES))
-        self._new_tenant = new_tenant
+        self._new_processor = new_processor
         self._group = group
         self._on_fatal = on_fatal
-        self._pacing = Pacing()
+        self._commit_limits = CommitLimits()
+        self._assigned: set[int] = set()
         self._claims: dict[int, Claim] = {}
         self._generation = -1
-        self._round: asyncio.Task[None] | None = None
+        self._taking_over: asyncio.Task[None] | None = None
         self._recovered = asyncio.Event()
         self._failures: dict[int, int] = {}
         self._stopping = False
@@ -95,18 +92,20 @@ class PartitionOwner(Generic[T]):
             return
         missed_a_generation = generation - self._generation not in (0, 1)
         self._generation = generation
+        self._assigned = numbers
         for number in list(self.running):
             if number not in numbers or missed_a_generation:
                 self._release(number)
-        self._pacing.share(len(numbers))
+        self._commit_limits.divide_among(len(numbers))
         for partition, _ in self.running.values():
             partition.resume()
-        self._round = asyncio.create_task(self._take(sorted(numbers - set(self.running)), recover))
+        self._taking_over = asyncio.create_task(self._take_over(sorted(numbers - set(self.running)), recover))
 
     def recovery_ended(self) -> None:
         self._recovered.set()
 
     def recovering(self, number: int) -> Claim | None:
+        """The claim of a partition that is claimed but does not run yet."""
         return None if number in self.running else self._claims.get(number)
 
     def owned(self) -> int:
@@ -120,65 +119,66 @@ class PartitionOwner(Generic[T]):
         )
 
     def restore(self, table: str, batch: Batch) -> None:
+        """Applies records of a changelog, which Faust's recovery has read, to the partition's store."""
         claim = self.recovering(batch.partition)
-        # A batch from before a seek, or after one that Faust dropped, must not leave a hole.
-        if claim is None or batch.start > (store := claim.stores[table]).offset + 1:
+        if claim is None:
             return
-        held = store.offset
-        if (last := batch.records[-1].offset) > held:
-            try:
-                store.write(((r.key, r.value) for r in batch.records if r.offset > held and r.key), last, synced=False)
-            except Exception as error:
-                self._failed(batch.partition, error)
-            self.moved_at = now()
+        store = claim.stores[table]
+        last = batch.records[-1].offset
+        # A batch from before a seek, or after one that Faust dropped, must not leave a hole.
+        if batch.start > store.offset + 1 or last <= store.offset:
+            return
+        rows = [(record.key, record.value) for record in batch.records if record.offset > store.offset and record.key]
+        try:
+            store.write(rows, last, synced=False)
+        except Exception as error:
+            self._failed(batch.partition, error)
+        self.progressed_at = now()
 
-    async def feed(self, batch: Batch, handle: Callable[[T, InputRecord], Awaitable[None]]) -> None:
-        """Hands each unread record to `handle`, which must not wait between its first write and its return."""
+    async def process(self, batch: Batch, handle: Callable[[T, InputRecord], Awaitable[None]]) -> None:
+        """Calls `handle` with the partition's processor for each unread record. See `Partition.consume`."""
         if batch.partition not in self.running:
             return
-        partition, tenant = self.running[batch.partition]
+        partition, processor = self.running[batch.partition]
+        position = partition.positions[batch.topic]
         try:
-            if batch.start > (position := partition.positions[batch.topic]):
+            if batch.start > position:  # records were skipped, by a seek or by Faust
                 await self._group.read_from({(batch.topic, batch.partition): position})
-                return
-            rested = now()
-            for record in batch.records:
-                if now() - rested > _STEP_SECONDS:
-                    await partition.rest()
-                    rested = now()
-                if record.offset >= position and not partition.closed:
-                    await handle(tenant, record)
-                    partition.consumed(batch.topic, record.offset)
-            await partition.room()
+            else:
+                await partition.consume(batch.topic, batch.records, partial(handle, processor))
         except Exception as error:
             partition.fail(error)
 
-    async def stop(self, patience: float) -> bool:
+    async def stop(self, timeout: float) -> bool:
         """Drains and commits for good. Returns whether every partition's work reached Kafka."""
         self._stopping = True
-        await self._suspend(patience)
+        await self._suspend(timeout)
         for partition, _ in self.running.values():
             partition.close()
         return not self._lost_work
 
     def positions(self) -> dict[TopicAndPartition, int]:
         """How far the inputs are read, as committed."""
-        return {(t, n): at for n, (p, _) in self.running.items() for t, at in p.committed_positions.items()}
+        return {
+            (topic, number): offset
+            for number, (partition, _) in self.running.items()
+            for topic, offset in partition.committed_positions.items()
+        }
 
     def close(self) -> None:
         for number in list(self._claims):
             self._release(number)
 
-    async def _suspend(self, patience: float) -> None:
+    async def _suspend(self, timeout: float) -> None:
         self.ready = False
-        if self._round:
-            self._round.cancel()
-            await asyncio.wait([self._round])
+        if self._taking_over:
+            self._taking_over.cancel()
+            await asyncio.wait([self._taking_over])
         for number in set(self._claims) - set(self.running):
             self._release(number)
-        await asyncio.gather(*(partition.suspend(patience) for partition, _ in self.running.values()))
+        await asyncio.gather(*(partition.suspend(timeout) for partition, _ in self.running.values()))
 
-    async def _take(self, numbers: list[int], recover: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    async def _take_over(self, numbers: list[int], recover: Callable[[], Coroutine[Any, Any, None]]) -> None:
         try:
             await self._claim(numbers)
             self._recovered.clear()
@@ -188,14 +188,19 @@ class PartitionOwner(Generic[T]):
                 self._group.rejoin()
                 return
             for number in numbers:
-                await self._run(number)
-            positions = {(t, n): at for n, (p, _) in self.running.items() for t, at in p.positions.items()}
+                await self._start(number)
+            positions = {
+                (topic, number): offset
+                for number, (partition, _) in self.running.items()
+                for topic, offset in partition.positions.items()
+            }
             await self._group.read_from(positions)
-            self.moved_at = now()
-            self.ready = all(number in self.running for number in numbers)
-            log.info(
-                "Ready, with %s", f"partitions {sorted(self.running)}" if self.running else "no partition: a spare"
-            )
+            self.progressed_at = now()
+            # One that has failed meanwhile is gone from `running`, and has asked the group for another round.
+            self.ready = self._assigned <= self.running.keys()
+            if self.ready:
+                what = f"partitions {sorted(self.running)}" if self.running else "no partition: a spare"
+                log.info("Ready, with %s", what)
         except Exception as error:
             self._on_fatal(error)
 
@@ -215,7 +220,7 @@ class PartitionOwner(Generic[T]):
 
     async def _wait_for_recovery(self, numbers: list[int]) -> bool:
         started = now()
-        while now() - max(started, self.moved_at) < _RECOVERY_STALL_SECONDS:
+        while now() - max(started, self.progressed_at) < _RECOVERY_STALL_SECONDS:
             try:
                 await asyncio.wait_for(self._recovered.wait(), 1)
             except TimeoutError:
@@ -224,24 +229,28 @@ class PartitionOwner(Generic[T]):
             return all(number in self._claims and self._claims[number].recovered for number in numbers)
         return False
 
-    async def _run(self, number: int) -> None:
+    async def _start(self, number: int) -> None:
         partition = None
         try:
-            partition = Partition(
-                self._claims[number], self._cluster.names, self._pacing, partial(self._failed, number)
-            )
-            tenant = self._new_tenant(partition)
-            await partition.start(tenant)
-            self.running[number] = partition, tenant
+            on_failure = partial(self._failed, number)
+            partition = Partition(self._claims[number], self._cluster.names, self._commit_limits, on_failure)
+            processor = self._new_processor(partition)
+            await partition.start(processor)
+            if not partition.closed:  # or a task that it spawned has failed it while it was starting
+                self.running[number] = partition, processor
         except Exception as error:
-            self._failed(number, error)
+            if partition:
+                partition.fail(error)
+            else:
+                self._failed(number, error)
         finally:
             if partition and number not in self.running:
                 partition.close()
 
     def _failed(self, number: int, error: Exception) -> None:
-        worked = number in self.running and self.running[number][0].commits > 0
-        self._failures[number] = 1 if worked else self._failures.get(number, 0) + 1
+        """Gives the partition up. It is claimed anew if the cause may pass, and otherwise the worker ends."""
+        has_committed = number in self.running and self.running[number][0].commits > 0
+        self._failures[number] = 1 if has_committed else self._failures.get(number, 0) + 1
         self._release(number)
         self.ready = False
         self._lost_work = self._stopping

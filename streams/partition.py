@@ -2,68 +2,110 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import msgspec
 
 from crawlstream.schemas.codec import Codec
-from crawlstream.streams.claim import Claim
 from crawlstream.streams.clock import now
+from crawlstream.streams.cluster import TopicAndPartition
 from crawlstream.streams.lease import LEASE_SECONDS, Lease
 from crawlstream.streams.names import HOSTS, Names
 from crawlstream.streams.staged import ROW_OVERHEAD, StagedTable
-from crawlstream.streams.writer import Headers, Record
+from crawlstream.streams.store import Store
+from crawlstream.streams.topics import TopicInfo
+from crawlstream.streams.writer import Changes, Headers, Record
+
+log = logging.getLogger(__name__)
+
+InputHeaders = Sequence[tuple[str, bytes | None]]
 
 _OWNER_KEY = b"\0owner"
-_LONGEST_INTERVAL, _RECHECK_SECONDS = 1.0, 0.1
+_SHORTEST_INTERVAL = 0.25
+_LONGEST_INTERVAL = 1.0
+_RECHECK_SECONDS = 0.1
 _MANY_RECORDS = 10
+_TIME_SLICE_SECONDS = 0.005
 
 
 class _OwnerRow(msgspec.Struct, array_like=True):
-    """In every transaction, because an empty one succeeds even for a writer that was fenced."""
+    """It is in every transaction, because an empty one succeeds even for a writer that was fenced."""
 
     leased: bool = False
-    unsure_until: float = 0.0
+    last_owner_until: float = 0.0
     positions: dict[str, tuple[str, int]] = {}  # by input topic: its id, and the next offset to read
 
 
 _OWNER: Codec[_OwnerRow] = Codec(_OwnerRow)
 
 
+class InputRecord(Protocol):
+    """A record of an input topic."""
+
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    headers: InputHeaders
+
+
+class PartitionLog(Protocol):
+    """Where a partition commits to: a Claim on Kafka, or a MemoryClaim."""
+
+    number: int
+    topics: dict[str, TopicInfo]
+    stores: dict[str, Store]
+    ends: dict[str, int]
+    fenced_at: float
+
+    def resume_offset(self, topic: str, stored: tuple[str, int] | None) -> int: ...
+
+    async def commit(
+        self, records: Sequence[Record], changes: Mapping[TopicAndPartition, Changes]
+    ) -> dict[TopicAndPartition, int]: ...
+
+
 class PartitionProcessor(Protocol):
-    """What works on a partition."""
+    """The application's work on one partition, as a Kafka Streams task is. The Partition calls these."""
 
     async def start(self) -> None: ...
 
     def flush(self) -> None:
-        """Stage what is kept in memory: a commit begins."""
+        """A commit begins, so what is kept in memory must be staged."""
 
     def committed(self) -> None:
         """What the last flush staged is in the tables."""
 
-    def resumed(self) -> None:
+    def resume(self) -> None:
         """There may be room, or a lease, again."""
 
-    def busy(self) -> bool:
+    def is_busy(self) -> bool:
         """Whether something was done to the outside world whose result is not staged yet."""
 
     def close(self) -> None: ...
 
 
-class Pacing:
-    """Shared by a worker's partitions: the more there are, the less each may stage and commit."""
+class CommitLimits:
+    """How often a partition commits and how much it may stage. A worker's partitions share one, and so its memory."""
 
     def __init__(self) -> None:
-        self.share(1)
+        self.divide_among(1)
 
-    def share(self, partitions: int) -> None:
-        self.interval = min(_LONGEST_INTERVAL, max(0.25, partitions / 20))
-        self.staged_limit = max(2 * 2**20, min(8 * 2**20, 48 * 2**20 // max(1, partitions)))
+    def divide_among(self, partitions: int) -> None:
+        self.interval = min(_LONGEST_INTERVAL, max(_SHORTEST_INTERVAL, partitions / 20))
+        self.staged_bytes = max(2 * 2**20, min(8 * 2**20, 48 * 2**20 // max(1, partitions)))
 
 
 class Partition:
-    def __init__(self, claim: Claim, names: Names, pacing: Pacing, on_failure: Callable[[Exception], None]) -> None:
+    """Gathers what its processor writes to tables and topics, and commits it with the input offsets.
+
+    Writes with no `await` between them are always in the same transaction.
+    """
+
+    def __init__(
+        self, claim: PartitionLog, names: Names, limits: CommitLimits, on_failure: Callable[[Exception], None]
+    ) -> None:
         self.number = claim.number
         self.closed = False
         self.commit_started: float | None = None
@@ -71,103 +113,132 @@ class Partition:
         self.tables = {name: StagedTable(store, self.changed) for name, store in claim.stores.items()}
         self.record_limits = {topic: info.record_limit for topic, info in claim.topics.items()}
         # By output topic: what is emitted from now on lies at this offset or later.
-        self.floors = {topic: claim.ends[topic] for topic in names.outputs}
+        self.output_offsets = {topic: claim.ends[topic] for topic in names.outputs}
 
         stored = self.tables[HOSTS].get(_OWNER_KEY)
         row = _OWNER.from_row(stored) if stored else _OwnerRow()
         # Until then an earlier owner may have done things that it never committed.
-        self.unsure_until = claim.fenced_at + LEASE_SECONDS if row.leased else row.unsure_until
+        self.last_owner_until = claim.fenced_at + LEASE_SECONDS if row.leased else row.last_owner_until
         self.positions = {topic: claim.resume_offset(topic, row.positions.get(topic)) for topic in names.inputs}
         self.committed_positions = dict(self.positions)
 
         self._claim = claim
         self._names = names
-        self._pacing = pacing
+        self._limits = limits
         self._on_failure = on_failure
         self._lease = Lease()
-        self._tenant: PartitionProcessor | None = None
+        self._processor: PartitionProcessor | None = None
         self._records: list[Record] = []
         self._record_bytes = 0
         self._dirty = False
-        self._attention = asyncio.Event()
+        self._commit_wanted = asyncio.Event()
         self._after_commit = asyncio.Event()
         self._committing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def start(self, tenant: PartitionProcessor) -> None:
+    async def start(self, processor: PartitionProcessor) -> None:
         self._mark_synced()
-        self._tenant = tenant
-        await tenant.start()
+        self._processor = processor
+        await processor.start()
         self.spawn(self._commit_when_due())
 
+    async def consume(
+        self, topic: str, records: Sequence[InputRecord], handle: Callable[[InputRecord], Awaitable[None]]
+    ) -> None:
+        """Hands each unread record to `handle`, which must not wait between its first write and its return."""
+        time_slice = TimeSlice(self)
+        for record in records:
+            await time_slice.yield_if_over()
+            if record.offset >= self.positions[topic] and not self.closed:
+                await handle(record)
+                self.positions[topic] = record.offset + 1
+                self.changed()
+        await self.wait_for_room()
+
     def emit(self, topic: str, key: bytes | None, value: bytes, partition: int = -1, headers: Headers = None) -> None:
+        """Stages a record, by default for the partition with this one's number."""
         self._records.append((topic, self.number if partition < 0 else partition, key, value, headers))
         self._record_bytes += len(value) + ROW_OVERHEAD
         self.changed()
 
-    def consumed(self, topic: str, offset: int) -> None:
-        self.positions[topic] = offset + 1
-        self.changed()
-
     def changed(self) -> None:
+        """Says that there is something to commit."""
         if not self._dirty:
             self._dirty = True
-            self._attention.set()
+            self._commit_wanted.set()
 
-    def full(self) -> bool:
-        if self._staged_bytes() < self._pacing.staged_limit:
+    def is_full(self) -> bool:
+        """Whether so much is staged that the caller should wait for a commit."""
+        size = self._record_bytes
+        for table in self.tables.values():
+            size += table.size
+        if size < self._limits.staged_bytes:
             return False
-        self._attention.set()
+        self._commit_wanted.set()
         return True
 
-    async def room(self) -> None:
+    async def wait_for_room(self) -> None:
         """Back-pressure: waits while Kafka is behind."""
-        while not self.closed and self.full():
+        while not self.closed and self.is_full():
             await self._after_commit.wait()
 
-    async def rest(self) -> None:
-        """Between the steps of a long chore."""
+    async def yield_to_others(self) -> None:
+        """For use between the steps of long work."""
         await asyncio.sleep(0)
-        await self.room()
+        await self.wait_for_room()
 
-    async def settled(self) -> None:
-        """Waits until all that is staged now is in the tables."""
-        wanted = self.commits + 1 + self._committing.locked()
+    async def wait_for_commit(self) -> None:
+        """Waits until all that is staged now is committed, and in the stores."""
+        wanted = self.commits + (2 if self._committing.locked() else 1)
         while self.commits < wanted and not self.closed:
             self.changed()
             await self._after_commit.wait()
 
-    def leased(self, moment: float) -> bool:
+    async def next_commit(self) -> None:
+        """Waits for the next commit to end, without asking for one."""
+        await self._after_commit.wait()
+
+    def has_lease(self, moment: float) -> bool:
         """Whether it may act on the outside world now. Asking is what keeps the lease renewed."""
         if self._lease.held(moment):
             return True
-        self._attention.set()
+        self._commit_wanted.set()
         return False
 
     @property
     def suspended(self) -> bool:
         return not self._lease.open
 
-    async def next_commit(self) -> None:
-        await self._after_commit.wait()
-
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Runs it until the partition closes. If it raises, the partition fails."""
+        if self.closed:
+            work.close()
+            return
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._task_done)
 
     def fail(self, error: Exception) -> None:
         """Drops all that is not committed. It will be done again, by whoever claims the partition next."""
-        if not self.closed:
-            self.close()
-            self._on_failure(error)
+        if self.closed:  # it is mostly a consequence of the closing
+            log.info("Partition %d, which is closed, also failed", self.number, exc_info=error)
+            return
+        self.close()
+        self._on_failure(error)
 
-    async def suspend(self, patience: float) -> None:
+    @contextlib.contextmanager
+    def failing_on_error(self) -> Iterator[None]:
+        """For a callback that works on the partition, since the event loop would only log what it raises."""
+        try:
+            yield
+        except Exception as error:
+            self.fail(error)
+
+    async def suspend(self, timeout: float) -> None:
         """Starts nothing more, waits for what has started, and commits the mark that spares a successor its wait."""
         self._lease.open = False
-        deadline = now() + patience
-        while not self.closed and self._tenant and self._tenant.busy() and now() < deadline:
+        deadline = now() + timeout
+        while not self.closed and self._processor and self._processor.is_busy() and now() < deadline:
             await asyncio.sleep(0.02)
         try:
             if not self.closed and (self._dirty or self._lease.recorded or self._committing.locked()):
@@ -178,8 +249,8 @@ class Partition:
 
     def resume(self) -> None:
         self._lease.open = True
-        self._attention.set()
-        self._notify()
+        self._commit_wanted.set()
+        self._wake_waiters()
 
     def close(self) -> None:
         """The caller closes the claim."""
@@ -187,45 +258,63 @@ class Partition:
         self._lease.open = False
         for task in self._tasks:
             task.cancel()
-        if self._tenant:
-            self._tenant.close()
+        if self._processor:
+            self._processor.close()
         self._after_commit.set()
 
     async def _commit(self) -> None:
         """The delivery guarantee. One transaction holds everything, and RocksDB is written only after it."""
         async with self._committing:
-            if self.closed or self._tenant is None:
+            if self.closed or self._processor is None:
                 return
             started = self.commit_started = now()
-            positions, was_full = dict(self.positions), self.full()
-            self._tenant.flush()
-            stored = {topic: (self._claim.topics[topic].id, offset) for topic, offset in positions.items()}
-            row = _OwnerRow(self._lease.before_commit(started), self.unsure_until, stored)
-            self.tables[HOSTS].put(_OWNER_KEY, _OWNER.to_row(row))
-            tables = {(self._names.changelogs[name], self.number): t for name, t in self.tables.items() if t.size}
-            changes = {place: table.freeze() for place, table in tables.items()}
-            records, self._records, self._record_bytes, self._dirty = self._records, [], 0, False
-            if was_full:  # the next transaction can be filled meanwhile
-                self._notify()
+            positions = dict(self.positions)
+            was_full = self.is_full()
 
+            # Freeze all that is staged, with the input offsets.
+            self._processor.flush()
+            self._stage_owner_row(positions, started)
+            changelogs = self._names.changelogs
+            tables = {(changelogs[name], self.number): table for name, table in self.tables.items() if table.size}
+            changes = {tp: table.freeze() for tp, table in tables.items()}
+            records = self._take_records()
+            if was_full:  # the next transaction can be filled meanwhile
+                self._wake_waiters()
+
+            # Write it to Kafka: all of it or none.
             offsets = await self._claim.commit(records, changes)
             if self.closed:
                 return
 
-            for place, table in tables.items():
-                table.apply(offsets[place])
-            for topic, floor in self.floors.items():
-                self.floors[topic] = offsets.get((topic, self.number), floor - 1) + 1
+            # Only now write RocksDB, which is thus never ahead of its changelog.
+            for tp, table in tables.items():
+                table.apply(offsets[tp])
+            for topic in self.output_offsets:
+                if (topic, self.number) in offsets:
+                    self.output_offsets[topic] = offsets[topic, self.number] + 1
             self._lease.after_commit(started)
-            self.committed_positions, self.commit_started = positions, None
+            self.committed_positions = positions
+            self.commit_started = None
             self.commits += 1
-            self._tenant.committed()
-            self._notify()
+            self._processor.committed()
+            self._wake_waiters()
+
+    def _stage_owner_row(self, positions: dict[str, int], moment: float) -> None:
+        with_ids = {topic: (self._claim.topics[topic].id, offset) for topic, offset in positions.items()}
+        row = _OwnerRow(self._lease.before_commit(moment), self.last_owner_until, with_ids)
+        self.tables[HOSTS].put(_OWNER_KEY, _OWNER.to_row(row))
+
+    def _take_records(self) -> list[Record]:
+        records = self._records
+        self._records = []
+        self._record_bytes = 0
+        self._dirty = False
+        return records
 
     async def _commit_when_due(self) -> None:
         last = 0.0
         while True:
-            self._attention.clear()
+            self._commit_wanted.clear()
             moment = now()
             wait = self._seconds_to_commit(moment, last)
             if wait is not None and wait <= 0:
@@ -234,36 +323,50 @@ class Partition:
                 continue
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(wait):
-                    await self._attention.wait()
+                    await self._commit_wanted.wait()
 
     def _seconds_to_commit(self, moment: float, last: float) -> float | None:
-        if self._lease.lacking(moment) or self.full():
+        """None if there is no need for one."""
+        if self._lease.lacking(moment) or self.is_full():
             return 0
-        if self._dirty or self._lease.needs_commit(moment):
-            if moment < last + self._pacing.interval:
-                return last + self._pacing.interval - moment
-            # A transaction costs the broker as much as dozens of pages, and under load nobody waits for this one.
-            loaded = len(self._records) >= _MANY_RECORDS and self._tenant is not None and self._tenant.busy()
-            return min(_RECHECK_SECONDS, last + _LONGEST_INTERVAL - moment) if loaded else 0
-        return 0.25 if self._lease.recorded else None
+        if not self._dirty and not self._lease.needs_commit(moment):
+            return _SHORTEST_INTERVAL if self._lease.recorded else None
+        if moment < last + self._limits.interval:
+            return last + self._limits.interval - moment
+        # A transaction costs the broker as much as dozens of pages, and under load nobody waits for this one.
+        if len(self._records) >= _MANY_RECORDS and self._processor and self._processor.is_busy():
+            return min(_RECHECK_SECONDS, last + _LONGEST_INTERVAL - moment)
+        return 0
 
-    def _staged_bytes(self) -> int:
-        size = self._record_bytes
-        for table in self.tables.values():
-            size += table.size
-        return size
-
-    def _notify(self) -> None:
+    def _wake_waiters(self) -> None:
         self._after_commit.set()
         self._after_commit = asyncio.Event()
-        if self._tenant:
-            self._tenant.resumed()
+        if self._processor:
+            self._processor.resume()
 
     def _mark_synced(self) -> None:
-        for table in () if self.closed else self.tables.values():
-            table.store.write((), table.store.offset, synced=True)
+        """Notes in each store that it holds all of its changelog."""
+        if not self.closed:
+            for table in self.tables.values():
+                table.store.write((), table.store.offset, synced=True)
 
     def _task_done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
-        if not task.cancelled() and isinstance(error := task.exception(), Exception):
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, Exception):
             self.fail(error)
+
+
+class TimeSlice:
+    """Lets a long loop share the event loop, and heed back-pressure, without a pause at each of its steps."""
+
+    __slots__ = ("_ends_at", "_partition")
+
+    def __init__(self, partition: Partition) -> None:
+        self._partition = partition
+        self._ends_at = now() + _TIME_SLICE_SECONDS
+
+    async def yield_if_over(self) -> None:
+        if now() >= self._ends_at:
+            await self._partition.yield_to_others()
+            self._ends_at = now() + _TIME_SLICE_SECONDS

@@ -9,6 +9,11 @@ ROW_OVERHEAD = 200
 
 
 class StagedTable:
+    """Reads see three layers: the staged writes, those of the commit under way, and the store.
+
+    `on_change` is called at the first write after each commit begins. `size` is what the staged writes weigh.
+    """
+
     def __init__(self, store: Store, on_change: Callable[[], None]) -> None:
         self.store = store
         self.size = 0
@@ -30,7 +35,10 @@ class StagedTable:
         missing = {key for key, row in zip(keys, self.store.get_all(keys), strict=True) if row is None}
         for layer in self._committing, self._staged:
             for key in layer.keys() & keys:
-                (missing.add if layer[key] is None else missing.discard)(key)
+                if layer[key] is None:
+                    missing.add(key)
+                else:
+                    missing.discard(key)
         return missing
 
     def put(self, key: bytes, value: bytes) -> None:
@@ -62,11 +70,14 @@ class StagedTable:
 
     def freeze(self) -> dict[bytes, bytes | None]:
         """The writes of the next transaction. Reads still see them."""
-        self._committing, self._staged, self.size = self._staged, {}, 0
+        self._committing = self._staged
+        self._staged = {}
+        self.size = 0
         return self._committing
 
     def apply(self, offset: int) -> None:
         """Moves the frozen writes into the store, once Kafka has them."""
-        rows, keys = self._committing, sorted(self._committing)  # RocksDB takes them faster in order
+        rows = self._committing
+        keys = sorted(rows)  # RocksDB takes them faster in order
         self.store.write(zip(keys, map(rows.get, keys), strict=True), offset, synced=True)
         self._committing = {}

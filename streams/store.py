@@ -23,10 +23,16 @@ _WRITE_BUFFER_BYTES = 160 * 2**20
 
 
 class DamagedStoreError(Exception):
-    """Its files cannot be read. It is rebuilt when its partition is next claimed."""
+    """A store's files cannot be read. It is rebuilt when its partition is next claimed."""
+
+
+class UnusableStoreError(CrawlstreamError):
+    """The disk is full, or closed to us. Rebuilding the store would not help."""
 
 
 class _Stamp(msgspec.Struct, array_like=True):
+    """A store's own row, which says what part of which changelog it holds."""
+
     topic_id: str
     offset: int = -1  # of the last changelog record that is in the store
     synced_at: float = 0.0  # every deletion older than this is in the store
@@ -59,6 +65,8 @@ def store_options(stores: int) -> rocksdict.Options:
 
 
 class Store:
+    """Opens the RocksDB in `path`, or starts it anew if what is there cannot be caught up from the changelog."""
+
     def __init__(self, path: Path, options: rocksdict.Options, topic_id: str, barrier: int, max_age: float) -> None:
         """`barrier` is the changelog's last offset, and `max_age` how long it keeps a deletion for sure."""
         self._path = path
@@ -113,7 +121,8 @@ class Store:
     def write(self, rows: Iterable[tuple[bytes, bytes | None]], offset: int, *, synced: bool) -> None:
         """Applies changelog records up to `offset`. `synced` says that the changelog has no later one."""
         batch = rocksdict.WriteBatch(raw_mode=True)
-        put, delete = batch.put, batch.delete
+        put = batch.put
+        delete = batch.delete
         for key, value in rows:
             if value is None:
                 delete(key)
@@ -133,7 +142,7 @@ class Store:
             self._db.close()
 
     def _open_existing(self, topic_id: str, barrier: int, max_age: float) -> str | None:
-        """Why what is on disk must go, if it must."""
+        """Opens what is on disk, and returns why it must be thrown away, if it must."""
         if self._damage_mark.exists():
             return "is damaged"
         if self._path.exists() and not (self._path / "CURRENT").exists():
@@ -159,7 +168,7 @@ class Store:
     def _failure(self, error: Exception) -> Exception:
         causes = ("No space left", "quota exceeded", "Permission denied", "Read-only", "Too many open", "too large")
         if any(cause in str(error) for cause in causes):
-            return CrawlstreamError(f"Cannot use the local table {self._path}: {error}")
+            return UnusableStoreError(f"Cannot use the local table {self._path}: {error}")
         with contextlib.suppress(OSError):
             self._damage_mark.touch()
         return DamagedStoreError(str(error))

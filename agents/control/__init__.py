@@ -1,1 +1,1 @@
-"""What a partition does for the operator: answers, reports and clean-ups."""
+"""What a partition does for the operator: it answers `explain`, reports on its hosts, and cleans up after jobs."""

@@ -1,73 +1,91 @@
-"""How much of a worker's backlog it is free to fetch. More workers help with that part only."""
+"""How many of a worker's queued URLs the limits let it fetch in the next minute. More workers help with those only."""
 
 import asyncio
 import math
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from crawlstream.agents.tables.hosts import Line, Origin
+from crawlstream.agents.tables.hosts import OriginState, QueueState
 
 _HORIZON_SECONDS = 60.0
 _ORIGINS_PER_STEP = 500
 
 
 class Backlog(NamedTuple):
+    """Two gauges of /metrics."""
+
     fetchable: int
     open_breakers: int
 
 
-class Survey:
+class _Limit(NamedTuple):
+    """A rate limit that a queue is under."""
+
+    key: Hashable  # the domain, origin, address or job that it belongs to
+    start: float
+    delay: float
+
+
+class BacklogEstimate:
     """One pass over all of a worker's partitions, since they share the limits of addresses and jobs."""
 
     def __init__(self, now: float) -> None:
         self._now = now
-        self._turns_left: dict[Hashable, float] = {}  # by what sets the limit
+        self._requests_left: dict[Hashable, float] = {}  # by limit
 
-    async def of(self, origins: Iterable[Origin]) -> Backlog:
-        fetchable = open_breakers = 0
+    async def add(self, origins: Iterable[OriginState]) -> Backlog:
+        """Returns the part of the backlog that these origins add."""
+        fetchable = 0
+        open_breakers = 0
         for count, origin in enumerate(list(origins), 1):
             if origin.breaker.open:
                 open_breakers += 1
             else:
-                for line in origin.lines:
-                    fetchable += self._take(line)
-            if not count % _ORIGINS_PER_STEP:
+                fetchable += sum(map(self._fetchable, origin.queues))
+            if count % _ORIGINS_PER_STEP == 0:
                 await asyncio.sleep(0)
         return Backlog(fetchable, open_breakers)
 
-    def _take(self, line: Line) -> int:
-        job, domain, origin, left = line.job, line.domain, line.origin, self._turns_left
-        if not line.queue.waiting or line.queue.for_robots or job.halted or line.account.spent:
+    def _fetchable(self, state: QueueState) -> int:
+        if not state.queue.waiting or state.queue.for_robots or state.job.halted or state.job_state.budget_spent:
             return 0
-        if not line.listed and self._parked(line):
+        if not state.is_ready and self._stays_parked(state):
             return 0
-        delay, concurrency = domain.limits()
-        start = max(domain.pace.next_start(delay), domain.held_until)
-        limits: list[tuple[Hashable, float, float]] = [(domain, start, max(delay, domain.strain.latency / concurrency))]
-        if line.crawl_delay:
-            limits.append((origin, origin.pace.next_start(line.crawl_delay), line.crawl_delay))
-        if origin.address and (gap := job.terms(domain.name).ip_delay):
-            limits.append((origin.address, 0.0, gap))
-        if job.options.max_rate:
-            limits.append((job, 0.0, 1 / job.options.max_rate))
-        taken: float = line.queue.waiting
-        for key, start, gap in limits:
-            if key not in left:
-                left[key] = self._turns(start, gap)
-            taken = min(taken, left[key])
-        for key, _, _ in limits:
-            left[key] -= taken
-        return int(taken)
+        limits = _limits_of(state)
+        fetchable: float = state.queue.waiting
+        for limit in limits:
+            if limit.key not in self._requests_left:
+                self._requests_left[limit.key] = self._requests_allowed(limit)
+            fetchable = min(fetchable, self._requests_left[limit.key])
+        for limit in limits:
+            self._requests_left[limit.key] -= fetchable
+        return int(fetchable)
 
-    def _parked(self, line: Line) -> bool:
+    def _stays_parked(self, state: QueueState) -> bool:
         """Whether it waits for something other than this worker's next minute."""
-        if line.waits_for == "robots":  # which after a redirect is another origin's to fetch
-            return not any(other.queue.for_robots for other in line.origin.lines)
-        booked = line.alarm is not None and line.alarm.set_beyond(self._now + _HORIZON_SECONDS)
-        return booked or line.waits_for == "budget"
+        if state.waits_for == "robots":  # which after a redirect is another origin's to fetch
+            return not any(other.queue.for_robots for other in state.origin.queues)
+        if state.timer and state.timer.is_set_after(self._now + _HORIZON_SECONDS):
+            return True
+        return state.waits_for == "budget"
 
-    def _turns(self, start: float, gap: float) -> float:
-        seconds = _HORIZON_SECONDS - max(0.0, start - self._now)
+    def _requests_allowed(self, limit: _Limit) -> float:
+        seconds = _HORIZON_SECONDS - max(0.0, limit.start - self._now)
         if seconds <= 0:
             return 0
-        return math.ceil(seconds / gap) if gap > 1e-9 else math.inf
+        return math.ceil(seconds / limit.delay) if limit.delay > 1e-9 else math.inf
+
+
+def _limits_of(state: QueueState) -> list[_Limit]:
+    job = state.job
+    domain = state.domain
+    origin = state.origin
+    delay, concurrency = domain.limits()
+    limits = [_Limit(domain, domain.next_start(delay), max(delay, domain.throttle.latency / concurrency))]
+    if state.crawl_delay:
+        limits.append(_Limit(origin, origin.rate_limiter.next_start(state.crawl_delay), state.crawl_delay))
+    if origin.address and (ip_delay := job.limits(domain.name).ip_delay):
+        limits.append(_Limit(origin.address, 0.0, ip_delay))
+    if job.options.max_rate:
+        limits.append(_Limit(job, 0.0, 1 / job.options.max_rate))
+    return limits

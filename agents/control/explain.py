@@ -1,21 +1,26 @@
-"""Answers `explain` for the URLs of one partition."""
+"""Answers the `explain` command for the URLs of one partition."""
+
+from typing import NamedTuple
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.scope import anchor_of
-from crawlstream.agents.services import Services
-from crawlstream.agents.tables.frontier import Frontier, HostQueue
-from crawlstream.agents.tables.hosts import Line
-from crawlstream.agents.tables.seen import FETCHED, QUEUED, SEEN_ROW, Seen, scope_key, seen_key
+from crawlstream.agents.jobs.registry import Jobs
+from crawlstream.agents.policies.scope import scope_of
+from crawlstream.agents.tables.frontier import Frontier
+from crawlstream.agents.tables.hook_queue import HookQueue
+from crawlstream.agents.tables.hosts import HostTable, QueueState
+from crawlstream.agents.tables.seen import FETCHED, QUEUED, Seen, SeenTable, seen_key
 from crawlstream.schemas.control import ANSWER_KEY, EXPLANATION, Explanation, Question
-from crawlstream.schemas.messages import PAGE, SITEMAP, Task
+from crawlstream.schemas.manifest import Partitioner
+from crawlstream.schemas.messages import SITEMAP, Task
+from crawlstream.schemas.patterns import PatternTimeoutError
 from crawlstream.schemas.units import counted
 from crawlstream.schemas.urls import canonical, origin_of
 from crawlstream.streams.clock import now
-from crawlstream.streams.names import SEEN
 from crawlstream.streams.partition import Partition
 
 _LONGEST_PATH = 20
-_WAITS = {
+_LONGEST_ID = 64
+_PARKED_BECAUSE = {
     "browser": "the browser has all the pages that it can take",
     "robots": "its host's robots.txt has not been read yet",
     "breaker": "its host is down, and is probed until it answers",
@@ -26,102 +31,130 @@ _WAITS = {
 }
 
 
+class _Wait(NamedTuple):
+    """Why a queued URL has not been fetched yet, and until when, if that is known."""
+
+    reason: str
+    detail: str
+    until: float | None = None
+
+
 class Explainer:
+    """Every partition hears every question, and the one that owns the URL answers on the `status` topic."""
+
     def __init__(
-        self, partition: Partition, services: Services, frontier: Frontier, lines: dict[HostQueue, Line]
+        self,
+        partition: Partition,
+        status_topic: str,
+        jobs: Jobs,
+        partitioner: Partitioner,
+        seen: SeenTable,
+        frontier: Frontier,
+        hook_queue: HookQueue,
+        hosts: HostTable,
     ) -> None:
         self._partition = partition
-        self._seen = partition.tables[SEEN]
-        self._services = services
-        self._partitioner = services.partitioner
+        self._topic = status_topic
+        self._jobs = jobs
+        self._partitioner = partitioner
+        self._seen = seen
         self._frontier = frontier
-        self._lines = lines
+        self._hook_queue = hook_queue
+        self._hosts = hosts
 
-    def hear(self, question: Question) -> None:
-        job, url = self._services.jobs.known.get(question.job), canonical(question.url)
-        if job is None or url is None or self._partitioner.of(origin_of(url))[1] != self._partition.number:
+    def answer(self, question: Question) -> None:
+        job = self._jobs.by_id.get(question.job)
+        url = canonical(question.url)
+        if job is None or url is None or len(question.id) > _LONGEST_ID:
             return
-        try:
-            answer = self._explain(job, url, Explanation(question.id, "unknown"))
-        except Exception as error:
-            self._partition.fail(error)
-        else:
-            self._partition.emit(self._services.cluster.names.status, ANSWER_KEY, EXPLANATION.to_record(answer))
+        if self._partitioner.partition_of(origin_of(url)) == self._partition.number:
+            answer = self._explain(question.id, job, url)
+            self._partition.emit(self._topic, ANSWER_KEY, EXPLANATION.to_record(answer))
 
-    def _explain(self, job: Job, url: str, answer: Explanation) -> Explanation:
+    def _explain(self, question_id: bytes, job: Job, url: str) -> Explanation:
         seen = self._row(job, url)
         if seen is None:
-            if rule := self._rule_against(job, url):
-                answer.state, (answer.reason, answer.detail) = "out_of_scope", rule
-            return answer
-        answer.parent, answer.depth, answer.path = seen.parent, seen.depth, self._path(job, seen)
+            rule = self._rule_against(job, url)
+            return Explanation(question_id, "out_of_scope", *rule) if rule else Explanation(question_id, "unknown")
+        answer = Explanation(question_id, "queued", parent=seen.parent, depth=seen.depth, path=self._path(job, seen))
         if seen.state == QUEUED:
-            answer.state = "queued"
             answer.reason, answer.detail, answer.next_at = self._wait(job, url, seen)
-        else:
-            answer.state = "fetched" if seen.state == FETCHED else "unfetched"
-            answer.reason, answer.detail, answer.status = seen.reason, seen.detail, seen.status or None
-            answer.at = seen.at or None
-            answer.next_at = seen.due if seen.due and job.options.revisit and not job.ended else None
+            return answer
+        answer.state = "fetched" if seen.state == FETCHED else "unfetched"
+        answer.reason = seen.reason
+        answer.detail = seen.detail
+        answer.status = seen.status or None
+        answer.at = seen.at or None
+        if seen.revisit_at and job.options.revisit and not job.ended:
+            answer.next_at = seen.revisit_at
         return answer
 
     def _row(self, job: Job, url: str) -> Seen | None:
-        for kind, anchor in (PAGE, ""), *((SITEMAP, anchor) for anchor in self._anchors(job, url)):
-            if row := self._seen.get(seen_key(job, Task(job.id, url, kind, scope=anchor))):
-                return SEEN_ROW.from_row(row)
+        """The URL's row as a page, or else as a sitemap."""
+        if seen := self._seen.get(seen_key(job, Task(job.id, url))):
+            return seen
+        for scope in self._scopes_holding(job, url):
+            if seen := self._seen.get(seen_key(job, Task(job.id, url, SITEMAP, scope=scope))):
+                return seen
         return None
 
-    def _anchors(self, job: Job, url: str) -> list[str]:
-        """Every scope that holds it."""
-        anchor = anchor_of(job, url, self._partitioner)
+    def _scopes_holding(self, job: Job, url: str) -> list[str]:
+        scope = scope_of(job.options, url, self._partitioner)
         if job.options.scope != "prefix":
-            return [anchor]
-        return [anchor[: at + 1] for at, character in enumerate(anchor) if character == "/"]
+            return [scope]
+        return [scope[: index + 1] for index, character in enumerate(scope) if character == "/"]
 
     def _rule_against(self, job: Job, url: str) -> tuple[str, str] | None:
-        scope = job.options.scope
-        scopes = (self._seen.get(scope_key(job, anchor)) for anchor in self._anchors(job, url))
-        if job.scopes_noted and scope != "any" and not any(scopes):
-            return "scope", f"--scope is {scope}, and no seed's {scope} holds it"
-        if job.include and not any(pattern.search(url) for pattern in job.include):
-            return "include", "it matches no --include"
-        for pattern in job.exclude:
-            if pattern.search(url):
-                return "exclude", f"it matches --exclude {pattern.pattern}"
-        return None
+        kind = job.options.scope
+        has_seed = any(self._seen.has_scope(job, scope) for scope in self._scopes_holding(job, url))
+        if job.scopes_noted and kind != "any" and not has_seed:
+            return "scope", f"--scope is {kind}, and no seed's {kind} holds it"
+        try:
+            return job.url_filter.rule_against(url)
+        except PatternTimeoutError as error:
+            return "slow_pattern", str(error)
 
     def _path(self, job: Job, seen: Seen | None) -> list[str]:
+        """Its parent, that one's parent and so on, as far as this partition knows them."""
         path: list[str] = []
         while seen and seen.parent and seen.parent not in path and len(path) < _LONGEST_PATH:
             path.append(seen.parent)
             seen = self._row(job, seen.parent)
         return path
 
-    def _wait(self, job: Job, url: str, seen: Seen) -> tuple[str, str, float | None]:
+    def _wait(self, job: Job, url: str, seen: Seen) -> _Wait:
         queue = self._frontier.queue_of(origin_of(url), Task(job.id, url))
-        line = self._lines.get(queue) if queue else None
-        down = line is not None and line.origin.breaker.open
-        if queue and queue.is_taken(queue.prefix + seen.slot) and not down:  # a probe holds a task too
-            return "fetching", "its request is under way", None
+        state = self._hosts.queues.get(queue) if queue else None
+        host_is_down = state is not None and state.origin.breaker.open
+        if queue and queue.is_taken(queue.prefix + seen.slot) and not host_is_down:  # a probe holds a task too
+            return _Wait("fetching", "its request is under way")
+        if job.fault and not job.ended:
+            return _Wait("stopped", f"the job's definition cannot be used: {job.fault}")
         if job.halted:
-            return job.state, f"the job is {job.state}", None
-        if self._services.only_job not in (None, job.name):
-            return "stopped", "no crawl is running this job", None
-        if self._frontier.is_unjudged(job.id, seen.slot):
-            return "judging", f"it waits for the plugins, among {counted(self._frontier.unjudged(job.id), 'URL')}", None
-        if line and down:
-            return "breaker", _WAITS["breaker"], line.origin.breaker.probe_at
-        if not (queue and line and queue.find_waiting(queue.prefix + seen.slot)):
-            return "retry", "a request failed, and it waits to be tried again", None
-        domain, moment = line.domain, now()
-        among = f"{counted(queue.waiting, 'URL')} of the job wait{'s' * (queue.waiting == 1)} for {queue.origin}"
-        if not line.listed and line.waits_for in _WAITS:
-            return line.waits_for, f"{_WAITS[line.waits_for]}; {among}", None
-        if domain.held_until > moment:
-            return "retry_after", f"the server asked for a pause; {among}", domain.held_until
-        delay, concurrency = domain.limits()
-        if domain.open >= concurrency:
-            return "concurrency", f"{domain.name} has {counted(domain.open, 'request')} open; {among}", None
-        if delay:
-            return "delay", f"requests to {domain.name} start {delay:.3g} s apart; {among}", None
-        return "slots", f"the worker is busy; {among}", None
+            return _Wait(job.state, f"the job is {job.state}")
+        if not self._jobs.runs_here(job):
+            return _Wait("stopped", "no crawl is running this job")
+        if self._hook_queue.has(job.id, seen.slot):
+            others = counted(self._hook_queue.size_of(job.id), "URL")
+            return _Wait("judging", f"it waits for the plugins, among {others}")
+        if state and host_is_down:
+            return _Wait("breaker", _PARKED_BECAUSE["breaker"], state.origin.breaker.probe_at)
+        if queue is None or not queue.find_waiting(queue.prefix + seen.slot):
+            return _Wait("retry", "a request failed, and it waits to be tried again")
+        return _wait_in_queue(state) if state else _Wait("slots", "the worker is busy")
+
+
+def _wait_in_queue(state: QueueState) -> _Wait:
+    domain = state.domain
+    waiting = state.queue.waiting
+    among = f"{counted(waiting, 'URL')} of the job {'waits' if waiting == 1 else 'wait'} for {state.origin.name}"
+    if not state.is_ready and state.waits_for in _PARKED_BECAUSE:
+        return _Wait(state.waits_for, f"{_PARKED_BECAUSE[state.waits_for]}; {among}")
+    if domain.paused_until > now():
+        return _Wait("retry_after", f"the server asked for a pause; {among}", domain.paused_until)
+    delay, concurrency = domain.limits()
+    if domain.open_requests >= concurrency:
+        return _Wait("concurrency", f"{domain.name} has {counted(domain.open_requests, 'request')} open; {among}")
+    if delay:
+        return _Wait("delay", f"requests to {domain.name} start {delay:.3g} s apart; {among}")
+    return _Wait("slots", f"the worker is busy; {among}")

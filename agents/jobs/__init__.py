@@ -1,1 +1,1 @@
-"""Jobs: their definitions, what each partition did for them, and their totals."""
+"""Jobs as a worker knows them: their definitions and states, read from the `jobs` topic."""

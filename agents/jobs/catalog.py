@@ -1,14 +1,20 @@
-"""Every job's definition and state, and the blocked domains, from the `jobs` topic."""
+"""The `jobs` topic: every job's definition and state, the blocked domains, and the questions of `explain`.
+
+It is compacted, and every worker and command reads it in full. A record that cannot be read costs only its own job.
+"""
 
 import logging
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 
+import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from crawlstream.schemas.codec import UnreadableRecordError
-from crawlstream.schemas.control import BLOCK, ORDER, QUESTION, Block, Order, Question, State
-from crawlstream.schemas.jobs import DEFAULT_JOB, SPEC, JobSpec
+from crawlstream.schemas.codec import FormatError, UnreadableRecordError, is_ours, salvage
+from crawlstream.schemas.control import BLOCK, CRASHES, ORDER, QUESTION, Block, Order, Question, State
+from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.jobs import DEFAULT_JOB, SPEC, JobSpec, check_job_name
 from crawlstream.schemas.options import JobOptions
 from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import REQUEST_SECONDS, Cluster
@@ -17,84 +23,73 @@ from crawlstream.streams.writer import append
 
 log = logging.getLogger(__name__)
 
-# Two keys, so that a worker which meets a new name never overwrites what `submit` defines at the same moment.
-_DEFINED, _IMPLIED = b"job/", b"auto/"
-_ORDER, _BLOCK, _QUESTION = b"order/", b"block/", b"question"
+# A definition has two keys, so that a worker which meets a new name in a seed never overwrites what `submit` defines
+# at the same moment.
+_DEFINED = b"job/"
+_IMPLIED = b"auto/"
+_ORDER = b"order/"
+_BLOCK = b"block/"
+_QUESTION = b"question"
+_CRASHES = b"crashes"
+_MOST_CRASH_SUSPECTS = 10_000
 
 
-class Catalog:
-    """Its methods block."""
+class _JobIdentity(msgspec.Struct):
+    """The fields of a JobSpec that give its id. With them a job whose options are unreadable can still be deleted."""
 
-    def __init__(self, cluster: Cluster, on_spec: Callable[[JobSpec], None] = lambda spec: None) -> None:
-        """`on_spec` also hears of a job whose state has changed."""
+    name: str
+    generation: int = 1
+
+
+class CatalogListener:
+    """Hears of each record as it is read, in the thread that reads it. This base class ignores them all."""
+
+    def on_job(self, spec: JobSpec, state: State, fault: str | None) -> None:
+        """A job was defined, or its options or state changed. `fault` says why its last definition is unreadable."""
+
+    def on_block(self) -> None:
+        """A domain was blocked or unblocked."""
+
+    def on_question(self, question: Question) -> None:
+        """`explain` asks about a URL."""
+
+
+class BaseCatalog(ABC):
+    """What the topic's records add up to, and the writing of new ones. Its methods block."""
+
+    def __init__(self, listener: CatalogListener | None = None) -> None:
         self.current: dict[str, JobSpec] = {}  # by name, the latest generation, unless that was deleted
         self.specs: dict[bytes, JobSpec] = {}  # by id, all
-        self.blocks: dict[str, Block] = {}
-        self.on_block: Callable[[], None] = lambda: None
-        self.on_question: Callable[[Question], None] = lambda question: None
         self.orders: dict[bytes, Order] = {}  # by job id, the last
+        self.blocks: dict[str, Block] = {}
+        self.crashes: dict[bytes, int] = {}  # by task, how often a worker has died while handling it
+        self._faults: dict[bytes, str] = {}
         self._generations: dict[str, int] = {}
-        self._cluster = cluster
-        self._on_spec = on_spec
-        self.place = cluster.names.jobs, 0
         self._defined: set[bytes] = set()
-        self.position = 0
-        self._following = False
-        self._moved = threading.Condition()
+        self._listener = listener or CatalogListener()
 
+    @abstractmethod
     def sync(self) -> None:
         """Reads all that was written before this call."""
-        end = self._cluster.end_offsets([self.place])[self.place]
-        if self._following:
-            with self._moved:
-                if not self._moved.wait_for(lambda: self.position >= end, REQUEST_SECONDS):
-                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-        elif self.position < end:
-            with Reader(self._cluster) as reader:
-                reader.add({self.place: self.position})
-                self.take(reader.read_to({self.place: end}))
-                self.position = reader.positions[self.place]
 
-    def follow(self, on_failure: Callable[[Exception], None]) -> None:
-        """Keeps it up to date from now on, in a thread."""
+    @abstractmethod
+    def _append(self, key: bytes, value: bytes) -> None:
+        """Writes one record."""
 
-        def run() -> None:
-            try:
-                with Reader(self._cluster) as reader:
-                    reader.add({self.place: self.position})
-                    while True:
-                        self.take(reader.poll(5))
-                        with self._moved:
-                            self.position = reader.positions[self.place]
-                            self._moved.notify_all()
-            except Exception as error:
-                on_failure(error)
-
-        self._following = True
-        threading.Thread(target=run, name="catalog", daemon=True).start()
-
-    def define(self, spec: JobSpec) -> None:
-        self._write(_DEFINED + spec.id.hex().encode(), SPEC.to_record(spec))
+    def state_of(self, spec: JobSpec) -> State:
+        return self.orders[spec.id].state if spec.id in self.orders else "running"
 
     def new_spec(self, name: str, options: JobOptions) -> JobSpec:
         """With an id that no earlier job has had."""
         return JobSpec(name, options, self._generations.get(name, 0) + 1, now(), scopes_noted=True)
 
-    def state_of(self, spec: JobSpec) -> State:
-        return self.orders[spec.id].state if spec.id in self.orders else "running"
-
-    def order(self, spec: JobSpec, state: State, offset: int = 0) -> None:
-        self._write(_ORDER + spec.id.hex().encode(), ORDER.to_record(Order(spec.id, state, offset)))
-
-    def block(self, domain: str, *, lifted: bool = False) -> None:
-        self._write(_BLOCK + domain.encode(), BLOCK.to_record(Block(domain, now(), lifted)))
-
-    def ask(self, question: Question) -> None:
-        """It travels here, not on `urls`, so that it waits behind no backlog."""
-        append(self._cluster, [(self.place, _QUESTION, QUESTION.to_record(question))])
+    def define(self, spec: JobSpec) -> None:
+        if spec.id in self._faults:  # writing over it would silently lose the options that it had
+            raise InputError(f"The job {spec.name} cannot be changed: {self._faults[spec.id]}. `delete` removes it")
+        self._write(_DEFINED + spec.id.hex().encode(), SPEC.to_record(spec))
 
     def ensure(self, name: str) -> JobSpec:
-        """The job of this name. A new one takes the options of `default`."""
+        """The job of this name. A new one takes the options of the job `default`."""
         self.sync()
         if name not in self.current:
             spec = self.new_spec(name, self.default_options())
@@ -104,47 +99,145 @@ class Catalog:
     def default_options(self) -> JobOptions:
         return self.current[DEFAULT_JOB].options if DEFAULT_JOB in self.current else JobOptions()
 
-    def _write(self, key: bytes, record: bytes) -> None:
-        append(self._cluster, [(self.place, key, record)])
+    def order(self, spec: JobSpec, state: State, offset: int = 0) -> None:
+        self._write(_ORDER + spec.id.hex().encode(), ORDER.to_record(Order(spec.id, state, offset)))
+
+    def block(self, domain: str, *, lifted: bool = False) -> None:
+        self._write(_BLOCK + domain.encode(), BLOCK.to_record(Block(domain, now(), lifted)))
+
+    def ask(self, question: Question) -> None:
+        """It travels here, not on `urls`, so that it waits behind no backlog."""
+        self._append(_QUESTION, QUESTION.to_record(question))
+
+    def report_crash(self, task_keys: Iterable[bytes]) -> None:
+        """Tells every worker that one has died while handling these tasks."""
+        self.sync()
+        crashes = dict(self.crashes)
+        for key in task_keys:
+            crashes[key] = crashes.pop(key, 0) + 1  # which moves it to the end, with those that are kept
+        self._write(_CRASHES, CRASHES.to_record(dict(list(crashes.items())[-_MOST_CRASH_SUSPECTS:])))
+
+    def _write(self, key: bytes, value: bytes) -> None:
+        self._append(key, value)
         self.sync()
 
-    def take(self, records: Iterable[Message]) -> None:
-        """Records of `place`, for a caller that reads on from `position` itself."""
-        for record in records:
-            try:
-                self._take_one(record.key() or b"", record.value())
-            except UnreadableRecordError as error:
-                log.warning("Skipping offset %d of %s: %s", offset_of(record), self.place[0], error)
-
-    def _take_one(self, key: bytes, value: bytes | None) -> None:
+    def _apply(self, key: bytes, value: bytes | None) -> None:
+        """Raises UnreadableRecordError or FormatError for a record that has no effect."""
         if key == _QUESTION:
-            self.on_question(QUESTION.from_record(value))
+            self._listener.on_question(QUESTION.from_record(value))
+        elif key == _CRASHES:
+            self.crashes = CRASHES.from_record(value)
         elif key.startswith(_BLOCK):
-            block = BLOCK.from_record(value)
-            if block.lifted:
-                self.blocks.pop(block.domain, None)
-            else:
-                self.blocks[block.domain] = block
-            self.on_block()
+            self._apply_block(BLOCK.from_record(value))
         elif key.startswith(_ORDER):
             order = ORDER.from_record(value)
             self.orders[order.job] = order
             if order.job in self.specs:  # after compaction its definition may come later
-                self._note(self.specs[order.job])
+                self._job_changed(self.specs[order.job])
         else:
-            spec = SPEC.from_record(value)
-            if key.startswith(_DEFINED):
-                self._defined.add(spec.id)
-            elif spec.id in self._defined:
-                return
-            self._note(spec)
+            self._apply_definition(key, value)
 
-    def _note(self, spec: JobSpec) -> None:
+    def _apply_block(self, block: Block) -> None:
+        if block.lifted:
+            self.blocks.pop(block.domain, None)
+        else:
+            self.blocks[block.domain] = block
+        self._listener.on_block()
+
+    def _apply_definition(self, key: bytes, value: bytes | None) -> None:
+        fault = None
+        try:
+            spec = SPEC.from_record(value)
+        except (UnreadableRecordError, FormatError) as error:
+            known = self._job_of_unreadable(key, value)
+            if known is None:
+                raise
+            spec = known
+            fault = f"its record on the jobs topic is unreadable ({error})"
+        try:
+            check_job_name(spec.name)
+        except ValueError as error:
+            raise UnreadableRecordError(f"a job's name {error}") from None
+        if key.startswith(_DEFINED):
+            self._defined.add(spec.id)
+        elif spec.id in self._defined:
+            return
+        if fault:
+            self._faults[spec.id] = fault
+        else:
+            self._faults.pop(spec.id, None)
+        self._job_changed(spec)
+
+    def _job_of_unreadable(self, key: bytes, value: bytes | None) -> JobSpec | None:
+        """The job that an unreadable definition was meant for, if that can be told."""
+        if value is None or not is_ours(value):
+            return None
+        job_id = key.partition(b"/")[2].decode(errors="replace")
+        candidates = list(self.specs.values())
+        if identity := salvage(value, _JobIdentity):
+            candidates.append(JobSpec(identity.name, JobOptions(), identity.generation))
+        return next((spec for spec in candidates if spec.id.hex() == job_id), None)
+
+    def _job_changed(self, spec: JobSpec) -> None:
+        state = self.state_of(spec)
         self.specs[spec.id] = spec
-        self._on_spec(spec)
+        self._listener.on_job(spec, state, self._faults.get(spec.id))
         if spec.generation >= self._generations.get(spec.name, 0):
             self._generations[spec.name] = spec.generation
-            if self.state_of(spec) == "deleted":
+            if state == "deleted":
                 self.current.pop(spec.name, None)
             else:
                 self.current[spec.name] = spec
+
+
+class Catalog(BaseCatalog):
+    """The catalog on Kafka. A command calls `sync` when it needs to, and a worker calls `follow` once."""
+
+    def __init__(self, cluster: Cluster, listener: CatalogListener | None = None) -> None:
+        super().__init__(listener)
+        self.topic_partition = (cluster.names.jobs, 0)
+        self.position = 0
+        self._cluster = cluster
+        self._following = False
+        self._advanced = threading.Condition()
+
+    def sync(self) -> None:
+        end = self._cluster.end_offsets([self.topic_partition])[self.topic_partition]
+        if self._following:
+            with self._advanced:
+                if not self._advanced.wait_for(lambda: self.position >= end, REQUEST_SECONDS):
+                    raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+        elif self.position < end:
+            with Reader(self._cluster) as reader:
+                reader.add({self.topic_partition: self.position})
+                self.take(reader.read_to({self.topic_partition: end}))
+                self.position = reader.positions[self.topic_partition]
+
+    def follow(self, on_failure: Callable[[Exception], None]) -> None:
+        """Keeps it up to date from now on, in a thread."""
+
+        def run() -> None:
+            try:
+                with Reader(self._cluster) as reader:
+                    reader.add({self.topic_partition: self.position})
+                    while True:
+                        self.take(reader.poll(5))
+                        with self._advanced:
+                            self.position = reader.positions[self.topic_partition]
+                            self._advanced.notify_all()
+            except Exception as error:
+                on_failure(error)
+
+        self._following = True
+        threading.Thread(target=run, name="catalog", daemon=True).start()
+
+    def take(self, records: Iterable[Message]) -> None:
+        """Applies records of the topic, for a caller that reads on from `position` itself."""
+        for record in records:
+            try:
+                self._apply(record.key() or b"", record.value())
+            except (UnreadableRecordError, FormatError) as error:
+                log.warning("Skipping offset %d of %s: %s", offset_of(record), self.topic_partition[0], error)
+
+    def _append(self, key: bytes, value: bytes) -> None:
+        append(self._cluster, [(self.topic_partition, key, value)])

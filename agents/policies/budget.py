@@ -1,78 +1,108 @@
-"""--max-pages: one partition's share of a job's budget, and how the job's ledger shares it out."""
+"""--max-pages and --max-pages-per-domain.
+
+A job's budget is exact across partitions, because a page is fetched only under a permit. The partition that keeps the
+job's totals grants permits, and the others ask for them and return those that they do not use.
+"""
 
 import msgspec
 
-from crawlstream.schemas.codec import Codec
 from crawlstream.schemas.jobs import Totals
+from crawlstream.schemas.messages import Permits
 
-IDLE_SECONDS = 3.0
+# A page that a plugin drops is not written, so it does not use up the budget. But a job may fetch only so many times
+# its budget in all, or a plugin that drops everything would walk the whole site.
+FETCHES_PER_PAGE = 10
+
+_IDLE_SECONDS = 3.0
 _LEAST_WANTED = 8
 
 
-class Purse(msgspec.Struct, array_like=True):
+def pages_left(budget: int, written: int, dropped: int) -> int:
+    """How many more pages may be fetched, if none of them is dropped."""
+    return min(budget - written, budget * FETCHES_PER_PAGE - written - dropped)
+
+
+class PermitsRow(msgspec.Struct, array_like=True):
+    """A partition's permits for one job, as the `hosts` table stores them."""
+
     count: int = 0
-    spent: bool = False  # the whole job's budget
+    budget_spent: bool = False  # the whole job's
+    spent_on_dropped: bool = False
 
 
-PURSE: Codec[Purse] = Codec(Purse)
+class PermitPool:
+    """The permits that one partition holds for one job.
 
+    A permit is reserved when a fetch starts, and spent in the transaction that holds its page.
+    """
 
-class Share:
-    """A permit is reserved when a fetch starts, and leaves the purse in the transaction that holds its page."""
-
-    def __init__(self, purse: Purse, now: float) -> None:
-        self.purse = purse
+    def __init__(self, row: PermitsRow, now: float) -> None:
+        self.row = row
         self._reserved = 0
         self._asked = False
-        self._used = 0  # since the last request for more
+        self._spent_since_asking = 0
         self._active_at = now
 
     @property
     def available(self) -> int:
-        return self.purse.count - self._reserved
+        return self.row.count - self._reserved
 
-    def wanted(self) -> int:
+    def ask(self) -> int:
         """How many to ask for now. It asks early, so that a busy partition does not wait for the answer."""
-        target = max(_LEAST_WANTED, 4 * self._used)
+        target = max(_LEAST_WANTED, 4 * self._spent_since_asking)
         if self._asked or self.available * 2 >= target:
             return 0
-        self._asked, self._used = True, 0
+        self._asked = True
+        self._spent_since_asking = 0
         return target
 
-    def receive(self, count: int, now: float) -> None:
-        self._asked, self._active_at = False, now
-        self.purse.count += count
-        self.purse.spent |= not count
+    def receive(self, permits: Permits, now: float) -> None:
+        self._asked = False
+        self._active_at = now
+        self.row.count += permits.count
+        if not permits.count:
+            self.row.budget_spent = True
+            self.row.spent_on_dropped = permits.spent_on_dropped
 
     def reserve(self, now: float) -> None:
         self._reserved += 1
         self._active_at = now
 
     def release(self) -> None:
+        """Ends a reservation, whether or not its permit was spent."""
         self._reserved -= 1
 
     def spend(self) -> None:
-        self.purse.count -= 1
-        self._used += 1
+        self.row.count -= 1
+        self._spent_since_asking += 1
 
-    def give_back(self, now: float, *, needed: bool) -> int:
-        """Those that other partitions could use better."""
-        spare = 0 if needed and now - self._active_at < IDLE_SECONDS else self.available
-        self.purse.count -= spare
+    def give_back(self, now: float, *, has_work: bool) -> int:
+        """Gives up the permits that other partitions could use better, and returns their number."""
+        if has_work and now - self._active_at < _IDLE_SECONDS:
+            return 0
+        spare = self.available
+        self.row.count -= spare
         return spare
 
 
-def grant(totals: Totals, max_pages: int, partitions: int) -> dict[int, int]:
-    """Permits by partition. Once the budget is spent, every partition gets none at all, which tells it so."""
-    if totals.pages >= max_pages:
-        told, totals.spent, totals.permits_wanted = totals.spent, True, {}
-        return {} if told else dict.fromkeys(range(partitions), 0)
+def grant_permits(totals: Totals, budget: int, partitions: int) -> dict[int, Permits]:
+    """Permits by partition, which it notes in `totals`. Once the budget is spent, every partition is sent 0."""
+    left = pages_left(budget, totals.pages, totals.dropped)
+    if left <= 0:
+        already_told = totals.spent
+        totals.spent = True
+        totals.permits_wanted = {}
+        none_left = Permits(totals.job, 0, spent_on_dropped=totals.pages < budget)
+        return {} if already_told else dict.fromkeys(range(partitions), none_left)
+    unspent = totals.permits_out - totals.pages - totals.dropped
+    free = left - unspent
     granted = {}
     for partition, wanted in list(totals.permits_wanted.items()):
-        free = max_pages - totals.permits_out
         if free <= 0:
             break
-        granted[partition] = min(wanted, max(1, free // len(totals.permits_wanted)))
-        totals.permits_out += granted[partition]
+        count = min(wanted, max(1, free // len(totals.permits_wanted)))
+        granted[partition] = Permits(totals.job, count)
+        free -= count
+        totals.permits_out += count
         del totals.permits_wanted[partition]
     return granted

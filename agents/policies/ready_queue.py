@@ -1,4 +1,4 @@
-"""What is due, and in which order. It is handed its clock."""
+"""Which domain is served next: timers for those that must wait, and fair queuing among those that are due."""
 
 import heapq
 import math
@@ -6,96 +6,106 @@ from collections import deque
 from collections.abc import Callable
 
 USUAL_COST = 256
-_TICKS = 1000  # a second
+_TICKS_PER_SECOND = 1000
 
 
-class Alarm:
-    __slots__ = ("action", "cost", "due", "proven", "queued", "since")
+class Timer:
+    """A callback that can be put in the ReadyQueue again and again. Each domain with work has one."""
 
-    def __init__(self, action: Callable[[float], None]) -> None:
-        self.action = action
-        self.proven = False  # its host has answered
-        self.cost = USUAL_COST  # when many are ready, its share of the turns is inverse to this
-        self.due = math.inf  # in ticks
-        self.queued = False
-        self.since = 0.0  # when it last became ready
+    __slots__ = ("callback", "cost", "due_tick", "has_answered", "is_ready", "ready_since")
 
-    def set_beyond(self, moment: float) -> bool:
-        return moment * _TICKS < self.due < math.inf
+    def __init__(self, callback: Callable[[float], None]) -> None:
+        self.callback = callback  # it is given the time
+        self.has_answered = False  # whether its domain has ever answered
+        self.cost = USUAL_COST  # when many are ready, its share of the calls is inverse to this
+        self.due_tick = math.inf
+        self.is_ready = False
+        self.ready_since = 0.0
+
+    def is_set_after(self, moment: float) -> bool:
+        return moment * _TICKS_PER_SECOND < self.due_tick < math.inf
 
 
-class _Turns:
-    """Fair queuing: each joins as far ahead of a virtual clock as it costs, and the clock follows those served."""
+class _FairQueue:
+    """Weighted fair queuing: a timer joins as far ahead of a virtual clock as it costs, and the least goes first."""
 
-    __slots__ = ("_clock", "_slots", "places")
+    __slots__ = ("_timers", "_virtual_time", "finish_times")
 
     def __init__(self) -> None:
-        self.places: list[int] = []  # a heap
-        self._slots: dict[int, deque[Alarm]] = {}
-        self._clock = 0
+        self.finish_times: list[int] = []  # a heap, which is empty when the queue is
+        self._timers: dict[int, deque[Timer]] = {}
+        self._virtual_time = 0
 
-    def add(self, alarm: Alarm) -> None:
-        place = self._clock + alarm.cost
-        if slot := self._slots.get(place):
-            slot.append(alarm)
+    def add(self, timer: Timer) -> None:
+        finish_time = self._virtual_time + timer.cost
+        if timers := self._timers.get(finish_time):
+            timers.append(timer)
         else:
-            self._slots[place] = deque((alarm,))
-            heapq.heappush(self.places, place)
+            self._timers[finish_time] = deque((timer,))
+            heapq.heappush(self.finish_times, finish_time)
 
-    def pop(self) -> Alarm:
-        place = self._clock = self.places[0]
-        slot = self._slots[place]
-        if len(slot) == 1:
-            del self._slots[heapq.heappop(self.places)]
-        return slot.popleft()
+    def pop(self) -> Timer:
+        self._virtual_time = self.finish_times[0]
+        timers = self._timers[self._virtual_time]
+        if len(timers) == 1:
+            del self._timers[heapq.heappop(self.finish_times)]
+        return timers.popleft()
 
 
 class ReadyQueue:
-    """Proven and unproven hosts take turns, so that a flood of new or dead ones does not starve the rest.
+    """The timers of one worker. The Dispatcher runs it on the event loop.
 
-    The timers are a timing wheel with no rim: a slot for each tick that is in use, and a heap of those ticks.
+    Waiting timers are in a sparse timing wheel: a slot for each millisecond that is in use, and a heap of those.
+    Of the ready ones, domains that have answered alternate with those that have not, so that a flood of new or dead
+    hosts does not starve the rest.
     """
 
     def __init__(self) -> None:
-        self._slots: dict[int, list[Alarm]] = {}  # an entry is void unless it has its alarm's tick
+        self._wheel: dict[int, list[Timer]] = {}  # an entry is void unless it is in the slot of its timer's tick
         self._ticks: list[int] = []
-        self._ready = _Turns(), _Turns()
-        self._turn = False
+        self._answered = _FairQueue()
+        self._unanswered = _FairQueue()
+        self._answered_go_next = True
 
-    def soon(self, alarm: Alarm, since: float = 0.0) -> None:
-        if not alarm.queued:
-            alarm.queued, alarm.since = True, since
-            self._ready[alarm.proven].add(alarm)
+    def add_ready(self, timer: Timer, since: float = 0.0) -> None:
+        if timer.is_ready:
+            return
+        timer.is_ready = True
+        timer.ready_since = since
+        (self._answered if timer.has_answered else self._unanswered).add(timer)
 
-    def at(self, alarm: Alarm, due: float) -> None:
-        """An alarm keeps the earliest time that it was set for."""
-        tick = math.ceil(due * _TICKS)
-        if tick < alarm.due:
-            alarm.due = tick
-            if slot := self._slots.get(tick):
-                slot.append(alarm)
-            else:
-                self._slots[tick] = [alarm]
-                heapq.heappush(self._ticks, tick)
+    def add_at(self, timer: Timer, due: float) -> None:
+        """A timer keeps the earliest time that it was set for."""
+        tick = math.ceil(due * _TICKS_PER_SECOND)
+        if tick >= timer.due_tick:
+            return
+        timer.due_tick = tick
+        if slot := self._wheel.get(tick):
+            slot.append(timer)
+        else:
+            self._wheel[tick] = [timer]
+            heapq.heappush(self._ticks, tick)
 
     def next_time(self) -> float:
-        """0 when something is ready."""
-        if self._ready[0].places or self._ready[1].places:
+        """When `pop` will next have something. 0 if it has now."""
+        if self._answered.finish_times or self._unanswered.finish_times:
             return 0.0
-        return self._ticks[0] / _TICKS if self._ticks else math.inf
+        return self._ticks[0] / _TICKS_PER_SECOND if self._ticks else math.inf
 
-    def pop(self, now: float) -> Alarm | None:
+    def pop(self, now: float) -> Timer | None:
         ticks = self._ticks
-        while ticks and ticks[0] <= now * _TICKS:
+        while ticks and ticks[0] <= now * _TICKS_PER_SECOND:
             tick = heapq.heappop(ticks)
-            for alarm in self._slots.pop(tick):
-                if alarm.due == tick:
-                    alarm.due = math.inf
-                    self.soon(alarm, tick / _TICKS)
-        self._turn = turn = not self._turn
-        ready = self._ready[turn]
-        if not ready.places and not (ready := self._ready[not turn]).places:
+            for timer in self._wheel.pop(tick):
+                if timer.due_tick == tick:
+                    timer.due_tick = math.inf
+                    self.add_ready(timer, tick / _TICKS_PER_SECOND)
+        if self._answered.finish_times and (self._answered_go_next or not self._unanswered.finish_times):
+            timer = self._answered.pop()
+        elif self._unanswered.finish_times:
+            timer = self._unanswered.pop()
+        else:
             return None
-        alarm = ready.pop()
-        alarm.queued = False
-        return alarm
+        self._answered_go_next = not self._answered_go_next
+        timer.is_ready = False
+        return timer

@@ -1,44 +1,68 @@
-"""A redirect is a new task that carries its chain, so that each hop obeys robots.txt and the rate limits."""
+"""Where a redirect leads, and when it is no longer followed.
+
+Each hop is a new task, so that it obeys robots.txt and the rate limits like any other request.
+"""
 
 from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.scope import NOWHERE, anchor_of, in_scope
+from crawlstream.agents.policies.scope import NO_SCOPE, scope_of
+from crawlstream.schemas.dedup import DedupRules
+from crawlstream.schemas.http import Request
 from crawlstream.schemas.manifest import Partitioner
-from crawlstream.schemas.messages import PAGE, Task
+from crawlstream.schemas.messages import Task
+from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.urls import origin_of, seed_url
 
 MAX_REDIRECTS = 20
+_KEEP_METHOD = (307, 308)
 
 
-def next_hop(job: Job, task: Task, location: str, cookie: str | None) -> Task:
-    """`cookie` is what the request sent. A link of the chain is the URL's dedup key, then a mark of the exchange."""
+def next_hop(task: Task, status: int, location: str, cookie: str | None, dedup: DedupRules) -> Task:
+    """The task for a redirect's target. `cookie` is what the redirected request sent.
+
+    A hop is remembered by its dedup key and a hash of the exchange. A site that sets a cookie and redirects to the
+    same URL is thus no loop, since the second exchange differs from the first.
+    """
     exchange = blake2b(f"{task.url}\n{cookie}\n{location}".encode(), digest_size=8).digest()
-    chain = *task.redirects, job.dedup.key(task.url) + exchange
-    return replace(task, url=location, parent=task.url, attempts=0, redirects=chain, last_visit=None, revisit=False)
+    return replace(
+        task,
+        url=location,
+        custom_request=task.custom_request and _redirected(task.custom_request, status, location),
+        parent=task.url,
+        redirects=(*task.redirects, dedup.request_key(task.request) + exchange),
+        attempts=0,
+        last_visit=None,
+        revisit=False,
+    )
 
 
-def endless(hop: Task) -> str | None:
-    """Why it is not followed, if it is not."""
+def too_many_redirects(hop: Task) -> str | None:
+    """Why the hop is not followed, if it is not."""
     if hop.redirects[-1] in hop.redirects[:-1]:
         return "the redirects go round in a loop"
-    return f"more than {MAX_REDIRECTS} redirects" if len(hop.redirects) > MAX_REDIRECTS else None
+    if len(hop.redirects) > MAX_REDIRECTS:
+        return f"more than {MAX_REDIRECTS} redirects"
+    return None
 
 
-def returns(job: Job, hop: Task) -> bool:
-    """Whether it leads back to a URL of its own chain, which has then been seen but has not given its page."""
-    key = job.dedup.key(hop.url)
-    return any(link.startswith(key) for link in hop.redirects)
+def leads_back(hop: Task, dedup: DedupRules) -> bool:
+    """Whether the hop returns to an earlier URL of its chain, which has been seen but has not given its content."""
+    key = dedup.request_key(hop.request)
+    return any(earlier.startswith(key) for earlier in hop.redirects)
 
 
-def rescope(job: Job, hop: Task, partitioner: Partitioner) -> bool:
-    """Whether the hop is in scope. That of a seed always is, and moves the anchor."""
-    if hop.kind != PAGE:
-        return True
-    if hop.depth:
-        return returns(job, hop) or in_scope(job, hop.scope, hop.url, partitioner)
-    home, reached = (partitioner.of(origin_of(url))[0] for url in (seed_url(hop.seed), hop.url))
-    hop.scope = anchor_of(job, hop.url, partitioner) if home == reached or job.options.scope == "any" else NOWHERE
-    return True
+def scope_after_seed_redirect(hop: Task, options: JobOptions, partitioner: Partitioner) -> str:
+    """A seed's redirect is always followed. It moves the scope within the seed's domain, and ends it elsewhere."""
+    seed_domain = partitioner.domain_of(origin_of(seed_url(hop.seed)))
+    if options.scope == "any" or partitioner.domain_of(origin_of(hop.url)) == seed_domain:
+        return scope_of(options, hop.url, partitioner)
+    return NO_SCOPE
+
+
+def _redirected(request: Request, status: int, location: str) -> Request | None:
+    """None for a plain GET. A request's own headers and body go to no other origin."""
+    if status in _KEEP_METHOD and origin_of(location) == origin_of(request.url):
+        return replace(request, url=location)
+    return None

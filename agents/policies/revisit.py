@@ -1,4 +1,4 @@
-"""Whether a page has changed, whether it is fetched again, and when."""
+"""--revisit: whether a page has changed, whether it is fetched again, and when."""
 
 import math
 from hashlib import blake2b
@@ -10,59 +10,101 @@ from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import SITEMAP, UNDATED, LastVisit, Task
 from crawlstream.schemas.options import JobOptions
 
-CEILING_FACTOR = 16
-_SHORTEN, _LENGTHEN = 0.5, 1.5
+GONE_STATUSES = (404, 410)
+_LONGEST_IN_INTERVALS = 16  # the default of --revisit-max
+_FACTOR_IF_CHANGED = 0.5
+_FACTOR_IF_UNCHANGED = 1.5
 _LONGEST_VALIDATOR = 512
-GONE = (404, 410)
-_FINAL_REASONS = ("cancelled", "over_budget", "trap")
+_FINAL_REASONS = ("cancelled", "over_budget", "trap", "action_link", "crashed")
 
 
-def conditions(history: LastVisit | None) -> dict[str, str]:
+def conditional_headers(last: LastVisit | None) -> tuple[tuple[str, str], ...]:
     """The headers that let the server answer 304."""
-    sent = {"If-None-Match": history.etag, "If-Modified-Since": history.modified} if history else {}
-    return {name: value for name, value in sent.items() if value}
+    if last is None:
+        return ()
+    headers = (("If-None-Match", last.etag), ("If-Modified-Since", last.modified))
+    return tuple((name, value) for name, value in headers if value)
 
 
-def compare(
-    last: LastVisit | None, fetched: Response, digest: bytes, *, watched: bool
+def compare_visits(
+    last: LastVisit | None, response: Response, digest: bytes, *, keep_validators: bool
 ) -> tuple[LastVisit | None, bool | None]:
-    """What to remember, and whether it has changed. A passing failure says nothing of either."""
-    status, headers = fetched.status, fetched.headers
-    if status in RETRY_STATUSES or (status == 304 and last is None):
+    """What to remember of this visit, and whether the page has changed. `digest` is the body's.
+
+    That is None on a first visit, and after a status that is usually temporary.
+    """
+    status = response.status
+    headers = response.headers
+    if status in RETRY_STATUSES:
         return last, None
-    if last and status == 304:
+    if status == 304:
+        if last is None:
+            return None, None
         return replace(last, etag=_validator(headers.get("etag")) or last.etag), False
     if status != 200:
-        digest = blake2b(f"{status} {fetched.location}".encode(errors="replace") + digest * (status < 300)).digest()
-    history = LastVisit(digest[:8], last.interval if last else 0.0)
+        # The body of an error or a redirect often has a clock or a request id in it, so it does not count.
+        answer = f"{status} {response.location}".encode(errors="replace")
+        digest = blake2b(answer + digest if status < 300 else answer).digest()
+    visit = LastVisit(digest[:8], last.interval if last else 0.0)
     # A 304 would keep a body that was cut short from ever being read whole.
-    if watched and status == 200 and not (fetched.cut or fetched.volatile):
-        history.etag, history.modified = _validator(headers.get("etag")), _validator(headers.get("last-modified"))
-    return history, last.digest != history.digest if last and last.digest else None
+    if keep_validators and status == 200 and not response.cut and not response.volatile:
+        visit = replace(visit, etag=_validator(headers.get("etag")), modified=_validator(headers.get("last-modified")))
+    if last is None or not last.digest:
+        return visit, None
+    return visit, visit.digest != last.digest
 
 
-def wanted(options: JobOptions, task: Task, status: int, reason: str | None) -> bool:
-    """`status` is 0 if there was no answer."""
+def should_revisit(options: JobOptions, task: Task, status: int, reason: str | None) -> bool:
+    """`status` is 0 if there was no answer, and `reason` then says why."""
     if not options.revisit or task.links_only or reason in _FINAL_REASONS:
         return False
+    gone = status in GONE_STATUSES
     if task.is_source or task.kind == SITEMAP or not task.depth:
-        # Sitemap indexes and redirects come to name other URLs, and those must not pile up.
-        return not (status in GONE and (task.sitemap_depth or (task.parent and not task.depth)))
-    return not options.revisit_only and (0 < status < 400 or (task.revisit and status not in GONE))
+        # Sitemap indexes and seeds' redirects come to name other URLs, and the old ones must not pile up.
+        named_by_site = task.sitemap_depth or (task.parent and not task.depth)
+        return not (gone and named_by_site)
+    if options.revisit_only:
+        return False
+    return 0 < status < 400 or (task.revisit and not gone)
 
 
-def next_interval(options: JobOptions, last: float, changed: bool | None) -> float:
-    least = options.revisit or 0.0
-    interval = last if changed is None else last * (_SHORTEN if changed else _LENGTHEN)
-    return max(least, min(interval, options.revisit_max or least * CEILING_FACTOR))
+def plan_revisit(options: JobOptions, task: Task, changed: bool | None, now: float) -> Task:
+    """The task for the next visit. Its `queued_at` is when that is due."""
+    last = task.last_visit or LastVisit(b"")
+    interval = next_interval(options, last.interval, changed)
+    return replace(
+        task,
+        last_visit=replace(last, interval=interval),
+        queued_at=now + interval,
+        repeat=True,
+        revisit=True,
+        attempts=0,
+        refetch=False,
+        redirects=(),
+        staleness=UNDATED,
+        traced_at=None,  # or the trace would never end
+        traceparent=None,
+    )
+
+
+def next_interval(options: JobOptions, interval: float, changed: bool | None) -> float:
+    """Shorter for a page that changed and longer for one that did not, from --revisit to --revisit-max."""
+    shortest = options.revisit or 0.0
+    longest = options.revisit_max or shortest * _LONGEST_IN_INTERVALS
+    if changed is not None:
+        interval *= _FACTOR_IF_CHANGED if changed else _FACTOR_IF_UNCHANGED
+    return max(shortest, min(interval, longest))
 
 
 def staleness(modified: float | None, now: float) -> int:
-    """A rank by age: five steps for each doubling, and all before the undated."""
+    """Ranks a sitemap's entry by its age: five steps for each doubling, and all before the undated."""
     if modified is None:
         return UNDATED
-    return min(UNDATED - 1, int(5 * math.log2(1 + max(0.0, now - modified) / 60)))
+    minutes = max(0.0, now - modified) / 60
+    return min(UNDATED - 1, int(5 * math.log2(1 + minutes)))
 
 
-def _validator(value: str | None) -> str | None:
-    return value.partition("\n")[0] if value and len(value) <= _LONGEST_VALIDATOR else None
+def _validator(header: str | None) -> str | None:
+    if not header or len(header) > _LONGEST_VALIDATOR:
+        return None
+    return header.partition("\n")[0]

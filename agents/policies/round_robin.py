@@ -1,55 +1,64 @@
-"""Whose turn it is at a domain."""
+"""Which of a domain's queues is served next."""
 
-from collections import deque
+from collections import OrderedDict
 from itertools import islice
-from typing import TYPE_CHECKING
+from operator import attrgetter
+from typing import Generic, Protocol, TypeVar
 
-if TYPE_CHECKING:
-    from crawlstream.agents.tables.hosts import Line, Stay
-
-_COMPARED = 8
+_MOST_COMPARED = 8
+_OPEN_REQUESTS = attrgetter("open_requests")
 
 
-class Rota:
-    __slots__ = ("ready",)
+class Loaded(Protocol):
+    """A job or a queue, as far as RoundRobin needs to know it."""
+
+    @property
+    def open_requests(self) -> int: ...
+
+
+Q = TypeVar("Q", bound=Loaded)
+
+
+class RoundRobin(Generic[Q]):
+    """The queues of one domain that may have something to fetch. Jobs take turns, and so do each job's queues.
+
+    One with fewer open requests may jump ahead, so that a host that hangs does not come to hold all of them.
+    """
+
+    __slots__ = ("_by_job",)
 
     def __init__(self) -> None:
-        self.ready: deque[Stay] = deque()  # the jobs with a line that may have something to fetch
+        self._by_job: OrderedDict[Loaded, OrderedDict[Q, None]] = OrderedDict()
 
-    def enlist(self, line: "Line", *, first: bool) -> None:
-        stay = line.stay
-        if not line.listed:
-            line.listed = True
-            if not stay.ready:
-                self.ready.append(stay)
-            stay.ready.append(line)
+    def __bool__(self) -> bool:
+        return bool(self._by_job)
+
+    def add(self, job: Loaded, queue: Q, *, first: bool = False) -> None:
+        """A queue that is already there keeps its place, unless it is to go `first`."""
+        queues = self._by_job.get(job)
+        if queues is None:
+            queues = self._by_job[job] = OrderedDict()
+        queues[queue] = None
         if first:
-            stay.ready.remove(line)
-            stay.ready.appendleft(line)
-            self.ready.remove(stay)
-            self.ready.appendleft(stay)
+            queues.move_to_end(queue, last=False)
+            self._by_job.move_to_end(job, last=False)
 
-    def delist(self, line: "Line") -> None:
-        line.listed = False
-        line.stay.ready.remove(line)
-        if not line.stay.ready:
-            self.ready.remove(line.stay)
+    def remove(self, job: Loaded, queue: Q) -> None:
+        queues = self._by_job[job]
+        del queues[queue]
+        if not queues:
+            del self._by_job[job]
 
-    def next_line(self) -> "Line":
-        """Jobs take turns, and so do each job's lines. But one that hangs must not come to hold every request."""
-        stay = self.ready[0]
-        if stay.open and len(self.ready) > 1:
-            stay = min(islice(self.ready, _COMPARED), key=lambda other: other.open)
-        line = stay.ready[0]
-        if line.origin.open and len(stay.ready) > 1:
-            line = min(islice(stay.ready, _COMPARED), key=lambda other: other.origin.open)
-        return line
+    def next(self) -> Q:
+        job = next(iter(self._by_job))
+        if len(self._by_job) > 1 and job.open_requests:
+            job = min(islice(self._by_job, _MOST_COMPARED), key=_OPEN_REQUESTS)
+        queues = self._by_job[job]
+        queue = next(iter(queues))
+        if len(queues) > 1 and queue.open_requests:
+            queue = min(islice(queues, _MOST_COMPARED), key=_OPEN_REQUESTS)
+        return queue
 
-    def served(self, line: "Line") -> None:
-        stay = line.stay
-        if len(stay.ready) > 1:
-            stay.ready.remove(line)
-            stay.ready.append(line)
-        if len(self.ready) > 1:
-            self.ready.remove(stay)
-            self.ready.append(stay)
+    def served(self, job: Loaded, queue: Q) -> None:
+        self._by_job[job].move_to_end(queue)
+        self._by_job.move_to_end(job)

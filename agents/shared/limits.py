@@ -1,7 +1,7 @@
-"""--ip-delay and --max-rate.
+"""--ip-delay and --max-rate, which span partitions.
 
-Each is kept twice. A line books a time before it connects, so that it holds no socket while it waits. The request then
-passes the limit itself just before it is written: the worker's own first, then the one in Redis.
+Each is checked twice. The scheduler reserves a time before it connects, so that no socket is held during a long wait.
+RequestGate then waits for the limit itself just before the request is written: the worker's own, then that in Redis.
 """
 
 import asyncio
@@ -10,39 +10,41 @@ import os
 from collections.abc import Callable
 
 from crawlstream.agents.fetch.gate import LONGEST_WAIT, PostponedError
-from crawlstream.agents.limits.scripts import HELD_SECONDS, TRANSIT_SECONDS
 from crawlstream.agents.shared.redis import RedisLink
-from crawlstream.agents.shared.redis_limits import SharedLimits
+from crawlstream.agents.shared.redis_limits import HELD_SECONDS, TRANSIT_SECONDS, RedisLimiter
 from crawlstream.streams.clock import now
 
-__all__ = ["Limits", "Tickets"]
-
-_LEAD = 0.05  # a booked line starts this much early, to connect
-_BACKLOG_SECONDS = 0.25  # the turns for which connections may wait
+_CONNECT_SECONDS = 0.05  # a fetch starts this much before its reserved time
+_BACKLOG_SECONDS = 0.25  # how far ahead open connections may queue for one limit
 _LEAST_PRUNED = 1000
 
 
-class _Lane:
-    __slots__ = ("booked", "domain", "gap", "last", "lock", "waiting")
+class _Limit:
+    """The state of one address or one job."""
+
+    __slots__ = ("delay", "last_domain", "last_sent", "lock", "next_free", "waiting")
 
     def __init__(self) -> None:
-        self.booked = 0.0  # the next time that is free
-        self.last = self.gap = 0.0
-        self.domain: str | None = None
-        self.waiting = 0  # connections
+        self.delay = 0.0
+        self.next_free = 0.0  # the first time that is not reserved
+        self.last_sent = 0.0
+        self.last_domain: str | None = None
+        self.waiting = 0  # open connections
         self.lock: asyncio.Lock | None = None
 
-    def free_at(self, gap: float, own: str) -> float:
-        return 0.0 if self.domain == own else self.last + gap + min(gap, TRANSIT_SECONDS)
+    def next_send(self, delay: float, exempt_domain: str) -> float:
+        if self.last_domain == exempt_domain:
+            return 0.0
+        return self.last_sent + delay + min(delay, TRANSIT_SECONDS)
 
-    def refuse_if_far(self, due: float, since: float) -> None:
+    def postpone_if_far(self, due: float, since: float) -> None:
         if due - since > LONGEST_WAIT:
-            self.booked = max(self.booked, due)
+            self.next_free = max(self.next_free, due)
             raise PostponedError
 
 
-class Tickets:
-    """The times that a line has booked for its next request."""
+class Reservations:
+    """The times that one queue has reserved for its next request, by limit."""
 
     __slots__ = ("epoch", "times")
 
@@ -51,109 +53,128 @@ class Tickets:
         self.times: dict[str, float] = {}
 
 
-class Limits:
-    """One serves a whole worker. A key is an address, or a job's id in hex."""
+class SharedLimiter:
+    """A worker has one, for all its partitions. A limit's key is an address, or a job's id in hex."""
 
     def __init__(self, redis: RedisLink) -> None:
         self._redis = redis
-        self._shared = SharedLimits(redis)
-        self._lanes: dict[str, _Lane] = {}
+        self._in_redis = RedisLimiter(redis)
+        self._limits: dict[str, _Limit] = {}
         self._prune_at = _LEAST_PRUNED
         self._epoch = 0
         self._tokens = map(hex, itertools.count(int.from_bytes(os.urandom(8))))
 
-    def rebook(self) -> None:
-        """Voids all bookings: some were made by other rules, or for lines that will not come."""
-        self._epoch += 1
-        for lane in self._lanes.values():
-            lane.booked = 0.0
-
-    def book(self, tickets: Tickets, key: str, gap: float, moment: float) -> float | None:
-        """When to ask again, or None if the line may start."""
-        if tickets.epoch != self._epoch:
-            tickets.epoch, tickets.times = self._epoch, {}
-        lane = self._lane(key, gap, moment)
-        time = tickets.times.get(key)
-        if time is None:
-            time = tickets.times[key] = max(moment, lane.booked, lane.last + gap)
-            lane.booked = time + gap
-        if time - _LEAD > moment:
-            return time - _LEAD
-        if lane.waiting >= 2 and lane.waiting * gap >= _BACKLOG_SECONDS:  # other workers take their share too
-            del tickets.times[key]
-            return moment + max(min(gap, 1.0), 2 * _LEAD)
+    def reserve(self, reservations: Reservations, key: str, delay: float, moment: float) -> float | None:
+        """Returns when the queue should ask again, or None if its fetch may start."""
+        if reservations.epoch != self._epoch:
+            reservations.epoch = self._epoch
+            reservations.times = {}
+        limit = self._limit(key, delay, moment)
+        reserved = reservations.times.get(key)
+        if reserved is None:
+            reserved = reservations.times[key] = max(moment, limit.next_free, limit.last_sent + delay)
+            limit.next_free = reserved + delay
+        if reserved - _CONNECT_SECONDS > moment:
+            return reserved - _CONNECT_SECONDS
+        if limit.waiting >= 2 and limit.waiting * delay >= _BACKLOG_SECONDS:  # other workers take their share too
+            del reservations.times[key]
+            return moment + max(min(delay, 1.0), 2 * _CONNECT_SECONDS)
         return None
 
-    async def job_turn(self, key: str, gap: float) -> None:
-        """Takes the job's next free time, and waits for it."""
-        lane = self._lane(key, gap, moment := now())
-        due = max(moment, lane.last + gap)
-        lane.refuse_if_far(due, moment)
-        lane.last = due
-        lane.waiting += 1
-        try:
-            if self._redis.up and (wait := await self._shared.reserve(key, gap)):
-                due = max(due, (moment := now()) + wait)
-                lane.refuse_if_far(due, moment)
-            if due > (moment := now()):
-                await asyncio.sleep(due - moment)
-        finally:
-            lane.waiting -= 1
+    def cancel_reservations(self) -> None:
+        """For when a job changes: some were made under its old limits, or for requests that will not come."""
+        self._epoch += 1
+        for limit in self._limits.values():
+            limit.next_free = 0.0
 
-    async def address_turn(
-        self, address: str, gap: float, domain: str, domain_delay: float, wanted: Callable[[], bool]
+    async def wait_for_job(self, key: str, delay: float) -> None:
+        """Takes the job's next free time, and waits for it. Raises PostponedError if that is far off."""
+        moment = now()
+        limit = self._limit(key, delay, moment)
+        due = max(moment, limit.last_sent + delay)
+        limit.postpone_if_far(due, moment)
+        limit.last_sent = due
+        limit.waiting += 1
+        try:
+            wait = await self._in_redis.reserve(key, delay) if self._redis.up else None
+            if wait:
+                due = max(due, now() + wait)
+                limit.postpone_if_far(due, now())
+            if due > now():
+                await asyncio.sleep(due - now())
+        finally:
+            limit.waiting -= 1
+
+    async def wait_for_address(
+        self, address: str, delay: float, domain: str, domain_delay: float, still_wanted: Callable[[], bool]
     ) -> bool:
-        """Whether a request may be written, which must follow with no other await. It spends no turn unless wanted."""
-        lane = self._lane(address, gap, moment := now())
-        # The domain's own pace, which knows more of the server, has seen to the gap after its last request.
-        own = domain if domain_delay >= gap else ""
+        """Returns whether a request may be written, which must follow with no other await.
+
+        It gives up, and uses none of the address's time, once `still_wanted` is false. Raises PostponedError.
+        """
+        limit = self._limit(address, delay, now())
+        # The domain's own rate limiter, which knows more of the server, has kept the gap after its last request.
+        exempt_domain = domain if domain_delay >= delay else ""
         token = None
-        if self._redis.up or lane.waiting or lane.free_at(gap, own) > moment:
-            lane.waiting += 1
-            lane.lock = lane.lock or asyncio.Lock()
+        if self._redis.up or limit.waiting or limit.next_send(delay, exempt_domain) > now():
+            limit.waiting += 1
+            limit.lock = limit.lock or asyncio.Lock()
             try:
-                async with lane.lock:
-                    while (ready := wanted()) and (due := lane.free_at(gap, own)) > (moment := now()):
-                        lane.refuse_if_far(due, moment)
-                        await asyncio.sleep(due - moment + 0.001)
-                    if not ready:
+                async with limit.lock:
+                    if not await self._wait_locally(limit, delay, exempt_domain, still_wanted):
                         return False
-                    token = await self._seize(lane, address, gap, own)
+                    token = await self._acquire_in_redis(limit, address, delay, exempt_domain)
             finally:
-                lane.waiting -= 1
-        lane.last, lane.domain = now(), domain
-        asyncio.get_running_loop().call_soon(self._surely_sent, lane, address, gap, token, domain)
+                limit.waiting -= 1
+        limit.last_sent = now()
+        limit.last_domain = domain
+        asyncio.get_running_loop().call_soon(self._after_write, limit, address, delay, token, domain)
         return True
 
-    async def _seize(self, lane: _Lane, address: str, gap: float, own: str) -> str | None:
-        """Its token, or None without Redis."""
-        token, started = next(self._tokens), now()
+    @staticmethod
+    async def _wait_locally(limit: _Limit, delay: float, exempt_domain: str, still_wanted: Callable[[], bool]) -> bool:
+        while still_wanted():
+            moment = now()
+            due = limit.next_send(delay, exempt_domain)
+            if due <= moment:
+                return True
+            limit.postpone_if_far(due, moment)
+            await asyncio.sleep(due - moment + 0.001)
+        return False
+
+    async def _acquire_in_redis(self, limit: _Limit, address: str, delay: float, exempt_domain: str) -> str | None:
+        """Returns the token that holds the address, or None without Redis."""
+        token = next(self._tokens)
+        started = now()
         while self._redis.up:
             asked = now()
-            wait = await self._shared.seize(address, gap, token, own, asked - started)
+            wait = await self._in_redis.acquire(address, delay, token, exempt_domain, asked - started)
             if wait is None:
                 break
             if not wait and now() - asked < HELD_SECONDS:  # or this process stood still, and the hold has lapsed
                 return token
-            lane.refuse_if_far(now() + wait, started)
+            limit.postpone_if_far(now() + wait, started)
             await asyncio.sleep(wait + 0.001)
         return None
 
-    def _surely_sent(self, lane: _Lane, address: str, gap: float, token: str | None, domain: str) -> None:
-        lane.last = now()
+    def _after_write(self, limit: _Limit, address: str, delay: float, token: str | None, domain: str) -> None:
+        limit.last_sent = now()
         if token:
-            self._shared.release(address, gap, token, domain)
+            self._in_redis.release(address, delay, token, domain)
 
-    def _lane(self, key: str, gap: float, moment: float) -> _Lane:
-        lane = self._lanes.get(key)
-        if lane is None:
-            if len(self._lanes) >= self._prune_at:
-                self._lanes = {
-                    name: old
-                    for name, old in self._lanes.items()
-                    if old.waiting or max(old.booked, old.last + old.gap) > moment - LONGEST_WAIT
-                }
-                self._prune_at = max(_LEAST_PRUNED, 2 * len(self._lanes))
-            lane = self._lanes[key] = _Lane()
-        lane.gap = gap
-        return lane
+    def _limit(self, key: str, delay: float, moment: float) -> _Limit:
+        limit = self._limits.get(key)
+        if limit is None:
+            if len(self._limits) >= self._prune_at:
+                self._prune(moment)
+            limit = self._limits[key] = _Limit()
+        limit.delay = delay
+        return limit
+
+    def _prune(self, moment: float) -> None:
+        self._limits = {
+            key: limit
+            for key, limit in self._limits.items()
+            if limit.waiting or max(limit.next_free, limit.last_sent + limit.delay) > moment - LONGEST_WAIT
+        }
+        self._prune_at = max(_LEAST_PRUNED, 2 * len(self._limits))

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from crawlstream.agents.limits.patience import patiently
 from crawlstream.agents.policies.breaker import Breaker
 from crawlstream.schemas.errors import InputError
 from crawlstream.streams.clock import now
@@ -17,27 +16,32 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-ALONE = "each worker keeps --ip-delay and --max-rate by itself, and finds duplicates only within a domain"
+_WITHOUT_REDIS = "each worker keeps --ip-delay and --max-rate by itself, and finds duplicates only within a domain"
 _CALL_SECONDS = 1.0
 _CONNECTIONS = 32
 _LONGEST_PAUSE = 4.0
+_TICK_SECONDS = 0.1
+_SHARE_OF_LATE_TICK = 0.2  # not 0, so that a loop which is always behind still gives up
 # A server that is full, read-only or closed to scripts still answers PING.
 _PROBE = "return redis.call('SET', KEYS[1], 1, 'PX', 1000)"
 
 
 class RedisLink:
+    """A worker has one, even with no --redis-url. Its calls return None while Redis is not `up`."""
+
     def __init__(self, url: str | None, prefix: str) -> None:
         self.prefix = prefix
-        self.configured = self.up = url is not None
+        self.configured = url is not None
+        self.up = self.configured
         self._breaker = Breaker()
         self._client = _connect(url) if url else None
         self._connections = asyncio.Semaphore(_CONNECTIONS)
         self._watcher: asyncio.Task[None] | None = None
 
     async def check(self) -> None:
-        """Says at the start how things stand."""
+        """Tries Redis at the worker's start, and logs what is missing without it."""
         if not self.configured:
-            log.info("There is no --redis-url, so %s", ALONE)
+            log.info("There is no --redis-url, so %s", _WITHOUT_REDIS)
         elif error := await self._probe():
             self._lost(error)
 
@@ -51,7 +55,7 @@ class RedisLink:
         if self._client is None or not self.up:
             return None
         try:
-            return await patiently(work(self._client), _CALL_SECONDS)
+            return await wait_while_listening(work(self._client), _CALL_SECONDS)
         except Exception as error:  # whatever it is, the crawl goes on without
             self._lost(error)
             return None
@@ -63,11 +67,11 @@ class RedisLink:
             await self._client.aclose()
 
     def _lost(self, error: Exception) -> None:
-        """One failure is enough, so that no limit is ever kept alone without a word in the log."""
+        """One failure is enough, so that the log always says when the limits are no longer shared."""
         if self.up:
             self.up = False
             self._breaker.trip(now())
-            log.warning("Redis does not answer (%s). Until it does, %s", self._describe(error), ALONE)
+            log.warning("Redis does not answer (%s). Until it does, %s", self._describe(error), _WITHOUT_REDIS)
             self._watcher = asyncio.create_task(self._await_return())
 
     def _describe(self, error: Exception) -> str:
@@ -82,14 +86,14 @@ class RedisLink:
         while self._breaker.open:
             await asyncio.sleep(min(_LONGEST_PAUSE, self._breaker.pause))
             up = await self._probe() is None
-            self._breaker.report(now(), up=up, probe=True)
+            self._breaker.record(now(), up=up, probe=True)
         self.up = True
         log.info("Redis answers again")
 
     async def _probe(self) -> Exception | None:
         assert self._client is not None
         try:
-            await patiently(self._client.eval(_PROBE, 1, f"{self.prefix}:probe"), _CALL_SECONDS)
+            await wait_while_listening(self._client.eval(_PROBE, 1, f"{self.prefix}:probe"), _CALL_SECONDS)
         except Exception as error:
             return error
         return None
@@ -106,3 +110,26 @@ def _connect(url: str) -> "Redis":
     except (TypeError, ValueError) as error:
         raise InputError(f"--redis-url has an option that cannot be used: {error}") from None
     return client
+
+
+async def wait_while_listening(work: Awaitable[T], seconds: float) -> T:
+    """Like asyncio.wait_for, but time in which the event loop is behind hardly counts: the answer may lie unread."""
+    loop = asyncio.get_running_loop()
+    left = seconds
+    timer: asyncio.TimerHandle
+
+    def tick(due: float) -> None:
+        nonlocal left, timer
+        on_time = loop.time() - due < _TICK_SECONDS / 2
+        left -= _TICK_SECONDS if on_time else _TICK_SECONDS * _SHARE_OF_LATE_TICK
+        if left > 0:
+            timer = loop.call_later(_TICK_SECONDS, tick, loop.time() + _TICK_SECONDS)
+        else:
+            timeout.reschedule(0)
+
+    async with asyncio.timeout(None) as timeout:
+        timer = loop.call_later(_TICK_SECONDS, tick, loop.time() + _TICK_SECONDS)
+        try:
+            return await work
+        finally:
+            timer.cancel()

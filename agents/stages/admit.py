@@ -1,205 +1,278 @@
-"""The way into the frontier. A task is pending from here until it is settled."""
+"""The admit stage: the way into the frontier. It drops what is out of scope or already seen, and queues the rest.
+
+A URL of another partition's domain is sent there, through the `urls` topic. A task counts as pending from here until
+it is completed.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from crawlstream.agents.admit.recent import LONGEST_RECENT, Recent
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.redirects import returns
-from crawlstream.agents.policies.scope import NOWHERE, in_scope
-from crawlstream.agents.stages.emit import Outputs
-from crawlstream.agents.tables.counters import Accounts
+from crawlstream.agents.policies.redirects import leads_back, scope_after_seed_redirect, too_many_redirects
+from crawlstream.agents.policies.scope import NO_SCOPE, in_scope
+from crawlstream.agents.stages.emit import Emitter
+from crawlstream.agents.stages.errors import InternalErrors
+from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.frontier import Frontier, staleness_of
+from crawlstream.agents.tables.hook_queue import HookQueue
 from crawlstream.agents.tables.outbox import Outbox
-from crawlstream.agents.tables.seen import QUEUED, SEEN_ROW, UNFETCHED, Seen, forgotten, scope_key, seen_key
+from crawlstream.agents.tables.seen import QUEUED, RecentLinks, Seen, SeenTable, seen_key
 from crawlstream.agents.telemetry.metrics import WorkerCounters
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.manifest import Partitioner
-from crawlstream.schemas.messages import PAGE, SITEMAP, UNDATED, Task
+from crawlstream.schemas.messages import PAGE, SITEMAP, UNDATED, Refusal, Task
+from crawlstream.schemas.patterns import PatternTimeoutError
 from crawlstream.schemas.urls import MAX_URL_LENGTH, origin_of
 from crawlstream.streams.clock import now
-from crawlstream.streams.names import SEEN
-from crawlstream.streams.partition import Partition
 
 
-class Admit:
+class Admitter:
+    """Seeds, other partitions' URLs and this partition's own links all come here. It is the pipeline's LinkSink.
+
+    No method waits, so that what it writes for a URL is in one transaction.
+    """
+
     def __init__(
         self,
-        partition: Partition,
+        partition_number: int,
         partitioner: Partitioner,
+        seen: SeenTable,
         frontier: Frontier,
+        hook_queue: HookQueue,
         outbox: Outbox,
-        accounts: Accounts,
-        outputs: Outputs,
-        counts: WorkerCounters,
-        traces: Traces | None,
+        counters: JobCounters,
+        emitter: Emitter,
+        errors: InternalErrors,
+        metrics: WorkerCounters,
+        traces: Traces,
         *,
-        judged: bool = False,
+        has_url_hooks: bool,
     ) -> None:
-        """If `judged`, pages wait for the plugins' URL hooks before they join their host's queue."""
-        self._judged = judged
-        self._number = partition.number
-        self._seen = partition.tables[SEEN]
+        self._number = partition_number
         self._partitioner = partitioner
+        self._seen = seen
         self._frontier = frontier
+        self._hook_queue = hook_queue
         self._outbox = outbox
-        self._accounts = accounts
-        self._outputs = outputs
-        self._counts = counts
+        self._counters = counters
+        self._emitter = emitter
+        self._errors = errors
+        self._metrics = metrics
         self._traces = traces
-        self._recent = Recent(partitioner.partitions)
-        self._noted_scope = b"", ""
+        self._has_url_hooks = has_url_hooks
+        self._recent = RecentLinks(partitioner.partitions)
 
-    def links(self, job: Job, source: Task, urls: Sequence[str], depth: int, staleness: int = UNDATED) -> None:
+    def offer_links(
+        self,
+        job: Job,
+        source: Task,
+        urls: Sequence[str],
+        depth: int,
+        staleness: int = UNDATED,
+        actions: Mapping[str, str] | None = None,
+    ) -> None:
         if job.deleted or (job.options.max_depth is not None and depth > job.options.max_depth):
             return
-        recent = self._recent.of(job)
+        recent = self._recent.depths(job, now())
         # A date may put a URL ahead of where it stands, so a dated one is looked up even if it is recent.
-        known, deeper, tasks, outside = (recent if staleness == UNDATED else {}).get, depth + 1, [], 0
-        for url in urls:
-            if known(url, deeper) <= depth:
+        recent_depth = (recent if staleness == UNDATED else {}).get
+        deeper = depth + 1
+        unknown = [url for url in urls if recent_depth(url, deeper) > depth]
+        self._metrics.recent_urls += len(urls) - len(unknown)
+        tasks = []
+        for url in unknown:
+            if not in_scope(job.options, source.scope, url, self._partitioner):
                 continue
-            if not in_scope(job, source.scope, url, self._partitioner):
-                outside += 1
+            task = _filtered(job, source.child(url, depth, PAGE, staleness))
+            if task is None:
                 continue
-            if len(url) <= LONGEST_RECENT:
-                recent[url] = depth
-                self._recent.room -= 1
-            tasks.append(task := source.child(url, depth))
-            task.staleness = staleness
-        self._counts.recent_urls += len(urls) - outside - len(tasks)
+            if actions and url in actions:
+                task = replace(task, refusal=Refusal("action_link", actions[url]))
+            self._recent.add(recent, url, depth)
+            tasks.append(task)
         if tasks:
-            if self._traces:
-                self._traces.sample("link", job, tasks, source)
-            self.offer_links(job, tasks)
+            self.offer_pages(job, self._traces.links(job, tasks, source))
 
-    def offer_links(self, job: Job, tasks: Iterable[Task]) -> None:
-        """As `offer` for each, with one read. They are pages that no redirect led to."""
-        by_origin: defaultdict[str, list[Task]] = defaultdict(list)
-        for task in tasks:
-            if len(url := task.url) > MAX_URL_LENGTH:
-                self._too_long(job, task)
-            else:
-                by_origin[url[: url.index("/", 8)]].append(task)
-        for origin in list(by_origin):
-            if (owner := self._partitioner.of(origin)[1]) != self._number:
-                self._send(job, owner, by_origin.pop(origin))
-        job_id, key_of = job.id, job.dedup.key
-        keys = [job_id + key_of(task.url) for group in by_origin.values() for task in group]
-        new, rest = self._seen.absent(keys), iter(keys)
-        self._counts.new_urls += len(new)
-        self._counts.known_urls += len(keys) - len(new)
-        for origin, group in by_origin.items():
-            fresh, met = {}, []
-            for task, key in zip(group, rest, strict=False):
-                if key in new and key not in fresh and task.depth:
-                    fresh[key] = task
-                else:
-                    met.append((key, task))
-            if fresh:
-                self.queue(job, origin, fresh)
-            for key, task in met:
-                self._admit(job, origin, task, key, self._seen.get(key))
+    def offer_redirect(self, job: Job, hop: Task) -> None:
+        if hop.kind == PAGE and not hop.depth:
+            hop = replace(hop, scope=scope_after_seed_redirect(hop, job.options, self._partitioner))
+        elif hop.kind == PAGE and not leads_back(hop, job.dedup):
+            followed = _filtered(job, hop) if in_scope(job.options, hop.scope, hop.url, self._partitioner) else None
+            if followed is None:
+                return
+            hop = followed
+        cause = too_many_redirects(hop)
+        if cause is None:
+            self.offer(job, hop)
+        elif not hop.links_only:
+            self._emitter.unfetched(job, hop, Refusal("too_many_redirects", cause))
 
     def offer(self, job: Job, task: Task) -> None:
-        """Admits it here, or sends it to its owner."""
-        if len(task.url) > MAX_URL_LENGTH:
-            self._too_long(job, task)
+        """Admits one task here, or sends it to its partition."""
+        try:
+            self._offer(job, task)
+        except Exception as error:
+            self._emitter.unfetched(job, task, self._errors.report(job, task, error))
+
+    def offer_pages(self, job: Job, tasks: list[Task]) -> None:
+        """As `offer` for each, but with one read of the table. They are pages that no redirect led to."""
+        try:
+            self._offer_pages(job, tasks)
+        except Exception as error:
+            self._errors.raise_if_fatal(error)
+            for task in tasks:  # to find the one that is at fault; dedup drops those that were already admitted
+                self.offer(job, task)
+
+    def enqueue(self, job: Job, origin: str, keys: list[bytes], tasks: list[Task]) -> None:
+        """Queues tasks of one kind, and notes that under their `seen` keys, whatever stood there."""
+        if job.options.weights or job.options.expire_after:
+            tasks = [replace(task, weight=job.url_filter.weight_of(task.url), queued_at=now()) for task in tasks]
+        tasks = self._traces.queued(job, tasks)
+        self._seen.put_queued(keys, tasks, self._push(job, origin, tasks))
+
+    def _offer_pages(self, job: Job, tasks: list[Task]) -> None:
+        by_origin: defaultdict[str, list[Task]] = defaultdict(list)
+        for task in tasks:
+            url = task.url
+            if task.refusal or len(url) > MAX_URL_LENGTH:
+                self._offer(job, task)
+            else:
+                by_origin[url[: url.index("/", 8)]].append(task)
+        keys_by_origin = {}
+        for origin, group in by_origin.items():
+            owner = self._partitioner.partition_of(origin)
+            if owner == self._number:
+                keys_by_origin[origin] = [seen_key(job, task) for task in group]
+            else:
+                self._send(job, owner, group)
+        all_keys = [key for keys in keys_by_origin.values() for key in keys]
+        absent = self._seen.absent(all_keys)
+        self._metrics.new_urls += len(absent)
+        self._metrics.known_urls += len(all_keys) - len(absent)
+        for origin, keys in keys_by_origin.items():
+            new = {}
+            others = []
+            for key, task in zip(keys, by_origin[origin], strict=True):
+                if key in absent and key not in new and task.depth:
+                    new[key] = task
+                else:
+                    others.append((key, task))
+            if new:
+                self.enqueue(job, origin, list(new), list(new.values()))
+            for key, task in others:
+                self._admit(job, origin, task, key, self._seen.get(key))
+
+    def _offer(self, job: Job, task: Task) -> None:
+        if len(task.url) > MAX_URL_LENGTH:  # it is too long to send to another partition, too
+            detail = f"{len(task.url):,} characters, cut here to the limit of {MAX_URL_LENGTH:,}"
+            self._refuse(job, task, Refusal("url_too_long", detail))
             return
         origin = origin_of(task.url)
-        owner = self._partitioner.of(origin)[1]
-        if owner == self._number:
-            row = self._seen.get(key := seen_key(job, task))
-            self._counts.new_urls += not row
-            self._counts.known_urls += bool(row)
-            self._admit(job, origin, task, key, row)
+        owner = self._partitioner.partition_of(origin)
+        if owner != self._number:
+            self._send(job, owner, [task])
+        elif task.refusal:
+            self._refuse(job, task, task.refusal)
         else:
-            self._send(job, owner, (task,))
+            key = seen_key(job, task)
+            seen = self._seen.get(key)
+            if seen:
+                self._metrics.known_urls += 1
+            else:
+                self._metrics.new_urls += 1
+            self._admit(job, origin, task, key, seen)
 
-    def queue(self, job: Job, origin: str, tasks: dict[bytes, Task]) -> None:
-        """By their keys in `seen`, whatever that says of them."""
-        if job.weights or job.options.expire_after:
-            moment = now()
-            for task in tasks.values():
-                task.weight, task.queued_at = job.weight_of(task.url), moment
-        if self._traces:
-            self._traces.queued(job, tasks.values())
-        slots, to_row = self._push(job, origin, list(tasks.values())), SEEN_ROW.to_row
-        self._seen.put_all(
-            {
-                key: to_row(Seen(QUEUED, task.depth, task.parent, slot, None, not task.scope))
-                for (key, task), slot in zip(tasks.items(), slots, strict=True)
-            }
-        )
+    def _admit(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen | None) -> None:
+        if not task.depth and task.scope:
+            self._seen.note_scope(job, task.scope)
+        if task.redirects and leads_back(task, job.dedup):  # it has been seen, but only as a redirect
+            if task.links_only:
+                self._push(job, origin, [task])
+            else:
+                self.enqueue(job, origin, [key], [task])
+            return
+        if seen and not seen.is_forgotten(job, now()):
+            again = self._admit_again(job, origin, task, key, seen)
+            if again is None:
+                self._traces.admitted(job, task, "seen")
+                return
+            task = replace(again, last_visit=again.last_visit or seen.last_visit)
+        # A page that turns out to be a sitemap is read as one, so it need not be fetched as a sitemap too.
+        if task.kind == SITEMAP and not task.refetch and self._seen.get(job.id + job.dedup.key(task.url)):
+            return
+        self.enqueue(job, origin, [key], [replace(task, links_only=False) if task.links_only else task])
 
-    def _send(self, job: Job, owner: int, tasks: Sequence[Task]) -> None:
+    def _admit_again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> Task | None:
+        """The task to queue for a URL that the job has seen, or None if that is enough."""
+        waits = seen.state == QUEUED and task.scope != NO_SCOPE and not task.links_only
+        nearer = waits and task.depth < seen.depth
+        fresher = waits and task.depth == seen.depth and task.staleness < staleness_of(seen.slot)
+        if (nearer or fresher) and (queued := self._withdraw(job, origin, task, seen.slot)):
+            return _merged(task, queued)
+
+        is_seed = task.gives_page and not task.depth
+        # A seed of a job that revisits is watched for new links, even if a link reached it first.
+        unwatched = job.options.revisit and not seen.revisit_at and (seen.depth or seen.state != QUEUED)
+        if task.refetch or (is_seed and unwatched) or (not task.parent and seen.reason == "action_link"):
+            return task
+
+        if nearer:  # it is being fetched, or waits for a retry
+            self._seen.put(key, replace(seen, depth=task.depth, parent=task.parent))
+        elif seen.links_ignored and task.scope != NO_SCOPE:  # or one seed's redirect would cost another its whole site
+            self._seen.put(key, replace(seen, links_ignored=False))
+            self._push(job, origin, [replace(task, links_only=True)])
+        if is_seed and not task.repeat:
+            subject = "a seed redirects to it, and the job" if task.redirects else "the job"
+            self._emitter.unfetched(job, task, Refusal("duplicate", f"{subject} has already seen this URL"))
+        return None
+
+    def _refuse(self, job: Job, task: Task, refusal: Refusal) -> None:
+        """For a URL that is never queued. A link gets its record once, and a seed every time."""
+        key = seen_key(job, task)
+        if not task.depth or not self._seen.get(key):
+            self._seen.put(key, Seen.unfetched(task, refusal, now()))
+            self._emitter.unfetched(job, task, refusal)
+
+    def _send(self, job: Job, owner: int, tasks: list[Task]) -> None:
+        progress = self._counters.progress(job)
         for task in tasks:
             self._outbox.send(owner, task)
-        self._accounts.tally(job).pending += len(tasks)
+            progress.pending += 1
 
-    def _admit(self, job: Job, origin: str, task: Task, key: bytes, row: bytes | None) -> None:
-        if not task.depth and task.scope and self._noted_scope != (job.id, task.scope):
-            self._noted_scope = job.id, task.scope
-            self._seen.put(scope_key(job, task.scope), SEEN_ROW.to_row(Seen(QUEUED, 0, None)))
-        if not (task.redirects and returns(job, task)):
-            if row:
-                seen = SEEN_ROW.from_row(row)
-                if not (job.options.forget_after and forgotten(job, seen, now())):
-                    if not self._again(job, origin, task, key, seen):
-                        if task.traceparent and self._traces:
-                            self._traces.admitted(job, task, "seen")
-                        return
-                    task.last_visit = task.last_visit or seen.last_visit
-            # A page that turns out to be a sitemap is read as one.
-            if task.kind == SITEMAP and not task.refetch and self._seen.get(job.id + job.dedup.key(task.url)):
-                return
-            task.links_only = False
-        if task.links_only:
-            self._push(job, origin, (task,))
+    def _push(self, job: Job, origin: str, tasks: list[Task]) -> list[bytes]:
+        """Returns their slots."""
+        if self._has_url_hooks and tasks[0].kind == PAGE and not job.ended:
+            slots = self._hook_queue.push(tasks)
         else:
-            self.queue(job, origin, {key: task})
+            slots = self._frontier.push(origin, tasks)
+        self._counters.progress(job).pending += len(tasks)
+        return slots
 
-    def _push(self, job: Job, origin: str, tasks: Sequence[Task]) -> list[bytes]:
-        """Tasks of one kind. Returns their slots."""
-        self._accounts.tally(job).pending += len(tasks)
-        if self._judged and tasks[0].kind == PAGE and not job.ended:
-            return self._frontier.push_unjudged(tasks)
-        return self._frontier.push_all(origin, tasks)
+    def _withdraw(self, job: Job, origin: str, like: Task, slot: bytes) -> Task | None:
+        queued = self._hook_queue.withdraw(job.id, slot) or self._frontier.withdraw(origin, like, slot)
+        if queued:
+            self._counters.progress(job).pending -= 1
+        return queued
 
-    def _again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> bool:
-        """Whether a URL that was met before is to give a page from this task."""
-        waits = seen.state == QUEUED and task.scope != NOWHERE and not task.links_only
-        nearer = waits and task.depth < seen.depth
-        dated = waits and task.depth == seen.depth and task.staleness < staleness_of(seen.slot)
-        if (nearer or dated) and (old := self._frontier.withdraw(origin, task, seen.slot)):
-            self._accounts.tally(job).pending -= 1
-            task.priority, task.staleness = max(task.priority, old.priority), min(task.staleness, old.staleness)
-            task.redirects, task.last_visit, task.attempts = (
-                task.redirects or old.redirects,
-                old.last_visit,
-                old.attempts,
-            )
-            task.repeat |= old.repeat
-            return True
-        # A seed of a job that revisits is a source, even if a link reached it first.
-        unwatched = job.options.revisit and not seen.due and (seen.depth or seen.state != QUEUED)
-        if task.refetch or (unwatched and task.gives_page and not task.depth):
-            return True
-        if nearer:  # it is being fetched, or waits for a retry
-            self._seen.put(key, SEEN_ROW.to_row(replace(seen, depth=task.depth, parent=task.parent)))
-        elif seen.barren and task.scope != NOWHERE:  # or one seed's redirect would cost another its whole site
-            self._seen.put(key, SEEN_ROW.to_row(replace(seen, barren=False)))
-            self._push(job, origin, (replace(task, links_only=True),))
-        if task.gives_page and not task.depth and not task.repeat:
-            cause = "a seed redirects to it, and the job" if task.redirects else "the job"
-            self._outputs.unfetched(job, task, "duplicate", f"{cause} has already seen this URL")
-        return False
 
-    def _too_long(self, job: Job, task: Task) -> None:
-        key, reason = seen_key(job, task), "url_too_long"
-        if not task.depth or not self._seen.get(key):
-            self._seen.put(key, SEEN_ROW.to_row(Seen(UNFETCHED, task.depth, task.parent, reason=reason, at=now())))
-            detail = f"{len(task.url):,} characters, cut here to the limit of {MAX_URL_LENGTH:,}"
-            self._outputs.unfetched(job, replace(task, url=task.url[:MAX_URL_LENGTH]), reason, detail)
+def _filtered(job: Job, task: Task) -> Task | None:
+    """None if --include or --exclude keeps it out. If they cannot tell in time, it is refused with that reason."""
+    try:
+        return None if job.url_filter.rule_against(task.url) else task
+    except PatternTimeoutError as error:
+        return replace(task, refusal=Refusal("slow_pattern", str(error)))
+
+
+def _merged(task: Task, queued: Task) -> Task:
+    """A task that takes the place of a queued one for the same URL, with the better of their ranks."""
+    return replace(
+        task,
+        priority=max(task.priority, queued.priority),
+        staleness=min(task.staleness, queued.staleness),
+        redirects=task.redirects or queued.redirects,
+        last_visit=queued.last_visit,
+        attempts=queued.attempts,
+        repeat=task.repeat or queued.repeat,
+    )

@@ -1,94 +1,133 @@
-"""The way out of the frontier."""
+"""The way out of the frontier: ends a task with its record, notes the outcome in `seen`, and plans its revisit."""
 
 from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.revisit import next_interval, wanted
-from crawlstream.agents.stages.emit import Outputs
-from crawlstream.agents.tables.counters import Accounts
-from crawlstream.agents.tables.frontier import Frontier, HostQueue
-from crawlstream.agents.tables.seen import FETCHED, QUEUED, SEEN_ROW, UNFETCHED, Seen, seen_key
-from crawlstream.schemas.messages import SITEMAP, UNDATED, LastVisit, Task
+from crawlstream.agents.policies.revisit import plan_revisit, should_revisit
+from crawlstream.agents.policies.scope import NO_SCOPE
+from crawlstream.agents.stages.emit import Emitter, PageRecords
+from crawlstream.agents.stages.robots import RobotsStage
+from crawlstream.agents.stages.slot import FetchSlot
+from crawlstream.agents.tables.counters import JobCounters
+from crawlstream.agents.tables.delay_queue import DelayQueue
+from crawlstream.agents.tables.frontier import Entry, Frontier
+from crawlstream.agents.tables.hosts import HostTable
+from crawlstream.agents.tables.seen import Seen, SeenTable, seen_key
+from crawlstream.agents.telemetry.traces import Traces
+from crawlstream.schemas.http import Response
+from crawlstream.schemas.messages import ROBOTS, SITEMAP, Refusal, Task
 from crawlstream.streams.clock import now
-from crawlstream.streams.staged import StagedTable
 
-_NOT_NEEDED = "over_budget", "cancelled"
-_LONGEST_DETAIL = 300
+_NO_LONGER_NEEDED = ("over_budget", "cancelled")
 
 
-class Entry:
-    """A task, and its place in the frontier."""
+class Completions:
+    """Every task that was admitted ends in one call of one of these methods.
 
-    __slots__ = ("job", "key", "queue", "seen_key", "task")
+    None of them waits, so a URL's record and its removal from the frontier are in the same transaction. Whatever may
+    raise comes before the first write, so that a task which fails here can still be ended as an internal error.
+    """
 
-    def __init__(self, job: Job, queue: HostQueue, key: bytes, task: Task) -> None:
-        self.job = job
-        self.queue = queue
-        self.key = key
-        self.task = task
-        self.seen_key = seen_key(job, task)
-
-
-class Settle:
-    def __init__(self, seen: StagedTable, frontier: Frontier, accounts: Accounts, outputs: Outputs) -> None:
+    def __init__(
+        self,
+        seen: SeenTable,
+        frontier: Frontier,
+        delayed: DelayQueue,
+        hosts: HostTable,
+        counters: JobCounters,
+        robots: RobotsStage,
+        emitter: Emitter,
+        traces: Traces,
+    ) -> None:
         self._seen = seen
         self._frontier = frontier
-        self._accounts = accounts
-        self._outputs = outputs
+        self._delayed = delayed
+        self._hosts = hosts
+        self._counters = counters
+        self._robots = robots
+        self._emitter = emitter
+        self._traces = traces
 
-    def refresh_depth(self, entry: Entry) -> None:
-        """It may have been found nearer a seed since it left its queue. Depth 0 stays with the seed itself."""
+    def page(
+        self, slot: FetchSlot, entry: Entry, records: PageRecords | None, response: Response, changed: bool | None
+    ) -> None:
+        """It gave a page. There are no `records` if it was fetched only for its links."""
         task = entry.task
-        if task.depth > 1 and (row := self._seen.get(entry.seen_key)):
-            seen = SEEN_ROW.from_row(row)
-            if seen.state == QUEUED and seen.depth < task.depth:
-                task.depth, task.parent = max(1, seen.depth), seen.parent or task.parent
+        seen = Seen.fetched(task, response.status, now())
+        revisit = _revisit_of(entry, seen, changed)
+        if records:
+            self._emitter.page(entry.job, task, records, response.status)
+        self._end(entry, seen, revisit)
+        self._charge_budgets(slot, dropped=False)
+        if not task.depth and task.scope == NO_SCOPE and not task.repeat and not response.location:
+            self._counters.progress(entry.job).left_scope += 1
 
-    def fetched(self, entry: Entry, status: int = 200, changed: bool | None = None) -> None:
+    def dropped(self, slot: FetchSlot, entry: Entry, refusal: Refusal, status: int = 0) -> None:
+        """It was fetched, but a plugin or an error kept its page from being written."""
+        self.unfetched(entry, refusal, status)
+        self._charge_budgets(slot, dropped=True)
+
+    def fetched(self, entry: Entry, status: int, changed: bool | None) -> None:
+        """It was fetched, and is not of a kind that gives a record."""
+        seen = Seen.fetched(entry.task, status, now())
+        self._end(entry, seen, _revisit_of(entry, seen, changed))
+
+    def refused(self, entry: Entry, refusal: Refusal) -> None:
+        """FetchPolicy turned it away, so no request was made."""
+        self.unfetched(entry.with_task(self._traces.stage_ended("wait", entry.job, entry.task)), refusal)
+
+    def unfetched(self, entry: Entry, refusal: Refusal, status: int = 0) -> None:
+        """It gave no page."""
+        job = entry.job
         task = entry.task
-        seen = Seen(FETCHED, task.depth, task.parent, b"", None, not task.scope, now(), status, task.last_visit)
-        self._end(entry, seen, changed)
-
-    def unfetched(self, entry: Entry, reason: str, detail: str | None, status: int = 0) -> None:
-        job, task = entry.job, entry.task
-        if task.revisit and reason in _NOT_NEEDED:  # its last answer stands
-            self._frontier.remove(entry.queue, entry.key)
-            self._accounts.tally(job).pending -= 1
+        if task.kind == ROBOTS:
+            self._robots.handle_refusal(entry, refusal)
             return
-        # A sitemap that is no longer needed is no loss.
-        if not job.deleted and (task.gives_page or (task.kind == SITEMAP and reason not in _NOT_NEEDED)):
-            self._outputs.unfetched(job, task, reason, detail)
-        seen = Seen(UNFETCHED, task.depth, task.parent, b"", reason, False, now(), status, task.last_visit)
-        seen.detail = detail and detail[:_LONGEST_DETAIL]
-        self._end(entry, seen, None)
+        needed = refusal.reason not in _NO_LONGER_NEEDED
+        if task.revisit and not needed:  # its last outcome stands
+            self._remove(entry)
+            return
+        seen = Seen.unfetched(task, refusal, now(), status)
+        revisit = _revisit_of(entry, seen, None)
+        if not job.deleted and (task.gives_page or (task.kind == SITEMAP and needed)):
+            self._emitter.unfetched(job, task, refusal)
+        self._end(entry, seen, revisit)
 
-    def refused(self, job: Job, task: Task, reason: str, detail: str | None) -> None:
-        """For a task that never joined a queue. It gets no revisit, which no plugin would judge."""
-        self._accounts.tally(job).pending -= 1
+    def filtered(self, job: Job, task: Task, refusal: Refusal) -> None:
+        """The URL hooks kept it from the frontier. It gets no revisit, which they would not be asked about."""
+        self._counters.progress(job).pending -= 1
         if task.gives_page:
-            self._outputs.unfetched(job, task, reason, detail)
-            seen = Seen(UNFETCHED, task.depth, task.parent, b"", reason, False, now(), 0, task.last_visit)
-            seen.detail, seen.scope, seen.priority = detail and detail[:_LONGEST_DETAIL], task.scope, task.priority
-            self._seen.put(seen_key(job, task), SEEN_ROW.to_row(seen))
+            self._emitter.unfetched(job, task, refusal)
+            self._seen.put(seen_key(job, task), Seen.unfetched(task, refusal, now()))
 
-    def _end(self, entry: Entry, seen: Seen, changed: bool | None) -> None:
-        job, task = entry.job, entry.task
-        self._frontier.remove(entry.queue, entry.key)
-        self._accounts.tally(job).pending -= 1
-        if task.links_only or job.deleted:
+    def _end(self, entry: Entry, seen: Seen, revisit: Task | None) -> None:
+        self._remove(entry)
+        if entry.task.links_only or entry.job.deleted:
             return
-        if seen.reason or seen.status >= 400:
-            seen.scope, seen.priority = task.scope, task.priority
-        if job.options.revisit and not job.ended and wanted(job.options, task, seen.status, seen.reason):
-            self._plan_revisit(job, task, seen, changed)
-        self._seen.put(entry.seen_key, SEEN_ROW.to_row(seen))
+        if revisit:
+            self._delayed.push_revisit(revisit, revisit.queued_at)
+            self._counters.progress(entry.job).scheduled += 1
+            seen = replace(seen, last_visit=revisit.last_visit, revisit_at=revisit.queued_at)
+        self._seen.put(entry.seen_key, seen)
 
-    def _plan_revisit(self, job: Job, task: Task, seen: Seen, changed: bool | None) -> None:
-        history = seen.last_visit = task.last_visit or LastVisit(b"")
-        history.interval = next_interval(job.options, history.interval, changed)
-        seen.due = seen.at + history.interval
-        fresh = replace(task, attempts=0, refetch=False, redirects=(), staleness=UNDATED, repeat=True, revisit=True)
-        fresh.last_visit, fresh.queued_at = history, seen.due
-        fresh.traced_at = fresh.traceparent = None  # or the trace would never end
-        self._frontier.push_later(fresh, seen.due, revisit=True)
-        self._accounts.tally(job).scheduled += 1
+    def _remove(self, entry: Entry) -> None:
+        self._frontier.remove(entry.queue, entry.key)
+        self._counters.progress(entry.job).pending -= 1
+
+    def _charge_budgets(self, slot: FetchSlot, *, dropped: bool) -> None:
+        if not slot.counted:
+            return
+        job_domain = slot.state.job_domain
+        if dropped:
+            job_domain.dropped += 1
+        else:
+            job_domain.pages += 1
+        self._hosts.changed(job_domain)
+        self._counters.spend_permit(slot.state.job_state, dropped=dropped)
+
+
+def _revisit_of(entry: Entry, seen: Seen, changed: bool | None) -> Task | None:
+    job = entry.job
+    if job.options.revisit and not job.ended and should_revisit(job.options, entry.task, seen.status, seen.reason):
+        return plan_revisit(job.options, entry.task, changed, seen.at)
+    return None

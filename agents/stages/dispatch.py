@@ -3,64 +3,73 @@
 import asyncio
 import math
 
-from crawlstream.agents.policies.ready_queue import Alarm, ReadyQueue
+from crawlstream.agents.policies.ready_queue import ReadyQueue, Timer
 from crawlstream.streams.clock import now
 
-# A turn of the loop then ends about as many fetches as it starts. So when the loop is the bottleneck, the number of
-# open requests settles by itself, and a turn stays short.
-_STARTS_PER_TURN = 48
-_TURN_SECONDS = 0.01
+# An iteration of the event loop then ends about as many fetches as it starts. So when the loop is the bottleneck, the
+# number of open requests settles by itself, and an iteration stays short.
+_STARTS_PER_ITERATION = 48
+_SECONDS_PER_ITERATION = 0.01
+_IMMEDIATELY = 0.0
 
 
 class Dispatcher:
+    """Calls each timer when it is due and there is room for a request. The schedulers of all partitions share one."""
+
     def __init__(self, capacity: int) -> None:
-        self.open = 0
+        self.open_requests = 0
         self._capacity = capacity
-        self._started = 0
+        self._started = 0  # in this iteration
         self._queue = ReadyQueue()
         self._loop = asyncio.get_running_loop()
-        self._handle: asyncio.Handle | None = None
-        self._armed_for = math.inf
+        self._wake_up: asyncio.Handle | None = None
+        self._wake_up_at = math.inf
 
-    def soon(self, alarm: Alarm, since: float = 0.0) -> None:
-        """`since` is for one that was ready before, and was held up."""
-        self._queue.soon(alarm, since or now())
-        if self._armed_for:
-            self._arm()
+    def call_soon(self, timer: Timer, ready_since: float = 0.0) -> None:
+        """`ready_since` is for a timer that was ready before, and was held up."""
+        self._queue.add_ready(timer, ready_since or now())
+        if self._wake_up_at != _IMMEDIATELY:
+            self._plan_wake_up()
 
-    def at(self, alarm: Alarm, due: float) -> None:
-        self._queue.at(alarm, due)
-        if due < self._armed_for:
-            self._arm()
+    def call_at(self, timer: Timer, due: float) -> None:
+        self._queue.add_at(timer, due)
+        if due < self._wake_up_at:
+            self._plan_wake_up()
 
     def has_room(self) -> bool:
-        return self.open < self._capacity and self._started < _STARTS_PER_TURN
+        return self.open_requests < self._capacity and self._started < _STARTS_PER_ITERATION
 
-    def started(self) -> None:
-        self.open += 1
+    def request_started(self) -> None:
+        self.open_requests += 1
         self._started += 1
 
-    def ended(self, count: int = 1) -> None:
-        self.open -= count
-        if self._armed_for:
-            self._arm()
+    def request_ended(self) -> None:
+        self.open_requests -= 1
+        if self._wake_up_at != _IMMEDIATELY:
+            self._plan_wake_up()
 
-    def _arm(self) -> None:
+    def _plan_wake_up(self) -> None:
         due = self._queue.next_time()
-        if due < self._armed_for and self.open < self._capacity:
-            if self._handle:
-                self._handle.cancel()
-            self._armed_for = due
-            # Timers count whole milliseconds, and one that fired early would only be set again.
-            wait = due - now() + 0.001
-            self._handle = self._loop.call_later(wait, self._run) if wait > 0 else self._loop.call_soon(self._run)
+        if due >= self._wake_up_at or self.open_requests >= self._capacity:
+            return
+        if self._wake_up:
+            self._wake_up.cancel()
+        self._wake_up_at = due
+        # The loop's timers count whole milliseconds, and one that fired early would only be set again.
+        wait = due - now() + 0.001
+        self._wake_up = self._loop.call_later(wait, self._run) if wait > 0 else self._loop.call_soon(self._run)
 
     def _run(self) -> None:
-        self._handle, self._armed_for, self._started = None, 0.0, 0
+        self._wake_up = None
+        self._wake_up_at = _IMMEDIATELY  # so that the callbacks plan no other
+        self._started = 0
         moment = now()
-        deadline = moment + _TURN_SECONDS
-        while moment < deadline and self.has_room() and (alarm := self._queue.pop(moment)):
-            alarm.action(moment)
+        deadline = moment + _SECONDS_PER_ITERATION
+        while moment < deadline and self.has_room():
+            timer = self._queue.pop(moment)
+            if timer is None:
+                break
+            timer.callback(moment)
             moment = now()
-        self._armed_for = math.inf
-        self._arm()
+        self._wake_up_at = math.inf
+        self._plan_wake_up()

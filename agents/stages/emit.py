@@ -1,96 +1,111 @@
-"""Builds and stages the records of `pages`, `links` and `unfetched`, and counts them."""
+"""The emit stage: stages the records of `pages`, `links` and `unfetched` for the next transaction, and counts them."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
-from crawlstream.agents.stages.records import Findings, common_fields, page_fields, unfetched_fields
-from crawlstream.agents.tables.counters import Accounts
+from crawlstream.agents.stages.records import Comparison, common_fields, page_fields, unfetched_fields
+from crawlstream.agents.tables.counters import JobCounters
+from crawlstream.agents.tables.disk_queue import SequenceNumbers
 from crawlstream.agents.telemetry.metrics import WorkerCounters
-from crawlstream.agents.telemetry.traces import Traces
+from crawlstream.agents.telemetry.traces import TRACE_HEADER, Traces
 from crawlstream.schemas.http import Response
-from crawlstream.schemas.messages import Task
+from crawlstream.schemas.messages import Refusal, Task
 from crawlstream.schemas.record_size import dumps, fit_links, fit_page
 from crawlstream.schemas.units import rfc3339
+from crawlstream.schemas.urls import MAX_URL_LENGTH
+from crawlstream.streams.clock import now
 from crawlstream.streams.names import Names
 from crawlstream.streams.partition import Partition
 
-__all__ = ["Draft", "Findings", "Outputs"]
+_FRAMING_BYTES = 1024  # Kafka's own around a record
+_COMPRESSION_GROWTH = 200  # data that does not compress may grow by one part in so many
 
-_FRAMING = 1024  # Kafka's own bytes around a record, and what compression may add
 
-
-class Draft(NamedTuple):
-    """A page's records, before they are staged."""
+class PageRecords(NamedTuple):
+    """A page's records before they are staged. Plugins may still change `page`."""
 
     page: dict[str, Any]
     links: bytes | None
-    status: int
 
 
-class Outputs:
+class Emitter:
+    """Every record that users read about a URL is written here, cut to the size that its topic takes."""
+
     def __init__(
         self,
         partition: Partition,
         names: Names,
-        accounts: Accounts,
-        next_number: Callable[[], int],
-        counts: WorkerCounters,
-        traces: Traces | None,
+        sequence: SequenceNumbers,
+        counters: JobCounters,
+        metrics: WorkerCounters,
+        traces: Traces,
     ) -> None:
-        self._number = partition.number
+        self._partition = partition
         self._names = names
-        self._accounts = accounts
-        self._next_number = next_number
-        self._counts = counts
+        self._sequence = sequence
+        self._counters = counters
+        self._metrics = metrics
         self._traces = traces
-        self._limits = {topic: limit - limit // 200 - _FRAMING for topic, limit in partition.record_limits.items()}
+        self._started: set[tuple[bytes, str]] = set()  # the jobs and topics whose first offset was reported
+        self._limits = {
+            topic: limit - limit // _COMPRESSION_GROWTH - _FRAMING_BYTES
+            for topic, limit in partition.record_limits.items()
+        }
 
-    def page(
-        self, job: Job, task: Task, fetched: Response, document: Document, fetched_at: float, findings: Findings
-    ) -> None:
-        self.stage(job, task, self.draft(job, task, fetched, document, fetched_at, findings))
-
-    def draft(
-        self, job: Job, task: Task, fetched: Response, document: Document, fetched_at: float, findings: Findings
-    ) -> Draft:
-        record, links = self._common(job, task), None
+    def build_page(
+        self, job: Job, task: Task, response: Response, document: Document, fetched_at: float, comparison: Comparison
+    ) -> PageRecords:
+        record = self._common_fields(job, task)
         record["fetched_at"] = rfc3339(fetched_at)
+        links = None
         if document.links:
-            links, cut = fit_links(record | {"links": document.links}, self._limits[self._names.links] - len(task.url))
+            links, cut = fit_links(record | {"links": document.links}, self._room(self._names.links, task))
             if cut and "links" not in document.truncated:
-                document.truncated.append("links")
-        record |= page_fields(job, fetched, document, findings)
-        return Draft(record, links, fetched.status)
+                document = replace(document, truncated=[*document.truncated, "links"])
+        record |= page_fields(job, response, document, comparison)
+        return PageRecords(record, links)
 
-    def fits(self, task: Task, record: dict[str, Any]) -> bool:
-        """Cuts it as `stage` would. Only a plugin can make one that is still too large."""
-        limit = self._limits[self._names.pages] - len(task.url)
-        return len(fit_page(record, limit)) <= limit
+    def fits(self, task: Task, page: dict[str, Any]) -> bool:
+        """Whether it can be cut to size. Only a plugin can make a page that cannot."""
+        room = self._room(self._names.pages, task)
+        return len(fit_page(page, room)) <= room
 
-    def stage(self, job: Job, task: Task, draft: Draft) -> None:
-        names, url, status = self._names, task.url, draft.status
-        if draft.links:
-            self._accounts.emit(job, names.links, url, draft.links, task.traceparent)
-        page = fit_page(draft.page, self._limits[names.pages] - len(url))
-        self._accounts.emit(job, names.pages, url, page, task.traceparent)
-        self._counts.pages += 1
-        if task.traceparent and self._traces:
-            self._traces.staged(job, task, "page")
-        tally = self._accounts.tally(job)
-        tally.pages += 1
-        tally.errors += status >= 400
-        tally.statuses[status] = tally.statuses.get(status, 0) + 1
+    def page(self, job: Job, task: Task, records: PageRecords, status: int) -> None:
+        page = fit_page(records.page, self._room(self._names.pages, task))
+        if records.links:
+            self._emit(job, task, self._names.links, task.url, records.links)
+        self._emit(job, task, self._names.pages, task.url, page)
+        progress = self._counters.progress(job)
+        progress.pages += 1
+        progress.statuses[status] = progress.statuses.get(status, 0) + 1
+        if status >= 400:
+            progress.errors += 1
+        self._metrics.pages += 1
+        self._traces.staged(job, task, "page")
 
-    def unfetched(self, job: Job, task: Task, reason: str, detail: str | None) -> None:
-        record = self._common(job, task) | unfetched_fields(task, reason, detail)
-        self._accounts.emit(job, self._names.unfetched, task.url, dumps(record), task.traceparent)
-        self._counts.unfetched[reason] += 1
-        if task.traceparent and self._traces:
-            self._traces.staged(job, task, reason)
-        reasons = self._accounts.tally(job).reasons
-        reasons[reason] = reasons.get(reason, 0) + 1
+    def unfetched(self, job: Job, task: Task, refusal: Refusal) -> None:
+        record = self._common_fields(job, task) | unfetched_fields(task, refusal, now())
+        record["url"] = task.url[:MAX_URL_LENGTH]
+        self._emit(job, task, self._names.unfetched, record["url"], dumps(record))
+        reasons = self._counters.progress(job).reasons
+        reasons[refusal.reason] = reasons.get(refusal.reason, 0) + 1
+        self._metrics.unfetched[refusal.reason] += 1
+        self._traces.staged(job, task, refusal.reason)
 
-    def _common(self, job: Job, task: Task) -> dict[str, Any]:
-        return common_fields(f"{job.id.hex()}-{self._number}-{self._next_number()}", job, task)
+    def _emit(self, job: Job, task: Task, topic: str, key: str, record: bytes) -> None:
+        if (job.id, topic) not in self._started:  # so that the job's offset ranges cover the record
+            self._started.add((job.id, topic))
+            self._counters.progress(job).starts[topic] = self._partition.output_offsets[topic]
+        headers = job.record_headers
+        if task.traceparent:
+            headers = [*(headers or ()), (TRACE_HEADER, task.traceparent.encode())]
+        self._partition.emit(topic, key.encode(), record, headers=headers)
+
+    def _common_fields(self, job: Job, task: Task) -> dict[str, Any]:
+        return common_fields(f"{job.id.hex()}-{self._partition.number}-{self._sequence.take()}", job, task)
+
+    def _room(self, topic: str, task: Task) -> int:
+        """The bytes that a record's value may have, beside its key."""
+        return self._limits[topic] - len(task.url)

@@ -1,90 +1,159 @@
-"""Whether the task at the head of a line may be fetched, must wait, or never will be. Timing aside."""
+"""Whether the task at the head of a queue may be fetched, must wait, or never will be. The scheduler adds when."""
 
 import math
 from enum import Enum
 
-from crawlstream.agents.jobs.job import Job, Jobs
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.parse.robots.rules import Rules
-from crawlstream.agents.stages.admit import Admit
-from crawlstream.agents.stages.robots import Refusal, Robots
-from crawlstream.agents.stages.sitemaps import announce_sitemaps
+from crawlstream.agents.policies.actions import action_in_url
+from crawlstream.agents.policies.budget import FETCHES_PER_PAGE, pages_left
+from crawlstream.agents.stages.errors import CrashGuard
+from crawlstream.agents.stages.robots import RobotsStage
+from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.traps import Traps
-from crawlstream.agents.tables.hosts import Line
-from crawlstream.schemas.messages import ROBOTS, Task
+from crawlstream.agents.tables.frontier import Entry
+from crawlstream.agents.tables.hosts import QueueState
+from crawlstream.schemas.messages import PAGE, ROBOTS, Refusal, Task
 from crawlstream.schemas.urls import target_of
 
 MAX_CRAWL_DELAY = 86400.0
+NOT_A_SEED = Refusal("over_budget", "only the seed is fetched")
 
 
-class Verdict(Enum):
-    """Its value is what `explain` calls the wait."""
+class Wait(Enum):
+    """What a queue must wait for. The value is what `explain` calls it."""
 
-    FETCH = "crawl_delay"  # the only thing that parks a line which may fetch
-    AWAIT_RESUME = "paused"
-    AWAIT_ROBOTS = "robots"
-    AWAIT_BREAKER = "breaker"
-    AWAIT_OPEN_PAGES = "budget"
-
-
-def expiry(job: Job, task: Task) -> float:
-    limit = job.options.expire_after
-    return (task.queued_at or task.seeded_at or job.since) + limit if limit and task.kind != ROBOTS else math.inf
+    RESUME = "paused"
+    ROBOTS = "robots"
+    BREAKER = "breaker"
+    OPEN_PAGES = "budget"
 
 
-class Screen:
-    def __init__(self, robots: Robots, admit: Admit, jobs: Jobs, traps: Traps) -> None:
-        self._robots = robots
-        self._admit = admit
+def expiry_of(job: Job, task: Task) -> float:
+    """When --expire-after gives the task up."""
+    if not job.options.expire_after or task.kind == ROBOTS:
+        return math.inf
+    return (task.queued_at or task.seeded_at or job.created) + job.options.expire_after
+
+
+class FetchPolicy:
+    """`check` asks every rule that can keep a queued URL from being fetched, in the order in which they apply."""
+
+    def __init__(
+        self,
+        jobs: Jobs,
+        robots: RobotsStage,
+        sitemaps: SitemapStage,
+        traps: Traps,
+        crash_guard: CrashGuard,
+        *,
+        seeds_only: bool = False,
+    ) -> None:
+        """`seeds_only` is for `try`: a link then gets as far as here, and is refused as NOT_A_SEED."""
         self._jobs = jobs
+        self._robots = robots
+        self._sitemaps = sitemaps
         self._traps = traps
+        self._crash_guard = crash_guard
+        self._seeds_only = seeds_only
 
-    def doomed(self, line: Line) -> Refusal | None:
-        """Why none of its tasks will be fetched, if that is so."""
-        job = line.job
+    def check(self, state: QueueState, entry: Entry, now: float) -> Refusal | Wait | None:
+        """None if it may be fetched."""
+        job = state.job
+        task = entry.task
+        if refusal := self.refuses_queue(state):
+            return refusal
+        if job.halted:
+            return Wait.RESUME
+        if refusal := self._crash_guard.refusal(entry.seen_key, task):
+            return refusal
+        if task.kind == ROBOTS:
+            return None
+        return (
+            _check_action(job, task)
+            or (NOT_A_SEED if self._seeds_only and task.depth else None)
+            or _check_expiry(job, task, now)
+            or _check_domain_budget(state)
+            or self._check_robots(state, task, now)
+            or self._check_traps(state, task)
+            or _check_host_health(state, task, now)
+            or _check_open_pages(state, task)
+        )
+
+    def refuses_queue(self, state: QueueState) -> Refusal | None:
+        """Why none of the queue's tasks will be fetched, if that is so."""
+        job = state.job
         if job.ended:
-            return Refusal("cancelled", None)
-        if line.account.spent:
+            return Refusal("cancelled")
+        permits = state.job_state.permits
+        if permits and permits.row.spent_on_dropped:
+            return Refusal("over_budget", f"the job has fetched {FETCHES_PER_PAGE} times its budget, and dropped most")
+        if permits and permits.row.budget_spent:
             return Refusal("over_budget", f"the job has its {job.options.max_pages:,} pages")
-        if not job.halted and (domain := self._jobs.block_on(line.origin.name)):
+        if not job.halted and (domain := self._jobs.block_on(state.origin.name)):
             return Refusal("blocked", f"{domain} is blocked")
         return None
 
-    def judge(self, line: Line, task: Task, now: float) -> Verdict | Refusal:
-        job, origin, stay = line.job, line.origin, line.stay
-        options = job.options
-        if doom := self.doomed(line):
-            return doom
-        if job.halted:
-            return Verdict.AWAIT_RESUME
-        if line.queue.for_robots:
-            return Verdict.FETCH
-        if options.expire_after and now >= expiry(job, task):
-            return Refusal("expired", f"it waited for more than {options.expire_after:g} s")
-        most = options.max_pages_per_domain
-        if most is not None and stay.pages >= most:
-            return Refusal("over_budget", f"{line.domain.name} has its {most:,} pages")
-
-        rules = self._robots.rules(job, origin.name, task, line.memo, now)
+    def _check_robots(self, state: QueueState, task: Task, now: float) -> Refusal | Wait | None:
+        rules = self._robots.rules_for(state, task, now)
         if not isinstance(rules, Rules):
-            return rules or Verdict.AWAIT_ROBOTS
-        line.crawl_delay = min(rules.crawl_delay, MAX_CRAWL_DELAY) if rules.crawl_delay else 0.0
-        line.sitemaps = rules.sitemaps
-        refusal = rules.refusal(target_of(task.url))
-        if rules.sitemaps and (task.depth or refusal):  # a seed's scope is known only once it has not redirected
-            announce_sitemaps(self._admit, line, task)
-        if refusal:
-            return Refusal("robots_disallowed", refusal)
+            return rules or Wait.ROBOTS
+        state.crawl_delay = min(rules.crawl_delay, MAX_CRAWL_DELAY) if rules.crawl_delay else 0.0
+        state.sitemaps = rules.sitemaps
+        rule = rules.refusal(target_of(task.url))
+        # The scope of a seed that is fetched is known only once it has not redirected, so its sitemaps wait for that.
+        if rules.sitemaps and (task.depth or rule):
+            self._sitemaps.offer_those_of_robots(state, task)
+        return Refusal("robots_disallowed", rule) if rule else None
 
-        if options.traps and (trap := self._traps.cause(job, line.domain.name, task)):
-            return Refusal("trap", trap)
+    def _check_traps(self, state: QueueState, task: Task) -> Refusal | None:
+        cause = self._traps.cause(state.job, state.domain.name, task) if state.job.options.traps else None
+        return Refusal("trap", cause) if cause else None
 
-        strain = line.domain.strain
-        if strain.refusals and strain.gave_up(options.patience, task.seeded_at, now):
-            return Refusal("host_down", f"{line.domain.name} gave only 429 or 503 for {strain.refused_for:.0f} s")
-        if origin.breaker.open:
-            if origin.breaker.gave_up(options.patience, task.seeded_at):
-                return Refusal("host_down", f"{origin.name} failed for {origin.breaker.down_for:.0f} s")
-            return Verdict.AWAIT_BREAKER
-        if most is not None and task.gives_page and stay.pages + stay.open_pages >= most:
-            return Verdict.AWAIT_OPEN_PAGES
-        return Verdict.FETCH
+
+def _check_action(job: Job, task: Task) -> Refusal | None:
+    """A seed is fetched whatever it looks like. A token is ordinary in a sitemap's URL and in a redirect's target."""
+    if not job.avoids_actions or task.parent is None:
+        return None
+    cause = action_in_url(task.url, tokens=task.kind == PAGE and not task.redirects)
+    return Refusal("action_link", cause) if cause else None
+
+
+def _check_expiry(job: Job, task: Task, now: float) -> Refusal | None:
+    if job.options.expire_after and now >= expiry_of(job, task):
+        return Refusal("expired", f"it waited for more than {job.options.expire_after:g} s")
+    return None
+
+
+def _check_domain_budget(state: QueueState) -> Refusal | None:
+    budget = state.job.options.max_pages_per_domain
+    counts = state.job_domain
+    if budget is None or pages_left(budget, counts.pages, counts.dropped) > 0:
+        return None
+    if counts.pages >= budget:
+        return Refusal("over_budget", f"{state.domain.name} has its {budget:,} pages")
+    fetched = f"{FETCHES_PER_PAGE} times its budget was fetched from {state.domain.name}"
+    return Refusal("over_budget", f"{fetched}, and {counts.dropped:,} of those pages were dropped")
+
+
+def _check_host_health(state: QueueState, task: Task, now: float) -> Refusal | Wait | None:
+    patience = state.job.options.patience
+    throttle = state.domain.throttle
+    if throttle.refusals and throttle.gave_up(patience, task.seeded_at, now):
+        return Refusal("host_down", f"{state.domain.name} gave only 429 or 503 for {throttle.refused_for:.0f} s")
+    breaker = state.origin.breaker
+    if not breaker.open:
+        return None
+    if breaker.gave_up(patience, task.seeded_at):
+        return Refusal("host_down", f"{state.origin.name} failed for {breaker.down_for:.0f} s")
+    return Wait.BREAKER
+
+
+def _check_open_pages(state: QueueState, task: Task) -> Wait | None:
+    """The pages that are being fetched may use up the domain's budget."""
+    budget = state.job.options.max_pages_per_domain
+    counts = state.job_domain
+    if budget is not None and task.gives_page and counts.open_pages >= pages_left(budget, counts.pages, counts.dropped):
+        return Wait.OPEN_PAGES
+    return None

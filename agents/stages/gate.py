@@ -1,129 +1,127 @@
-"""One fetch's turn at its domain: the last check before a request is written, on a connection that is open."""
+"""Where the delay is enforced: the last check before a request is written."""
 
 import asyncio
 
 from crawlstream.agents.fetch.gate import LONGEST_WAIT, AddressedGate, PostponedError
-from crawlstream.agents.services import Services
-from crawlstream.agents.shared.limits import Tickets
-from crawlstream.agents.tables.hosts import Domain, Line, Origin, Stay
+from crawlstream.agents.jobs.registry import Jobs
+from crawlstream.agents.shared.limits import SharedLimiter
+from crawlstream.agents.stages.slot import FetchSlot
+from crawlstream.agents.tables.hosts import HostTable
 from crawlstream.agents.telemetry.request_log import LoggedRequest
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
-__all__ = ["PostponedError", "Turn"]
-
-_LONGEST_LEAD = 1.0
+_LONGEST_CONNECT_SECONDS = 1.0
 
 
-class Turn(AddressedGate):
-    __slots__ = (
-        *("_changed", "_delay", "_partition", "_services"),
-        *("counted", "latency", "line", "logged", "probe", "renders", "started", "written"),
-    )
+class RequestGate(AddressedGate):
+    """Holds a request until its domain's delay has passed, and Crawl-delay, --ip-delay, --max-rate and the lease allow.
+
+    The transport calls it after connecting, so that connection time cannot shorten the gap between two requests.
+    """
+
+    __slots__ = ("_delay", "_hosts", "_jobs", "_limiter", "_logged", "_partition", "_slot", "_state")
 
     def __init__(
         self,
+        slot: FetchSlot,
         partition: Partition,
-        services: Services,
-        changed: set[Domain | Origin | Stay],
-        line: Line,
-        started: float,
-        *,
-        probe: bool,
-        counted: bool,
+        hosts: HostTable,
+        jobs: Jobs,
+        limiter: SharedLimiter,
+        logged: LoggedRequest | None,
     ) -> None:
-        self.line = line
-        self.probe = probe
-        self.counted = counted  # toward the page budgets
-        self.renders = False
-        self.written = self.latency = 0.0
         self.address = ""
-        self.started = started
-        self.logged: LoggedRequest | None = None
+        self._slot = slot
+        self._state = slot.state
         self._partition = partition
-        self._services = services
-        self._changed = changed
-        self._delay = 0.0
-
-    async def find_address(self) -> None:
-        """Before an origin's first connection, so that many new domains on one server do not all connect at once."""
-        line, services = self.line, self._services
-        if gap := line.job.terms(line.domain.name).ip_delay:
-            address = line.origin.address = await services.fetcher.address_of(
-                line.origin.name, line.job.options.timeout
-            )
-            tickets = line.tickets or Tickets()
-            if address and services.limits.book(tickets, address, gap, now()):
-                line.tickets = tickets
-                raise PostponedError
+        self._hosts = hosts
+        self._jobs = jobs
+        self._limiter = limiter
+        self._logged = logged
+        self._delay = 0.0  # the domain's, when it was last looked at
 
     async def wait(self) -> None:
-        line, limits = self.line, self._services.limits
-        domain, origin, job = line.domain, line.origin, line.job
-        connecting = now() - self.started
+        """Raises PostponedError if the wait would be long, or the job or the domain was stopped meanwhile."""
+        job = self._state.job
+        domain = self._state.domain
+        connect_seconds = now() - self._slot.started_at
         if job.options.max_rate:
-            await limits.job_turn(job.id.hex(), 1 / job.options.max_rate)
-        gap, passed = job.terms(domain.name).ip_delay if self.address else 0.0, False
+            await self._limiter.wait_for_job(job.id.hex(), 1 / job.options.max_rate)
+        ip_delay = job.limits(domain.name).ip_delay if self.address else 0.0
+        has_address = False
+        # Anything may change during a wait, so after each one every condition is checked again.
         while True:
             moment = now()
-            due, delay = self._due(), self._delay
-            if due - moment > LONGEST_WAIT or self._stopped():
+            due = self._due()
+            if due - moment > LONGEST_WAIT or self._is_stopped():
                 raise PostponedError
             if due > moment:
                 await asyncio.sleep(due - moment + 0.001)
-            elif not self._partition.leased(moment):
+                has_address = False
+            elif not self._partition.has_lease(moment):
                 await self._partition.next_commit()
-            elif gap and not passed:
-                origin.address = self.address
-                passed = await limits.address_turn(self.address, gap, domain.name, delay, self._may_write)
-                continue
+                has_address = False
+            elif ip_delay and not has_address:
+                self._state.origin.address = self.address
+                has_address = await self._limiter.wait_for_address(
+                    self.address, ip_delay, domain.name, self._delay, self._may_send
+                )
             else:
                 break
-            passed = False
-        self.written = moment
-        domain.lead = min(connecting, delay / 2, _LONGEST_LEAD)
-        domain.pace.wrote(moment, delay)
-        origin.pace.wrote(moment, line.crawl_delay)
-        self._changed.add(domain)
-        if delay or line.crawl_delay:
-            # The process may lose the CPU between this check and the write.
-            asyncio.get_running_loop().call_soon(self._surely_sent)
+        domain.connect_seconds = min(connect_seconds, self._delay / 2, _LONGEST_CONNECT_SECONDS)
+        self._sent(moment)
 
     def sending(self) -> None:
-        if self.logged:
-            self.logged.sending(self.address)
+        if self._logged:
+            self._logged.sending(self.address)
 
     def stale(self) -> None:
-        if self.logged:
-            self.logged.ended(None, "stale_connection")
+        if self._logged:
+            self._logged.ended(None, "stale_connection")
 
     def answered(self) -> None:
-        line, moment = self.line, now()
-        line.domain.alarm.proven, self.latency = True, moment - self.written
-        if self._delay or line.crawl_delay:
-            line.domain.pace.answered(moment, self.written, self._delay)
-            line.origin.pace.answered(moment, self.written, line.crawl_delay)
-            if line.crawl_delay:  # only the domain's time is stored
-                line.domain.pace.not_before(min(moment, line.origin.pace.last))
-            self._changed.add(line.domain)
-        if line.queue.for_robots:  # it may bring a Crawl-delay
-            self._surely_sent()
+        state = self._state
+        sent_at = self._slot.sent_at
+        moment = now()
+        self._slot.latency = moment - sent_at
+        state.domain.timer.has_answered = True
+        if self._delay or state.crawl_delay:
+            state.domain.rate_limiter.answered(moment, sent_at, self._delay)
+            state.origin.rate_limiter.answered(moment, sent_at, state.crawl_delay)
+            if state.crawl_delay:  # only the domain's time is stored, so it must cover the origin's
+                state.domain.rate_limiter.arrived_no_sooner_than(min(moment, state.origin.rate_limiter.last_arrival))
+            self._hosts.changed(state.domain)
+        if state.queue.for_robots:  # it may bring a Crawl-delay
+            self._surely_arrived()
 
     def _due(self) -> float:
-        line, domain = self.line, self.line.domain
-        self._delay = domain.limits()[0]
+        state = self._state
+        self._delay = state.domain.limits()[0]
         return max(
-            domain.pace.next_write(self._delay), line.origin.pace.next_write(line.crawl_delay), domain.held_until
+            state.domain.rate_limiter.next_send(self._delay),
+            state.origin.rate_limiter.next_send(state.crawl_delay),
+            state.domain.paused_until,
         )
 
-    def _stopped(self) -> bool:
-        return bool(self.line.job.halted or self._services.jobs.block_on(self.line.origin.name))
+    def _is_stopped(self) -> bool:
+        return self._state.job.halted or self._jobs.block_on(self._state.origin.name) is not None
 
-    def _may_write(self) -> bool:
-        return self._due() <= now() and not self._stopped()
+    def _may_send(self) -> bool:
+        return self._due() <= now() and not self._is_stopped()
 
-    def _surely_sent(self) -> None:
-        line, moment = self.line, now()
-        line.domain.pace.not_before(moment)
-        line.origin.pace.not_before(moment)
-        self._changed.add(line.domain)
+    def _sent(self, moment: float) -> None:
+        state = self._state
+        self._slot.sent_at = moment
+        state.domain.rate_limiter.sent(moment, self._delay)
+        state.origin.rate_limiter.sent(moment, state.crawl_delay)
+        self._hosts.changed(state.domain)
+        if self._delay or state.crawl_delay:
+            # The process may lose the CPU between this check and the write, so the time is taken again after it.
+            asyncio.get_running_loop().call_soon(self._surely_arrived)
+
+    def _surely_arrived(self) -> None:
+        moment = now()
+        self._state.domain.rate_limiter.arrived_no_sooner_than(moment)
+        self._state.origin.rate_limiter.arrived_no_sooner_than(moment)
+        self._hosts.changed(self._state.domain)

@@ -1,110 +1,128 @@
-"""Takes one record of each input topic to its stage. Any wait comes before the first write."""
+"""Decodes the records of a partition's three input topics, and hands each message to its stage.
+
+The record's offset is committed with what its handling stages. So any wait comes before the first write.
+"""
 
 import logging
 from itertools import groupby
 from operator import attrgetter
 
-from crawlstream.agents.admit.retries import Retries
-from crawlstream.agents.jobs.job import Job, Jobs
-from crawlstream.agents.stages.admit import Admit
-from crawlstream.agents.stages.progress import Ledger
-from crawlstream.agents.stages.robots import Robots
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.jobs.registry import Jobs
+from crawlstream.agents.stages.admit import Admitter
+from crawlstream.agents.stages.progress import JobTotals
+from crawlstream.agents.stages.robots import RobotsStage
 from crawlstream.agents.stages.route import Router
-from crawlstream.agents.tables.counters import Accounts
+from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.schemas.codec import UnreadableRecordError
 from crawlstream.schemas.jobs import DEFAULT_JOB, PROGRESS
 from crawlstream.schemas.messages import BATCH, PAGE, ROBOTS, Message, Permits, RawSeed, Retry, RobotsAnswer, Task
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed, read_seed_record
-from crawlstream.streams.ownership import InputHeaders, InputRecord
-from crawlstream.streams.partition import Partition
+from crawlstream.streams.partition import InputHeaders, InputRecord, Partition
 
 log = logging.getLogger(__name__)
 
 _QUOTED_BYTES = 1000
+_UNDEFINED_JOB = "a record of a job that was never defined"
 
 
-class Inbox:
+class InputReader:
+    """The Faust agents in pipeline.py call one of its methods for each record."""
+
     def __init__(
         self,
         partition: Partition,
         jobs: Jobs,
+        counters: JobCounters,
         router: Router,
-        admit: Admit,
-        retries: Retries,
-        robots: Robots,
-        accounts: Accounts,
-        ledger: Ledger,
+        admitter: Admitter,
+        robots: RobotsStage,
+        totals: JobTotals,
     ) -> None:
         self._partition = partition
         self._jobs = jobs
+        self._counters = counters
         self._router = router
-        self._admit = admit
-        self._retries = retries
+        self._admitter = admitter
         self._robots = robots
-        self._accounts = accounts
-        self._ledger = ledger
+        self._totals = totals
 
-    async def seed(self, record: InputRecord) -> None:
-        await self._route(*read_seed_record(record.value), record.headers)
+    async def read_seed(self, record: InputRecord) -> None:
+        """A record of `seeds`, which anyone may have written."""
+        job_name, seed = read_seed_record(record.value)
+        await self._route(job_name, seed, record.headers)
 
-    async def urls(self, record: InputRecord) -> None:
+    async def read_urls(self, record: InputRecord) -> None:
+        """A record of `urls`: a batch of messages from a partition, or from `submit` or `retry`."""
         try:
             messages = BATCH.from_record(record.value)
-            await self._require_jobs({message.job for message in messages})
         except UnreadableRecordError as error:
-            await self._stray("urls", record, error)
+            await self._report_unreadable("urls", record, str(error))
             return
-        for job_id, group in groupby(() if self._partition.closed else messages, attrgetter("job")):
-            job, links = self._jobs.known[job_id], []
-            for message in () if job.deleted else group:
-                if type(message) is Task and message.kind == PAGE and not message.redirects:
-                    links.append(message)
-                else:
-                    self._deliver(job, message)
-            if links:
-                self._accounts.tally(job).pending -= len(links)
-                self._admit.offer_links(job, links)
+        if not await self._are_defined({message.job for message in messages}):
+            await self._report_unreadable("urls", record, _UNDEFINED_JOB)
+        if self._partition.closed:
+            return
+        for job_id, of_job in groupby(messages, attrgetter("job")):
+            job = self._jobs.get(job_id)
+            if job and not job.deleted:
+                self._deliver(job, list(of_job))
 
-    async def progress(self, record: InputRecord) -> None:
+    async def read_progress(self, record: InputRecord) -> None:
+        """A record of `progress`: what one transaction did for one job."""
         try:
             progress = PROGRESS.from_record(record.value)
-            await self._require_jobs({progress.job})
         except UnreadableRecordError as error:
-            await self._stray("progress", record, error)
+            await self._report_unreadable("progress", record, str(error))
             return
+        if not await self._are_defined({progress.job}):
+            await self._report_unreadable("progress", record, _UNDEFINED_JOB)
+        elif not self._partition.closed:
+            self._totals.add(self._jobs.by_id[progress.job], progress, record.offset)
+
+    def _deliver(self, job: Job, messages: list[Message]) -> None:
+        """Whoever sent a seed, a retry or a URL counted it as pending. That ends here, and admit counts it anew."""
+        links = []
+        received = 0
+        for message in messages:
+            match message:
+                case Task(kind=kind) if kind == PAGE and not message.redirects:
+                    links.append(message)
+                    received += 1
+                case Task(kind=kind) if kind == ROBOTS:
+                    self._robots.queue_request(message)
+                case Task():
+                    self._admitter.offer(job, message)
+                    received += 1
+                case RawSeed():
+                    self._router.route_seed(job, message)
+                    received += 1
+                case Retry():
+                    self._router.route_retry(job, message)
+                    received += 1
+                case RobotsAnswer():
+                    self._robots.take_answer(job, message)
+                case Permits():
+                    self._counters.receive_permits(job, message)
+        if links:
+            self._admitter.offer_pages(job, links)
+        if received:
+            self._counters.progress(job).pending -= received
+
+    async def _route(self, job_name: str, seed: RawSeed, headers: InputHeaders = ()) -> None:
+        job = await self._jobs.named(job_name)
         if not self._partition.closed:
-            self._ledger.add(self._jobs.known[progress.job], progress, record.offset)
+            self._router.route_seed(job, seed, headers)
 
-    def _deliver(self, job: Job, message: Message) -> None:
-        if isinstance(message, RawSeed):
-            self._accounts.tally(job).pending -= 1
-            self._router.seed(job, message)
-        elif isinstance(message, Retry):
-            self._accounts.tally(job).pending -= 1
-            self._retries.take(job, message)
-        elif isinstance(message, RobotsAnswer):
-            self._robots.answer(message)
-        elif isinstance(message, Permits):
-            self._accounts.receive(job, message.count)
-        elif message.kind == ROBOTS:
-            self._robots.request(message)
-        else:
-            self._accounts.tally(job).pending -= 1
-            self._admit.offer(job, message)
+    async def _are_defined(self, job_ids: set[bytes]) -> bool:
+        if not job_ids <= self._jobs.by_id.keys():
+            await self._jobs.sync()
+        return job_ids <= self._jobs.by_id.keys()
 
-    async def _route(self, name: str, seed: RawSeed, headers: InputHeaders = ()) -> None:
-        job = await self._jobs.named(name)
-        if not self._partition.closed:
-            self._router.seed(job, seed, headers)
-
-    async def _require_jobs(self, ids: set[bytes]) -> None:
-        await self._jobs.look_for(ids)
-        if not ids <= self._jobs.known.keys():
-            raise UnreadableRecordError("a record of a job that was never defined")
-
-    async def _stray(self, topic: str, record: InputRecord, error: UnreadableRecordError) -> None:
-        problem = f"{error}, at offset {record.offset} of partition {self._partition.number} of the {topic} topic"
+    async def _report_unreadable(self, topic: str, record: InputRecord, cause: str) -> None:
+        """It becomes an invalid seed of the default job, so that it shows in `unfetched`."""
+        problem = f"{cause}, at offset {record.offset} of partition {self._partition.number} of the {topic} topic"
         log.warning("Skipping %s", problem)
         text = (record.value or b"")[:_QUOTED_BYTES].decode(errors="replace")
         await self._route(DEFAULT_JOB, raw_seed(b"", Seed(text), problem))

@@ -1,219 +1,187 @@
-"""Turns a response into its records and the tasks that it leads to.
+"""The parse stage: turns a page's response into its records and the tasks that it leads to.
 
-Links may be admitted over several commits, ahead of their page. After a crash the page is fetched again and they are
-already seen. The page, its redirect and the end of its task are always staged together.
+A page's links may be admitted over several commits, ahead of the page. After a crash the page is fetched again, and
+they are already seen. The page's records, its redirect and the end of its task are always staged together.
 """
 
 import asyncio
 from concurrent.futures import Executor
+from dataclasses import replace as replace_fields
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.directives import NOFOLLOW
-from crawlstream.agents.parse.document import INLINE_BYTES, Document
-from crawlstream.agents.parse.mime import is_xml
-from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_DEPTH, SitemapError, looks_like_sitemap, read_sitemap
-from crawlstream.agents.policies.redirects import endless, next_hop, rescope
-from crawlstream.agents.policies.revisit import GONE, compare, staleness
-from crawlstream.agents.policies.scope import NOWHERE
-from crawlstream.agents.stages.admit import Admit
-from crawlstream.agents.stages.complete import Entry, Settle
+from crawlstream.agents.parse.document import INLINE_BYTES, Document, read_document
+from crawlstream.agents.policies.actions import marked_actions
+from crawlstream.agents.policies.redirects import next_hop
+from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits
+from crawlstream.agents.stages.complete import Completions
 from crawlstream.agents.stages.duplicates import Duplicates, Fingerprint, fingerprint_of
-from crawlstream.agents.stages.emit import Draft, Outputs
-from crawlstream.agents.stages.records import Findings, read_page
+from crawlstream.agents.stages.emit import Emitter, PageRecords
+from crawlstream.agents.stages.links import LinkSink
+from crawlstream.agents.stages.records import Comparison
+from crawlstream.agents.stages.sitemaps import SitemapStage
+from crawlstream.agents.stages.slot import FetchSlot
 from crawlstream.agents.stages.traps import Traps
-from crawlstream.agents.tables.counters import Accounts
+from crawlstream.agents.tables.frontier import Entry
+from crawlstream.agents.tables.seen import QUEUED, SeenTable
+from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.http import Response
-from crawlstream.schemas.manifest import Partitioner
-from crawlstream.schemas.messages import SITEMAP, Task
-from crawlstream.schemas.urls import MAX_URL_LENGTH
+from crawlstream.schemas.messages import Refusal, Task
 from crawlstream.streams.clock import now
-from crawlstream.streams.partition import Partition
+from crawlstream.streams.partition import Partition, TimeSlice
 
 if TYPE_CHECKING:
     from crawlstream.agents.plugins.plugins import Plugins
 
 _LINKS_PER_STEP = 100
-_STEP_SECONDS = 0.005
 
 
-def _last_moment(modified: float) -> float:
-    """A date with no time of day stands for the whole day."""
-    return modified if modified % 86400 else modified + 86400
+class ParsedPage(NamedTuple):
+    """All that is read from a response by itself."""
+
+    document: Document
+    digest: bytes  # the body's SHA-256
+    fingerprint: Fingerprint | None  # None if it takes no part in the search for duplicates
 
 
-def _read(job: Job, url: str, fetched: Response) -> tuple[Document, bytes, Fingerprint | None]:
-    """In any thread."""
-    document, digest = read_page(job, url, fetched)
-    return document, digest, fingerprint_of(job, fetched, document, digest)
+class ParserThreads(NamedTuple):
+    """A worker's threads for pages that are too slow for the event loop."""
+
+    large_pages: Executor
+    rules: Executor  # apart, so that one job's slow rule holds up no job without rules
 
 
-class Harvest:
+def parse_page(job: Job, url: str, response: Response) -> ParsedPage:
+    """For any thread, but not for the event loop if the job has rules for the URL."""
+    keep = job.options.keep
+    document = read_document(
+        url,
+        response.headers,
+        response.body,
+        token=job.robots_token,
+        want_text="text" in keep,
+        want_link_text="links" in keep,
+        want_anchors=job.avoids_actions,
+        cut=response.cut,
+    )
+    if not job.options.follow_links:
+        document.follow = []
+    if job.extractor and job.extractor.may_apply(url):
+        job.extractor.apply(
+            url, response.status, response.headers, document, describe="links" in keep, cut=response.cut
+        )
+    digest = sha256(response.body).digest()
+    return ParsedPage(document, digest, fingerprint_of(job, response, document, digest))
+
+
+class ResponseHandler:
+    """Parses a page, compares it with others and with its last visit, offers its links, and completes its task."""
+
     def __init__(
         self,
         partition: Partition,
-        partitioner: Partitioner,
-        parsers: Executor,
-        admit: Admit,
-        settle: Settle,
-        accounts: Accounts,
-        outputs: Outputs,
+        threads: ParserThreads,
+        plugins: "Plugins | None",
+        seen: SeenTable,
         traps: Traps,
         duplicates: Duplicates,
-        plugins: "Plugins | None" = None,
-        extractors: Executor | None = None,
+        sitemaps: SitemapStage,
+        links: LinkSink,
+        emitter: Emitter,
+        completions: Completions,
+        traces: Traces,
     ) -> None:
         self._partition = partition
-        self._partitioner = partitioner
-        self._parsers = parsers
-        self._extractors = extractors or parsers
-        self._admit = admit
-        self._settle = settle
-        self._accounts = accounts
-        self._outputs = outputs
+        self._threads = threads
+        self._plugins = plugins
+        self._seen = seen
         self._traps = traps
         self._duplicates = duplicates
-        self._plugins = plugins if plugins and plugins.has_page_hooks else None
+        self._sitemaps = sitemaps
+        self._links = links
+        self._emitter = emitter
+        self._completions = completions
+        self._traces = traces
 
-    async def page(self, entry: Entry, domain: str, fetched: Response, cookie: str | None, fetched_at: float) -> bool:
-        """False if a plugin has kept it from being written."""
-        job, task, status = entry.job, entry.task, fetched.status
-        has_rules = job.extractor and job.extractor.wants(task.url)
-        if has_rules or len(fetched.body) > INLINE_BYTES:
-            threads = self._extractors if has_rules else self._parsers
-            reading = asyncio.get_running_loop().run_in_executor(threads, _read, job, task.url, fetched)
-            document, digest, mark = await reading
-        else:
-            document, digest, mark = _read(job, task.url, fetched)
-        self._settle.refresh_depth(entry)
-        before = task.last_visit
-        task.last_visit, changed = compare(before, fetched, digest, watched=bool(job.options.revisit))
-        original = self._duplicates.within(job, domain, task.url, mark) if mark else None
-        if status in GONE or fetched.location:
+    async def handle_page(self, slot: FetchSlot, entry: Entry, response: Response, cookie: str | None) -> None:
+        job = entry.job
+        domain = slot.state.domain.name
+        status = response.status
+        document, digest, fingerprint = await self._parse(job, entry.task.url, response)
+        task = self._with_nearest_depth(entry)
+        visit, changed = compare_visits(task.last_visit, response, digest, keep_validators=bool(job.options.revisit))
+
+        original = self._duplicates.within(job, domain, task.url, fingerprint) if fingerprint else None
+        if status in GONE_STATUSES or response.location:
             self._duplicates.gone(job, task.url)
         if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
-            await self._follow(job, domain, task, fetched, document, original is not None)
-        if mark and original is None and self._duplicates.shared:
-            original = await self._duplicates.across(job, domain, task.url, mark)
-        findings, draft, loss = Findings(digest, changed, original), None, None
-        if self._plugins and not task.links_only:
-            draft = self._outputs.draft(job, task, fetched, document, fetched_at, findings)
-            draft, loss = await self._through_plugins(self._plugins, task, draft)
-        if self._partition.full():
-            await self._partition.room()
+            await self._follow_links(job, domain, task, document, is_duplicate=original is not None)
+            is_sitemap, problem = await self._sitemaps.read_page_as_sitemap(job, task, response, document)
+            if is_sitemap:
+                task = replace(task, is_source=True)
+            if problem:
+                errors = [*document.errors, f"the sitemap was read only in part: {problem}"]
+                document = replace_fields(document, errors=errors)
+        if fingerprint and original is None and self._duplicates.shared:
+            original = await self._duplicates.across(job, domain, task.url, fingerprint)
 
-        if loss:  # a page that is not written can be neither a revisit's baseline nor an original
-            task.last_visit = before
+        records: PageRecords | Refusal | None = None
+        if not task.links_only:
+            comparison = Comparison(digest, changed, original)
+            records = self._emitter.build_page(job, task, response, document, slot.sent_at or now(), comparison)
+            if self._plugins:
+                records = await self._run_plugins(self._plugins, task, records)
+        if self._partition.is_full():
+            await self._partition.wait_for_room()
+
+        # Nothing waits from here on, so it is all in one transaction.
+        task = self._traces.stage_ended("parse", job, task)
+        hop = next_hop(task, status, response.location, cookie, job.dedup) if response.location else None
+        if isinstance(records, Refusal):  # a page that is not written can be neither an original nor a last visit
             self._duplicates.gone(job, task.url)
-            self._settle.unfetched(entry, *loss, status)
+            self._completions.dropped(slot, entry.with_task(task), records, status)
         else:
-            if draft:
-                self._outputs.stage(job, task, draft)
-            elif not task.links_only:
-                self._outputs.page(job, task, fetched, document, fetched_at, findings)
-            self._settle.fetched(entry, status, changed)
-        if fetched.location:
-            self._redirect(job, task, fetched.location, cookie)
-        elif not task.depth and task.scope == NOWHERE and not task.repeat:
-            self._accounts.tally(job).left_scope += 1
-        return loss is None
+            self._completions.page(slot, entry.with_task(replace(task, last_visit=visit)), records, response, changed)
+        if hop:
+            self._links.offer_redirect(job, hop)
 
-    async def sitemap(self, entry: Entry, fetched: Response, cookie: str | None) -> None:
-        job, task, status, problem = entry.job, entry.task, fetched.status, None
-        digest = sha256(fetched.body).digest()
-        task.last_visit, changed = compare(task.last_visit, fetched, digest, watched=bool(job.options.revisit))
-        if 200 <= status < 300:
-            problem = await self._expand(job, task, fetched.body, task.depth)
-            if fetched.cut:
-                problem = problem or fetched.note or "it was cut at the size limit"
-        elif not fetched.location and not (status == 304 and task.revisit):
-            problem = f"it gave {status}"
-        if problem:
-            self._settle.unfetched(entry, "bad_sitemap", problem, status)
-            return
-        self._settle.fetched(entry, status, changed)
-        if fetched.location:
-            self._redirect(job, task, fetched.location, cookie)
+    async def _parse(self, job: Job, url: str, response: Response) -> ParsedPage:
+        if job.extractor and job.extractor.may_apply(url):
+            threads = self._threads.rules
+        elif len(response.body) > INLINE_BYTES:
+            threads = self._threads.large_pages
+        else:
+            return parse_page(job, url, response)
+        return await asyncio.get_running_loop().run_in_executor(threads, parse_page, job, url, response)
 
-    async def _through_plugins(
-        self, plugins: "Plugins", task: Task, draft: Draft
-    ) -> tuple[Draft, tuple[str, str | None] | None]:
-        """With the reason and detail, if it is not to be written."""
-        record = await plugins.process_page(draft.page)
-        if not isinstance(record, dict):
-            return draft, record
-        if not self._outputs.fits(task, record):
-            return draft, ("plugin_error", "the plugins made the page larger than its topic allows")
-        return draft._replace(page=record), None
+    def _with_nearest_depth(self, entry: Entry) -> Task:
+        """The URL may have been found nearer a seed since it left its queue. Depth 0 stays with the seed itself."""
+        task = entry.task
+        seen = self._seen.get(entry.seen_key) if task.depth > 1 else None
+        if seen and seen.state == QUEUED and seen.depth < task.depth:
+            return replace(task, depth=max(1, seen.depth), parent=seen.parent or task.parent)
+        return task
 
-    async def _follow(
-        self, job: Job, domain: str, task: Task, fetched: Response, document: Document, duplicate: bool
-    ) -> None:
-        source, rested = task, now()
-        if job.options.traps and (trail := self._traps.learn(job, domain, task, document, duplicate)) != task.trail:
-            source = replace(task, trail=trail)
+    async def _follow_links(self, job: Job, domain: str, task: Task, document: Document, *, is_duplicate: bool) -> None:
+        if job.options.traps:
+            trail = self._traps.learn(job, domain, task, document, is_duplicate)
+            if trail != task.trail:
+                task = replace(task, trail=trail)
+        actions = marked_actions(document.anchors) if document.anchors else None
+        time_slice = TimeSlice(self._partition)
         for start in range(0, len(document.follow), _LINKS_PER_STEP):
-            rested = await self._rest(rested) if start else rested
-            self._admit.links(job, source, document.follow[start : start + _LINKS_PER_STEP], task.depth + 1)
-        if not task.depth or document.content_type != "text/html":
-            await self._page_as_sitemap(job, task, fetched, document)
+            if start:
+                await time_slice.yield_if_over()
+            urls = document.follow[start : start + _LINKS_PER_STEP]
+            self._links.offer_links(job, task, urls, task.depth + 1, actions=actions)
 
-    def _redirect(self, job: Job, task: Task, location: str, cookie: str | None) -> None:
-        hop = next_hop(job, task, location, cookie)
-        if not rescope(job, hop, self._partitioner):
-            return
-        if cause := endless(hop):
-            hop.url = hop.url[:MAX_URL_LENGTH]
-            if not hop.links_only:
-                self._outputs.unfetched(job, hop, "too_many_redirects", cause)
-        else:
-            self._admit.offer(job, hop)
-
-    async def _page_as_sitemap(self, job: Job, task: Task, fetched: Response, document: Document) -> None:
-        """A seed or a link may be a sitemap or a feed."""
-        depth, kind = task.depth + 1, document.content_type
-        if not NOFOLLOW.isdisjoint(document.robots) or (job.options.max_depth == task.depth):
-            return
-        if fetched.skipped:
-            listing = not task.depth and (bool(kind and is_xml(kind)) or task.url.endswith((".xml", ".xml.gz")))
-        else:
-            listing = looks_like_sitemap(fetched.body, kind, allow_text=not task.depth)
-        task.is_source |= listing and not (fetched.skipped or fetched.cut)
-        if listing and (fetched.skipped or fetched.cut):
-            # The job's limits are for pages. It is asked for again, under those for sitemaps.
-            whole = task.child(task.url, depth, SITEMAP)
-            whole.refetch = True
-            self._admit.offer(job, whole)
-        elif listing and (problem := await self._expand(job, task, fetched.body, depth)):
-            document.errors.append(f"the sitemap was read only in part: {problem}")
-
-    async def _expand(self, job: Job, task: Task, body: bytes, depth: int) -> str | None:
-        """Admits a sitemap's entries, and returns what was wrong with it."""
-        problem, rested = None, now()
-        started, newer_than = rested, job.options.newer_than
-        try:
-            for listed in read_sitemap(body, task.url):
-                if newer_than and listed.modified is not None and _last_moment(listed.modified) < started - newer_than:
-                    pass
-                elif not listed.is_sitemap:
-                    self._admit.links(job, task, (listed.url,), depth, staleness(listed.modified, started))
-                elif task.sitemap_depth >= MAX_SITEMAP_DEPTH:
-                    problem = f"sitemap indexes are nested more than {MAX_SITEMAP_DEPTH} deep"
-                elif task.scope != NOWHERE:
-                    nested = task.child(listed.url, depth, SITEMAP)
-                    nested.sitemap_depth, nested.staleness = task.sitemap_depth + 1, staleness(listed.modified, started)
-                    self._admit.offer(job, nested)
-                rested = await self._rest(rested)
-        except SitemapError as error:
-            return str(error)
-        return problem
-
-    async def _rest(self, rested: float) -> float:
-        """Lets other hosts and the commit have their turn. Returns when it last did."""
-        if now() - rested < _STEP_SECONDS:
-            return rested
-        await self._partition.rest()
-        return now()
+    async def _run_plugins(self, plugins: "Plugins", task: Task, records: PageRecords) -> PageRecords | Refusal:
+        page = await plugins.process_page(records.page)
+        if not isinstance(page, dict):
+            return Refusal(page.reason, page.detail)
+        if not self._emitter.fits(task, page):
+            return Refusal("plugin_error", "the plugins made the page larger than its topic allows")
+        return records._replace(page=page)

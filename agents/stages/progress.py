@@ -1,125 +1,162 @@
-"""The totals of the jobs whose progress comes to this partition, and their events."""
+"""The progress stage: adds up each job's counts from all partitions, grants its permits, and writes its events.
+
+A job's totals are kept by the partition that its name hashes to, in the `hosts` table:
+
+    "t" + job id  -> Totals
+
+Work is counted before anyone can consume it, so `pending` is zero only when the job is done. No timer is involved.
+"""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Iterable
+from typing import Protocol
 
 import orjson
 
-from crawlstream.agents.jobs.job import Job, Jobs
-from crawlstream.agents.policies.budget import grant
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.jobs.registry import Jobs
+from crawlstream.agents.policies.budget import grant_permits
+from crawlstream.agents.tables.outbox import Outbox
 from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.jobs import TOTALS, Progress, Totals
-from crawlstream.schemas.messages import Message, Permits
 from crawlstream.schemas.records import SCHEMA, Event, EventName, OffsetRange
 from crawlstream.schemas.units import rfc3339
 from crawlstream.streams.clock import now
-from crawlstream.streams.cluster import Cluster, TopicAndPartition
-from crawlstream.streams.names import HOSTS
+from crawlstream.streams.cluster import TopicAndPartition
+from crawlstream.streams.names import HOSTS, Names
 from crawlstream.streams.partition import Partition
 
-_TOTALS = b"t"
+_TOTALS_PREFIX = b"t"
 _PAST_ALL_OFFSETS = 2**62
+_POLL_SECONDS = 0.05
 
 
-class Ledger:
-    def __init__(
-        self, partition: Partition, cluster: Cluster, partitions: int, jobs: Jobs, send: Callable[[int, Message], None]
-    ) -> None:
+class Topics(Protocol):
+    """The topics that a pipeline writes to: Kafka's, or those in memory that `try` uses."""
+
+    names: Names
+
+    def end_offsets(self, tps: Iterable[TopicAndPartition], *, stable: bool = False) -> dict[TopicAndPartition, int]:
+        """The next offset of each. With `stable`, the first one that an open transaction still hides. It blocks."""
+
+
+class JobTotals:
+    """Keeps the totals of the jobs whose progress comes to this partition, and publishes them on `status`."""
+
+    def __init__(self, partition: Partition, topics: Topics, partitions: int, jobs: Jobs, outbox: Outbox) -> None:
         self._partition = partition
         self._table = partition.tables[HOSTS]
-        self._cluster = cluster
+        self._topics = topics
         self._partitions = partitions
         self._jobs = jobs
-        self._send = send
+        self._outbox = outbox
         self._changed: dict[Job, Totals] = {}
         self._finishing: set[Job] = set()
 
     def start(self) -> None:
-        for key, row in self._table.scan(_TOTALS):
-            if job := self._jobs.known.get(key[1:]):
+        """Finishes the jobs that an earlier owner had no time to."""
+        for key, row in self._table.scan(_TOTALS_PREFIX):
+            if job := self._jobs.get(key.removeprefix(_TOTALS_PREFIX)):
                 self._finish_if_settled(job, TOTALS.from_row(row))
-
-    def job_changed(self, job: Job) -> None:
-        """Gives the operator's order its event."""
-        if partition_of(job.name, self._partitions) != self._partition.number:
-            return
-        if (totals := self._totals(job)).state == job.state:
-            return
-        before, totals.state, self._changed[job] = totals.state, job.state, totals
-        self._partition.changed()
-        if not job.ended:
-            self._announce(job, "paused" if job.halted else "resumed", totals.run, totals)
-            return
-        if not (totals.running or job.deleted):  # it has a last run, so that `finished` is its last event
-            totals.run, totals.running = totals.run + 1, True
-            self._announce(job, "started", totals.run, totals)
-        if totals.running and before != "cancelled":
-            self._announce(job, "cancelled", totals.run, totals)
-        totals.holds = {}
-        if job.deleted:  # what it had queued gets no answer, and all progress counts as read
-            totals.pending, totals.scheduled, totals.offset = 0, 0, _PAST_ALL_OFFSETS
-        self._finish_if_settled(job, totals)
 
     def add(self, job: Job, progress: Progress, offset: int) -> None:
         if job.deleted:
             return
-        totals = self._changed[job] = self._totals(job)
+        totals = self._totals_to_change(job)
         if totals.begins_run(progress):
-            self._announce(job, "started", totals.run + 1, totals)
+            self._emit_event(job, "started", totals.run + 1, totals)
         totals.add(progress, offset)
         if job.ended:
             totals.holds = {}
         self._finish_if_settled(job, totals)
 
+    def job_changed(self, job: Job) -> None:
+        """Gives the operator's order its event, and publishes whether the job's definition can be used."""
+        if partition_of(job.name, self._partitions) != self._partition.number:
+            return
+        if self._totals(job).fault != job.fault:
+            self._totals_to_change(job).fault = job.fault
+        state_before = self._totals(job).state
+        if state_before == job.state:
+            return
+        totals = self._totals_to_change(job)
+        totals.state = job.state
+        if not job.ended:
+            self._emit_event(job, "paused" if job.state == "paused" else "resumed", totals.run, totals)
+            return
+        if not totals.running and not job.deleted:  # it gets a last run, so that `finished` is its last event
+            totals.run += 1
+            totals.running = True
+            self._emit_event(job, "started", totals.run, totals)
+        if totals.running and state_before != "cancelled":
+            self._emit_event(job, "cancelled", totals.run, totals)
+        totals.holds = {}
+        if job.deleted:  # what it had queued gets no answer, and all progress counts as read
+            totals.pending = 0
+            totals.scheduled = 0
+            totals.offset = _PAST_ALL_OFFSETS
+        self._finish_if_settled(job, totals)
+
     def flush(self) -> None:
         for job, totals in self._changed.items():
             if job.options.max_pages is not None and not job.ended:
-                for partition, count in grant(totals, job.options.max_pages, self._partitions).items():
-                    self._send(partition, Permits(job.id, count))
-            self._table.put(_TOTALS + job.id, TOTALS.to_row(totals))
-            self._partition.emit(self._cluster.names.status, job.id, TOTALS.to_record(totals))
+                for partition, permits in grant_permits(totals, job.options.max_pages, self._partitions).items():
+                    self._outbox.send(partition, permits)
+            self._table.put(_TOTALS_PREFIX + job.id, TOTALS.to_row(totals))
+            self._partition.emit(self._topics.names.status, job.id, TOTALS.to_record(totals))
         self._changed = {}
 
     def _totals(self, job: Job) -> Totals:
         if job in self._changed:
             return self._changed[job]
-        row = self._table.get(_TOTALS + job.id)
+        row = self._table.get(_TOTALS_PREFIX + job.id)
         return TOTALS.from_row(row) if row else Totals(job.id)
 
-    def _settled(self, job: Job, totals: Totals) -> bool:
-        """A `cancel` can overtake the seeds that it is meant for."""
+    def _totals_to_change(self, job: Job) -> Totals:
+        totals = self._changed[job] = self._totals(job)
+        self._partition.changed()
+        return totals
+
+    def _is_settled(self, job: Job, totals: Totals) -> bool:
+        """A `cancel` can overtake the seeds that it is meant for, so its order says how far to read first."""
         order = self._jobs.catalog.orders.get(job.id)
         return totals.settled and (order is None or totals.offset >= order.offset)
 
     def _finish_if_settled(self, job: Job, totals: Totals) -> None:
-        if totals.running and self._settled(job, totals) and job not in self._finishing:
+        if totals.running and self._is_settled(job, totals) and job not in self._finishing:
             self._finishing.add(job)
             self._partition.spawn(self._finish(job))
 
     async def _finish(self, job: Job) -> None:
-        while self._settled(job, totals := self._totals(job)):
-            counts = totals.pages, totals.unfetched
-            starts = {(topic, n): start for topic, found in totals.starts.items() for n, start in found.items()}
+        """Writes `finished`, with the offsets that hold the job's records, unless more work comes meanwhile."""
+        while self._is_settled(job, before := self._totals(job)):
+            records_before = (before.pages, before.unfetched)
+            starts = {
+                (topic, partition): start
+                for topic, by_partition in before.starts.items()
+                for partition, start in by_partition.items()
+            }
             ends = await self._readable_ends(list(starts))
             totals = self._totals(job)
-            if self._settled(job, totals) and counts == (totals.pages, totals.unfetched):
+            if self._is_settled(job, totals) and records_before == (totals.pages, totals.unfetched):
+                totals = self._totals_to_change(job)
                 totals.running = False
-                totals.ranges = [OffsetRange(*place, starts[place], ends[place]) for place in sorted(starts)]
-                self._changed[job] = totals
-                self._announce(job, "finished", totals.run, totals)
+                totals.ranges = [OffsetRange(*tp, starts[tp], ends[tp]) for tp in sorted(starts)]
+                self._emit_event(job, "finished", totals.run, totals)
                 break
         self._finishing.remove(job)
 
-    async def _readable_ends(self, places: list[TopicAndPartition]) -> dict[TopicAndPartition, int]:
-        """Waits, since a transaction that is still open can hide the job's last page."""
-        ends = await asyncio.to_thread(self._cluster.end_offsets, places)
+    async def _readable_ends(self, tps: list[TopicAndPartition]) -> dict[TopicAndPartition, int]:
+        """Waits, since another job's open transaction can hide this one's last page from its readers."""
+        ends = await asyncio.to_thread(self._topics.end_offsets, tps)
         while True:
-            stable = await asyncio.to_thread(self._cluster.end_offsets, places, stable=True)
-            if all(stable[place] >= end for place, end in ends.items()):
+            stable = await asyncio.to_thread(self._topics.end_offsets, tps, stable=True)
+            if all(stable[tp] >= end for tp, end in ends.items()):
                 return ends
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(_POLL_SECONDS)
 
-    def _announce(self, job: Job, name: EventName, run: int, totals: Totals) -> None:
+    def _emit_event(self, job: Job, name: EventName, run: int, totals: Totals) -> None:
         ranges = (totals.ranges or None) if name == "finished" else None
         event = Event(SCHEMA, job.name, run, name, rfc3339(now()), totals.pages, totals.unfetched, ranges)
-        self._partition.emit(self._cluster.names.events, job.name.encode(), orjson.dumps(event), headers=job.headers)
+        topic = self._topics.names.events
+        self._partition.emit(topic, job.name.encode(), orjson.dumps(event), headers=job.record_headers)

@@ -1,48 +1,27 @@
-"""From a response to its page record, as a job's options say. It needs no partition, so `try` shares it."""
+"""The fields of the output records, as schemas/records.py declares them, from a task and its response."""
 
 import base64
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 import orjson
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.document import Document, read_document
+from crawlstream.agents.parse.document import Document
 from crawlstream.schemas.http import Response
-from crawlstream.schemas.messages import Task
+from crawlstream.schemas.messages import Refusal, Task
 from crawlstream.schemas.records import SCHEMA
 from crawlstream.schemas.units import rfc3339
 from crawlstream.schemas.urls import MAX_URL_LENGTH
-from crawlstream.streams.clock import now
 
 _LONGEST_DETAIL = 2000
 
 
-class Findings(NamedTuple):
-    """What a page is, beside other pages and its earlier self."""
+class Comparison(NamedTuple):
+    """What a page is, beside other pages and its own last visit."""
 
     digest: bytes  # the body's SHA-256
     changed: bool | None = None
     duplicate_of: str | None = None
-
-
-def read_page(job: Job, url: str, fetched: Response) -> tuple[Document, bytes]:
-    """With the body's digest. In any thread, and not on the event loop if the job has rules for it."""
-    keep, body, extractor = job.options.keep, fetched.body, job.extractor
-    document = read_document(
-        url,
-        fetched.headers,
-        body,
-        token=job.token,
-        want_text="text" in keep,
-        want_link_text="links" in keep,
-        cut=fetched.cut,
-    )
-    if not job.options.follow_links:
-        document.follow = []
-    if extractor and extractor.wants(url):
-        extractor.apply(url, fetched.status, fetched.headers, document, describe="links" in keep, cut=fetched.cut)
-    return document, sha256(body).digest()
 
 
 def common_fields(record_id: str, job: Job, task: Task) -> dict[str, Any]:
@@ -58,47 +37,52 @@ def common_fields(record_id: str, job: Job, task: Task) -> dict[str, Any]:
     }
 
 
-def page_fields(job: Job, fetched: Response, document: Document, findings: Findings) -> dict[str, Any]:
-    """Those that follow `fetched_at`."""
-    body, location = fetched.body, fetched.location
-    truncated = ["body", *document.truncated] if fetched.cut else document.truncated
+def page_fields(job: Job, response: Response, document: Document, comparison: Comparison) -> dict[str, Any]:
+    """Those of a Page that follow `fetched_at`."""
+    body = response.body
+    location = response.location
+    truncated = ["body", *document.truncated] if response.cut else document.truncated
     if location and len(location) > MAX_URL_LENGTH:
-        location, truncated = location[:MAX_URL_LENGTH], [*truncated, "redirect_to"]
-    kept = body and "body" in job.options.keep
-    text = document.utf8 if kept else None
+        location = location[:MAX_URL_LENGTH]
+        truncated = [*truncated, "redirect_to"]
+    keeps_body = bool(body) and "body" in job.options.keep
+    body_text = document.utf8 if keeps_body else None
+    errors = [response.note, *document.errors] if response.note else document.errors
     return {
-        "status": fetched.status,
-        "elapsed_ms": round(fetched.elapsed * 1000),
-        "headers": _as_text(fetched.headers) or None,
+        "status": response.status,
+        "elapsed_ms": round(response.elapsed * 1000),
+        "headers": _headers_as_text(response.headers) or None,
         "content_type": document.content_type,
         "encoding": document.encoding,
         "title": document.title,
         "text": document.text or None,
-        "body": text,
-        "body_base64": base64.b64encode(body).decode() if kept and text is None else None,
+        "body": body_text,
+        "body_base64": base64.b64encode(body).decode() if keeps_body and body_text is None else None,
         "body_bytes": len(body),
-        "content_hash": findings.digest.hex() if body else None,
+        "content_hash": comparison.digest.hex() if body else None,
         "truncated": truncated or None,
         "redirect_to": location,
         "canonical": document.canonical,
         "robots": document.robots or None,
-        "duplicate_of": findings.duplicate_of,
-        "changed": findings.changed,
+        "duplicate_of": comparison.duplicate_of,
+        "changed": comparison.changed,
         "fields": document.fields,
-        "errors": ([fetched.note, *document.errors] if fetched.note else document.errors) or None,
+        "errors": errors or None,
     }
 
 
-def unfetched_fields(task: Task, reason: str, detail: str | None) -> dict[str, Any]:
+def unfetched_fields(task: Task, refusal: Refusal, now: float) -> dict[str, Any]:
+    """Those of an Unfetched that follow the common ones."""
     return {
-        "at": rfc3339(now()),
-        "reason": reason,
-        "detail": detail[:_LONGEST_DETAIL] if detail else None,
+        "at": rfc3339(now),
+        "reason": refusal.reason,
+        "detail": refusal.detail[:_LONGEST_DETAIL] if refusal.detail else None,
         "attempts": task.attempts,
     }
 
 
-def _as_text(headers: dict[str, str]) -> dict[str, str]:
+def _headers_as_text(headers: dict[str, str]) -> dict[str, str]:
+    """Repeated values are joined by commas, and bytes that are UTF-8 are read as such."""
     joined = "".join(headers.values())
     if joined.isascii() and "\n" not in joined:
         return headers

@@ -1,122 +1,69 @@
-"""Renders a page. What its scripts ask for is fetched as the job's own requests are, only without the delay."""
+"""The render stage: runs a fetched page's scripts in the browser, for jobs with --render."""
 
-import logging
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+import asyncio
+from dataclasses import replace
 
-from crawlstream.agents.fetch.access.client import Request, Sender, merge_cookies
-from crawlstream.agents.fetch.access.redact import scrub
+from crawlstream.agents.fetch.access.client import PreparedRequest, SiteClient, merge_cookies
+from crawlstream.agents.fetch.access.redact import redact_response
 from crawlstream.agents.fetch.browser.renderer import Renderer, RenderOptions
-from crawlstream.agents.fetch.gate import AddressedGate, PostponedError
+from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.robots.rules import Rules
-from crawlstream.agents.stages.subrequests import AsideRobots
-from crawlstream.schemas import http
+from crawlstream.agents.policies.browser_load import BrowserLoad
+from crawlstream.agents.stages.subrequests import Subrequests
+from crawlstream.agents.tables.hosts import QueueState
 from crawlstream.schemas.access import RENDERING
-from crawlstream.schemas.http import FetchError, Response
-from crawlstream.schemas.messages import RESOURCE, ROBOTS
-from crawlstream.schemas.urls import origin_of, target_of
+from crawlstream.schemas.http import Response
+from crawlstream.schemas.messages import PAGE, Task
 
-log = logging.getLogger(__name__)
-
-# A page cannot choose these.
-_OURS = frozenset(
-    ("host", "connection", "content-length", "transfer-encoding", "user-agent", "accept-encoding", "cookie")
-)
+_CHECK_SECONDS = 0.25
 
 
-class Passage(AddressedGate):
-    """The gate of one request that is not delayed."""
+class RenderStage:
+    """Between the download and the parse, it replaces a page as it was served with what its scripts make of it."""
 
-    __slots__ = ()
-
-    async def wait(self) -> None:
-        pass
-
-    def answered(self) -> None:
-        pass
-
-    def ended(self, fetched: Response | None, error: str | None) -> None:
-        pass
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What the owner of the page lends to its rendering."""
-
-    rules: Rules | None  # of the page's own origin
-    cookie_for: Callable[[str], str | None]
-    heard: Callable[[str, Response], None]  # is shown each response, for its cookies
-    passage: Callable[[Request], Passage]  # it may refuse by FetchError
-
-
-class Rendering:
-    def __init__(self, renderer: Renderer, sender: Sender, robots: AsideRobots) -> None:
+    def __init__(self, renderer: Renderer, load: BrowserLoad, client: SiteClient, subrequests: Subrequests) -> None:
+        self.load = load
         self._renderer = renderer
-        self._sender = sender
-        self._robots = robots
+        self._client = client
+        self._subrequests = subrequests
 
-    def wanted(self, job: Job, url: str) -> bool:
-        style = self._sender.style(job, url)
-        return style is not None and style.render in RENDERING
+    def is_wanted(self, job: Job, task: Task) -> bool:
+        if job.sites is None or task.kind != PAGE:
+            return False
+        return self._client.site_options(job.sites, task.url).render in RENDERING
 
-    async def render(self, job: Job, request: Request, seed: str, fetched: Response, around: Surroundings) -> Response:
-        url, options = request.url, job.options
-        if (style := self._sender.style(job, url)) is None:
-            return fetched
-        cookies = merge_cookies(around.cookie_for(url), request.plain_cookies)
-        agent = request.options.user_agent or options.user_agent
-        terms = RenderOptions(
-            style.render, style.render_wait, options.render_timeout, options.max_body, agent, job.id, cookies
+    async def render(self, state: QueueState, task: Task, prepared: PreparedRequest, served: Response) -> Response:
+        """Raises PostponedError if the job or the partition stops meanwhile."""
+        served.release()  # or pages that wait for a tab could leave no memory for the scripts of those in one
+        self.load.fetched += 1
+        rendering = asyncio.create_task(self._render(state, task, prepared, served))
+        try:
+            while not rendering.done():
+                await asyncio.wait([rendering], timeout=_CHECK_SECONDS)
+                if state.job.halted and not rendering.done():  # the tabs are those of every job
+                    raise PostponedError
+            return rendering.result()
+        finally:
+            self.load.fetched -= 1
+            rendering.cancel()
+
+    async def _render(self, state: QueueState, task: Task, prepared: PreparedRequest, served: Response) -> Response:
+        job = state.job
+        if job.sites is None:  # an `update` has turned rendering off since the fetch began
+            return served
+        site = self._client.site_options(job.sites, task.url)
+        options = RenderOptions(
+            site.render,
+            site.render_wait,
+            job.options.render_timeout,
+            job.options.max_body,
+            prepared.options.user_agent or job.options.user_agent,
+            job.id,
+            merge_cookies(state.job_domain.cookie_header(task.url), prepared.plain_cookies),
         )
-        served, note = fetched.body, fetched.note
-        fetched = await self._renderer.render(url, fetched, terms, partial(self._load_safely, job, url, seed, around))
-        fetched.volatile = fetched.body is not served or fetched.note != note
-        if request.secrets:  # a script may have decoded one
-            scrub(fetched, tuple(request.secrets))
-        return fetched
-
-    async def _load_safely(self, job: Job, page: str, seed: str, around: Surroundings, asked: http.Request) -> Response:
-        try:
-            return await self._load(job, page, seed, around, asked)
-        except (FetchError, PostponedError):
-            raise
-        except Exception as error:  # one server must not be able to stop a worker, and every one after it
-            log.exception("Fetching a resource of %s failed in a way that is not foreseen", page)
-            raise FetchError("bad_response", f"it could not be read: {type(error).__name__}", False) from None
-
-    async def _load(self, job: Job, page: str, seed: str, around: Surroundings, asked: http.Request) -> Response:
-        url, origin = asked.url, origin_of(asked.url)
-
-        async def get_robots(robots_url: str) -> Response:
-            return await self._send(self._sender.prepare(job, robots_url, ROBOTS, seed, page), around)
-
-        rules = around.rules if origin == origin_of(page) else None
-        found = rules or await self._robots.rules(job, origin, self._sender.robots_tokens(job, url), get_robots)
-        if not isinstance(found, Rules):
-            raise FetchError(
-                "private_address" if found.reason == "private_address" else "refused",
-                found.detail or found.reason,
-                False,
-            )
-        if refusal := found.refusal(target_of(url)):
-            raise FetchError("refused", f"robots.txt disallows it ({refusal})", False)
-        fetched = await self._send(self._sender.prepare(job, url, RESOURCE, seed, page), around, asked)
-        around.heard(url, fetched)
-        return fetched
-
-    async def _send(self, request: Request, around: Surroundings, asked: http.Request | None = None) -> Response:
-        asked = asked or http.Request(request.url)
-        own = next((text for name, text in asked.headers if name.lower() == "cookie"), None)
-        headers = {name: text for name, text in asked.headers if name.lower() not in _OURS}
-        if request.kind == RESOURCE:  # the job's Accept is meant for pages
-            request.headers = {name: text for name, text in request.headers.items() if name.lower() != "accept"}
-        cookie, gate = merge_cookies(around.cookie_for(request.url), own), around.passage(request)
-        try:
-            fetched = await self._sender.send(request, gate, cookie, headers, method=asked.method, body=asked.body)
-        except BaseException as error:
-            gate.ended(None, error.reason if isinstance(error, FetchError) else "abandoned")
-            raise
-        gate.ended(fetched, None)
-        return fetched
+        response = await self._renderer.render(task.url, served, options, self._subrequests.loader(state, task))
+        if response.body is not served.body or response.note != served.note:
+            response = replace(response, volatile=True)
+        if prepared.secrets:  # a script may have decoded one
+            response = redact_response(response, prepared.secrets)
+        return response

@@ -1,110 +1,181 @@
-"""Keeps what the outcome of a request says about its host, and decides whether to try again."""
+"""The retry stage: applies RetryPolicy's decision to the task and to its host, and brings waiting tasks back."""
 
-import re
-from collections.abc import Callable
-from typing import NamedTuple
+from msgspec.structs import replace
 
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.policies.breaker import DOWN_STATUSES
-from crawlstream.agents.policies.outage import Outage
-from crawlstream.agents.policies.retry import RETRY_STATUSES, back_off, retry_after
-from crawlstream.agents.schedule.stranded import Stranded
-from crawlstream.agents.stages.gate import Turn
-from crawlstream.agents.tables.hosts import Hosts
-from crawlstream.schemas.http import LOCAL_REASONS, FetchError, Response
+from crawlstream.agents.policies.retry import Attempt, RetryDecision, RetryPolicy
+from crawlstream.agents.policies.revisit import should_revisit
+from crawlstream.agents.stages.download import Download
+from crawlstream.agents.stages.slot import FetchSlot
+from crawlstream.agents.tables.counters import JobCounters
+from crawlstream.agents.tables.delay_queue import Delayed, DelayQueue
+from crawlstream.agents.tables.frontier import Entry, Frontier
+from crawlstream.agents.tables.hosts import HostTable
+from crawlstream.agents.tables.seen import SeenTable, seen_key
+from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.messages import Task
+from crawlstream.schemas.urls import origin_of
 from crawlstream.streams.clock import now
+from crawlstream.streams.partition import Partition
 
-# These speak of this machine even for a host that has never answered. Having no route for IPv6 is ordinary.
-_OUR_FAULT = re.compile(r"network is (unreachable|down) [^:]*$|the name server cannot be reached")
-
-
-class Again(NamedTuple):
-    pause: float
-    free: bool = False  # the URL was not at fault, so it spends no try
+_TASKS_PER_STEP = 200
+_LONGEST_DOMAIN_PAUSE_FOR_PROXY = 1.0
 
 
-class Observer:
-    def __init__(self, hosts: Hosts, outage: Outage, on_change: Callable[[], None]) -> None:
-        self._changed = hosts.changed
-        self._outage = outage
-        self._on_change = on_change
-        self._stranded = Stranded()
+class RetryStage:
+    """Sees every download. It feeds the domain's throttle and the origin's breaker, and keeps the site's cookies."""
 
-    def note(self, turn: Turn, task: Task, fetched: Response | None, error: FetchError | None) -> Again | None:
-        """None unless another try could help."""
-        line, moment = turn.line, now()
-        domain = line.domain
-        if error and error.reason in LOCAL_REASONS and not fetched:
-            return self._ours(turn, task, error, moment)
-        if self._stranded.waits:
-            self._stranded.got_through((line.job.id, domain.name))
-        if fetched:
-            again, down = self._answered(turn, task, fetched, error, moment)
+    def __init__(
+        self, partition: Partition, policy: RetryPolicy, hosts: HostTable, frontier: Frontier, delayed: DelayQueue
+    ) -> None:
+        self._partition = partition
+        self._policy = policy
+        self._hosts = hosts
+        self._frontier = frontier
+        self._delayed = delayed
+
+    def review(self, slot: FetchSlot, entry: Entry, download: Download) -> Entry | None:
+        """The entry, with this try counted, if its outcome stands. None if it has been queued again."""
+        state = slot.state
+        moment = now()
+        attempt = Attempt(
+            download.task,
+            download.response,
+            download.error,
+            state.domain.name,
+            sent=bool(slot.sent_at),
+            probe=slot.probe,
+            domain_has_answered=state.domain.timer.has_answered,
+            breaker_failures=state.origin.breaker.failures,
+        )
+        decision = self._policy.decide(attempt, state.job.options, moment)
+        if attempt.failed_locally:
+            _spare_the_delay(slot, decision, moment)
         else:
-            assert error is not None
-            again, down = self._unanswered(turn, task, error, moment)
-        domain.rate()
-        self._changed.add(domain)
+            self._update_domain(slot, attempt, decision, moment)
+            self._update_breaker(slot, attempt, decision, moment)
+        if download.response and download.prepared:
+            self._hosts.keep_cookies(state, download.prepared.request.url, download.response)
 
-        breaker, excused = line.origin.breaker, False
-        if down and not fetched and (pause := self._outage.pause(line.job.options.patience, moment)):
-            again, excused = Again(pause, free=True), True
-        # Retries do not count against the host: a few broken pages would then stop all the others.
-        first = not line.queue.for_robots and (not task.attempts or (again is not None and again.free))
-        counts = turn.probe or first if down else bool(fetched)
-        changed = counts and breaker.report(moment, up=not down, probe=turn.probe, excused=excused)
-        # A queue too short to open the breaker would spend its last try in the same blip.
-        last_but_one = breaker.failures and task.attempts + 1 == line.job.options.retries and not line.queue.waiting
-        if down and (excused or last_but_one) and not line.queue.for_robots:
-            breaker.trip(moment)
-            changed = True
+        # A probe's task was not tried. But a failure on our side is the task's own, or the probes would never end.
+        if slot.probe and not attempt.failed_locally:
+            self._frontier.put_back(entry)
+            return None
+        task = download.task if decision.free else replace(download.task, attempts=download.task.attempts + 1)
+        if decision.retry_in is None:
+            return entry.with_task(task)
+        self._frontier.remove(entry.queue, entry.key)
+        self._delayed.push_retry(task, moment if state.job.ended else moment + decision.retry_in)
+        return None
+
+    def _update_domain(self, slot: FetchSlot, attempt: Attempt, decision: RetryDecision, moment: float) -> None:
+        domain = slot.state.domain
+        response = attempt.response
+        if response is None:
+            domain.throttle.failed()
+        elif not (slot.probe and response.status in DOWN_STATUSES):  # the breaker paces these
+            delay = slot.state.job.limits(domain.name).delay
+            first_try = not attempt.task.attempts
+            domain.throttle.answered(moment, response.status, slot.sent_at, slot.latency, delay, first_try=first_try)
+        if decision.pause_domain:
+            domain.pause(moment + decision.pause_domain)
+        domain.update_cost()
+        self._hosts.changed(domain)
+
+    def _update_breaker(self, slot: FetchSlot, attempt: Attempt, decision: RetryDecision, moment: float) -> None:
+        state = slot.state
+        breaker = state.origin.breaker
+        for_robots = state.queue.for_robots
+        if decision.host_down:
+            # Retries do not count against the host: a few broken pages would then stop all the others.
+            counts = slot.probe or (not for_robots and (not attempt.task.attempts or decision.free))
+        else:
+            counts = attempt.response is not None
+        changed = counts and breaker.record(
+            moment, up=not decision.host_down, probe=slot.probe, excused=decision.network_outage
+        )
+        if decision.host_down and not for_robots:
+            # A queue too short to open the breaker would spend its last try in the same blip.
+            one_try_left = attempt.task.attempts + 1 == state.job.options.retries
+            if decision.network_outage or (breaker.failures and one_try_left and not state.queue.waiting):
+                breaker.trip(moment)
+                changed = True
         if changed:
-            self._changed.add(line.origin)
-            self._on_change()  # a probe stages nothing else
-        return again
+            self._hosts.changed(state.origin)
+            self._partition.changed()  # a probe stages nothing else
 
-    def _ours(self, turn: Turn, task: Task, error: FetchError, moment: float) -> Again | None:
-        """The host is not at fault, so nothing is noted of it."""
-        line = turn.line
-        domain, pause = line.domain, None
-        if error.retryable and error.reason == "proxy_error":
-            pause = self._stranded.pause((line.job.id, domain.name), line.job.options.patience, task.seeded_at, moment)
-        if pause and len(domain.stays) == 1:  # or its whole queue would be taken out and put back, again and again
-            domain.pace.plan(moment + min(pause, 1.0))
-        elif not turn.written:  # nothing was asked of the host, so the next URL need not wait its delay
-            domain.pace.plan(0.0)
-            line.origin.pace.plan(0.0)
-        if pause:
-            return Again(pause, free=True)
-        return Again(back_off(task.attempts + 1)) if error.retryable and error.reason != "proxy_error" else None
 
-    def _answered(
-        self, turn: Turn, task: Task, fetched: Response, error: FetchError | None, moment: float
-    ) -> tuple[Again | None, bool]:
-        line, status = turn.line, fetched.status
-        domain = line.domain
-        self._outage.answered(domain.name)
-        if not (turn.probe and status in DOWN_STATUSES):  # the breaker paces these
-            delay = line.job.terms(domain.name).delay
-            domain.strain.answered(moment, status, turn.written, turn.latency, delay, first=not task.attempts)
-        if status not in RETRY_STATUSES and not (error and error.retryable):
-            return None, False
-        asked, pause = retry_after(fetched.headers, moment), back_off(task.attempts + 1)
-        if status == 429 or asked:
-            # The task then waits in its queue, where a spent budget can end the wait.
-            domain.held_until = max(domain.held_until, moment + (asked or pause))
-        return Again(pause), status in DOWN_STATUSES and asked is None
+def _spare_the_delay(slot: FetchSlot, decision: RetryDecision, moment: float) -> None:
+    """After a failure on our side, which says nothing of the host."""
+    domain = slot.state.domain
+    if decision.free and decision.retry_in and len(domain.jobs) == 1:
+        # No proxy works. Without a pause the whole queue would be taken out and put back, again and again.
+        domain.rate_limiter.reserve(moment + min(decision.retry_in, _LONGEST_DOMAIN_PAUSE_FOR_PROXY))
+    elif not slot.sent_at:
+        slot.state.cancel_reservation()
 
-    def _unanswered(self, turn: Turn, task: Task, error: FetchError, moment: float) -> tuple[Again | None, bool]:
-        line = turn.line
-        domain = line.domain
-        domain.strain.failed()
-        answered_before = not line.queue.for_robots
-        if not (error.retryable or (answered_before and error.reason == "dns_error")):
-            return None, turn.probe
-        unreached = not turn.written or error.reason == "connect_error"
-        if unreached and (domain.alarm.proven or _OUR_FAULT.match(error.detail)):
-            self._outage.failed(domain.name, moment, news=not (turn.probe or task.attempts))
-        if not turn.written and answered_before:  # the host has its patience
-            return Again(back_off(line.origin.breaker.failures + 1), free=True), True
-        return Again(back_off(task.attempts + 1)), True
+
+class Requeuer:
+    """Moves retries and revisits from the DelayQueue into the frontier when their time has come."""
+
+    def __init__(
+        self,
+        partition: Partition,
+        jobs: Jobs,
+        delayed: DelayQueue,
+        frontier: Frontier,
+        seen: SeenTable,
+        counters: JobCounters,
+        traces: Traces,
+    ) -> None:
+        self._partition = partition
+        self._jobs = jobs
+        self._delayed = delayed
+        self._frontier = frontier
+        self._seen = seen
+        self._counters = counters
+        self._traces = traces
+
+    async def run(self) -> None:
+        while True:
+            for _ in range(_TASKS_PER_STEP):
+                self._requeue(await self._delayed.next_due())
+            await self._partition.yield_to_others()
+
+    async def requeue_all(self, job: Job) -> None:
+        """Ends the wait of all the committed tasks of a job that has ended, so that they get their answer."""
+        after = b""
+        while batch := self._delayed.scan(after, _TASKS_PER_STEP):
+            for delayed in batch:
+                if delayed.task.job == job.id:
+                    self._requeue(delayed)
+            after = batch[-1].key
+            await self._partition.yield_to_others()
+
+    def _requeue(self, delayed: Delayed) -> None:
+        self._delayed.remove(delayed)
+        task = delayed.task
+        job = self._jobs.get(task.job)
+        if job and delayed.is_revisit:
+            progress = self._counters.progress(job)
+            progress.scheduled -= 1
+            if job.ended or not self._is_still_wanted(job, task):
+                return
+            progress.pending += 1
+            # Like a new seed, a revisit is a reason to try a host that had been given up.
+            task = self._traces.sample("revisit", job, replace(task, seeded_at=now(), queued_at=now()))
+        self._frontier.push(origin_of(task.url), [task])
+
+    def _is_still_wanted(self, job: Job, task: Task) -> bool:
+        key = seen_key(job, task)
+        seen = self._seen.get(key)
+        if seen is None or seen.revisit_at != task.queued_at:  # the URL has been fetched again since
+            return False
+        if job.fault:  # its options are not known, so the revisit is kept
+            return True
+        if should_revisit(job.options, task, 0, None) and not self._counters.state(job).budget_spent:
+            return True
+        self._seen.put(key, replace(seen, revisit_at=0.0))
+        return False

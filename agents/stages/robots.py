@@ -1,160 +1,167 @@
-"""Gets and keeps each origin's robots.txt. The request is a task in the frontier, so it survives a crash."""
+"""Gets and keeps each origin's robots.txt.
 
-from collections.abc import Callable, Mapping
+The request for it is a task in the frontier. So it survives a crash, obeys the delay, and can follow a redirect into
+another partition, from where its answer is sent back.
+"""
+
+import asyncio
 from hashlib import blake2b
-from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
-from crawlstream.agents.fetch.access.site_options import Credentials, Style
+from crawlstream.agents.fetch.access.site_options import NO_CREDENTIALS, SiteOptions
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.robots.cache import RulesCache
 from crawlstream.agents.parse.robots.rules import Rules
-from crawlstream.agents.policies.robots import WITHHELD
-from crawlstream.agents.tables.frontier import Frontier
+from crawlstream.agents.policies import robots
+from crawlstream.agents.policies.redirects import next_hop, too_many_redirects
+from crawlstream.agents.tables.frontier import Entry, Frontier
+from crawlstream.agents.tables.hosts import HostTable, QueueState
 from crawlstream.agents.tables.outbox import Outbox
-from crawlstream.schemas.codec import Codec
+from crawlstream.agents.tables.robots import RobotsFile, RobotsRequest, RobotsTable
+from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.manifest import Partitioner
-from crawlstream.schemas.messages import ROBOTS, RobotsAnswer, Task
-from crawlstream.schemas.urls import hostname_of, origin_of
+from crawlstream.schemas.messages import ROBOTS, Refusal, RobotsAnswer, Task
+from crawlstream.schemas.urls import MAX_URL_LENGTH, hostname_of, origin_of
 from crawlstream.streams.clock import now
-from crawlstream.streams.names import HOSTS
-from crawlstream.streams.partition import Partition
 
-KEPT_SECONDS = 86400.0
-FAILURE_KEPT_SECONDS = 3600.0
+_FAILURE_KEPT_SECONDS = 3600.0
 _WITHHELD_KEPT_SECONDS = 60.0
-_COPY, LOOKUP_KEY, OWN_COPY_KEY = b"r", b"v", b"R"
 
 
-class _Copy(msgspec.Struct, array_like=True):
-    fetched_at: float
-    body: bytes
-    withheld: bool = False  # the job's credentials were refused, and may soon be mended
-
-
-class _Lookup(msgspec.Struct, array_like=True):
-    """One job's request that is under way, or that failed."""
-
-    failed_at: float | None = None
-    reason: str = ""
-    detail: str | None = None
-
-
-_COPY_ROW: Codec[_Copy] = Codec(_Copy)
-_LOOKUP_ROW: Codec[_Lookup] = Codec(_Lookup)
-
-
-class Refusal(NamedTuple):
-    reason: str
-    detail: str | None
-
-
-class Memo:
-    """Which rules a queue had last, so that the table is not read for every URL."""
-
-    __slots__ = ("digest", "options", "owed", "token", "until")
-
-    def __init__(self) -> None:
-        self.digest = b""
-        self.options: object = None
-        self.token = ""
-        self.until = 0.0
-        # A new copy serves one request, however late. Else a domain whose turns are a day apart would get no page.
-        self.owed = False
-
-
-class Robots:
-    on_answer: Callable[[str], None]
+class RobotsStage:
+    """FetchPolicy asks it for the rules. If they are not known it queues the request, and takes its outcome."""
 
     def __init__(
         self,
-        partition: Partition,
+        partition_number: int,
         partitioner: Partitioner,
+        table: RobotsTable,
         cache: RulesCache,
+        hosts: HostTable,
         frontier: Frontier,
         outbox: Outbox,
-        jobs: Mapping[bytes, Job] | None = None,
     ) -> None:
-        self._jobs = {} if jobs is None else jobs
-        self._number = partition.number
-        self._table = partition.tables[HOSTS]
+        self.answered: asyncio.Queue[str] = asyncio.Queue()  # tells the scheduler whose request has ended
+        self._number = partition_number
         self._partitioner = partitioner
+        self._table = table
         self._cache = cache
+        self._hosts = hosts
         self._frontier = frontier
         self._outbox = outbox
 
-    def rules(self, job: Job, origin: str, task: Task, memo: Memo, moment: float) -> Rules | Refusal | None:
-        """None while robots.txt is being fetched."""
-        if moment < memo.until and memo.options is job.options and (rules := self._cache.get(memo.digest, memo.token)):
+    def rules_for(self, state: QueueState, task: Task, moment: float) -> Rules | Refusal | None:
+        """The rules of the queue's origin, or why they cannot be had. None while robots.txt is being fetched."""
+        job = state.job
+        origin = state.origin.name
+        in_use = state.robots
+        if moment < in_use.valid_until and in_use.options is job.options and (rules := self.rules_in_use(state)):
             return rules
-        row = self._table.get(self._copy_key(origin, job.id))
-        copy = _COPY_ROW.from_row(row) if row else None
-        if copy and copy.fetched_at < job.since:  # whoever starts a job expects today's rules
-            copy = None
-        if copy and copy.withheld:
-            if memo.owed or (task.seeded_at <= copy.fetched_at and moment < copy.fetched_at + _WITHHELD_KEPT_SECONDS):
-                return self._parse(job, origin, copy, memo, 0.0)
-        elif copy and (memo.owed or moment < copy.fetched_at + KEPT_SECONDS):
-            return self._parse(job, origin, copy, memo, copy.fetched_at + KEPT_SECONDS)
 
-        key = LOOKUP_KEY + job.id + origin.encode()
-        if row := self._table.get(key):
-            lookup = _LOOKUP_ROW.from_row(row)
-            if lookup.failed_at is None:
-                return None
-            if moment < (until := lookup.failed_at + FAILURE_KEPT_SECONDS):
-                if copy:
-                    return self._parse(job, origin, copy, memo, until)
-                if task.seeded_at <= lookup.failed_at:  # a later seed is a reason to ask again
-                    return Refusal(lookup.reason, lookup.detail)
-        self._table.put(key, _LOOKUP_ROW.to_row(_Lookup()))
-        self.request(
-            Task(job.id, origin + "/robots.txt", ROBOTS, seed=task.seed if job.styles else "", robots_origin=origin)
-        )
+        file = self._table.file(job, origin)
+        if file and file.fetched_at < job.created:  # whoever starts a job expects today's rules
+            file = None
+        if file and file.withheld:
+            is_recent = task.seeded_at <= file.fetched_at and moment < file.fetched_at + _WITHHELD_KEPT_SECONDS
+            if in_use.unused or is_recent:
+                return self._use(state, file, valid_until=0.0)
+        elif file and (in_use.unused or moment < file.fetched_at + robots.ROBOTS_KEPT_SECONDS):
+            return self._use(state, file, file.fetched_at + robots.ROBOTS_KEPT_SECONDS)
+
+        request = self._table.request(job, origin)
+        if request and request.failed_at is None:
+            return None
+        if request and request.failed_at is not None and moment < request.failed_at + _FAILURE_KEPT_SECONDS:
+            if file:  # an old file is better than none
+                return self._use(state, file, request.failed_at + _FAILURE_KEPT_SECONDS)
+            if task.seeded_at <= request.failed_at:  # a later seed is a reason to ask again
+                return Refusal(request.reason, request.detail)
+        self._table.put_request(job, origin, RobotsRequest())
+        seed = task.seed if job.sites else ""  # it says whether the job's credentials go with the request
+        self.queue_request(Task(job.id, origin + "/robots.txt", ROBOTS, seed=seed, robots_origin=origin))
         return None
 
-    def request(self, task: Task) -> None:
-        """Queues it with the owner of its URL, who after a redirect may not be the owner of its subject."""
+    def rules_in_use(self, state: QueueState) -> Rules | None:
+        """Those that `rules_for` last gave for the queue, if they are still in the cache."""
+        return self._cache.get(state.robots.digest, state.robots.token)
+
+    def queue_request(self, task: Task) -> None:
+        """Queues it in the partition of its URL, which after a redirect may not be that of its `robots_origin`."""
         origin = origin_of(task.url)
-        owner = self._partitioner.of(origin)[1]
+        owner = self._partitioner.partition_of(origin)
         if owner == self._number:
-            self._frontier.push(origin, task)
+            self._frontier.push(origin, [task])
         else:
             self._outbox.send(owner, task)
 
-    def answer(self, answer: RobotsAnswer) -> None:
-        owner = self._partitioner.of(answer.origin)[1]
+    def handle_response(self, entry: Entry, response: Response, cookie: str | None) -> None:
+        job = entry.job
+        task = entry.task
+        if response.location and len(response.location) <= MAX_URL_LENGTH:
+            hop = next_hop(task, response.status, response.location, cookie, job.dedup)
+            if not too_many_redirects(hop):
+                self.queue_request(replace(hop, parent=None))
+                self._frontier.remove(entry.queue, entry.key)
+                return
+        answer = robots.answer_from_response(task, response)
+        self._end_request(entry, answer)
+        # The pages of a site that redirects its robots.txt mostly lead to the same place, so that place's file is
+        # kept too. But it may show other rules to a job's credentials, which this request need not have had.
+        here = entry.queue.origin
+        if answer.reason is None and here != task.robots_origin and task.url == here + "/robots.txt" and not job.sites:
+            self._keep(job, here, RobotsFile(now(), answer.body))
+
+    def handle_error(self, entry: Entry, error: FetchError) -> None:
+        self._end_request(entry, robots.answer_from_error(entry.task, error))
+
+    def handle_refusal(self, entry: Entry, refusal: Refusal) -> None:
+        self._end_request(entry, robots.answer_from_refusal(entry.task, refusal))
+
+    def take_answer(self, job: Job, answer: RobotsAnswer) -> None:
+        """Stores the answer, or sends it to the partition of its origin."""
+        origin = answer.origin
+        owner = self._partitioner.partition_of(origin)
         if owner != self._number:
             self._outbox.send(owner, answer)
-            return
-        key = LOOKUP_KEY + answer.job + answer.origin.encode()
-        if answer.reason is None:
-            self._table.delete(key)
-            self.keep(answer.origin, answer.body, answer.job, withheld=answer.detail == WITHHELD)
-        elif answer.reason in ("blocked", "cancelled"):  # it was not asked, so it has not failed
-            self._table.delete(key)
-            self.on_answer(answer.origin)
+        elif answer.reason is None:
+            site = self._site_options(job, origin)
+            sent_credentials = site is not None and site.seed_credentials != NO_CREDENTIALS
+            withheld = sent_credentials and answer.detail == robots.WITHHELD
+            self._table.delete_request(job, origin)
+            self._keep(job, origin, RobotsFile(now(), answer.body, withheld))
+        elif answer.reason in ("blocked", "cancelled"):  # it was not asked for, so it has not failed
+            self._table.delete_request(job, origin)
+            self._announce(origin)
         else:
-            self._table.put(key, _LOOKUP_ROW.to_row(_Lookup(now(), answer.reason, answer.detail)))
-            self.on_answer(answer.origin)
+            self._table.put_request(job, origin, RobotsRequest(now(), answer.reason, answer.detail))
+            self._announce(origin)
 
-    def keep(self, origin: str, body: bytes, job: bytes = b"", *, withheld: bool = False) -> None:
-        style = self._style(self._jobs[job], origin) if withheld and job in self._jobs else None
-        copy = _Copy(now(), body, withheld=style is not None and style.at_home != Credentials())
-        self._table.put(self._copy_key(origin, job), _COPY_ROW.to_row(copy))
-        self.on_answer(origin)
+    def _end_request(self, entry: Entry, answer: RobotsAnswer) -> None:
+        self.take_answer(entry.job, answer)
+        self._frontier.remove(entry.queue, entry.key)
 
-    def _copy_key(self, origin: str, job_id: bytes) -> bytes:
-        """A job that asks in a way of its own, with a login say, may be shown other rules. So it shares none."""
-        job = self._jobs.get(job_id)
-        return (OWN_COPY_KEY + job_id if job and job.styles else _COPY) + origin.encode()
+    def _keep(self, job: Job, origin: str, file: RobotsFile) -> None:
+        self._table.put_file(job, origin, file)
+        self._announce(origin)
 
-    def _style(self, job: Job, origin: str) -> Style | None:
-        return job.styles.of(hostname_of(origin + "/"), self._partitioner.of(origin)[0]) if job.styles else None
+    def _announce(self, origin_name: str) -> None:
+        if origin := self._hosts.origins.get(origin_name):
+            for state in origin.queues:
+                state.robots.valid_until = 0.0
+                state.robots.unused = True
+            self.answered.put_nowait(origin_name)
 
-    def _parse(self, job: Job, origin: str, copy: _Copy, memo: Memo, until: float) -> Rules:
-        memo.digest, memo.until = blake2b(copy.body, digest_size=16).digest(), until
-        style = self._style(job, origin)
-        memo.options, memo.token = job.options, style.tokens if style else job.token
-        return self._cache.parse(memo.digest, memo.token, copy.body)
+    def _site_options(self, job: Job, origin: str) -> SiteOptions | None:
+        if job.sites is None:
+            return None
+        return job.sites.options_for(hostname_of(origin + "/"), self._partitioner.domain_of(origin))
+
+    def _use(self, state: QueueState, file: RobotsFile, valid_until: float) -> Rules:
+        site = self._site_options(state.job, state.origin.name)
+        in_use = state.robots
+        in_use.digest = blake2b(file.body, digest_size=16).digest()
+        in_use.token = site.robots_tokens if site else state.job.robots_token
+        in_use.options = state.job.options
+        in_use.valid_until = valid_until
+        return self._cache.parse(in_use.digest, in_use.token, file.body)

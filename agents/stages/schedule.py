@@ -1,259 +1,311 @@
-"""Serves one partition's domains: each in its own time, and its lines in turn."""
+"""The schedule stage: decides which queued URL is fetched next, and when.
 
+Each domain has a timer in the worker's Dispatcher. When it comes due, the scheduler looks at the head of the domain's
+next ready queue, and either starts a fetch, refuses the URL, parks the queue, or sets the timer for later.
+"""
+
+import asyncio
 import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TypeVar
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.ready_queue import Alarm
-from crawlstream.agents.services import Services
-from crawlstream.agents.shared.limits import Tickets
-from crawlstream.agents.stages.complete import Entry
-from crawlstream.agents.stages.fetch_policy import Screen, Verdict, expiry
-from crawlstream.agents.stages.gate import Turn
-from crawlstream.agents.stages.robots import Refusal
-from crawlstream.agents.tables.counters import Account, Accounts
-from crawlstream.agents.tables.frontier import Frontier, HostQueue
-from crawlstream.agents.tables.hosts import Domain, Hosts, Line
-from crawlstream.schemas.messages import PAGE
-from crawlstream.streams.names import HOSTS
+from crawlstream.agents.jobs.registry import Jobs
+from crawlstream.agents.policies.ready_queue import Timer
+from crawlstream.agents.shared.limits import Reservations, SharedLimiter
+from crawlstream.agents.stages.complete import Completions
+from crawlstream.agents.stages.dispatch import Dispatcher
+from crawlstream.agents.stages.errors import InternalErrors
+from crawlstream.agents.stages.fetch_policy import FetchPolicy, Wait, expiry_of
+from crawlstream.agents.stages.render import RenderStage
+from crawlstream.agents.stages.slot import FetchSlot
+from crawlstream.agents.tables.counters import JobCounters, JobState
+from crawlstream.agents.tables.frontier import Entry, Frontier, HostQueue
+from crawlstream.agents.tables.hosts import DomainState, HostTable, QueueState
+from crawlstream.agents.tables.seen import seen_key
+from crawlstream.agents.telemetry.metrics import Histogram
+from crawlstream.schemas.messages import Refusal
 from crawlstream.streams.partition import Partition
 
-_STEPS_PER_WAKE = 100
+T = TypeVar("T")
+
+_STEPS_PER_TIMER = 100
+_WAKE_UPS_PER_STEP = 1000
 
 
 class Scheduler:
-    """A line that must wait for something leaves its domain's list, and what it waits for puts it back."""
+    """Serves one partition's domains, and hands each URL whose time has come to `fetch`.
 
-    visit: Callable[[Turn, Entry], Awaitable[None]]
-    refuse: Callable[[Entry, Refusal], None]
+    A queue that must wait for robots.txt, a permit or a timer is parked. It is made ready again when that arrives.
+    """
 
     def __init__(
-        self, partition: Partition, services: Services, frontier: Frontier, accounts: Accounts, screen: Screen
+        self,
+        partition: Partition,
+        jobs: Jobs,
+        frontier: Frontier,
+        hosts: HostTable,
+        counters: JobCounters,
+        policy: FetchPolicy,
+        dispatcher: Dispatcher,
+        limiter: SharedLimiter,
+        render: RenderStage,
+        completions: Completions,
+        errors: InternalErrors,
+        lateness: Histogram,
+        fetch: Callable[[FetchSlot, Entry], Awaitable[None]],
     ) -> None:
-        self.hosts = Hosts(partition.tables[HOSTS], services.partitioner, partition.unsure_until, self._alarm_of)
         self._partition = partition
-        self._dispatcher = services.dispatcher
-        self._jobs = services.jobs.known
-        self._services = services
+        self._jobs = jobs
         self._frontier = frontier
-        self._accounts = accounts
-        self._screen = screen
-        self.lines: dict[HostQueue, Line] = {}
-        self._turns: set[Turn] = set()
-        self._lateness = services.telemetry.counts.lateness
-        self._stalled: dict[Domain, float] = {}  # until the next commit, and since when
-        self._without_permit: defaultdict[Account, dict[Line, None]] = defaultdict(dict)
+        self._hosts = hosts
+        self._counters = counters
+        self._policy = policy
+        self._dispatcher = dispatcher
+        self._limiter = limiter
+        self._render = render
+        self._completions = completions
+        self._errors = errors
+        self._lateness = lateness
+        self._fetch = fetch
+        self._open_slots: set[FetchSlot] = set()
+        self._awaiting_commit: dict[DomainState, float] = {}  # with the time since which each has been ready
+        self._awaiting_permit: defaultdict[JobState, dict[QueueState, None]] = defaultdict(dict)
 
-    def waiting(self, queue: HostQueue) -> None:
-        line = self.lines.get(queue)
-        if line is None:
-            job = self._jobs[queue.job]
-            if self._services.only_job not in (None, job.name) and not job.ended:
-                return
-            line = self.lines[queue] = self.hosts.join(queue, self._accounts.of(job))
-        self._list(line)
-
-    def gone(self, queue: HostQueue) -> None:
-        if line := self.lines.pop(queue, None):
-            self.hosts.leave(line)
-
-    def robots_changed(self, origin: str) -> None:
-        for line in self.hosts.origins[origin].lines if origin in self.hosts.origins else ():
-            line.memo.until, line.memo.owed = 0.0, True
-            self._list(line)
-
-    def permits_changed(self, account: Account) -> None:
-        for line in self._without_permit.pop(account, {}):
-            self._list(line)
-        if account.spent:
-            self.job_changed(account.job)
+    def start(self, robots_answered: asyncio.Queue[str]) -> None:
+        self._partition.spawn(_for_each(self._frontier.nonempty, self._activate))
+        self._partition.spawn(_for_each(robots_answered, self._robots_answered))
+        self._partition.spawn(_for_each(self._counters.granted, self._permits_changed))
 
     def job_changed(self, job: Job) -> None:
-        """Whatever its lines wait for, and however long, they are judged again."""
-        for queue in self._frontier.queues_of(job.id):
-            self.waiting(queue)
-            if line := self.lines.get(queue):
-                line.domain.rate()
-                self._dispatcher.soon(line.domain.alarm)  # its limits bind the other jobs too
-        for line in self.lines.values():
-            if not line.listed and line.waits_for == "ip_delay":  # maybe behind this job's bookings
-                self._list(line)
+        """Whatever the job's queues wait for, and however long, they are looked at again."""
+        self._limiter.cancel_reservations()
+        self._reconsider(job)
 
     def blocks_changed(self) -> None:
-        for line in self.lines.values():
-            self._list(line)
+        for state in self._hosts.queues.values():
+            self._make_ready(state)
 
-    def resumed(self) -> None:
-        stalled, self._stalled = self._stalled, {}
-        for domain, since in stalled.items():
-            self._dispatcher.soon(domain.alarm, since)
+    def resume(self) -> None:
+        """A commit has ended, so there may be room to stage more, or a lease."""
+        awaiting = self._awaiting_commit
+        self._awaiting_commit = {}
+        for domain, ready_since in awaiting.items():
+            self._dispatcher.call_soon(domain.timer, ready_since)
 
-    def busy(self) -> bool:
-        return any(turn.written for turn in self._turns)
+    def has_requests_out(self) -> bool:
+        return any(slot.sent_at for slot in self._open_slots)
 
     def close(self) -> None:
-        self._dispatcher.ended(len(self._turns))
-        self._services.crowd.open -= sum(turn.renders for turn in self._turns)
-        self._turns.clear()
+        for slot in list(self._open_slots):
+            self._free(slot)
 
-    def _alarm_of(self, domain: Domain) -> Alarm:
-        return Alarm(partial(self._wake, domain))
+    # What makes a queue ready.
 
-    def _list(self, line: Line, _: float = 0.0) -> None:
-        if line.queue.waiting:
-            # One that needs no turn must not wait behind a line that does.
-            line.domain.rota.enlist(line, first=self._screen.doomed(line) is not None)
-            self._dispatcher.soon(line.domain.alarm)
+    def _activate(self, queue: HostQueue) -> None:
+        state = self._hosts.queues.get(queue)
+        if state is None:
+            job = self._jobs.get(queue.job)
+            if not queue.waiting or job is None or not self._jobs.runs_here(job):
+                return
+            state = self._hosts.add(queue, self._counters.state(job), self._serve)
+        self._make_ready(state)
 
-    def _unlist(self, line: Line, waits_for: str = "", until: float = math.inf) -> None:
-        line.waits_for = waits_for
-        line.domain.rota.delist(line)
+    def _robots_answered(self, origin_name: str) -> None:
+        if origin := self._hosts.origins.get(origin_name):
+            for state in origin.queues:
+                self._make_ready(state)
+
+    def _permits_changed(self, job_state: JobState) -> None:
+        for state in self._awaiting_permit.pop(job_state, {}):
+            self._make_ready(state)
+        if job_state.budget_spent:
+            self._reconsider(job_state.job)
+
+    def _reconsider(self, job: Job) -> None:
+        for queue in self._frontier.queues_of(job.id):
+            self._activate(queue)
+            if state := self._hosts.queues.get(queue):
+                state.domain.update_cost()
+                self._dispatcher.call_soon(state.domain.timer)  # the job's limits bind the domain's other jobs too
+        for state in self._hosts.queues.values():
+            if not state.is_ready and state.waits_for == "ip_delay":  # maybe behind this job's reservations
+                self._make_ready(state)
+
+    def _make_ready(self, state: QueueState) -> None:
+        if state.queue.waiting:
+            state.is_ready = True
+            # A queue that will only be refused needs no request, so it must not wait out the delay behind another.
+            first = self._policy.refuses_queue(state) is not None
+            state.domain.ready_queues.add(state.job_domain, state, first=first)
+            self._dispatcher.call_soon(state.domain.timer)
+
+    def _park(self, state: QueueState, waits_for: str = "", until: float = math.inf) -> None:
+        state.is_ready = False
+        state.waits_for = waits_for
+        state.domain.ready_queues.remove(state.job_domain, state)
         if until < math.inf:
-            line.alarm = line.alarm or Alarm(partial(self._list, line))
-            self._dispatcher.at(line.alarm, until)
+            state.timer = state.timer or Timer(partial(self._wait_ended, state))
+            self._dispatcher.call_at(state.timer, until)
 
-    def _wake(self, domain: Domain, now: float) -> None:
+    def _wait_ended(self, state: QueueState, now: float) -> None:
+        self._make_ready(state)
+
+    # What happens when a domain's timer comes due.
+
+    def _serve(self, domain: DomainState, now: float) -> None:
         try:
-            for _ in range(_STEPS_PER_WAKE):
-                if self._partition.closed or not domain.rota.ready or not self._step(domain, now):
+            for _ in range(_STEPS_PER_TIMER):
+                if self._partition.closed or not domain.ready_queues or not self._step(domain, now):
                     return
-            self._dispatcher.soon(domain.alarm)
+            self._dispatcher.call_soon(domain.timer)
         except Exception as error:
             self._partition.fail(error)
 
-    def _step(self, domain: Domain, now: float) -> bool:
-        """Deals with one task or line. False when the domain can do no more for now."""
+    def _step(self, domain: DomainState, now: float) -> bool:
+        """Deals with the head of one queue. Returns whether the domain can do more right now."""
         delay, concurrency = domain.limits()
-        if domain.open >= concurrency:
+        if domain.open_requests >= concurrency:
             return False
-        if self._partition.full():
-            self._stalled.setdefault(domain, domain.alarm.since)
+        if self._partition.is_full():
+            self._awaiting_commit.setdefault(domain, domain.timer.ready_since)
             return False
-        line = domain.rota.next_line()
-        if not line.queue.waiting:
-            self._unlist(line)
+        state = domain.ready_queues.next()
+        if not state.queue.waiting:
+            self._park(state)
             return True
-        key, task = self._frontier.peek(line.queue)
-        job = line.job
-        if aged := line.aging.choose(line.queue, key, now, keep_depth=job.options.max_depth is not None):
-            key, task = aged
-        verdict = self._screen.judge(line, task, now)
+
+        job = state.job
+        head = self._frontier.peek(state.queue)
+        aged = state.aging.choose(state.queue, head[0], now, keep_depth=job.options.max_depth is not None)
+        key, task = aged or head
+        entry = Entry(job, state.queue, key, task, seen_key(job, task))
+        verdict = self._check(state, entry, now)
         if isinstance(verdict, Refusal):
             if aged:  # or it would search again at once, over the rows that it has just deleted
-                line.aging.served(key, now, chosen=True)
-            self.refuse(Entry(line.job, line.queue, key, task), verdict)
-            return True
-        expires = expiry(job, task) if job.options.expire_after and not job.halted else math.inf
-        if self._parks(line, verdict, now, expires):
+                state.aging.served(key, now, chosen=True)
+            self._completions.refused(entry, verdict)
             return True
 
-        start = max(domain.pace.next_start(delay), domain.held_until)
-        if start - domain.lead > now:
-            self._dispatcher.at(domain.alarm, min(start - domain.lead, expires))
+        # No wait outlasts the task's expiry, at which it is refused.
+        expiry = math.inf if job.halted else expiry_of(job, task)
+        if wait := _wait_for_origin(state, verdict, now):
+            self._park(state, wait[0], min(wait[1], expiry))
+            return True
+        start = domain.next_start(delay)
+        if start - domain.connect_seconds > now:
+            self._dispatcher.call_at(domain.timer, min(start - domain.connect_seconds, expiry))
             return False
-        probe, renders = verdict is Verdict.AWAIT_BREAKER, False
-        if job.styles and task.kind == PAGE and not probe:
-            renders = self._services.rendering.wanted(job, task.url)
-            if renders and (pause := self._services.crowd.pause(len(self.lines))):
-                self._unlist(line, "browser", min(now + pause, expires))
-                return True
-        if self._parks_for_shared_limit(line, now, expires):
+        probe = verdict is Wait.BREAKER
+        renders = not probe and self._render.is_wanted(job, task)
+        counted = not probe and task.gives_page
+        if wait := self._wait_for_worker(state, now, renders=renders):
+            self._park(state, wait[0], min(wait[1], expiry))
             return True
-        counted = task.gives_page and not probe
-        if counted and (share := line.account.share):
-            self._accounts.ask(line.account)
-            if not share.available:
-                self._without_permit[line.account][line] = None
-                self._unlist(line, "budget")
-                return True
-        if not self._partition.leased(now):
-            self._stalled.setdefault(domain, domain.alarm.since)
-        elif not self._dispatcher.has_room():
-            self._dispatcher.soon(domain.alarm)
-        else:
-            self._lateness.observe(now - max(domain.alarm.since, start - domain.lead))
-            line.aging.served(key, now, chosen=aged is not None)
-            turn = Turn(self._partition, self._services, self.hosts.changed, line, now, probe=probe, counted=counted)
-            turn.renders = renders
-            self._start(turn, Entry(line.job, line.queue, key, task), max(now, start))
+        if counted and not self._counters.has_permit(state.job_state):
+            self._awaiting_permit[state.job_state][state] = None
+            self._park(state, "budget")
             return True
-        return False
+        if not self._partition.has_lease(now):
+            self._awaiting_commit.setdefault(domain, domain.timer.ready_since)
+            return False
+        if not self._dispatcher.has_room():
+            self._dispatcher.call_soon(domain.timer)
+            return False
 
-    def _parks(self, line: Line, verdict: Verdict, now: float, expires: float) -> bool:
-        """Takes the line off the list if it cannot go now, whatever its domain's delay says."""
-        origin, until = line.origin, math.inf
-        if verdict is Verdict.AWAIT_OPEN_PAGES:
-            line.stay.parked = (line.stay.parked or {}) | {line: None}
-        elif verdict is Verdict.FETCH or (verdict is Verdict.AWAIT_BREAKER and not origin.probing):
-            until = origin.pace.next_start(line.crawl_delay) if line.crawl_delay else 0.0
-            if verdict is Verdict.AWAIT_BREAKER:
-                until = max(until, origin.breaker.probe_at)
-            if until <= now:
-                return False
-        self._unlist(line, verdict.value, min(until, expires))
+        self._lateness.observe(now - max(domain.timer.ready_since, start - domain.connect_seconds))
+        state.aging.served(key, now, chosen=aged is not None)
+        self._start(FetchSlot(state, now, probe=probe, counted=counted, renders=renders), entry, max(now, start))
         return True
 
-    def _parks_for_shared_limit(self, line: Line, now: float, expires: float) -> bool:
-        job, address = line.job, line.origin.address
-        rules = []
-        if address and (gap := job.terms(line.domain.name).ip_delay):
-            rules.append(("ip_delay", address, gap))
+    def _check(self, state: QueueState, entry: Entry, now: float) -> Refusal | Wait | None:
+        try:
+            return self._policy.check(state, entry, now)
+        except Exception as error:
+            return self._errors.report(entry.job, entry.task, error)
+
+    def _wait_for_worker(self, state: QueueState, now: float, *, renders: bool) -> tuple[str, float] | None:
+        """What the queue must wait for that all partitions share, and until when."""
+        if renders and (pause := self._render.load.pause(len(self._hosts.queues))):
+            return "browser", now + pause
+        job = state.job
+        limits = []
+        if state.origin.address and (ip_delay := job.limits(state.domain.name).ip_delay):
+            limits.append(("ip_delay", state.origin.address, ip_delay))
         if job.options.max_rate:
-            rules.append(("max_rate", job.id.hex(), 1 / job.options.max_rate))
-        for name, key, gap in rules:
-            line.tickets = line.tickets or Tickets()
-            if until := self._services.limits.book(line.tickets, key, gap, now):
-                self._unlist(line, name, min(until, expires))
-                return True
-        return False
+            limits.append(("max_rate", job.id.hex(), 1 / job.options.max_rate))
+        for name, key, delay in limits:
+            state.reservations = state.reservations or Reservations()
+            if until := self._limiter.reserve(state.reservations, key, delay, now):
+                return name, until
+        return None
 
-    def _start(self, turn: Turn, entry: Entry, start: float) -> None:
-        line = turn.line
-        domain, origin = line.domain, line.origin
-        line.queue.take(entry.key)  # a probe holds its task too, which keeps the line from being forgotten
-        line.memo.owed, line.tickets = False, None
-        domain.pace.plan(start)
-        origin.pace.plan(start)
-        domain.open += 1
-        origin.open += 1
-        line.stay.open += 1
-        origin.probing |= turn.probe
-        if turn.counted:
-            line.stay.open_pages += 1
-            if line.account.share:
-                line.account.share.reserve(start)
-        domain.rota.served(line)
-        self._dispatcher.started()
-        self._services.crowd.open += turn.renders
-        self._turns.add(turn)
-        self._partition.spawn(self._run(turn, entry))
+    # A fetch, from its start to its end.
 
-    async def _run(self, turn: Turn, entry: Entry) -> None:
-        line = turn.line
-        domain, origin, stay = line.domain, line.origin, line.stay
-        was_open = origin.breaker.open
-        await self.visit(turn, entry)
-        self._turns.remove(turn)
-        self._dispatcher.ended()
-        self._services.crowd.open -= turn.renders
-        domain.open -= 1
-        origin.open -= 1
-        stay.open -= 1
-        if turn.counted:
-            stay.open_pages -= 1
-            if share := line.account.share:
-                share.release()
-                if share.available and line.account in self._without_permit:
-                    self.permits_changed(line.account)
-            parked, stay.parked = stay.parked, None
-            for other in parked or ():
-                self._list(other)
-        if turn.probe:
-            origin.probing = False
-        if was_open or turn.probe or origin.breaker.open:
-            for other in origin.lines:
-                self._list(other)
-        if domain.rota.ready:
-            self._dispatcher.soon(domain.alarm)
+    def _start(self, slot: FetchSlot, entry: Entry, send_at: float) -> None:
+        state = slot.state
+        state.queue.take(entry.key)  # a probe holds a task too, which keeps the queue's state in memory
+        state.domain.ready_queues.served(state.job_domain, state)
+        slot.occupy(send_at)
+        self._open_slots.add(slot)
+        self._dispatcher.request_started()
+        if slot.renders:
+            self._render.load.started += 1
+        self._partition.spawn(self._run(slot, entry))
+
+    async def _run(self, slot: FetchSlot, entry: Entry) -> None:
+        state = slot.state
+        breaker = state.origin.breaker
+        breaker_was_open = breaker.open
+        await self._fetch(slot, entry)
+        self._free(slot)
+        slot.vacate()
+        if slot.counted:
+            self._open_page_ended(state)
+        if breaker_was_open or slot.probe or breaker.open:
+            for other in state.origin.queues:
+                self._make_ready(other)
+        if state.domain.ready_queues:
+            self._dispatcher.call_soon(state.domain.timer)
+
+    def _free(self, slot: FetchSlot) -> None:
+        """Gives back what the slot holds of the whole worker's."""
+        self._open_slots.remove(slot)
+        self._dispatcher.request_ended()
+        if slot.renders:
+            self._render.load.started -= 1
+
+    def _open_page_ended(self, state: QueueState) -> None:
+        """If it gave no page, its permit and its place in the domain's budget are free again."""
+        permits = state.job_state.permits
+        if permits and permits.available and state.job_state in self._awaiting_permit:
+            self._permits_changed(state.job_state)
+        if parked := state.job_domain.awaiting_open_pages:
+            state.job_domain.awaiting_open_pages = None
+            for other in parked:
+                self._make_ready(other)
+
+
+def _wait_for_origin(state: QueueState, verdict: Wait | None, now: float) -> tuple[str, float] | None:
+    """What the queue must wait for whatever its domain's delay says, and until when."""
+    origin = state.origin
+    if verdict is Wait.OPEN_PAGES:
+        state.job_domain.awaiting_open_pages = (state.job_domain.awaiting_open_pages or {}) | {state: None}
+    may_probe = verdict is Wait.BREAKER and not origin.probing
+    if verdict and not may_probe:
+        return verdict.value, math.inf
+    until = origin.rate_limiter.next_start(state.crawl_delay) if state.crawl_delay else 0.0
+    if may_probe:
+        until = max(until, origin.breaker.probe_at)
+    if until <= now:
+        return None
+    return "breaker" if may_probe else "crawl_delay", until
+
+
+async def _for_each(news: asyncio.Queue[T], handle: Callable[[T], None]) -> None:
+    while True:
+        for _ in range(_WAKE_UPS_PER_STEP):
+            handle(await news.get())
+        await asyncio.sleep(0)  # `get` lets nothing else run while it has more

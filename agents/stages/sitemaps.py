@@ -1,24 +1,126 @@
-"""Queues the sitemaps that an origin's robots.txt names, once for each scope that reaches the origin."""
+"""Sitemaps and feeds: finds them, and offers their entries to the admit stage."""
 
-from crawlstream.agents.policies.scope import NOWHERE
-from crawlstream.agents.stages.admit import Admit
-from crawlstream.agents.tables.hosts import Line
-from crawlstream.schemas.messages import PAGE, SITEMAP, Task
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.parse.directives import NOFOLLOW
+from crawlstream.agents.parse.document import Document
+from crawlstream.agents.parse.mime import is_xml
+from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_DEPTH, SitemapError, looks_like_sitemap, read_sitemap
+from crawlstream.agents.policies.redirects import next_hop
+from crawlstream.agents.policies.revisit import compare_visits, staleness
+from crawlstream.agents.policies.scope import NO_SCOPE
+from crawlstream.agents.stages.complete import Completions
+from crawlstream.agents.stages.links import LinkSink
+from crawlstream.agents.tables.frontier import Entry
+from crawlstream.agents.tables.hosts import QueueState
+from crawlstream.schemas.http import Response
+from crawlstream.schemas.messages import PAGE, SITEMAP, Refusal, Task
 from crawlstream.schemas.urls import canonical
+from crawlstream.streams.clock import now
+from crawlstream.streams.partition import Partition, TimeSlice
+
+_DAY_SECONDS = 86400
+_SCOPES_REMEMBERED = 8
 
 
-def announce_sitemaps(admit: Admit, line: Line, task: Task) -> None:
-    options = line.job.options
-    if not (line.sitemaps and options.sitemaps) or task.kind != PAGE or task.scope in (NOWHERE, *line.anchors):
-        return
-    # If every site that is reached began again at depth 1, a depth limit would not bound a crawl of any site.
-    depth = task.depth + 1 if options.scope == "any" and options.max_depth is not None else 1
-    if options.max_depth is not None and depth > options.max_depth:
-        return
-    line.anchors = (*line.anchors[-8:], task.scope)  # only a short cut: `seen` has them all
-    robots_url = line.origin.name + "/robots.txt"
-    for written in line.sitemaps:
-        if url := canonical(written, robots_url):
-            sitemap = task.child(url, depth, SITEMAP)
-            sitemap.parent = robots_url
-            admit.offer(line.job, sitemap)
+class SitemapStage:
+    """A sitemap is a task of its own kind when robots.txt or an index names it. A page may also turn out to be one."""
+
+    def __init__(self, partition: Partition, links: LinkSink, completions: Completions) -> None:
+        self._partition = partition
+        self._links = links
+        self._completions = completions
+
+    def offer_those_of_robots(self, state: QueueState, task: Task) -> None:
+        """Queues the sitemaps that the origin's robots.txt names, once for each scope that reaches the origin."""
+        options = state.job.options
+        if not state.sitemaps or not options.sitemaps or task.kind != PAGE:
+            return
+        if task.scope == NO_SCOPE or task.scope in state.sitemap_scopes:
+            return
+        # If every site that is reached began again at depth 1, a depth limit would not bound a crawl of any site.
+        depth = task.depth + 1 if options.scope == "any" and options.max_depth is not None else 1
+        if options.max_depth is not None and depth > options.max_depth:
+            return
+        state.sitemap_scopes = (*state.sitemap_scopes[-_SCOPES_REMEMBERED:], task.scope)  # `seen` has them all
+        robots_url = state.origin.name + "/robots.txt"
+        for written in state.sitemaps:
+            if url := canonical(written, robots_url):
+                self._links.offer(state.job, replace(task.child(url, depth, SITEMAP), parent=robots_url))
+
+    async def handle_response(self, entry: Entry, response: Response, cookie: str | None) -> None:
+        """Completes a task of the kind SITEMAP. It gives a record only if it fails."""
+        job = entry.job
+        status = response.status
+        digest = sha256(response.body).digest()
+        visit, changed = compare_visits(
+            entry.task.last_visit, response, digest, keep_validators=bool(job.options.revisit)
+        )
+        task = replace(entry.task, last_visit=visit)
+        problem = None
+        if 200 <= status < 300:
+            problem = await self._offer_entries(job, task, response.body, task.depth)
+            if response.cut:
+                problem = problem or response.note or "it was cut at the size limit"
+        elif not response.location and not (status == 304 and task.revisit):
+            problem = f"it gave {status}"
+        if problem:
+            self._completions.unfetched(entry.with_task(task), Refusal("bad_sitemap", problem), status)
+            return
+        hop = next_hop(task, status, response.location, cookie, job.dedup) if response.location else None
+        self._completions.fetched(entry.with_task(task), status, changed)
+        if hop:
+            self._links.offer_redirect(job, hop)
+
+    async def read_page_as_sitemap(
+        self, job: Job, task: Task, response: Response, document: Document
+    ) -> tuple[bool, str | None]:
+        """Returns whether the page was read as a sitemap or a feed, and what was wrong with it."""
+        is_seed = not task.depth
+        media_type = document.content_type
+        if (media_type == "text/html" and not is_seed) or job.options.max_depth == task.depth:
+            return False, None
+        if not NOFOLLOW.isdisjoint(document.robots):
+            return False, None
+        if response.skipped:
+            is_sitemap = is_seed and (is_xml(media_type or "") or task.url.endswith((".xml", ".xml.gz")))
+        else:
+            is_sitemap = looks_like_sitemap(response.body, media_type, allow_text=is_seed)
+        if not is_sitemap:
+            return False, None
+        if response.skipped or response.cut:
+            # The job's limits are for pages. It is asked for again, under those for sitemaps.
+            self._links.offer(job, replace(task.child(task.url, task.depth + 1, SITEMAP), refetch=True))
+            return False, None
+        return True, await self._offer_entries(job, task, response.body, task.depth + 1)
+
+    async def _offer_entries(self, job: Job, task: Task, body: bytes, depth: int) -> str | None:
+        """Returns what was wrong with the sitemap, if anything."""
+        started = now()
+        oldest = started - job.options.newer_than if job.options.newer_than else None
+        time_slice = TimeSlice(self._partition)
+        problem = None
+        try:
+            for listed in read_sitemap(body, task.url):
+                await time_slice.yield_if_over()
+                if oldest and listed.modified is not None and _last_moment(listed.modified) < oldest:
+                    continue
+                rank = staleness(listed.modified, started)
+                if not listed.is_sitemap:
+                    self._links.offer_links(job, task, (listed.url,), depth, rank)
+                elif task.sitemap_depth >= MAX_SITEMAP_DEPTH:
+                    problem = f"sitemap indexes are nested more than {MAX_SITEMAP_DEPTH} deep"
+                elif task.scope != NO_SCOPE:
+                    nested = task.child(listed.url, depth, SITEMAP, rank)
+                    self._links.offer(job, replace(nested, sitemap_depth=task.sitemap_depth + 1))
+        except SitemapError as error:
+            return str(error)
+        return problem
+
+
+def _last_moment(modified: float) -> float:
+    """A date with no time of day stands for the whole day."""
+    return modified if modified % _DAY_SECONDS else modified + _DAY_SECONDS

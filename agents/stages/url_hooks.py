@@ -1,95 +1,126 @@
-"""Takes new URLs past the plugins' URL hooks. They wait on disk meanwhile, since Admit cannot."""
+"""Runs the plugins' `filter_url` and `score_url` on new URLs, between the admit stage and the frontier."""
 
 import asyncio
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.services import Services
-from crawlstream.agents.stages.complete import Settle
-from crawlstream.agents.tables.counters import Accounts
-from crawlstream.agents.tables.frontier import Frontier, slot_of
-from crawlstream.agents.tables.seen import QUEUED, SEEN_ROW, seen_key
-from crawlstream.schemas.messages import Task
+from crawlstream.agents.jobs.registry import Jobs
+from crawlstream.agents.stages.complete import Completions
+from crawlstream.agents.stages.errors import CrashGuard, InternalErrors
+from crawlstream.agents.tables.counters import JobCounters
+from crawlstream.agents.tables.frontier import Frontier
+from crawlstream.agents.tables.hook_queue import HookQueue
+from crawlstream.agents.tables.seen import QUEUED, SeenTable, seen_key
+from crawlstream.schemas.messages import Refusal, Task
 from crawlstream.schemas.urls import origin_of
-from crawlstream.streams.names import SEEN
 from crawlstream.streams.partition import Partition
 
 if TYPE_CHECKING:
-    from crawlstream.agents.plugins.plugins import Plugins, UrlVerdict
+    from crawlstream.agents.plugins.plugins import Plugins
 
-_PER_BATCH = 64
+_BATCH_SIZE = 64
 _MOST_WEIGHT = 100
 
 
-class Judge:
-    """With no URL hook it lets through what an earlier owner left waiting."""
+class UrlHooks:
+    """Drains the HookQueue, with a task for each job. With no `plugins` it lets through what an earlier owner left."""
 
     def __init__(
-        self, partition: Partition, services: Services, frontier: Frontier, accounts: Accounts, settle: Settle
+        self,
+        partition: Partition,
+        jobs: Jobs,
+        plugins: "Plugins | None",
+        hook_queue: HookQueue,
+        frontier: Frontier,
+        seen: SeenTable,
+        counters: JobCounters,
+        completions: Completions,
+        errors: InternalErrors,
+        crash_guard: CrashGuard,
     ) -> None:
-        self._plugins = services.plugins if services.plugins and services.plugins.has_url_hooks else None
-        self.needed = self._plugins is not None
         self._partition = partition
-        self._seen = partition.tables[SEEN]
-        self._jobs = services.jobs.known
-        self._only_job = services.only_job
+        self._jobs = jobs
+        self._plugins = plugins
+        self._hook_queue = hook_queue
         self._frontier = frontier
-        self._accounts = accounts
-        self._settle = settle
-        self._serving: set[Job] = set()
-        self._asking: dict[Job, list[asyncio.Task[UrlVerdict]]] = {}
+        self._seen = seen
+        self._counters = counters
+        self._completions = completions
+        self._errors = errors
+        self._crash_guard = crash_guard
+        self._draining: set[Job] = set()
+        self._calls: dict[Job, list[asyncio.Task[Task | Refusal]]] = {}
 
-    def waiting(self, job_id: bytes) -> None:
-        job = self._jobs[job_id]
-        if job not in self._serving and self._has_work(job):
-            self._serving.add(job)
-            self._partition.spawn(self._serve(job))
+    async def run(self) -> None:
+        while True:
+            if job := self._jobs.get(await self._hook_queue.nonempty.get()):
+                self._start_draining(job)
 
     def job_changed(self, job: Job) -> None:
-        for question in self._asking.get(job, ()) if job.halted else ():
-            question.cancel()
-        self.waiting(job.id)
+        if job.halted:
+            for call in self._calls.get(job, ()):
+                call.cancel()
+        self._start_draining(job)
+
+    def _start_draining(self, job: Job) -> None:
+        if job not in self._draining and self._has_work(job):
+            self._draining.add(job)
+            self._partition.spawn(self._drain(job))
 
     def _has_work(self, job: Job) -> bool:
-        runs = job.ended or (not job.halted and self._only_job in (None, job.name))
-        return runs and self._frontier.unjudged(job.id) > 0
+        runs = job.ended or (not job.halted and self._jobs.runs_here(job))
+        return runs and self._hook_queue.size_of(job.id) > 0
 
-    async def _serve(self, job: Job) -> None:
+    async def _drain(self, job: Job) -> None:
         while self._has_work(job):
-            batch = self._frontier.take_unjudged(job.id, _PER_BATCH)
-            if self._plugins and not job.ended and not self._accounts.of(job).spent:
-                await self._ask(self._plugins, job, batch)
+            batch = self._hook_queue.take(job.id, _BATCH_SIZE)
+            if self._plugins and not job.ended and not self._counters.state(job).budget_spent:
+                await self._check_batch(self._plugins, job, batch)
             else:  # the scheduler has the reason for those that are no longer wanted
-                for key, task in batch:
-                    self._frontier.remove_unjudged(key)
-                    self._queue(job, key, task)
-            await self._partition.rest()
-        self._serving.remove(job)
+                for slot, task in batch:
+                    self._hook_queue.withdraw(job.id, slot)
+                    self._move_to_frontier(job, slot, task)
+            await self._partition.yield_to_others()
+        self._draining.remove(job)
 
-    async def _ask(self, plugins: "Plugins", job: Job, batch: list[tuple[bytes, Task]]) -> None:
+    async def _check_batch(self, plugins: "Plugins", job: Job, batch: list[tuple[bytes, Task]]) -> None:
         """The answers are used together and in order, so that a host's URLs go by weight, not by the hook's speed."""
-        questions = self._asking[job] = [asyncio.create_task(plugins.check_url(job.name, task)) for _, task in batch]
+        calls = self._calls[job] = [asyncio.create_task(self._check(plugins, job, task)) for _, task in batch]
         try:
-            await asyncio.wait(questions)
+            await asyncio.wait(calls)
         finally:
-            del self._asking[job]
-            for question in questions:
-                question.cancel()
-        for (key, task), question in zip(batch, questions, strict=True):
-            if question.cancelled() or job.halted:
-                self._frontier.put_back_unjudged(key, task)
-            elif self._frontier.remove_unjudged(key):  # or it was found nearer a seed, and waits anew
-                reason, detail, weight = question.result()
-                if reason:
-                    self._settle.refused(job, task, reason, detail)
+            del self._calls[job]
+            for call in calls:
+                call.cancel()
+        for (slot, task), call in zip(batch, calls, strict=True):
+            if call.cancelled() or job.halted:
+                self._hook_queue.put_back(slot, task)
+            elif self._hook_queue.withdraw(job.id, slot):  # otherwise it was found nearer a seed, and waits anew
+                outcome = call.result()
+                if isinstance(outcome, Refusal):
+                    self._completions.filtered(job, task, outcome)
                 else:
-                    task.weight = max(-_MOST_WEIGHT, min(job.weight_of(task.url) + (weight or 0), _MOST_WEIGHT))
-                    self._queue(job, key, task)
+                    self._move_to_frontier(job, slot, outcome)
 
-    def _queue(self, job: Job, key: bytes, task: Task) -> None:
-        slot = self._frontier.push(origin_of(task.url), task)
-        if row := self._seen.get(row_key := seen_key(job, task)):
-            seen = SEEN_ROW.from_row(row)
-            if seen.state == QUEUED and seen.slot == slot_of(key):
-                seen.slot = slot
-                self._seen.put(row_key, SEEN_ROW.to_row(seen))
+    async def _check(self, plugins: "Plugins", job: Job, task: Task) -> Task | Refusal:
+        """The task with its weight, or why it is not to be fetched."""
+        key = seen_key(job, task)
+        if crashed := self._crash_guard.refusal(key, task):
+            return crashed
+        try:
+            verdict = await self._crash_guard.watch(self._partition, key, task, plugins.check_url(job.name, task))
+        except Exception as error:
+            return self._errors.report(job, task, error)
+        if verdict.reason:
+            return Refusal(verdict.reason, verdict.detail)
+        weight = job.url_filter.weight_of(task.url) + (verdict.weight or 0)
+        return replace(task, weight=max(-_MOST_WEIGHT, min(weight, _MOST_WEIGHT)))
+
+    def _move_to_frontier(self, job: Job, old_slot: bytes, task: Task) -> None:
+        [slot] = self._frontier.push(origin_of(task.url), [task])
+        key = seen_key(job, task)
+        seen = self._seen.get(key)
+        if seen and seen.state == QUEUED and seen.slot == old_slot:
+            self._seen.put(key, replace(seen, slot=slot))

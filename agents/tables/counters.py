@@ -1,118 +1,129 @@
-"""What one partition has done for each job since its last commit, and the permits that it holds."""
+"""What one partition has done for each job since its last commit, and the permits that it holds.
+
+The counts go to the `progress` topic with every transaction. The permits are rows of the `hosts` table:
+
+    "j" + job id  -> PermitsRow
+"""
 
 import asyncio
-from collections.abc import Callable
 
-from crawlstream.agents.jobs.job import Job, Jobs
-from crawlstream.agents.policies.budget import PURSE, Purse, Share
-from crawlstream.agents.telemetry.traces import TRACE_HEADER
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.policies.budget import PermitPool, PermitsRow
+from crawlstream.schemas.codec import Codec
 from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.jobs import PROGRESS, Progress
+from crawlstream.schemas.messages import Permits
 from crawlstream.streams.clock import now
-from crawlstream.streams.names import HOSTS, Names
+from crawlstream.streams.names import HOSTS
 from crawlstream.streams.partition import Partition
 
-PURSE_KEY = b"j"
+PERMITS_PREFIX = b"j"
+PERMITS_ROW: Codec[PermitsRow] = Codec(PermitsRow)
 _REVIEW_SECONDS = 0.25
 
 
-class Account:
-    """Use `Accounts.tally` to change it."""
+class JobState:
+    """One job's state in one partition."""
 
-    def __init__(self, job: Job, share: Share | None) -> None:
+    __slots__ = ("job", "permits", "queues")
+
+    def __init__(self, job: Job, permits: PermitPool | None) -> None:
         self.job = job
-        self.share = share
-        self.queues = 0
-        self.topics: set[str] = set()  # the outputs whose start was reported
+        self.permits = permits  # None unless it has --max-pages
+        self.queues = 0  # its host queues that the scheduler is serving
 
     @property
-    def spent(self) -> bool:
-        return self.share is not None and self.share.purse.spent
+    def budget_spent(self) -> bool:
+        return self.permits is not None and self.permits.row.budget_spent
 
 
-class Accounts:
-    on_permits: Callable[[Account], None]
+class JobCounters:
+    """Every stage counts here the tasks that it creates and completes, so the job's totals tell when it is done."""
 
-    def __init__(self, partition: Partition, names: Names, partitions: int, jobs: Jobs) -> None:
+    def __init__(self, partition: Partition, progress_topic: str, partitions: int) -> None:
+        self.granted: asyncio.Queue[JobState] = asyncio.Queue()  # tells the scheduler whose permits have come
         self._partition = partition
         self._table = partition.tables[HOSTS]
-        self._topic = names.progress
+        self._topic = progress_topic
         self._partitions = partitions
-        self._jobs = jobs
-        self._accounts: dict[bytes, Account] = {}
-        self._tallies: dict[bytes, Progress] = {}
-        self._holding: dict[Account, Share] = {}
-        self._granted = asyncio.Event()
+        self._states: dict[bytes, JobState] = {}
+        self._progress: dict[Job, Progress] = {}
+        self._holding_permits: dict[JobState, PermitPool] = {}
+        self._began_holding = asyncio.Event()
 
-    def start(self) -> None:
-        for key, _ in self._table.scan(PURSE_KEY):
-            if job := self._jobs.known.get(key[1:]):
-                self.of(job)
-        self._partition.spawn(self._return_idle_permits())
+    def load(self, jobs: dict[bytes, Job]) -> None:
+        """Finds the permits that an earlier owner held, so that they are used or returned."""
+        for key, _ in self._table.scan(PERMITS_PREFIX):
+            if job := jobs.get(key.removeprefix(PERMITS_PREFIX)):
+                self.state(job)
 
-    def of(self, job: Job) -> Account:
-        account = self._accounts.get(job.id)
-        if account is None:
-            share = None
-            if job.options.max_pages is not None:
-                row = self._table.get(PURSE_KEY + job.id)
-                share = Share(PURSE.from_row(row) if row else Purse(), now())
-            account = self._accounts[job.id] = Account(job, share)
-            self._watch(account)
-        return account
+    def state(self, job: Job) -> JobState:
+        state = self._states.get(job.id)
+        if state is None:
+            state = self._states[job.id] = JobState(job, None)
+        if state.permits is None and job.options.max_pages is not None:
+            row = self._table.get(PERMITS_PREFIX + job.id)
+            state.permits = PermitPool(PERMITS_ROW.from_row(row) if row else PermitsRow(), now())
+            self._note_holding(state)
+        return state
 
-    def tally(self, job: Job) -> Progress:
-        """What the next transaction reports."""
-        progress = self._tallies.get(job.id)
+    def progress(self, job: Job) -> Progress:
+        """What the next transaction reports for the job. The caller adds to it."""
+        progress = self._progress.get(job)
         if progress is None:
-            progress = self._tallies[job.id] = Progress(job.id, self._partition.number)
+            progress = self._progress[job] = Progress(job.id, self._partition.number)
             self._partition.changed()
         return progress
 
-    def emit(self, job: Job, topic: str, url: str, record: bytes, traceparent: str | None = None) -> None:
-        """Stages an output record, and sees to it that the job's offset ranges cover it."""
-        topics = self.of(job).topics
-        if topic not in topics:
-            topics.add(topic)
-            self.tally(job).starts[topic] = self._partition.floors[topic]
-        headers = [*(job.headers or ()), (TRACE_HEADER, traceparent.encode())] if traceparent else job.headers
-        self._partition.emit(topic, url.encode(), record, headers=headers)
+    def has_permit(self, state: JobState) -> bool:
+        """Whether the job may start a page now. It asks for more permits when they run low."""
+        if state.permits is None:
+            return True
+        if wanted := state.permits.ask():
+            self.progress(state.job).permits_wanted = wanted
+        return state.permits.available > 0
 
-    def ask(self, account: Account) -> None:
-        if account.share and (wanted := account.share.wanted()):
-            self.tally(account.job).permits_wanted = wanted
+    def receive_permits(self, job: Job, permits: Permits) -> None:
+        state = self.state(job)
+        if state.permits:
+            state.permits.receive(permits, now())
+            self.progress(job)  # so that the next flush stores them
+            self._note_holding(state)
+            self.granted.put_nowait(state)
 
-    def receive(self, job: Job, count: int) -> None:
-        account = self.of(job)
-        if account.share:
-            account.share.receive(count, now())
-            self.tally(job)
-            self._watch(account)
-            self.on_permits(account)
+    def spend_permit(self, state: JobState, *, dropped: bool) -> None:
+        """For a page that was fetched, and is written or `dropped` in the next transaction."""
+        if state.permits:
+            state.permits.spend()
+        if dropped:
+            self.progress(state.job).dropped += 1
+
+    async def return_idle_permits(self) -> None:
+        """Runs for as long as the partition does, so that no permit stays where it is not used."""
+        while True:
+            if not self._holding_permits:
+                self._began_holding.clear()
+                await self._began_holding.wait()
+            else:
+                await asyncio.sleep(_REVIEW_SECONDS)
+            for state, permits in list(self._holding_permits.items()):
+                if spare := permits.give_back(now(), has_work=state.queues > 0):
+                    self.progress(state.job).permits_returned += spare
+                if not permits.row.count:
+                    del self._holding_permits[state]
 
     def flush(self) -> None:
-        for job_id, progress in self._tallies.items():
-            job = self._jobs.known[job_id]
+        for job, progress in self._progress.items():
             if job.deleted:
                 continue
-            if share := self.of(job).share:
-                self._table.put(PURSE_KEY + job_id, PURSE.to_row(share.purse))
-            if progress != Progress(job_id, progress.partition):
-                ledger = partition_of(job.name, self._partitions)
-                self._partition.emit(self._topic, job_id, PROGRESS.to_record(progress), ledger)
-        self._tallies = {}
+            if permits := self.state(job).permits:
+                self._table.put(PERMITS_PREFIX + job.id, PERMITS_ROW.to_row(permits.row))
+            if progress != Progress(job.id, progress.partition):
+                totals_partition = partition_of(job.name, self._partitions)
+                self._partition.emit(self._topic, job.id, PROGRESS.to_record(progress), totals_partition)
+        self._progress = {}
 
-    def _watch(self, account: Account) -> None:
-        if account.share and account.share.purse.count:
-            self._holding[account] = account.share
-            self._granted.set()
-
-    async def _return_idle_permits(self) -> None:
-        while True:
-            self._granted.clear()
-            await (asyncio.sleep(_REVIEW_SECONDS) if self._holding else self._granted.wait())
-            for account, share in list(self._holding.items()):
-                if spare := share.give_back(now(), needed=account.queues > 0):
-                    self.tally(account.job).permits_returned += spare
-                if not share.purse.count:
-                    del self._holding[account]
+    def _note_holding(self, state: JobState) -> None:
+        if state.permits and state.permits.row.count:
+            self._holding_permits[state] = state.permits
+            self._began_holding.set()

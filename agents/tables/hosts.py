@@ -1,212 +1,283 @@
-"""The domains and origins that have work, in memory, and their rows in the `hosts` table."""
+"""The state of the domains and origins that have work: in memory, and as rows of the `hosts` table.
 
-from collections import deque
+    "d" + domain           -> DomainRow: its last request and its throttle
+    "o" + origin           -> BreakerRow, while its requests fail
+    "s" + job id + domain  -> JobDomainRow: the job's page count and cookies there
+
+A domain is a registrable one, such as example.co.uk, and an origin is a scheme, host and port.
+"""
+
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 
 from crawlstream.agents.fetch.cookies import CookieJar
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.aging import Aging
-from crawlstream.agents.policies.breaker import Breaker
-from crawlstream.agents.policies.rate_limit import Pace
-from crawlstream.agents.policies.ready_queue import Alarm
-from crawlstream.agents.policies.round_robin import Rota
-from crawlstream.agents.policies.throttle import Strain
-from crawlstream.agents.shared.limits import Tickets
-from crawlstream.agents.stages.robots import Memo
-from crawlstream.agents.tables.counters import Account
+from crawlstream.agents.policies.breaker import Breaker, BreakerRow
+from crawlstream.agents.policies.rate_limit import RateLimiter
+from crawlstream.agents.policies.ready_queue import Timer
+from crawlstream.agents.policies.round_robin import RoundRobin
+from crawlstream.agents.policies.throttle import AutoThrottle
+from crawlstream.agents.shared.limits import Reservations
+from crawlstream.agents.tables.aging import Aging
+from crawlstream.agents.tables.counters import JobState
 from crawlstream.agents.tables.frontier import HostQueue
+from crawlstream.agents.tables.robots import RulesInUse
 from crawlstream.schemas.codec import Codec
+from crawlstream.schemas.http import Response
 from crawlstream.schemas.manifest import Partitioner
 from crawlstream.streams.clock import now
 from crawlstream.streams.staged import StagedTable
 
-_DOMAIN, _ORIGIN, STAY_KEY = b"d", b"o", b"s"
+_DOMAIN_PREFIX = b"d"
+_ORIGIN_PREFIX = b"o"
+JOB_DOMAIN_PREFIX = b"s"
 
 
-class _DomainRow(msgspec.Struct, array_like=True):
-    last: float = 0.0
-    held_until: float = 0.0
-    strain: Strain | None = None
-    proven: bool = True
+class DomainRow(msgspec.Struct, array_like=True):
+    """What outlasts a DomainState."""
+
+    last_arrival: float = 0.0
+    paused_until: float = 0.0
+    throttle: AutoThrottle | None = None
+    has_answered: bool = True
 
 
-class _StayRow(msgspec.Struct, array_like=True):
+class JobDomainRow(msgspec.Struct, array_like=True):
+    """What outlasts a JobDomainState."""
+
     pages: int = 0
     cookies: bytes | None = None
+    dropped: int = 0
 
 
-_DOMAIN_ROW: Codec[_DomainRow] = Codec(_DomainRow)
-_STAY_ROW: Codec[_StayRow] = Codec(_StayRow)
-_BREAKER_ROW: Codec[Breaker] = Codec(Breaker)
+DOMAIN_ROW: Codec[DomainRow] = Codec(DomainRow)
+JOB_DOMAIN_ROW: Codec[JobDomainRow] = Codec(JobDomainRow)
+BREAKER_ROW: Codec[BreakerRow] = Codec(BreakerRow)
 
 
-class Domain:
-    __slots__ = ("alarm", "held_until", "lead", "name", "open", "pace", "rota", "stays", "strain")
-    alarm: Alarm
-
-    def __init__(self, name: str, last: float, held_until: float, strain: Strain | None = None) -> None:
-        self.name = name
-        self.pace = Pace(last)
-        self.held_until = held_until  # by Retry-After
-        self.strain = strain or Strain()
-        self.lead = 0.0  # how long its last fetch took to connect
-        self.open = 0
-        self.rota = Rota()
-        self.stays: dict[Job, Stay] = {}
-
-    def limits(self) -> tuple[float, int]:
-        """The strictest delay and concurrency among the jobs that wait for it, and what its strain adds."""
-        delay, concurrency, adaptive = 0.0, 2**31, False
-        for job in self.stays:
-            if not job.halted:
-                terms = job.terms(self.name)
-                if terms.delay > delay:
-                    delay = terms.delay
-                if terms.concurrency < concurrency:
-                    concurrency = terms.concurrency
-                adaptive |= job.options.adaptive
-        return max(delay, self.strain.delay(concurrency)) if adaptive else delay, concurrency
-
-    def rate(self) -> None:
-        """Sets its share of the fetch slots."""
-        self.alarm.cost = self.strain.cost(max([job.terms(self.name).weight for job in self.stays], default=1.0))
-
-    def row(self) -> tuple[bytes, bytes | None]:
-        row = _DomainRow(self.pace.last, self.held_until, self.strain, self.alarm.proven)
-        return _DOMAIN + self.name.encode(), _DOMAIN_ROW.to_row(row)
-
-
-class Origin:
-    __slots__ = ("address", "breaker", "lines", "name", "open", "pace", "probing")
-
-    def __init__(self, name: str, breaker: Breaker, last: float) -> None:
-        self.name = name
-        self.breaker = breaker
-        self.pace = Pace(last)
-        self.address: str | None = None  # empty if it has none
-        self.probing = False
-        self.open = 0
-        self.lines: list[Line] = []
-
-    def row(self) -> tuple[bytes, bytes | None]:
-        return _ORIGIN + self.name.encode(), _BREAKER_ROW.to_row(self.breaker) if self.breaker.failures else None
-
-
-class Stay:
-    """One job's dealings with one domain."""
-
-    __slots__ = ("jar", "key", "lines", "open", "open_pages", "pages", "parked", "ready")
-
-    def __init__(self, key: bytes, pages: int, jar: CookieJar | None) -> None:
-        self.key = key
-        self.pages = pages
-        self.jar = jar
-        self.open = self.open_pages = 0
-        self.ready: deque[Line] = deque()
-        self.lines = 0
-        self.parked: dict[Line, None] | None = None  # until it is known whether the open pages use up the budget
-
-    def row(self) -> tuple[bytes, bytes | None]:
-        return self.key, _STAY_ROW.to_row(_StayRow(self.pages, self.jar.dumps() if self.jar else None))
-
-
-class Line:
-    """A queue of the frontier, with all that decides when it is served."""
+class DomainState:
+    """A domain's delay, concurrency and throttle, which hold for all jobs and all its hosts together."""
 
     __slots__ = (
-        *("account", "aging", "alarm", "anchors", "crawl_delay", "domain", "job", "listed", "memo", "origin", "queue"),
-        *("sitemaps", "stay", "tickets", "waits_for"),
+        *("connect_seconds", "jobs", "name", "open_requests", "paused_until"),
+        *("rate_limiter", "ready_queues", "throttle", "timer"),
     )
 
-    def __init__(self, queue: HostQueue, account: Account, domain: Domain, origin: Origin, stay: Stay) -> None:
+    def __init__(self, name: str, row: DomainRow, on_timer: Callable[["DomainState", float], None]) -> None:
+        self.name = name
+        self.rate_limiter = RateLimiter(row.last_arrival)
+        self.paused_until = row.paused_until  # by 429 or Retry-After
+        self.throttle = row.throttle or AutoThrottle()
+        self.timer = Timer(partial(on_timer, self))
+        self.timer.has_answered = row.has_answered
+        self.connect_seconds = 0.0  # the next fetch starts this much early, to be connected when its time comes
+        self.open_requests = 0
+        self.ready_queues: RoundRobin[QueueState] = RoundRobin()
+        self.jobs: dict[Job, JobDomainState] = {}
+
+    def limits(self) -> tuple[float, int]:
+        """The delay and concurrency in force: the strictest among its running jobs, and the throttle's."""
+        delay = 0.0
+        concurrency = 2**31
+        adaptive = False
+        for job in self.jobs:
+            if job.halted:
+                continue
+            limits = job.limits(self.name)
+            delay = max(delay, limits.delay)
+            concurrency = min(concurrency, limits.concurrency)
+            adaptive = adaptive or job.options.adaptive
+        if adaptive:
+            delay = max(delay, self.throttle.delay(concurrency))
+        return delay, concurrency
+
+    def next_start(self, delay: float) -> float:
+        return max(self.rate_limiter.next_start(delay), self.paused_until)
+
+    def pause(self, until: float) -> None:
+        self.paused_until = max(self.paused_until, until)
+
+    def update_cost(self) -> None:
+        """Sets its share of the worker's requests, for when there are more ready domains than it can serve."""
+        weight = max([job.limits(self.name).weight for job in self.jobs], default=1.0)
+        self.timer.cost = self.throttle.cost(weight)
+
+    def key_and_row(self) -> tuple[bytes, bytes | None]:
+        row = DomainRow(self.rate_limiter.last_arrival, self.paused_until, self.throttle, self.timer.has_answered)
+        return _DOMAIN_PREFIX + self.name.encode(), DOMAIN_ROW.to_row(row)
+
+
+class OriginState:
+    """An origin's circuit breaker, and the rate limiter for its Crawl-delay."""
+
+    __slots__ = ("address", "breaker", "name", "open_requests", "probing", "queues", "rate_limiter")
+
+    def __init__(self, name: str, breaker: Breaker, last_arrival: float) -> None:
+        self.name = name
+        self.breaker = breaker
+        self.rate_limiter = RateLimiter(last_arrival)
+        self.address: str | None = None  # for --ip-delay; None until it is looked up, and empty if it has none
+        self.probing = False
+        self.open_requests = 0
+        self.queues: list[QueueState] = []
+
+    def key_and_row(self) -> tuple[bytes, bytes | None]:
+        row = self.breaker.to_row()
+        return _ORIGIN_PREFIX + self.name.encode(), BREAKER_ROW.to_row(row) if row else None
+
+
+class JobDomainState:
+    """One job's cookies on one domain, and its pages there for --max-pages-per-domain."""
+
+    __slots__ = ("awaiting_open_pages", "cookies", "dropped", "key", "open_pages", "open_requests", "pages", "queues")
+
+    def __init__(self, key: bytes, domain: str, row: JobDomainRow) -> None:
+        self.key = key
+        self.cookies = CookieJar(domain, row.cookies) if row.cookies else None
+        self.pages = row.pages
+        self.dropped = row.dropped
+        self.open_requests = 0
+        self.open_pages = 0  # those of the open requests that count towards the budget
+        self.queues = 0
+        self.awaiting_open_pages: dict[QueueState, None] | None = None  # parked, as those pages may end the budget
+
+    def cookie_header(self, url: str) -> str | None:
+        return self.cookies.header(url, now()) if self.cookies else None
+
+    def key_and_row(self) -> tuple[bytes, bytes | None]:
+        row = JobDomainRow(self.pages, self.cookies.dumps() if self.cookies else None, self.dropped)
+        return self.key, JOB_DOMAIN_ROW.to_row(row)
+
+
+class QueueState:
+    """A queue of the frontier, with all that decides when it is served.
+
+    It is ready while it is among its domain's `ready_queues`. Otherwise it is parked, until what it waits for arrives.
+    """
+
+    __slots__ = (
+        *("aging", "crawl_delay", "domain", "is_ready", "job", "job_domain", "job_state", "origin", "queue"),
+        *("reservations", "robots", "sitemap_scopes", "sitemaps", "timer", "waits_for"),
+    )
+
+    def __init__(
+        self,
+        queue: HostQueue,
+        job_state: JobState,
+        domain: DomainState,
+        origin: OriginState,
+        job_domain: JobDomainState,
+    ) -> None:
         self.queue = queue
-        self.account = account
-        self.job = account.job
+        self.job = job_state.job
+        self.job_state = job_state
         self.domain = domain
         self.origin = origin
-        self.stay = stay
-        self.memo = Memo()
+        self.job_domain = job_domain
+        self.is_ready = False
+        self.waits_for = ""  # why it is parked, as `explain` calls it
+        self.timer: Timer | None = None  # ends a wait for a time
+        self.aging = Aging(now())
+        self.reservations: Reservations | None = None  # under --ip-delay and --max-rate
+        # What the origin's robots.txt says.
+        self.robots = RulesInUse()
         self.crawl_delay = 0.0
         self.sitemaps: Sequence[str] = ()
-        self.anchors: tuple[str, ...] = ()  # those for which the sitemaps were queued
-        self.listed = False
-        self.waits_for = ""  # why it is not listed, in words
-        self.aging = Aging(now())
-        self.tickets: Tickets | None = None
-        self.alarm: Alarm | None = None
+        self.sitemap_scopes: tuple[str, ...] = ()  # the last few scopes for which those sitemaps were queued
+
+    @property
+    def open_requests(self) -> int:
+        return self.origin.open_requests
+
+    def cancel_reservation(self) -> None:
+        """A fetch ended without sending anything, so the next one need not wait out the delay."""
+        self.domain.rate_limiter.cancel_reservation()
+        self.origin.rate_limiter.cancel_reservation()
 
 
-class Hosts:
-    def __init__(
-        self, table: StagedTable, partitioner: Partitioner, unsure_until: float, new_alarm: Callable[[Domain], Alarm]
-    ) -> None:
-        self.origins: dict[str, Origin] = {}
-        self.changed: set[Domain | Origin | Stay] = set()
+class HostTable:
+    """Loads a host's state when its first queue gets a task, stores what changes, and drops it with its last queue."""
+
+    def __init__(self, table: StagedTable, partitioner: Partitioner, last_owner_until: float) -> None:
+        """An earlier owner may have sent requests, which it never stored, until `last_owner_until`."""
+        self.queues: dict[HostQueue, QueueState] = {}
+        self.origins: dict[str, OriginState] = {}
+        self._domains: dict[str, DomainState] = {}
+        self._changed: set[DomainState | OriginState | JobDomainState] = set()
         self._table = table
         self._partitioner = partitioner
-        self._unsure_until = unsure_until
-        self._new_alarm = new_alarm
-        self._domains: dict[str, Domain] = {}
+        self._last_owner_until = last_owner_until
 
-    def join(self, queue: HostQueue, account: Account) -> Line:
-        domain = self._domain(self._partitioner.of(queue.origin)[0])
-        line = Line(queue, account, domain, self._origin(queue.origin, domain), self._stay(account.job, domain))
-        line.origin.lines.append(line)
-        line.stay.lines += 1
-        account.queues += 1
-        domain.rate()
-        return line
+    def add(self, queue: HostQueue, job_state: JobState, on_timer: Callable[[DomainState, float], None]) -> QueueState:
+        """`on_timer` is called whenever the timer of the queue's domain comes due."""
+        name = self._partitioner.domain_of(queue.origin)
+        domain = self._domains.get(name) or self._load_domain(name, on_timer)
+        origin = self.origins.get(queue.origin) or self._load_origin(queue.origin, domain)
+        job_domain = domain.jobs.get(job_state.job) or self._load_job_domain(job_state.job, domain)
+        state = self.queues[queue] = QueueState(queue, job_state, domain, origin, job_domain)
+        origin.queues.append(state)
+        job_domain.queues += 1
+        job_state.queues += 1
+        domain.update_cost()
+        return state
 
-    def leave(self, line: Line) -> None:
-        """Forgets what only this line used. `flush` must follow before any `join`."""
-        domain, origin = line.domain, line.origin
-        line.account.queues -= 1
-        origin.lines.remove(line)
-        if not origin.lines:
-            del self.origins[origin.name]
-        line.stay.lines -= 1
-        if not line.stay.lines:
-            del domain.stays[line.job]
-        if not domain.stays:
-            del self._domains[domain.name]
+    def changed(self, state: DomainState | OriginState | JobDomainState) -> None:
+        """Has its row written with the next commit."""
+        self._changed.add(state)
 
-    def flush(self) -> None:
-        for changed in self.changed:
-            key, row = changed.row()
+    def keep_cookies(self, state: QueueState, url: str, response: Response) -> None:
+        if not response.set_cookies:
+            return
+        job_domain = state.job_domain
+        if job_domain.cookies is None:
+            job_domain.cookies = CookieJar(state.domain.name)
+        if job_domain.cookies.update(url, response.set_cookies, now()):
+            self._changed.add(job_domain)
+
+    def flush(self, emptied: list[HostQueue]) -> None:
+        """Stages the rows that changed, and forgets what only the `emptied` queues used."""
+        for changed in self._changed:
+            key, row = changed.key_and_row()
             if row is None:
                 self._table.delete(key)
             else:
                 self._table.put(key, row)
-        self.changed.clear()
+        self._changed.clear()
+        for queue in emptied:
+            if state := self.queues.pop(queue, None):
+                self._forget(state)
 
-    def _domain(self, name: str) -> Domain:
-        domain = self._domains.get(name)
-        if domain is None:
-            stored = self._table.get(_DOMAIN + name.encode())
-            row = _DOMAIN_ROW.from_row(stored) if stored else _DomainRow()
-            domain = self._domains[name] = Domain(name, max(row.last, self._unsure_until), row.held_until, row.strain)
-            domain.strain.rested(now() - max(row.last, row.held_until))
-            domain.alarm = self._new_alarm(domain)
-            domain.alarm.proven = stored is not None and row.proven
+    def _forget(self, state: QueueState) -> None:
+        state.job_state.queues -= 1
+        state.origin.queues.remove(state)
+        if not state.origin.queues:
+            del self.origins[state.origin.name]
+        state.job_domain.queues -= 1
+        if not state.job_domain.queues:
+            del state.domain.jobs[state.job]
+        if not state.domain.jobs:
+            del self._domains[state.domain.name]
+
+    def _load_domain(self, name: str, on_timer: Callable[[DomainState, float], None]) -> DomainState:
+        stored = self._table.get(_DOMAIN_PREFIX + name.encode())
+        row = DOMAIN_ROW.from_row(stored) if stored else DomainRow(has_answered=False)
+        domain = self._domains[name] = DomainState(name, row, on_timer)
+        domain.rate_limiter.arrived_no_sooner_than(self._last_owner_until)
+        domain.throttle.idled(now() - max(row.last_arrival, row.paused_until))
         return domain
 
-    def _origin(self, name: str, domain: Domain) -> Origin:
-        origin = self.origins.get(name)
-        if origin is None:
-            row = self._table.get(_ORIGIN + name.encode())
-            # Its own last request is not stored, but cannot be later than its domain's.
-            origin = Origin(name, _BREAKER_ROW.from_row(row) if row else Breaker(), domain.pace.last)
-            self.origins[name] = origin
+    def _load_origin(self, name: str, domain: DomainState) -> OriginState:
+        stored = self._table.get(_ORIGIN_PREFIX + name.encode())
+        breaker = Breaker(BREAKER_ROW.from_row(stored) if stored else None)
+        # Its own last request is not stored, but cannot be later than its domain's.
+        origin = self.origins[name] = OriginState(name, breaker, domain.rate_limiter.last_arrival)
         return origin
 
-    def _stay(self, job: Job, domain: Domain) -> Stay:
-        stay = domain.stays.get(job)
-        if stay is None:
-            key = STAY_KEY + job.id + domain.name.encode()
-            stored = self._table.get(key)
-            row = _STAY_ROW.from_row(stored) if stored else _StayRow()
-            jar = CookieJar(domain.name, row.cookies) if row.cookies else None
-            stay = domain.stays[job] = Stay(key, row.pages, jar)
-        return stay
+    def _load_job_domain(self, job: Job, domain: DomainState) -> JobDomainState:
+        key = JOB_DOMAIN_PREFIX + job.id + domain.name.encode()
+        stored = self._table.get(key)
+        row = JOB_DOMAIN_ROW.from_row(stored) if stored else JobDomainRow()
+        job_domain = domain.jobs[job] = JobDomainState(key, domain.name, row)
+        return job_domain

@@ -1,4 +1,4 @@
-"""Messages for other partitions, packed into batches."""
+"""Messages for other partitions, which go to the `urls` topic in the partition's next transaction."""
 
 from collections import defaultdict
 
@@ -7,14 +7,16 @@ from crawlstream.streams.partition import Partition
 
 
 class Outbox:
+    """Packs the messages for each partition into as few records as it can."""
+
     def __init__(self, partition: Partition, topic: str) -> None:
         self._partition = partition
         self._topic = topic
         self._batchers: defaultdict[int, Batcher] = defaultdict(Batcher)
 
     def send(self, destination: int, message: Message) -> None:
-        if full := self._batchers[destination].add(message):
-            self._partition.emit(self._topic, None, full, destination)
+        if full_record := self._batchers[destination].add(message):
+            self._partition.emit(self._topic, None, full_record, destination)
         self._partition.changed()
 
     def flush(self) -> None:

@@ -1,4 +1,10 @@
-"""The `seen` table: what became of each URL that a job has met."""
+"""The `seen` table: what became of each URL that a job has met. It is what dedup looks at.
+
+    job id + hash of the request     -> Seen
+    job id + "a" + hash of a scope   -> a mark that a seed has set this scope
+
+The trap detector and the index of duplicates keep their rows here too, under the job's id and keys of other lengths.
+"""
 
 from hashlib import blake2b
 from typing import Final
@@ -7,49 +13,150 @@ import msgspec
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.schemas.codec import Codec
-from crawlstream.schemas.messages import SITEMAP, LastVisit, Task
+from crawlstream.schemas.messages import SITEMAP, LastVisit, Refusal, Task
+from crawlstream.streams.staged import StagedTable
 
 QUEUED: Final = 0
 FETCHED: Final = 1
 UNFETCHED: Final = 2
-# All of a job's rows start with its id. Those that are not about a URL have keys of another length.
 URL_KEY_BYTES: Final = 24
 
+_LONGEST_DETAIL = 300
+_RECENT_LINKS = 400_000  # among all partitions
+_LEAST_RECENT_LINKS = 4096
+_LONGEST_RECENT_LINK = 300
 
-class Seen(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+
+class Seen(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """The row of one URL of one job."""
+
     state: int
     depth: int
     parent: str | None
-    slot: bytes = b""  # where it was queued
+    slot: bytes = b""  # where in its queue it waits
     reason: str | None = None
-    barren: bool = False  # a seed redirected to it from another domain, so its links are not followed
-    at: float = 0.0  # when it was settled
+    links_ignored: bool = False  # a seed redirected to it from another domain, so its links are not followed
+    at: float = 0.0  # when it was fetched or given up
     status: int = 0
     last_visit: LastVisit | None = None
-    due: float = 0.0  # its revisit; an entry of the index with another time is void
+    revisit_at: float = 0.0  # a planned revisit with another time is void
     detail: str | None = None
-    scope: str | None = None  # these two are kept of a failure, for `retry`
+    scope: str | None = None  # this and the priority are kept of a failure, for the `retry` command
     priority: int = 0
+
+    @classmethod
+    def fetched(cls, task: Task, status: int, now: float) -> "Seen":
+        failed = status >= 400
+        return cls(
+            FETCHED,
+            task.depth,
+            task.parent,
+            links_ignored=not task.scope,
+            at=now,
+            status=status,
+            last_visit=task.last_visit,
+            scope=task.scope if failed else None,
+            priority=task.priority if failed else 0,
+        )
+
+    @classmethod
+    def unfetched(cls, task: Task, refusal: Refusal, now: float, status: int = 0) -> "Seen":
+        return cls(
+            UNFETCHED,
+            task.depth,
+            task.parent,
+            reason=refusal.reason,
+            detail=refusal.detail and refusal.detail[:_LONGEST_DETAIL],
+            at=now,
+            status=status,
+            last_visit=task.last_visit,
+            scope=task.scope,
+            priority=task.priority,
+        )
+
+    def is_forgotten(self, job: Job, now: float) -> bool:
+        """Whether --forget-after makes the URL count as unseen again."""
+        limit = job.options.forget_after
+        if limit is None or self.state == QUEUED or (self.revisit_at and job.options.revisit):
+            return False
+        return now - (self.at or job.created) >= limit
 
 
 SEEN_ROW: Codec[Seen] = Codec(Seen)
 
 
-def scope_key(job: Job, anchor: str) -> bytes:
-    """Of the row which says that a seed has set this scope."""
-    return job.id + b"a" + blake2b(anchor.encode(), digest_size=16).digest()
-
-
-def forgotten(job: Job, seen: Seen, now: float) -> bool:
-    limit = job.options.forget_after
-    if limit is None or seen.state == QUEUED or (seen.due and job.options.revisit):
-        return False
-    return now - (seen.at or job.since) >= limit
-
-
 def seen_key(job: Job, task: Task) -> bytes:
-    key = job.dedup.key(task.url)
+    key = job.dedup.request_key(task.custom_request) if task.custom_request else job.dedup.key(task.url)
     if task.kind == SITEMAP:
-        # Another scope takes other URLs from the same sitemap.
+        # Another scope takes other URLs from the same sitemap, so each scope reads it once.
         key = blake2b(key + task.scope.encode(), digest_size=16).digest()
     return job.id + key
+
+
+class SeenTable:
+    """One partition's `seen` table, by the keys that `seen_key` gives."""
+
+    def __init__(self, table: StagedTable) -> None:
+        self._table = table
+        self._last_scope = (b"", "")
+
+    def get(self, key: bytes) -> Seen | None:
+        row = self._table.get(key)
+        return SEEN_ROW.from_row(row) if row else None
+
+    def absent(self, keys: list[bytes]) -> set[bytes]:
+        """Those that have no row, in one read."""
+        return self._table.absent(keys)
+
+    def put(self, key: bytes, seen: Seen) -> None:
+        self._table.put(key, SEEN_ROW.to_row(seen))
+
+    def put_queued(self, keys: list[bytes], tasks: list[Task], slots: list[bytes]) -> None:
+        to_row = SEEN_ROW.to_row
+        rows = {
+            key: to_row(Seen(QUEUED, task.depth, task.parent, slot, None, not task.scope))
+            for key, task, slot in zip(keys, tasks, slots, strict=True)
+        }
+        self._table.put_all(rows)
+
+    def note_scope(self, job: Job, scope: str) -> None:
+        """Remembers that a seed has set this scope, so that `explain` can tell what lies outside all of them."""
+        if self._last_scope != (job.id, scope):  # the seeds of a list mostly share theirs
+            self._last_scope = (job.id, scope)
+            self.put(_scope_key(job, scope), Seen(QUEUED, 0, None))
+
+    def has_scope(self, job: Job, scope: str) -> bool:
+        return self._table.get(_scope_key(job, scope)) is not None
+
+
+def _scope_key(job: Job, scope: str) -> bytes:
+    return job.id + b"a" + blake2b(scope.encode(), digest_size=16).digest()
+
+
+class RecentLinks:
+    """The first tier of dedup, in memory: the links that a partition passed on a short while ago, with their depth.
+
+    Most of a page's links are its site's menus, and this spares them a read of the table or a trip to their owner.
+    """
+
+    def __init__(self, partitions: int) -> None:
+        self._capacity = max(_LEAST_RECENT_LINKS, _RECENT_LINKS // partitions)
+        self._size = 0
+        self._by_job: dict[bytes, tuple[float, dict[str, int]]] = {}
+
+    def depths(self, job: Job, now: float) -> dict[str, int]:
+        """By URL. Add to it through `add`."""
+        if self._size >= self._capacity:
+            self._by_job = {}
+            self._size = 0
+        since, depths = self._by_job.get(job.id, (None, {}))
+        forget_after = job.options.forget_after
+        if since is None or (forget_after and now - since > forget_after / 10):
+            depths = {}
+            self._by_job[job.id] = (now, depths)
+        return depths
+
+    def add(self, depths: dict[str, int], url: str, depth: int) -> None:
+        if len(url) <= _LONGEST_RECENT_LINK:
+            depths[url] = depth
+            self._size += 1

@@ -1,1 +1,1 @@
-"""What a worker tells its operator: counts, traces and the log of requests."""
+"""Metrics, the request log and traces. The stages report here, and nothing here affects the crawl."""

@@ -5,20 +5,19 @@ from collections import Counter
 from itertools import accumulate
 from typing import get_args
 
-from crawlstream.schemas.http import Reason
+from crawlstream.schemas.http import FetchError, Reason, Response
+from crawlstream.schemas.reasons import UNFETCHED_REASONS
 
-STATUS_CLASSES = {2: "2xx", 3: "3xx", 4: "4xx", 5: "5xx"}
-OTHER_CLASS = "other"
+_STATUS_CLASSES = {2: "2xx", 3: "3xx", 4: "4xx", 5: "5xx"}
+_OTHER_CLASS = "other"
 _FETCH_ERRORS: tuple[str, ...] = tuple(reason for reason in get_args(Reason) if reason != "refused")
-_UNFETCHED = (
-    *_FETCH_ERRORS,
-    *("bad_sitemap", "blocked", "cancelled", "duplicate", "expired", "host_down", "invalid_seed", "over_budget"),
-    *("robots_disallowed", "robots_unreachable", "too_many_redirects", "trap", "url_too_long", "filtered", "dropped"),
-)
-_DELAYS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0
+_DELAY_EDGES = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
+_FETCH_EDGES = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0, 60.0)
 
 
 class Histogram:
+    """Durations, counted in buckets whose upper bounds are `edges`."""
+
     __slots__ = ("_counts", "edges", "sum")
 
     def __init__(self, *edges: float) -> None:
@@ -38,14 +37,32 @@ class Histogram:
 
 
 class WorkerCounters:
+    """A worker has one, which all its partitions add to. docs/telemetry.md says what each number means."""
+
     def __init__(self) -> None:
         # A series that appears only with its first event hides that event from rate().
-        self.responses = dict.fromkeys((*STATUS_CLASSES.values(), OTHER_CLASS), 0)
+        self.responses = dict.fromkeys((*_STATUS_CLASSES.values(), _OTHER_CLASS), 0)
         self.fetch_errors = Counter(dict.fromkeys(_FETCH_ERRORS, 0))
-        self.unfetched = Counter(dict.fromkeys(_UNFETCHED, 0))
-        self.body_bytes = self.pages = 0
-        self.recent_urls = self.known_urls = self.new_urls = 0
-        self.fetch_seconds = Histogram(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0, 60.0)
-        self.lateness = Histogram(*_DELAYS)
-        self.commit_seconds = Histogram(*_DELAYS)
-        self.loop_lag = Histogram(*_DELAYS)
+        self.unfetched = Counter(dict.fromkeys(UNFETCHED_REASONS, 0))
+        self.internal_errors = 0
+        self.body_bytes = 0
+        self.pages = 0
+        self.recent_urls = 0
+        self.known_urls = 0
+        self.new_urls = 0
+        self.fetch_seconds = Histogram(*_FETCH_EDGES)
+        self.lateness = Histogram(*_DELAY_EDGES)
+        self.commit_seconds = Histogram(*_DELAY_EDGES)
+        self.loop_lag = Histogram(*_DELAY_EDGES)
+
+    def count_fetch(self, response: Response | None, error: FetchError | None, timeout: float) -> None:
+        """With an `error`, `response` is the part that arrived."""
+        if response:
+            self.body_bytes += len(response.body)
+        if error:
+            self.fetch_errors[error.reason] += 1
+            if error.reason == "timeout":  # the other failures are mostly quick, and would flatter the percentiles
+                self.fetch_seconds.observe(timeout)
+        elif response:
+            self.responses[_STATUS_CLASSES.get(response.status // 100, _OTHER_CLASS)] += 1
+            self.fetch_seconds.observe(response.elapsed)

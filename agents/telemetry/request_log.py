@@ -12,13 +12,14 @@ from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.telemetry.linefile import LineFile
 from crawlstream.schemas.errors import CrawlstreamError, InputError
-from crawlstream.schemas.messages import KIND_NAMES, PROBE, Task
+from crawlstream.schemas.http import Response
+from crawlstream.schemas.messages import KIND_NAMES, Task
 from crawlstream.schemas.units import rfc3339
 from crawlstream.streams.clock import now
 
 
 class RequestLog:
-    """`die` is called if a line cannot be written: no request may go out that is not in the log."""
+    """A worker's log file. `die` is called if a line cannot be written, since no request may go out unlogged."""
 
     def __init__(self, path: Path, worker: str, die: Callable[[BaseException], NoReturn]) -> None:
         try:
@@ -30,7 +31,8 @@ class RequestLog:
         run = os.urandom(6).hex()
         self._ids = (f"{run}-{number}" for number in itertools.count(1))
 
-    def request(self, job: Job, task: Task, url: str, kind: int) -> "LoggedRequest":
+    def request(self, job: Job, url: str, kind: int, task: Task | None = None) -> "LoggedRequest":
+        """A probe and a request of the browser's have no task."""
         fields = {
             "time": None,
             "event": None,
@@ -41,8 +43,8 @@ class RequestLog:
             "url": url,
             "address": None,
             "user_agent": job.options.user_agent,
-            "attempt": 1 if kind == PROBE else task.attempts + 1,
-            "redirects": 0 if kind == PROBE else len(task.redirects),
+            "attempt": task.attempts + 1 if task else 1,
+            "redirects": len(task.redirects) if task else 0,
         }
         return LoggedRequest(fields, self._ids, self._write)
 
@@ -76,6 +78,14 @@ class LoggedRequest:
     def ended(self, status: int | None, error: str | None, size: int = 0) -> None:
         """Does nothing unless a request is out."""
         if self._sent_at:
-            duration, self._sent_at = round((now() - self._sent_at) * 1000, 1), 0.0
+            duration = round((now() - self._sent_at) * 1000, 1)
+            self._sent_at = 0.0
             self._fields.update(event="ended", status=status, error=error, bytes=size, duration_ms=duration)
             self._write(self._fields)
+
+    def ended_with(self, response: Response | None, error: str | None) -> None:
+        """As `ended`. With an `error`, `response` is the part that arrived."""
+        if response:
+            self.ended(response.status, error, len(response.body))
+        else:
+            self.ended(None, error)

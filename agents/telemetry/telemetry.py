@@ -1,4 +1,4 @@
-"""A worker's means of reporting. What is off is None, so that the stages can skip it."""
+"""A worker's means of reporting."""
 
 from dataclasses import dataclass, field
 
@@ -9,6 +9,8 @@ from crawlstream.agents.telemetry.traces import Tracer
 
 @dataclass
 class Telemetry:
-    counts: WorkerCounters = field(default_factory=WorkerCounters)
-    requests: RequestLog | None = None
+    """What the settings have turned on. The rest is None, so that the stages can skip it."""
+
+    metrics: WorkerCounters = field(default_factory=WorkerCounters)
+    request_log: RequestLog | None = None
     tracer: Tracer | None = None

@@ -1,7 +1,6 @@
-"""`try`."""
+"""The `try` command: shows what a crawl would make of one URL."""
 
 import asyncio
-import contextlib
 import json
 import sys
 from typing import TYPE_CHECKING, Any
@@ -12,9 +11,7 @@ from crawlstream.cli.flags import fetch_flags, job_of, option_flags, settings_of
 from crawlstream.crawl.preflight import check_requirements, with_proxy_addresses, with_seed_addresses
 from crawlstream.failures import printable, say
 from crawlstream.jobs.seeds import SeedInput
-from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.options import JobOptions, check_together
-from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted
 
 if TYPE_CHECKING:
@@ -38,28 +35,27 @@ def try_(url: str, part: str | None, **flags: Any) -> int:
 
     It obeys robots.txt and follows redirects. --delay is 0.1 unless it is given.
     """
-    settings, (name, given) = settings_of(flags), job_of(flags)
+    settings = settings_of(flags)
+    name, given = job_of(flags)
     given.setdefault("delay", _DELAY)
     options = check_together(JobOptions(**given))
     settings = with_seed_addresses(settings, SeedInput([url], None).scan(say).addresses)
     check_requirements(settings, options)
-    return asyncio.run(_run(with_proxy_addresses(settings, options), JobSpec(name or "try", options), url, part))
+    settings = with_proxy_addresses(settings, options)
 
+    from crawlstream.crawl.trial import try_url  # its imports would slow every command's start
 
-async def _run(settings: Settings, spec: JobSpec, url: str, part: str | None) -> int:
-    from crawlstream.crawl.trial import Trial  # its imports would slow every command's start
-
-    status = 1
-    async with contextlib.aclosing(Trial(settings, spec, say).outcomes(url)) as outcomes:
-        async for outcome in outcomes:
-            _print(outcome, part)
-            _tell(outcome, part)
-            status = int("reason" in outcome.record)
-    return status
+    outcomes = asyncio.run(try_url(settings, name or "try", options, url, say))
+    for outcome in outcomes:
+        _print(outcome, part)
+        _explain(outcome, part)
+    return 1 if "reason" in outcomes[-1].record else 0
 
 
 def _print(outcome: "Outcome", part: str | None) -> None:
-    record, on_terminal = outcome.record, sys.stdout.isatty()
+    """The result, on standard output."""
+    record = outcome.record
+    on_terminal = sys.stdout.isatty()
     if part == "links":
         lines = outcome.follow
     elif part == "fields":
@@ -80,20 +76,22 @@ def _start_of(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}... ({len(text):,} characters)"
 
 
-def _tell(outcome: "Outcome", part: str | None) -> None:
+def _explain(outcome: "Outcome", part: str | None) -> None:
+    """What happened, on standard error."""
     record, follow, hints = outcome
     if "reason" in record:
-        say(
-            f"{record['url']} gives no page: {record['reason']}"
-            + (f" ({record['detail']})" if record["detail"] else "")
-        )
+        detail = f" ({record['detail']})" if record["detail"] else ""
+        say(f"{record['url']} gives no page: {record['reason']}{detail}")
         return
-    then = f"It redirects to {record['redirect_to']}" if record["redirect_to"] else ""
-    say(f"{record['url']} gave {record['status']}. " + (then or f"It leads to {counted(len(follow), 'URL')} in scope."))
-    for url in follow[:_SHOWN_URLS] if part is None else ():
-        say(f"  {url}")
-    if part is None and len(follow) > _SHOWN_URLS:
-        say("  --links prints them all.")
+    if record["redirect_to"]:
+        say(f"{record['url']} gave {record['status']}. It redirects to {record['redirect_to']}")
+    else:
+        say(f"{record['url']} gave {record['status']}. It leads to {counted(len(follow), 'URL')} in scope.")
+    if part is None:
+        for url in follow[:_SHOWN_URLS]:
+            say(f"  {url}")
+        if len(follow) > _SHOWN_URLS:
+            say("  --links prints them all.")
     for error in record["errors"] or ():
         say(f"Noted: {error}")
     for hint in hints:

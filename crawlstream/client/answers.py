@@ -41,6 +41,7 @@ class Status:
     domains: int
     busiest: list[HostStatus]
     sickest: list[HostStatus]
+    fault: str | None = None  # why workers cannot run the job's definition, if they cannot
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from crawlstream.client.blocking import Job
-from crawlstream.export.rows import DamageError, read_row
+from crawlstream.export.rows import InvalidRecordError, read_row
 from crawlstream.extraction.counts import ExtractionCounts
 from crawlstream.jobs.jobfile import read_job_file
 from crawlstream.schemas.errors import InputError
@@ -99,7 +99,7 @@ def _encode_pages(source: Job | Iterable[Page]) -> Generator[bytes, None, None]:
             try:
                 record = msgspec.json.encode(page)
                 read_row("pages", record)
-            except (DamageError, TypeError, UnicodeError) as error:
+            except (InvalidRecordError, TypeError, UnicodeError) as error:
                 raise InputError(f"Item {number} of the source is not a page: {error}") from None
             yield record
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of, format_of
 from crawlstream.export.items import Items
-from crawlstream.export.rows import DamageError, read_row
+from crawlstream.export.rows import InvalidRecordError, read_row
 from crawlstream.failures import say
 from crawlstream.jobs.files import RecordFile, is_stream
 from crawlstream.schemas.jobs import JobSpec
@@ -75,7 +75,7 @@ def _real_path(path: str) -> bytes:
 def _is_page(record: bytes) -> bool:
     try:
         read_row("pages", record)
-    except DamageError as error:
+    except InvalidRecordError as error:
         say(f"Skipping a foreign or damaged record: {error}")
         return False
     return True

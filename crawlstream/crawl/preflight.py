@@ -65,9 +65,9 @@ def check_requirements(settings: Settings, options: JobOptions) -> None:
 def check_plugins(settings: Settings) -> None:
     """Loads the plugins once, so that a broken one is reported before any worker starts."""
     if settings.plugins:
-        from crawlstream.worker.equipment import plugins_for
+        from crawlstream.agents.setup import open_plugins
 
-        plugins_for(settings)
+        open_plugins(settings)
 
 
 def check_items(settings: Settings, options: JobOptions, items_of: str | None) -> None:
@@ -75,9 +75,9 @@ def check_items(settings: Settings, options: JobOptions, items_of: str | None) -
     names = dict.fromkeys(field.name for field in all_fields(options.extract, options.rules))
     if names and items_of in (None, *names):
         return
-    from crawlstream.worker.equipment import plugins_for
+    from crawlstream.agents.setup import open_plugins
 
-    plugins = plugins_for(settings)
+    plugins = open_plugins(settings)
     if plugins and plugins.has_page_hooks:  # a plugin can add fields
         return
     if names:
@@ -92,9 +92,9 @@ def _may_name_secrets(options: JobOptions | DomainOptions) -> bool:
 
 
 def _check_secrets(settings: Settings, option_sets: list[JobOptions | DomainOptions]) -> None:
-    from crawlstream.worker.equipment import vault_for
+    from crawlstream.agents.setup import open_secrets
 
-    vault = vault_for(settings)
+    secrets = open_secrets(settings)
     try:
         for option_set in option_sets:
             values = [value for _, value in option_set.headers or ()]
@@ -103,11 +103,11 @@ def _check_secrets(settings: Settings, option_sets: list[JobOptions | DomainOpti
             for value in values:
                 _, name = split_secret(value)
                 if name is not None:
-                    vault.line(name)
+                    secrets.line(name)
             if option_set.basic_auth:
-                vault.login(option_set.basic_auth.removeprefix(PREFIX))
+                secrets.login(option_set.basic_auth.removeprefix(PREFIX))
             for proxy in option_set.proxies or ():
-                vault.proxies(proxy)
+                secrets.proxies(proxy)
     except SecretError as error:
         message = str(error)
         raise InputError(message[0].upper() + message[1:]) from None

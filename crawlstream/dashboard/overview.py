@@ -57,7 +57,7 @@ class Overview:
             self._reader.close()
 
     def _take(self, record: Message) -> None:
-        if topic_partition_of(record) == self._catalog.place:
+        if topic_partition_of(record) == self._catalog.topic_partition:
             self._catalog.take([record])
         elif totals := self._snapshot.take_any(record):
             self._rates.add_live(totals.job, totals.pages, _time_of(record), time.time())
@@ -78,7 +78,7 @@ class Overview:
         starts = {tp: max(0, end - width) if tp in with_totals else end for tp, end in ends.items()}
         reader = Reader(cluster)
         self._reader = reader
-        reader.add(starts | {catalog.place: catalog.position})
+        reader.add(starts | {catalog.topic_partition: catalog.position})
         self._read_history(reader, ends, truncated={tp for tp in with_totals if starts[tp]})
         return reader
 
@@ -97,7 +97,7 @@ class Overview:
             if tp in truncated:
                 truncated.remove(tp)
                 rates.unknown_before(moment)
-            if tp == self._catalog.place:
+            if tp == self._catalog.topic_partition:
                 self._catalog.take([record])
             elif totals := self._snapshot.take_any(record):
                 rates.add_past(totals.job, totals.pages, moment)

@@ -15,7 +15,7 @@ from crawlstream.schemas.row_types import LinksFields, PageFields, UnfetchedFiel
 _MAX_MESSAGE_LENGTH = 200
 
 
-class DamageError(ValueError):
+class InvalidRecordError(ValueError):
     """A record that is not one of its topic's."""
 
 
@@ -68,7 +68,7 @@ def read_row(kind: str, record: bytes) -> Row:
             record.decode()  # the parser does not check the parts that it skips
         return msgspec.json.decode(record, type=ROWS[kind])
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise DamageError(str(error)[:_MAX_MESSAGE_LENGTH]) from None
+        raise InvalidRecordError(str(error)[:_MAX_MESSAGE_LENGTH]) from None
 
 
 def json_text(value: msgspec.Raw) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from confluent_kafka import Message
 
-from crawlstream.export.rows import DamageError, Row, read_row
+from crawlstream.export.rows import InvalidRecordError, Row, read_row
 from crawlstream.schemas.units import counted
 
 _ALWAYS_REPORTED = 10
@@ -22,7 +22,7 @@ class RecordValidator:
         """The decoded record, or None if it must be skipped."""
         try:
             return read_row(self._kind, record.value() or b"")
-        except DamageError as error:
+        except InvalidRecordError as error:
             self._skipped += 1
             # A flood must not fill the log, and a follower that runs for months must not fall silent.
             if self._skipped <= _ALWAYS_REPORTED or self._skipped.bit_count() == 1:

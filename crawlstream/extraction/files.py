@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, BinaryIO, cast
 
-from crawlstream.export.rows import DamageError, read_row
+from crawlstream.export.rows import InvalidRecordError, read_row
 from crawlstream.extraction.problems import ReadProblems
 from crawlstream.extraction.text_formats import csv_records, json_records
 from crawlstream.schemas.errors import InputError
@@ -47,7 +47,7 @@ class PagesFile:
             for place, record in self._candidates(file, stack):
                 try:
                     read_row("pages", record)
-                except DamageError as error:
+                except InvalidRecordError as error:
                     problems.skip(place, f"it is not a whole page record ({error})")
                     if not found and problems.count >= _MAX_SKIPPED_BEFORE_A_PAGE:
                         break

@@ -9,6 +9,7 @@ from typing import Self
 
 import orjson
 
+from crawlstream.agents.policies.budget import FETCHES_PER_PAGE
 from crawlstream.failures import say
 from crawlstream.jobs.records import read_records
 from crawlstream.jobs.session import Session
@@ -37,6 +38,8 @@ _ADVICE = {
     "private_address": "Name its network in --allow-networks",
     "blocked": "See `crawlstream blocks`",
     "tls_error": "If you trust the site, give --no-verify-tls",
+    "action_link": "It may change something. With a read-only account, --follow-actions fetches such links",
+    "slow_pattern": "Simplify the pattern",
 }
 
 
@@ -92,6 +95,8 @@ class ProgressFormatter:
             self._done_changed_at = now
         if watcher.state != "running":
             return f"{counts}; {watcher.state}"
+        if totals.fault:
+            return f"{counts}; it stands still, since {totals.fault}"
         if watcher.revisiting and not totals.pending:
             return f"{counts}; {counted(totals.scheduled, 'revisit')} scheduled"
         if now - self._done_changed_at < _IDLE_SECONDS:
@@ -179,6 +184,11 @@ def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> Non
         say(
             f"{counted(totals.left_scope, 'seed')} redirected to another domain, where only that one page was "
             "fetched. To crawl it, give its URL as the seed."
+        )
+    if totals.spent and totals.dropped > (FETCHES_PER_PAGE - 1) * totals.pages:
+        say(
+            f"It stopped short of --max-pages: a job fetches at most {FETCHES_PER_PAGE} times that many pages, and "
+            f"{totals.dropped:,} were dropped by plugins or lost to errors."
         )
     if totals.reasons:
         say(f"{counted(totals.unfetched, 'URL')} not fetched:")

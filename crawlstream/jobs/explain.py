@@ -67,7 +67,7 @@ def explain(
 def _ask_owner(session: Session, question: Question, timeout: float, on_step: Callable[[], None]) -> Explanation:
     """Sends the question repeatedly, until the owner of the URL's partition answers on the `status` topic."""
     cluster = session.cluster
-    _, partition = session.partitioner.of(origin_of(question.url))
+    partition = session.partitioner.partition_of(origin_of(question.url))
     deadline = time.monotonic() + timeout
     resend_at = 0.0
     with Reader(cluster) as reader:
@@ -169,7 +169,7 @@ def _link_exclusion(session: Session, spec: JobSpec, referrer: _Record, url: str
     scope = spec.options.scope
 
     def site_of(address: str) -> str:
-        return session.partitioner.of(origin_of(address))[0] if scope == "domain" else host_of(address)
+        return session.partitioner.domain_of(origin_of(address)) if scope == "domain" else host_of(address)
 
     if scope != "any" and site_of(referrer["url"]) != site_of(url):
         return "scope", f"--scope is {scope}, and the page that links to it lies in another"

@@ -16,6 +16,8 @@ from crawlstream.schemas.units import counted
 def status_lines(status: Mapping[str, Any], max_hosts: int) -> Iterator[str]:
     """Formats what `status_of` returns, with at most `max_hosts` domains in each list."""
     yield _headline(status)
+    if status["fault"]:
+        yield f"  It stands still, since workers cannot use its definition: {status['fault']}"
     if status["open_submissions"]:
         yield "  Seeds are being submitted. If that was cut off, run it again, or `submit --end-input`."
     titles = {"busiest": f"Busiest of {counted(status['domains'], 'domain')}", "sickest": "Sickest"}

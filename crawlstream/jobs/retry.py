@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from crawlstream.agents.policies.actions import has_credentials
 from crawlstream.jobs import definition
 from crawlstream.jobs.records import read_records
 from crawlstream.jobs.session import Session
@@ -14,36 +15,9 @@ from crawlstream.jobs.watch import read_totals
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec, Totals
 from crawlstream.schemas.messages import Retry
+from crawlstream.schemas.reasons import FINAL_REASONS, RETRYABLE_REASONS, TRANSIENT_REASONS
 from crawlstream.schemas.urls import origin_of
 
-# These are retried by default.
-TRANSIENT_REASONS = (
-    "dns_error",
-    "connect_error",
-    "tls_error",
-    "timeout",
-    "bad_response",
-    "robots_unreachable",
-    "host_down",
-    "proxy_error",
-)
-# These can be asked for with --reason.
-REASONS = (
-    *TRANSIENT_REASONS,
-    "blocked",
-    "robots_disallowed",
-    "private_address",
-    "over_budget",
-    "trap",
-    "expired",
-    "bad_sitemap",
-    "setup_error",
-    "plugin_error",
-    "filtered",
-    "dropped",
-)
-# These cannot be retried, because the URL was never queued or its job was cancelled.
-_FINAL_REASONS = ("invalid_seed", "duplicate", "url_too_long", "too_many_redirects", "cancelled")
 _HOLD = "retry"  # a fixed name, so that the next `retry` closes the hold that an interrupted one left open
 
 
@@ -93,13 +67,15 @@ def retry(
 ) -> RetryResult:
     """Queues the URLs whose latest outcome is a wanted failure. `on_loss` is as for `read_records`."""
     spec = session.job(name)
+    if "action_link" in wanted.reasons and has_credentials(spec.options) and not spec.options.follow_actions:
+        raise InputError(f"Action links would be refused again. First run: crawlstream update {name} --follow-actions")
     definition.check_not_cancelled(session.catalog, spec)
     [totals] = read_totals(session.cluster, session.partitions, [spec], exact=True)
     retries = _find_failures(session, spec, totals, wanted, on_loss)
     if not retries and _HOLD not in totals.holds:
         return RetryResult(spec, retries, totals, totals.offset)
     partitioner = session.partitioner
-    messages = ((partitioner.of(origin_of(message.url))[1], message) for message in retries)
+    messages = ((partitioner.partition_of(origin_of(message.url)), message) for message in retries)
     with Submission(session.cluster, partitioner, spec, _HOLD) as submission:
         for _ in submission.send(messages):
             pass
@@ -123,7 +99,7 @@ def _find_failures(
         for record in read_records(session.cluster, session.partitions, topic, totals, on_loss):
             outcome = decoder.decode(record)
             failed = outcome.reason in wanted.reasons or outcome.status in wanted.statuses
-            if outcome.reason in _FINAL_REASONS or not (failed or outcome.url in failures):
+            if outcome.reason in FINAL_REASONS or not (failed or outcome.url in failures):
                 continue
             # A partition numbers its records on both topics in one sequence, which is the last part of the id.
             sequence = int(outcome.id.rpartition("-")[2])
@@ -156,9 +132,9 @@ def _split_lists(texts: Iterable[str]) -> list[str]:
 
 def _parse_reason(word: str) -> str:
     reason = word.replace("-", "_")
-    if reason not in REASONS:
-        start = f"{reason} cannot be retried. " if reason in _FINAL_REASONS else ""
-        raise InputError(f"{start}--reason must be one of {', '.join(REASONS)}, not {word!r}")
+    if reason not in RETRYABLE_REASONS:
+        start = f"{reason} cannot be retried. " if reason in FINAL_REASONS else ""
+        raise InputError(f"{start}--reason must be one of {', '.join(RETRYABLE_REASONS)}, not {word!r}")
     return reason
 
 

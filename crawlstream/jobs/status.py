@@ -40,6 +40,7 @@ def status_of(
         "domains": hosts.domains,
         "busiest": list(map(describe_host, hosts.busiest)),
         "sickest": list(map(describe_host, hosts.sickest)),
+        "fault": totals.fault,
     }
 
 

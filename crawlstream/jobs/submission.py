@@ -106,7 +106,7 @@ class Submission:
         Any partition would forward the seed, but its own admits it sooner, and in the order of the input.
         """
         try:
-            return self._partitioner.of(origin_of(seed_url(seed.url)))[1], raw_seed(self._spec.id, seed)
+            return self._partitioner.partition_of(origin_of(seed_url(seed.url))), raw_seed(self._spec.id, seed)
         except ValueError as error:
             seed.url = without_password(seed.url)
             return 0, raw_seed(self._spec.id, seed, str(error))

@@ -74,7 +74,7 @@ class JobWatcher:
         self._catalog.sync()
         self._snapshot, ends = _read_snapshot(cluster, partitions, [spec], reports=True, exact=False)
         self._snapshot.totals.setdefault(spec.id, Totals(spec.id))
-        reader.add(ends | {self._catalog.place: self._catalog.position})
+        reader.add(ends | {self._catalog.topic_partition: self._catalog.position})
 
     @property
     def totals(self) -> Totals:
@@ -104,7 +104,7 @@ class JobWatcher:
 
     def take(self, records: Iterable[Message]) -> None:
         for record in records:
-            if record.topic() == self._catalog.place[0]:
+            if record.topic() == self._catalog.topic_partition[0]:
                 self._catalog.take([record])
             else:
                 self._snapshot.take(record)

@@ -5,64 +5,76 @@ import logging
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
-from crawlstream.agents.control.backlog import Backlog, Survey
-from crawlstream.agents.shard import Shard
+from crawlstream.agents.control.backlog import Backlog, BacklogEstimate
+from crawlstream.agents.pipeline import PartitionPipeline
 from crawlstream.agents.stages.dispatch import Dispatcher
-from crawlstream.agents.tables.frontier import Sizes
+from crawlstream.agents.tables.partition_tables import PartitionTables
 from crawlstream.streams.clock import now
 from crawlstream.streams.lag import InputLag
 from crawlstream.streams.ownership import PartitionOwner
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_SECONDS = 0.5
-_SHARE_OF_TIME, _LONGEST_REST = 0.01, 60.0
+_REFRESH_TIMEOUT = 0.5
+_SHARE_OF_TIME = 0.01  # that estimating the backlog may take of the event loop
+_LONGEST_ESTIMATE_INTERVAL = 60.0
 
 
 class Gauges:
-    def __init__(self, owner: PartitionOwner[Shard], dispatcher: Dispatcher, lag: InputLag) -> None:
+    """Metrics calls `refresh` at each scrape, and then reads the values."""
+
+    def __init__(self, owner: PartitionOwner[PartitionPipeline], dispatcher: Dispatcher, lag: InputLag) -> None:
         self.owner = owner
         self.dispatcher = dispatcher
         self.lag = lag
         self._loop = asyncio.get_running_loop()
-        self._asker = ThreadPoolExecutor(1, "lag")
+        self._lag_thread = ThreadPoolExecutor(1, "lag")
         self._lock = threading.Lock()
-        self._asking: Future[None] | None = None
-        self._surveying: Future[None] | None = None
+        self._lag_lookup: Future[None] | None = None
+        self._estimate: Future[None] | None = None
         self._backlogs: dict[int, Backlog] = {}  # by partition
-        self._survey_at = 0.0
+        self._next_estimate = 0.0
 
     def refresh(self) -> None:
         """Asks Kafka and the event loop. If one of them is slow or stuck, its last answer stands."""
         with self._lock:
-            if _over(self._asking):
-                self._asking = self._asker.submit(self.lag.look_up_ends)
-            due = now() >= self._survey_at or self._backlogs.keys() != self._shards().keys()
-            if due and _over(self._surveying):
-                self._surveying = asyncio.run_coroutine_threadsafe(self._survey(), self._loop)
-            errands = [errand for errand in (self._asking, self._surveying) if errand]
-        wait(errands, _PATIENCE_SECONDS)
+            if _has_ended(self._lag_lookup):
+                self._lag_lookup = self._lag_thread.submit(self.lag.look_up_ends)
+            is_due = now() >= self._next_estimate or self._backlogs.keys() != self._tables().keys()
+            if is_due and _has_ended(self._estimate):
+                self._estimate = asyncio.run_coroutine_threadsafe(self._estimate_backlog(), self._loop)
+            under_way = [future for future in (self._lag_lookup, self._estimate) if future]
+        wait(under_way, _REFRESH_TIMEOUT)
 
-    def frontier(self) -> Sizes:
-        sizes = [shard.frontier.sizes() for shard in self._shards().values()]
-        return Sizes(*map(sum, zip(Sizes(0, 0, 0), *sizes, strict=True)))
+    def frontier_sizes(self) -> dict[str, int]:
+        partitions = self._tables().values()
+        return {
+            "queued": sum(tables.frontier.size + tables.hook_queue.size for tables in partitions),
+            "retry": sum(tables.delayed.retries for tables in partitions),
+            "revisit": sum(tables.delayed.revisits for tables in partitions),
+        }
 
     def backlog(self) -> Backlog:
-        shards = self._shards()
-        backlogs = [backlog for number, backlog in self._backlogs.items() if number in shards]
-        return Backlog(*map(sum, zip(Backlog(0, 0), *backlogs, strict=True)))
+        running = self._tables()
+        parts = [backlog for number, backlog in self._backlogs.items() if number in running]
+        return Backlog(sum(part.fetchable for part in parts), sum(part.open_breakers for part in parts))
 
-    def _shards(self) -> dict[int, Shard]:
-        return {number: shard for number, (_, shard) in self.owner.running.copy().items()}
+    def _tables(self) -> dict[int, PartitionTables]:
+        return {number: pipeline.tables for number, (_, pipeline) in self.owner.running.copy().items()}
 
-    async def _survey(self) -> None:
+    async def _estimate_backlog(self) -> None:
         started = now()
-        survey = Survey(started)
-        self._backlogs = {number: await survey.of(shard.origins.values()) for number, shard in self._shards().items()}
-        self._survey_at = now() + min(_LONGEST_REST, (now() - started) / _SHARE_OF_TIME)
+        estimate = BacklogEstimate(started)
+        self._backlogs = {
+            number: await estimate.add(tables.hosts.origins.values()) for number, tables in self._tables().items()
+        }
+        self._next_estimate = now() + min(_LONGEST_ESTIMATE_INTERVAL, (now() - started) / _SHARE_OF_TIME)
 
 
-def _over(errand: Future[None] | None) -> bool:
-    if errand and errand.done() and (error := errand.exception()):
-        log.error("A gauge could not be read", exc_info=error)
-    return errand is None or errand.done()
+def _has_ended(future: Future[None] | None) -> bool:
+    """It logs the failure of one that has."""
+    if future is None:
+        return True
+    if future.done() and future.exception():
+        log.error("A gauge could not be read", exc_info=future.exception())
+    return future.done()

@@ -55,10 +55,10 @@ class Health:
         commit_age = self._longest_commit(owner, moment)
         if commit_age > self._limit:
             return f"a commit has not ended in {commit_age:.0f} s"
-        since_poll = moment - max(consumer.polled_at, owner.moved_at)
+        since_poll = moment - max(consumer.polled_at, owner.progressed_at)
         if owner.ready and since_poll > self._limit:
             return f"no input was read for {since_poll:.0f} s"
-        since_ready = moment - max(self._ready_at, owner.moved_at)
+        since_ready = moment - max(self._ready_at, owner.progressed_at)
         if since_ready > _OUTAGE_FACTOR * self._limit:
             return f"it has not been ready for {since_ready:.0f} s: {self.unready(moment)}"
         return None

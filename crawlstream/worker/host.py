@@ -15,14 +15,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from crawlstream.agents.access.crowd import Crowd
-from crawlstream.agents.fetch.browser.renderer import Renderer
-from crawlstream.agents.jobs.job import Jobs
-from crawlstream.agents.services import Services
-from crawlstream.agents.shard import Shard
-from crawlstream.agents.shared.redis import RedisLink
-from crawlstream.agents.stages.dispatch import Dispatcher
-from crawlstream.agents.telemetry.telemetry import Telemetry
+from crawlstream.agents.jobs.catalog import Catalog
+from crawlstream.agents.jobs.registry import JobRegistry
+from crawlstream.agents.pipeline import PartitionPipeline
+from crawlstream.agents.resources import WorkerResources
+from crawlstream.agents.setup import new_fetcher, open_plugins
 from crawlstream.connection import connect
 from crawlstream.dashboard import Dashboard
 from crawlstream.failures import explain, say
@@ -37,7 +34,6 @@ from crawlstream.streams.maintenance import run_maintenance
 from crawlstream.streams.ownership import PartitionOwner
 from crawlstream.streams.setup import open_crawl
 from crawlstream.worker.endpoints import serve_endpoints
-from crawlstream.worker.equipment import fetcher_for, plugins_for, vault_for
 from crawlstream.worker.gauges import Gauges
 from crawlstream.worker.health import Health
 from crawlstream.worker.logs import set_up_logging
@@ -54,15 +50,16 @@ _BROWSER_SECONDS = 1.0
 
 
 class WorkerHost:
-    owner: PartitionOwner[Shard]
+    """The process that the Faust app runs in: it connects to Kafka, builds the worker's parts, and stops them."""
+
+    owner: PartitionOwner[PartitionPipeline]
 
     def __init__(self, app: App, settings: Settings) -> None:
         self._app = app
         self._settings = settings
         self._name = settings.instance_id or f"{socket.gethostname()}-{os.getpid()}"
-        self._renderer = Renderer(settings.render_tabs)
         self._cluster: Cluster
-        self._telemetry: Telemetry
+        self._resources: WorkerResources | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._prepared = False
         self._stopping = False
@@ -88,10 +85,13 @@ class WorkerHost:
         }
 
     def die(self, error: BaseException) -> NoReturn:
-        """At once and from any thread. What is not committed is done again by the next owner."""
-        if (known := explain(error)) is None:
+        """Ends the process at once, from any thread. What is not committed is done again by the next owner."""
+        known = explain(error)
+        if known is None or isinstance(error, OSError):  # which names a file, but not what wanted it
             log.critical("The worker failed", exc_info=error)
         message, status = known or (f"The worker failed: {error!r}", 1)
+        if known and self._resources:  # no page is to blame
+            self._resources.crash_journal.clear()
         try:
             if self._settings.log_format == "json":
                 log.critical("Error: %s", message)
@@ -102,42 +102,30 @@ class WorkerHost:
 
     async def _prepare(self) -> None:
         settings = self._settings
-        telemetry = self._telemetry = open_telemetry(settings, self._name, self.die)
-        plugins = plugins_for(settings)
+        telemetry = open_telemetry(settings, self._name, self.die)
+        plugins = open_plugins(settings)
         health = Health(settings.watchdog, self.die)
-        self._spawn(health.watch(telemetry.counts.loop_lag.observe))
+        self._spawn(health.watch(telemetry.metrics.loop_lag.observe))
         folder = _free_table_folder(settings)
         cluster = self._cluster = await asyncio.to_thread(connect, settings)
         manifest = await asyncio.to_thread(open_crawl, cluster, settings)
 
-        jobs = Jobs(cluster)
+        jobs = JobRegistry(partial(Catalog, cluster), settings.only_job)
         jobs.catalog.follow(self.die)
-        fetcher = fetcher_for(settings, plugins)
-        dispatcher = Dispatcher(min(fetcher.capacity, settings.max_requests or fetcher.capacity))
-        redis = RedisLink(settings.redis_url, settings.prefix)
-        await redis.check()
-        services = Services(
-            cluster,
-            Partitioner(manifest),
-            jobs,
-            fetcher,
-            dispatcher,
-            settings.only_job,
-            redis=redis,
-            worker=self._name,
-            telemetry=telemetry,
-            plugins=plugins,
-            vault=vault_for(settings),
-            renderer=self._renderer,
-            crowd=Crowd(settings.render_tabs),
+        fetcher = new_fetcher(settings, plugins)
+        resources = WorkerResources(
+            settings, self._name, folder, cluster, Partitioner(manifest), jobs, fetcher, plugins, telemetry
         )
+        await resources.redis.check()
+        await asyncio.to_thread(resources.crash_guard.report_last_crash)
+        self._resources = resources
+
         group = self._app.group
-        self.owner = PartitionOwner(
-            cluster, folder, manifest.partitions, partial(Shard, services=services), group, self.die
-        )
+        new_pipeline = partial(PartitionPipeline, worker=resources)
+        self.owner = PartitionOwner(cluster, folder, manifest.partitions, new_pipeline, group, self.die)
         health.attach(self.owner, group, self._session_seconds())
-        gauges = Gauges(self.owner, dispatcher, InputLag(cluster, self.owner, group))
-        metrics = Metrics(telemetry.counts, gauges, health, redis, manifest.partitions)
+        gauges = Gauges(self.owner, resources.dispatcher, InputLag(cluster, self.owner, group))
+        metrics = Metrics(resources.metrics, gauges, health, resources.redis, manifest.partitions)
         dashboard = Dashboard(cluster, manifest, settings)
         address = serve_endpoints(settings.http, health, metrics=metrics.page, dashboard=dashboard)
         log.info("Joining %s on %s. Health checks are at %s", cluster.names.group, cluster.brokers, address)
@@ -161,15 +149,18 @@ class WorkerHost:
 
     async def _stop(self) -> None:
         log.info("Stopping: waiting up to %g s for open requests", DRAIN_SECONDS)
+        resources = self._resources
+        assert resources is not None
         self._committed = await self.owner.stop(DRAIN_SECONDS)
         await self._app.group.report(self.owner.positions())
         self.owner.close()
+        resources.crash_journal.clear()
         await self._app.group.leave()
         with contextlib.suppress(TimeoutError):  # the browser also ends when this process does
-            await asyncio.wait_for(self._renderer.aclose(), _BROWSER_SECONDS)
-        if tracer := self._telemetry.tracer:
+            await asyncio.wait_for(resources.renderer.aclose(), _BROWSER_SECONDS)
+        if resources.tracer:
             with contextlib.suppress(TimeoutError):  # a collector that is down must not hold up the stop
-                await asyncio.wait_for(asyncio.to_thread(tracer.close), _TRACES_SECONDS)
+                await asyncio.wait_for(asyncio.to_thread(resources.tracer.close), _TRACES_SECONDS)
         self._exit()
 
     def _exit(self) -> NoReturn:

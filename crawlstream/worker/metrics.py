@@ -18,6 +18,8 @@ Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 
 
 class Metrics(Collector):
+    """Turns a worker's counters and gauges into Prometheus's text format, whenever it is scraped."""
+
     def __init__(
         self, counts: WorkerCounters, gauges: Gauges, health: Health, redis: RedisLink, partitions: int
     ) -> None:
@@ -38,17 +40,21 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._counters()
         yield from self._histograms()
-        yield from self._levels()
+        yield from self._gauge_families()
 
     def _counters(self) -> Iterator[Metric]:
-        counts, counter = self._counts, CounterMetricFamily
+        counts = self._counts
+        counter = CounterMetricFamily
         tiers = {"recent": counts.recent_urls, "table": counts.known_urls, "new": counts.new_urls}
-        yield _by(counter, "responses", "Responses to requests of every kind.", "class", counts.responses)
-        yield _by(counter, "fetch_errors", "Fetches that gave no whole response.", "reason", counts.fetch_errors)
-        yield _one(counter, "body_bytes", "Bytes of bodies, after decompression.", counts.body_bytes)
-        yield _one(counter, "pages", "Records for the pages topic.", counts.pages)
-        yield _by(counter, "unfetched", "Records for the unfetched topic.", "reason", counts.unfetched)
-        yield _by(counter, "dedup", "URLs by the tier of dedup that knew them, or new.", "tier", tiers)
+        yield _labelled(counter, "responses", "Responses to requests of every kind.", "class", counts.responses)
+        yield _labelled(counter, "fetch_errors", "Fetches that gave no whole response.", "reason", counts.fetch_errors)
+        yield _plain(counter, "body_bytes", "Bytes of bodies, after decompression.", counts.body_bytes)
+        yield _plain(counter, "pages", "Records for the pages topic.", counts.pages)
+        yield _labelled(counter, "unfetched", "Records for the unfetched topic.", "reason", counts.unfetched)
+        yield _plain(
+            counter, "internal_errors", "Unforeseen exceptions, each of which cost a URL.", counts.internal_errors
+        )
+        yield _labelled(counter, "dedup", "URLs by the tier of dedup that knew them, or new.", "tier", tiers)
 
     def _histograms(self) -> Iterator[Metric]:
         counts = self._counts
@@ -57,28 +63,30 @@ class Metrics(Collector):
         yield _histogram("commit_seconds", "A transaction and its write to RocksDB.", counts.commit_seconds)
         yield _histogram("loop_lag_seconds", "How late the event loop ran a timer.", counts.loop_lag)
 
-    def _levels(self) -> Iterator[Metric]:
-        gauges, gauge = self._gauges, GaugeMetricFamily
-        owner, backlog = gauges.owner, gauges.backlog()
+    def _gauge_families(self) -> Iterator[Metric]:
+        gauges = self._gauges
+        gauge = GaugeMetricFamily
+        owner = gauges.owner
+        backlog = gauges.backlog()
         lag = {topic.rpartition(".")[2]: count for topic, count in gauges.lag.by_topic().items()}
-        yield _by(gauge, "frontier_urls", "URLs in the frontier.", "kind", gauges.frontier()._asdict())
-        yield _one(gauge, "fetchable_urls", "Queued URLs that may be fetched in the next minute.", backlog.fetchable)
-        yield _one(gauge, "open_breakers", "Origins with queued URLs that are down.", backlog.open_breakers)
-        yield _one(gauge, "open_requests", "Fetches under way.", gauges.dispatcher.open)
-        yield _by(gauge, "input_lag_records", "Offsets that are not read yet.", "input", lag)
-        yield _one(gauge, "recovery_remaining_records", "Changelog offsets still to restore.", owner.unrecovered())
-        yield _one(gauge, "partitions_owned", "Partitions that this worker runs or restores.", owner.owned())
-        yield _one(gauge, "partitions", "Partitions of the prefix.", self._partitions)
-        yield _one(gauge, "ready", "1 if /readyz says so.", self._health.unready(now()) is None)
+        yield _labelled(gauge, "frontier_urls", "URLs in the frontier.", "kind", gauges.frontier_sizes())
+        yield _plain(gauge, "fetchable_urls", "Queued URLs that may be fetched in the next minute.", backlog.fetchable)
+        yield _plain(gauge, "open_breakers", "Origins with queued URLs that are down.", backlog.open_breakers)
+        yield _plain(gauge, "open_requests", "Fetches under way.", gauges.dispatcher.open_requests)
+        yield _labelled(gauge, "input_lag_records", "Offsets that are not read yet.", "input", lag)
+        yield _plain(gauge, "recovery_remaining_records", "Changelog offsets still to restore.", owner.unrecovered())
+        yield _plain(gauge, "partitions_owned", "Partitions that this worker runs or restores.", owner.owned())
+        yield _plain(gauge, "partitions", "Partitions of the prefix.", self._partitions)
+        yield _plain(gauge, "ready", "1 if /readyz says so.", self._health.unready(now()) is None)
         if self._redis.configured:
-            yield _one(gauge, "redis_up", "0 from a failed call until Redis answers again.", self._redis.up)
+            yield _plain(gauge, "redis_up", "0 from a failed call until Redis answers again.", self._redis.up)
 
 
-def _one(kind: Family, name: str, text: str, value: float) -> Metric:
+def _plain(kind: Family, name: str, text: str, value: float) -> Metric:
     return kind(_PREFIX + name, text, value)
 
 
-def _by(kind: Family, name: str, text: str, label: str, values: Mapping[str, int]) -> Metric:
+def _labelled(kind: Family, name: str, text: str, label: str, values: Mapping[str, int]) -> Metric:
     family = kind(_PREFIX + name, text, labels=[label])
     for key, value in dict(values).items():
         family.add_metric([key], value)

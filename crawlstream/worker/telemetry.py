@@ -1,4 +1,4 @@
-"""Turns on what the settings ask for."""
+"""Opens the request log and the tracer, if the settings ask for them."""
 
 from collections.abc import Callable
 from typing import NoReturn
@@ -12,7 +12,7 @@ from crawlstream.schemas.settings import Settings
 
 def open_telemetry(settings: Settings, worker: str, die: Callable[[BaseException], NoReturn]) -> Telemetry:
     return Telemetry(
-        requests=RequestLog(settings.request_log, worker, die) if settings.request_log else None,
+        request_log=RequestLog(settings.request_log, worker, die) if settings.request_log else None,
         tracer=_tracer(settings.trace_sample, worker) if settings.trace_sample else None,
     )
 

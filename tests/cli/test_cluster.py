@@ -120,4 +120,4 @@ def test_the_stored_suffix_list_is_the_one_used(broker):
     manifest = json.loads(new_manifest(1)) | {"suffix_list": "test\nshops.test\n"}
     produce({"bootstrap.servers": broker.address}, cluster.names.manifest, [manifest])
     partitioner = Submitter(broker.address, cluster.names.prefix).partitioner
-    assert partitioner.of("http://www.a.shops.test")[0] == "a.shops.test"
+    assert partitioner.domain_of("http://www.a.shops.test") == "a.shops.test"

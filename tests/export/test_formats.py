@@ -10,7 +10,7 @@ import pytest
 
 from crawlstream.export.formats import check_output
 from crawlstream.export.parquet import SCHEMAS
-from crawlstream.export.rows import ROWS, DamageError, read_row
+from crawlstream.export.rows import ROWS, InvalidRecordError, read_row
 from crawlstream.schemas import records
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from tests.export.samples import ENDINGS, TIME, csv_rows, ids_in, record, warc_records, written
@@ -66,7 +66,7 @@ def test_an_empty_file_is_valid_and_a_full_disk_is_one_message(tmp_path, ending)
     ids=range(14),
 )
 def test_what_no_format_could_hold_counts_as_damaged(value):
-    with pytest.raises(DamageError):
+    with pytest.raises(InvalidRecordError):
         read_row("pages", value)
 
 

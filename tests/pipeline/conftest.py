@@ -58,7 +58,7 @@ class Pipeline:
         return until(lambda: self.tail.poll() or condition(), self.logs)
 
     def partition_of(self, site):
-        return self.submitter.partitioner.of(site.origin)[1]
+        return self.submitter.partitioner.partition_of(site.origin)
 
 
 @pytest.fixture(scope="package")

@@ -5,13 +5,15 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from crawlstream.agents.policies.breaker import Breaker
-from crawlstream.agents.policies.budget import PURSE, Purse
-from crawlstream.agents.policies.throttle import Strain
-from crawlstream.agents.stages import robots
-from crawlstream.agents.tables import hosts
-from crawlstream.agents.tables.disk_queue import TASK
+from crawlstream.agents.policies.breaker import BreakerRow
+from crawlstream.agents.policies.budget import PermitsRow
+from crawlstream.agents.policies.throttle import AutoThrottle
+from crawlstream.agents.tables import hosts, robots
+from crawlstream.agents.tables.counters import PERMITS_ROW
+from crawlstream.agents.tables.delay_queue import DelayQueue
+from crawlstream.agents.tables.disk_queue import TASK, SequenceNumbers
 from crawlstream.agents.tables.frontier import Frontier
+from crawlstream.agents.tables.hook_queue import HookQueue
 from crawlstream.agents.tables.seen import FETCHED, SEEN_ROW, Seen
 from crawlstream.schemas.control import BLOCK, ORDER, Block, Order
 from crawlstream.schemas.dedup import DedupRules
@@ -28,13 +30,13 @@ from crawlstream.streams.staged import StagedTable
 
 JOB = b"12345678"
 A_TASK = Task(JOB, "http://a.test/", 1, 2, "parent", "seed", b"{}", "a.test", 3, 4.0, 5, True, (b"hop",), 6, "subject")
-A_HISTORY = LastVisit(b"digest", 1.0, "etag", "modified")
+A_VISIT = LastVisit(b"digest", 1.0, "etag", "modified")
 REVISIT = {
     "trail": b"t",
     "weight": -1,
     "staleness": 2,
     "queued_at": 3.0,
-    "last_visit": A_HISTORY,
+    "last_visit": A_VISIT,
     "repeat": True,
     "is_source": True,
 }
@@ -88,22 +90,22 @@ ROWS = {
             True,
         ),
     ),
-    "purse": (PURSE, Purse(3, True)),
-    "robots": (robots._COPY_ROW, robots._Copy(1.0, b"body")),
-    "lookup": (robots._LOOKUP_ROW, robots._Lookup(1.0, "reason", "detail")),
-    "domain": (hosts._DOMAIN_ROW, hosts._DomainRow(1.0, 2.0)),
-    "stay": (hosts._STAY_ROW, hosts._StayRow(1, b"[]")),
-    "breaker": (hosts._BREAKER_ROW, Breaker("open", 5, 1.0, 2.0, 3.0)),
+    "purse": (PERMITS_ROW, PermitsRow(3, True)),
+    "robots": (robots.FILE_ROW, robots.RobotsFile(1.0, b"body")),
+    "lookup": (robots.REQUEST_ROW, robots.RobotsRequest(1.0, "reason", "detail")),
+    "domain": (hosts.DOMAIN_ROW, hosts.DomainRow(1.0, 2.0)),
+    "stay": (hosts.JOB_DOMAIN_ROW, hosts.JobDomainRow(1, b"[]")),
+    "breaker": (hosts.BREAKER_ROW, BreakerRow("open", 5, 1.0, 2.0, 3.0)),
     "owner": (partition._OWNER, partition._OwnerRow(True, 1.0, {"topic": ("id", 2)})),
-    "seen-settled": (SEEN_ROW, Seen(FETCHED, 2, "p", b"", None, True, 1.0, 200, A_HISTORY, 2.0, "detail", "a.test", 3)),
+    "seen-settled": (SEEN_ROW, Seen(FETCHED, 2, "p", b"", None, True, 1.0, 200, A_VISIT, 2.0, "detail", "a.test", 3)),
     "task-revisit": (TASK, replace(A_TASK, **REVISIT)),
     "retry": (BATCH, [Retry(JOB, "url", "seed", b"{}", 1, "parent", "reason", 503)]),
-    "domain-strain": (hosts._DOMAIN_ROW, hosts._DomainRow(1.0, 2.0, Strain(3.0, 0.5, 4.0, 5.0, 6, 7.0), False)),
+    "domain-strain": (hosts.DOMAIN_ROW, hosts.DomainRow(1.0, 2.0, AutoThrottle(3.0, 0.5, 4.0, 5.0, 6, 7.0), False)),
     "order": (ORDER, Order(JOB, "paused")),
     "block": (BLOCK, Block("a.test", 1.0, True)),
     "spec-domains": (SPEC, JobSpec("job", replace(PLAIN, **JUDGEMENT), scopes_noted=True)),
     "spec-data": (SPEC, JobSpec("job", replace(PLAIN, **DATA))),
-    "robots-withheld": (robots._COPY_ROW, robots._Copy(1.0, b"", True)),
+    "robots-withheld": (robots.FILE_ROW, robots.RobotsFile(1.0, b"", True)),
     "stamp": (store._STAMP, store._Stamp("id", 1, 2.0)),
 }
 STORED = dict(line.split() for line in Path(__file__).with_name("format-1.txt").read_text().splitlines())
@@ -123,19 +125,22 @@ def test_ids_and_dedup_keys_do_not_move():
 def test_the_keys_of_the_frontier():
     table = StagedTable(None, lambda: None)
     table.get = lambda key: None
-    frontier = Frontier(table)
-    frontier.on_waiting = lambda queue: None
-    frontier.push("http://a.test", A_TASK)
-    frontier.push_later(A_TASK, 1.0)
-    frontier.flush()
+    sequence = SequenceNumbers(table)
+    frontier = Frontier(table, sequence)
+    delayed = DelayQueue(table, sequence)
+    frontier.push("http://a.test", [A_TASK])
+    delayed.push_retry(A_TASK, 1.0)
+    for part in frontier, delayed, sequence:
+        part.flush()
     assert ",".join(sorted(key.hex() for key in table.freeze())) == STORED["frontier-keys"]
 
 
 def test_the_keys_of_tasks_that_wait_for_plugins():
     table = StagedTable(None, lambda: None)
     table.get = lambda key: None
-    frontier = Frontier(table)
-    frontier.on_unjudged = lambda job: None
-    frontier.push_unjudged([A_TASK])
-    frontier.flush()
+    sequence = SequenceNumbers(table)
+    hook_queue = HookQueue(table, sequence)
+    hook_queue.push([A_TASK])
+    hook_queue.flush()
+    sequence.flush()
     assert ",".join(sorted(key.hex() for key in table.freeze())) == STORED["unjudged-keys"]

@@ -18,7 +18,7 @@ def tenants(dns, site, partitioner, partitions):
     """Origins that all lead to this site, each a new domain, one for each of these partition numbers."""
     origins = []
     for wanted in partitions:
-        while partitioner.of(origin := f"http://{(host := new_name('d') + '.test')}:{site.port}")[1] != wanted:
+        while partitioner.partition_of(origin := f"http://{(host := new_name('d') + '.test')}:{site.port}") != wanted:
             pass
         dns.add(host, site.address)
         origins.append(origin)

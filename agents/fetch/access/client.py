@@ -1,179 +1,224 @@
-"""Makes a request as its job's options say, and keeps secrets out of what comes back."""
+"""Sends a job's requests: adds its headers, credentials and proxies, and keeps secrets out of what comes back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import NamedTuple, Protocol
 
-from crawlstream.agents.fetch.access.redact import scrub, scrubbed
+from crawlstream.agents.fetch.access.redact import redact_response, redact_text
 from crawlstream.agents.fetch.access.secrets import SecretStore
-from crawlstream.agents.fetch.access.site_options import Credentials, Style
-from crawlstream.agents.fetch.fetcher import Fetcher, FetchOptions, Gate
-from crawlstream.agents.jobs.job import Job
-from crawlstream.schemas import http
-from crawlstream.schemas.access import CRAWLER_ID, split_secret
-from crawlstream.schemas.http import FetchError, Response
+from crawlstream.agents.fetch.access.site_options import NO_CREDENTIALS, Credentials, SiteOptions, Sites
+from crawlstream.agents.fetch.gate import Gate
+from crawlstream.agents.fetch.options import FetchOptions
+from crawlstream.schemas.access import CRAWLER_ID, Pairs, split_secret
+from crawlstream.schemas.headers import RENDERED
+from crawlstream.schemas.http import FetchError, Request, Response
 from crawlstream.schemas.manifest import Partitioner
-from crawlstream.schemas.messages import ROBOTS
 from crawlstream.schemas.proxies import ProxyAddress
 from crawlstream.schemas.secrets import PREFIX, SecretError
 from crawlstream.schemas.urls import host_of, hostname_of, origin_of, seed_url
 
-_NO_CREDENTIALS = Credentials()
 _DEFAULT_AGENT = re.compile(r"crawlstream/\S+")  # of any release
 
 
-@dataclass(slots=True, repr=False)
-class Request:
-    url: str
-    kind: int
+class FetcherLike(Protocol):
+    """What makes the requests: a Fetcher, or in tests a fake web."""
+
+    capacity: int  # how many may be open at once
+
+    async def address_of(self, origin: str, timeout: float) -> str: ...
+
+    async def fetch(self, request: Request, options: FetchOptions, gate: Gate) -> Response: ...
+
+
+class PreparedRequest(NamedTuple):
+    """A request as it is sent, with its secrets filled in."""
+
+    request: Request
     options: FetchOptions
-    headers: dict[str, str] = field(default_factory=dict)  # values are Latin-1, as on the wire
+    secrets: tuple[str, ...] = ()
+    secret_cookies: tuple[str, ...] = ()  # their names
+    plain_cookies: str = ""  # the job's other cookies, which a page's scripts may read
+
+    def __repr__(self) -> str:
+        return repr(self.request)
+
+
+@dataclass(repr=False)
+class _FilledCredentials:
+    """Credentials with the values of their secrets, as they go on the wire."""
+
+    headers: dict[str, str] = field(default_factory=dict)
     cookies: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     secret_cookies: list[str] = field(default_factory=list)
 
-    @property
-    def plain_cookies(self) -> str:
-        return "; ".join(f"{name}={text}" for name, text in self.cookies.items() if name not in self.secret_cookies)
 
+class SiteClient:
+    """A worker has one, around its Fetcher. The download stage and the browser's requests both go through it."""
 
-class Sender:
-    def __init__(self, fetcher: Fetcher, vault: SecretStore, partitioner: Partitioner) -> None:
+    def __init__(self, fetcher: FetcherLike, secrets: SecretStore, partitioner: Partitioner) -> None:
         self._fetcher = fetcher
-        self._vault = vault
+        self._secrets = secrets
         self._partitioner = partitioner
 
-    def style(self, job: Job, url: str) -> Style | None:
-        return job.styles.of(hostname_of(url), self.domain_of(url)) if job.styles else None
-
-    def robots_tokens(self, job: Job, url: str) -> str:
-        return style.tokens if (style := self.style(job, url)) else job.token
-
     def domain_of(self, url: str) -> str:
-        return self._partitioner.of(origin_of(url))[0]
+        return self._partitioner.domain_of(origin_of(url))
 
-    def prepare(self, job: Job, url: str, kind: int, seed: str, page: str | None = None) -> Request:
-        """`page` is the one whose script asks. It gets no credentials of another domain. Raises FetchError."""
-        request = Request(url, kind, job.fetch_options[kind])
-        if (style := self.style(job, url)) is None:
-            return request
-        foreign = page is not None and self.domain_of(page) != self.domain_of(url)
-        try:
-            request.headers = {name: _on_wire(text) for name, text in style.headers}
-            if style.crawler_id:
-                request.headers = merge_headers(request.headers, {CRAWLER_ID: style.crawler_id})
-            self._add(request, _NO_CREDENTIALS if foreign else self._credentials(job, style, url, seed))
-            proxies = self._proxies(style)
-        except SecretError as error:
-            raise FetchError("setup_error", str(error), False) from None
-        # A browser's handshake under our own name would be refused all the same.
-        profiled = style.tls_profile and url.startswith("https:") and _DEFAULT_AGENT.fullmatch(job.options.user_agent)
-        own = "" if profiled else job.options.user_agent
-        request.options = replace(
-            request.options,
-            user_agent=style.user_agent_for(page or url) or own,
-            http2=style.http2,
-            proxies=proxies,
-            tls_profile=style.tls_profile,
-        )
-        return request
+    def site_options(self, sites: Sites, url: str) -> SiteOptions:
+        return sites.options_for(hostname_of(url), self.domain_of(url))
 
-    async def send(
+    async def address_of(self, origin: str, timeout: float) -> str:
+        return await self._fetcher.address_of(origin, timeout)
+
+    def prepare(
         self,
         request: Request,
-        gate: Gate,
+        options: FetchOptions,
+        sites: Sites | None,
+        seed: str,
         cookie: str | None = None,
-        headers: Mapping[str, str] | None = None,
-        *,
-        method: str = "GET",
-        body: bytes = b"",
-    ) -> Response:
-        """As `Fetcher.fetch`. The job's own cookies and headers take the place of others by their names."""
-        secrets = tuple(request.secrets)
-        cookie = merge_cookies(cookie, "; ".join(f"{name}={text}" for name, text in request.cookies.items()))
-        headers = merge_headers(headers or {}, request.headers)
-        try:
-            fetched = await self._fetcher.fetch(
-                http.Request(request.url, method, with_cookie(cookie, headers), body), request.options, gate
-            )
-        except FetchError as error:
-            if not secrets:
-                raise
-            if error.partial:
-                scrub(error.partial, secrets, request.secret_cookies, robots=request.kind == ROBOTS)
-            raise FetchError(error.reason, scrubbed(error.detail, secrets), error.retryable, error.partial) from None
-        if secrets:
-            scrub(fetched, secrets, request.secret_cookies, robots=request.kind == ROBOTS)
-        return fetched
+        page: str | None = None,
+    ) -> PreparedRequest:
+        """Adds the job's options for the site, which win over `cookie` and the request's headers. Raises FetchError.
 
-    def _credentials(self, job: Job, style: Style, url: str, seed: str) -> Credentials:
-        if style.at_home == _NO_CREDENTIALS or (start := _start_of(seed)) is None:
-            return style.abroad
-        if url.startswith("http:") and start.startswith("https:"):
-            return _NO_CREDENTIALS
-        if self.domain_of(start) != self.domain_of(url):
-            return style.abroad
-        home = host_of(start).removeprefix("www.")
-        return (
-            style.at_home if job.options.scope == "domain" or f".{host_of(url)}".endswith(f".{home}") else style.abroad
+        `page` is the one whose script asks, if one does. It gets no credentials of another domain.
+        """
+        if sites is None:
+            return PreparedRequest(_with_headers(request, cookie, request.headers) if cookie else request, options)
+        url = request.url
+        site = self.site_options(sites, url)
+        try:
+            credentials = self._fill(self._credentials_for(url, site, sites.scope, seed, page))
+            proxies = self._proxies(site)
+        except SecretError as error:
+            raise FetchError("setup_error", str(error), False) from None
+
+        own_headers = [(name, _on_wire(value)) for name, value in site.headers]
+        if page is not None:  # the job's Accept is meant for pages
+            own_headers = [header for header in own_headers if header[0].lower() != "accept"]
+        headers = _merge_headers(request.headers, own_headers)
+        if site.crawler_id:
+            headers = _merge_headers(headers, [(CRAWLER_ID, site.crawler_id)])
+        headers = _merge_headers(headers, credentials.headers.items())
+        cookie = merge_cookies(cookie, _cookie_header(credentials.cookies.items()))
+
+        # A browser's handshake under our own name would be refused all the same, so the profile's name is sent.
+        as_browser = site.tls_profile and url.startswith("https:") and _DEFAULT_AGENT.fullmatch(options.user_agent)
+        user_agent = site.user_agent_for(page or url) or ("" if as_browser else options.user_agent)
+        plain_cookies = [each for each in credentials.cookies.items() if each[0] not in credentials.secret_cookies]
+        return PreparedRequest(
+            _with_headers(request, cookie, headers),
+            replace(options, user_agent=user_agent, http2=site.http2, proxies=proxies, tls_profile=site.tls_profile),
+            tuple(credentials.secrets),
+            tuple(credentials.secret_cookies),
+            _cookie_header(plain_cookies),
         )
 
-    def _add(self, request: Request, credentials: Credentials) -> None:
-        headers = {name: self._filled(request, text) for name, text in credentials.headers}
+    async def send(self, prepared: PreparedRequest, gate: Gate, *, is_robots: bool = False) -> Response:
+        """The caller releases the response. Raises FetchError, or what `gate` raises."""
+        try:
+            response = await self._fetcher.fetch(prepared.request, prepared.options, gate)
+        except FetchError as error:
+            partial = error.partial and _cleaned(error.partial, prepared, is_robots)
+            detail = redact_text(error.detail, prepared.secrets)
+            raise FetchError(error.reason, detail, error.retryable, partial) from None
+        return _cleaned(response, prepared, is_robots)
+
+    def _credentials_for(self, url: str, site: SiteOptions, scope: str, seed: str, page: str | None) -> Credentials:
+        """The job's own credentials go only to its seed's site, and never from https down to http."""
+        if page is not None and self.domain_of(page) != self.domain_of(url):
+            return NO_CREDENTIALS
+        start = None if site.seed_credentials == NO_CREDENTIALS else _url_of_seed(seed)
+        if start is None:
+            return site.table_credentials
+        if url.startswith("http:") and start.startswith("https:"):
+            return NO_CREDENTIALS
+        if self.domain_of(start) != self.domain_of(url):
+            return site.table_credentials
+        seed_host = host_of(start).removeprefix("www.")
+        if scope == "domain" or f".{host_of(url)}".endswith(f".{seed_host}"):
+            return site.seed_credentials
+        return site.table_credentials
+
+    def _fill(self, credentials: Credentials) -> _FilledCredentials:
+        filled = _FilledCredentials()
+
+        def value_of(stored: str) -> str:
+            plain_start, name = split_secret(stored)
+            if name is None:
+                return _on_wire(stored)
+            secret = self._secrets.line(name)
+            filled.secrets += [secret, secret.rpartition(" ")[2]]  # a server may repeat a token without its scheme
+            return _on_wire(plain_start + secret)
+
+        filled.headers = {name: value_of(stored) for name, stored in credentials.headers}
         if credentials.basic_auth:
-            request.secrets += (login := self._vault.login(credentials.basic_auth.removeprefix(PREFIX)))
-            headers["Authorization"] = f"Basic {login[1]}"
+            login, encoded = self._secrets.login(credentials.basic_auth.removeprefix(PREFIX))
+            filled.secrets += [login, encoded]
+            filled.headers["Authorization"] = f"Basic {encoded}"
         elif credentials.bearer_auth:
-            request.secrets.append(token := self._vault.line(credentials.bearer_auth.removeprefix(PREFIX)))
-            headers["Authorization"] = _on_wire(token if token.lower().startswith("bearer ") else f"Bearer {token}")
-            request.secrets.append(token.rpartition(" ")[2])
-        request.headers = merge_headers(request.headers, headers)
-        for name, text in credentials.cookies:
-            request.cookies[name] = self._filled(request, text)
-            if split_secret(text)[1] is not None:
-                request.secret_cookies.append(name)
+            token = self._secrets.line(credentials.bearer_auth.removeprefix(PREFIX))
+            filled.secrets += [token, token.rpartition(" ")[2]]
+            has_scheme = token.lower().startswith("bearer ")
+            filled.headers["Authorization"] = _on_wire(token if has_scheme else f"Bearer {token}")
+        for name, stored in credentials.cookies:
+            filled.cookies[name] = value_of(stored)
+            if split_secret(stored)[1] is not None:
+                filled.secret_cookies.append(name)
+        return filled
 
-    def _filled(self, request: Request, text: str) -> str:
-        start, name = split_secret(text)
-        if name is None:
-            return _on_wire(text)
-        secret = self._vault.line(name)
-        request.secrets += secret, secret.rpartition(" ")[2]  # a server may repeat a token without its scheme
-        return _on_wire(start + secret)
-
-    def _proxies(self, style: Style) -> tuple[ProxyAddress, ...]:
-        chosen = [proxy for proxy in style.proxies if style.proxy_region in (None, proxy.region)]
-        if style.proxy_region and not chosen:
-            raise FetchError("setup_error", f"the job has no proxy in the region {style.proxy_region}", False)
-        return tuple(dict.fromkeys(address for proxy in chosen for address in self._vault.proxies(proxy)))
-
-
-def with_cookie(cookie: str | None, headers: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
-    """A request's headers, with the Cookie header first."""
-    others = tuple(headers.items()) if headers else ()
-    return (("Cookie", cookie), *others) if cookie else others
-
-
-def merge_headers(first: Mapping[str, str], second: Mapping[str, str]) -> dict[str, str]:
-    names = {name.lower() for name in second}
-    return {name: text for name, text in first.items() if name.lower() not in names} | dict(second)
+    def _proxies(self, site: SiteOptions) -> tuple[ProxyAddress, ...]:
+        chosen = [proxy for proxy in site.proxies if site.proxy_region in (None, proxy.region)]
+        if site.proxy_region and not chosen:
+            raise FetchError("setup_error", f"the job has no proxy in the region {site.proxy_region}", False)
+        return tuple(dict.fromkeys(address for proxy in chosen for address in self._secrets.proxies(proxy)))
 
 
 def merge_cookies(first: str | None, second: str | None) -> str | None:
     """Two Cookie headers as one. A name in the second hides that name in the first."""
-    if not (first and second):
+    if not first or not second:
         return first or second or None
-    names = {pair.partition("=")[0] for pair in second.split("; ")}
-    return "; ".join([*(pair for pair in first.split("; ") if pair.partition("=")[0] not in names), second])
+    hidden = {pair.partition("=")[0] for pair in second.split("; ")}
+    kept = [pair for pair in first.split("; ") if pair.partition("=")[0] not in hidden]
+    return "; ".join([*kept, second])
+
+
+def _cleaned(response: Response, prepared: PreparedRequest, is_robots: bool) -> Response:
+    """Without the request's secrets, and without the header by which a site could pass for rendered."""
+    if RENDERED in response.headers:
+        headers = {name: value for name, value in response.headers.items() if name != RENDERED}
+        response = replace(response, headers=headers)
+    if prepared.secrets:
+        response = redact_response(response, prepared.secrets, prepared.secret_cookies, is_robots=is_robots)
+    return response
+
+
+def _with_headers(request: Request, cookie: str | None, headers: Pairs) -> Request:
+    if cookie:
+        headers = (("Cookie", cookie), *headers)
+    return Request(request.url, request.method, headers, request.body)
+
+
+def _merge_headers(first: Pairs, second: Iterable[tuple[str, str]]) -> Pairs:
+    """A name in the second hides that name in the first."""
+    added = dict(second)
+    hidden = {name.lower() for name in added}
+    return (*(header for header in first if header[0].lower() not in hidden), *added.items())
+
+
+def _cookie_header(cookies: Iterable[tuple[str, str]]) -> str:
+    return "; ".join(f"{name}={value}" for name, value in cookies)
 
 
 def _on_wire(text: str) -> str:
+    """Its UTF-8 bytes, as the Latin-1 text that a Request's header holds."""
     return text.encode(errors="surrogateescape").decode("latin-1")
 
 
 @lru_cache(maxsize=1024)
-def _start_of(seed: str) -> str | None:
+def _url_of_seed(seed: str) -> str | None:
     try:
         return seed_url(seed)
     except ValueError:

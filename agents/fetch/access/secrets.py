@@ -14,7 +14,7 @@ _MOST_KEPT = 1000
 
 
 class SecretStore:
-    """Its methods raise SecretError."""
+    """Reads secrets by name from variables and the --secrets folder, for SiteClient. Its methods raise SecretError."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self._folder = folder
@@ -23,28 +23,32 @@ class SecretStore:
 
     def line(self, name: str) -> str:
         """For a header or a cookie."""
-        if CONTROL.search(text := self._text(name)):
+        text = self._text(name)
+        if CONTROL.search(text):
             raise SecretError(f"the secret {name} must be one line")
         return text
 
     def login(self, name: str) -> tuple[str, str]:
         """`user:password`, and the same as basic authentication sends it."""
-        if ":" not in (text := self.line(name)):
+        text = self.line(name)
+        if ":" not in text:
             raise SecretError(f"the secret {name} must be user:password")
         return text, b64encode(text.encode(errors="surrogateescape")).decode()
 
     def proxies(self, proxy: Proxy) -> tuple[ProxyAddress, ...]:
+        """A proxy that the operator put in a secret is trusted, and a secret may hold several."""
         name = proxy.url.removeprefix(PREFIX)
         trusted = name != proxy.url
-        key = self._text(name) if trusted else proxy.url, trusted
-        if key not in self._proxies:
+        text = self._text(name) if trusted else proxy.url
+        if (text, trusted) not in self._proxies:
             if len(self._proxies) >= _MOST_KEPT:
                 self._proxies.clear()
             try:
-                self._proxies[key] = tuple(proxy_address(url, trusted=trusted) for url in _urls(key[0]))
+                self._proxies[text, trusted] = tuple(proxy_address(url, trusted=trusted) for url in _urls(text))
             except ValueError as error:
-                raise SecretError(f"each proxy {f'in the secret {name} ' if trusted else ''}{error}") from None
-        return self._proxies[key]
+                where = f"in the secret {name} " if trusted else ""
+                raise SecretError(f"each proxy {where}{error}") from None
+        return self._proxies[text, trusted]
 
     def _text(self, name: str) -> str:
         text, until = self._texts.get(name, ("", 0.0))
@@ -57,4 +61,5 @@ class SecretStore:
 def _urls(text: str) -> list[str]:
     """One to a line, or with commas between them. A comma may also stand in a password."""
     lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
-    return [url.rstrip(",") for line in lines for url in re.split(r"\s+|,(?=\w+://)", line) if url.rstrip(",")] or [""]
+    words = [word.rstrip(",") for line in lines for word in re.split(r"\s+|,(?=\w+://)", line)]
+    return [word for word in words if word] or [""]

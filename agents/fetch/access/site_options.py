@@ -1,4 +1,4 @@
-"""A job's options for one host: its own, under those of the host's domain tables."""
+"""How a job asks one host: the job's own options, overlaid with those of the host's `[domains]` tables."""
 
 import zlib
 from typing import Any
@@ -12,8 +12,8 @@ from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.overrides import ACCESS_FIELDS, DomainOptions
 from crawlstream.schemas.proxies import Proxy
 
-_PLAIN = JobOptions()
-_AUTH = ("basic_auth", "bearer_auth")
+_DEFAULTS = JobOptions()
+_AUTH_OPTIONS = ("basic_auth", "bearer_auth")
 
 
 class Credentials(msgspec.Struct, frozen=True):
@@ -25,7 +25,12 @@ class Credentials(msgspec.Struct, frozen=True):
     bearer_auth: str | None = None
 
 
-class Style(msgspec.Struct, frozen=True):
+NO_CREDENTIALS = Credentials()
+
+
+class SiteOptions(msgspec.Struct, frozen=True):
+    """The options that hold for one host. Secrets are still `secret:NAME` here."""
+
     headers: Pairs
     user_agents: tuple[str, ...]
     crawler_id: str | None
@@ -35,21 +40,27 @@ class Style(msgspec.Struct, frozen=True):
     tls_profile: str | None
     render: str
     render_wait: str | None
-    at_home: Credentials  # for the site of a URL's seed
-    abroad: Credentials = Credentials()  # only those that a domain table names
-    tokens: str = ""  # every name under which robots.txt must allow a URL, with spaces between
+    seed_credentials: Credentials  # sent if the host is the site of the URL's seed
+    table_credentials: Credentials = NO_CREDENTIALS  # sent otherwise: only those that a domain table names
+    robots_tokens: str = ""  # every name under which robots.txt must allow a URL, with spaces between
 
     def user_agent_for(self, url: str) -> str | None:
-        """The same on every try and visit."""
-        return self.user_agents[zlib.crc32(url.encode()) % len(self.user_agents)] if self.user_agents else None
+        """One of --user-agents, which is the same on every try and visit."""
+        if not self.user_agents:
+            return None
+        return self.user_agents[zlib.crc32(url.encode()) % len(self.user_agents)]
 
 
-class Styles:
+class Sites:
+    """The SiteOptions of one job, for any host. A Job has one only if it sets such an option."""
+
     def __init__(self, options: JobOptions) -> None:
+        self.scope = options.scope
         self._token = product_token(options.user_agent)
-        self._tables = {own.name: own for own in options.domains if _says_how(own)}
-        self._usual = Style(
-            tuple(pair for pair in options.headers if not _is_secret(pair)),
+        self._tables = {table.name: table for table in options.domains if _sets_access(table)}
+        secret_headers = tuple(header for header in options.headers if _is_secret(header))
+        self._of_job = SiteOptions(
+            tuple(header for header in options.headers if not _is_secret(header)),
             options.user_agents,
             options.crawler_id,
             options.http2,
@@ -58,18 +69,17 @@ class Styles:
             options.tls_profile,
             options.render,
             options.render_wait,
-            Credentials(
-                tuple(filter(_is_secret, options.headers)), options.cookies, options.basic_auth, options.bearer_auth
-            ),
+            Credentials(secret_headers, options.cookies, options.basic_auth, options.bearer_auth),
         )
-        self._known: dict[tuple[str, ...], Style] = {}
+        self._by_tables: dict[tuple[str, ...], SiteOptions] = {}
 
     @classmethod
-    def needed_by(cls, options: JobOptions) -> "Styles | None":
-        own = any(getattr(options, name) != getattr(_PLAIN, name) for name in ACCESS_FIELDS)
-        return cls(options) if own or any(map(_says_how, options.domains)) else None
+    def of_job(cls, options: JobOptions) -> "Sites | None":
+        """None for a job that asks every site in the plain way."""
+        sets_own = any(getattr(options, name) != getattr(_DEFAULTS, name) for name in ACCESS_FIELDS)
+        return cls(options) if sets_own or any(map(_sets_access, options.domains)) else None
 
-    def of(self, hostname: str, domain: str) -> Style:
+    def options_for(self, hostname: str, domain: str) -> SiteOptions:
         """A table covers its name and the subdomains of it, and the longer name has the last word."""
         names: tuple[str, ...] = ()
         name = hostname.rstrip(".") if self._tables else ""
@@ -77,55 +87,64 @@ class Styles:
             if name in self._tables:
                 names = (name, *names)
             name = name.partition(".")[2]
-        if (style := self._known.get(names)) is None:
-            style = self._usual
+        if names not in self._by_tables:
+            site = self._of_job
             for name in names:
-                style = _under(style, self._tables[name])
-            tokens = dict.fromkeys((self._token, *map(product_token, style.user_agents)))
-            style = self._known[names] = replace(style, tokens=" ".join(tokens))
-        return style
+                site = _overlay(site, self._tables[name])
+            tokens = dict.fromkeys((self._token, *map(product_token, site.user_agents)))
+            self._by_tables[names] = replace(site, robots_tokens=" ".join(tokens))
+        return self._by_tables[names]
 
 
-def _says_how(table: DomainOptions) -> bool:
+def _sets_access(table: DomainOptions) -> bool:
     return any(getattr(table, name) is not None for name in ACCESS_FIELDS)
 
 
-def _is_secret(pair: tuple[str, str]) -> bool:
-    return split_secret(pair[1])[1] is not None
+def _is_secret(header: tuple[str, str]) -> bool:
+    return split_secret(header[1])[1] is not None
 
 
-def _under(style: Style, table: DomainOptions) -> Style:
-    changes: dict[str, Any] = {
-        name: None if value == "" else value
-        for name in ACCESS_FIELDS
-        if name not in Credentials.__struct_fields__ and (value := getattr(table, name)) is not None
-    }
+def _overlay(site: SiteOptions, table: DomainOptions) -> SiteOptions:
+    """In a table, None leaves an option as it is, and an empty value takes it away."""
+    changes: dict[str, Any] = {}
+    for name in ACCESS_FIELDS:
+        value = getattr(table, name)
+        if value is not None and name not in Credentials.__struct_fields__:
+            changes[name] = None if value == "" else value
     if table.proxies is not None and table.proxy_region is None:
         changes["proxy_region"] = None
     return replace(
-        style,
-        headers=_headers_under(style.headers, table, secret=False),
-        at_home=_credentials_under(style.at_home, table),
-        abroad=_credentials_under(style.abroad, table),
+        site,
+        headers=_overlay_headers(site.headers, table, secret=False),
+        seed_credentials=_overlay_credentials(site.seed_credentials, table),
+        table_credentials=_overlay_credentials(site.table_credentials, table),
         **changes,
     )
 
 
-def _headers_under(headers: Pairs, table: DomainOptions, *, secret: bool) -> Pairs:
+def _overlay_headers(headers: Pairs, table: DomainOptions, *, secret: bool) -> Pairs:
+    """Adds the table's secret headers, or else its plain ones. Either kind hides an earlier header of its name."""
+    if table.headers is None:
+        return headers
     if not table.headers:
-        return headers if table.headers is None else ()
-    names = {name.lower() for name, _ in table.headers}
-    own = (pair for pair in table.headers if _is_secret(pair) == secret)
-    return (*(pair for pair in headers if pair[0].lower() not in names), *own)
+        return ()
+    hidden = {name.lower() for name, _ in table.headers}
+    kept = [header for header in headers if header[0].lower() not in hidden]
+    added = [header for header in table.headers if _is_secret(header) == secret]
+    return (*kept, *added)
 
 
-def _credentials_under(credentials: Credentials, table: DomainOptions) -> Credentials:
-    headers, cookies = credentials.headers, credentials.cookies
+def _overlay_credentials(credentials: Credentials, table: DomainOptions) -> Credentials:
+    cookies = credentials.cookies
     if table.cookies is not None:
         cookies = tuple(dict((*cookies, *table.cookies)).items()) if table.cookies else ()
-    auth = {name: getattr(credentials, name) for name in _AUTH}
+    headers = credentials.headers
+    auth = {name: getattr(credentials, name) for name in _AUTH_OPTIONS}
     # All three make the Authorization header, so a table's takes the place of whichever came before.
     if table.basic_auth or table.bearer_auth or any(name.lower() == "authorization" for name, _ in table.headers or ()):
-        auth, headers = dict.fromkeys(_AUTH), tuple(pair for pair in headers if pair[0].lower() != "authorization")
-    auth |= {name: value or None for name in _AUTH if (value := getattr(table, name)) is not None}
-    return Credentials(_headers_under(headers, table, secret=True), cookies, **auth)
+        auth = dict.fromkeys(_AUTH_OPTIONS)
+        headers = tuple(header for header in headers if header[0].lower() != "authorization")
+    for name in _AUTH_OPTIONS:
+        if getattr(table, name) is not None:
+            auth[name] = getattr(table, name) or None
+    return Credentials(_overlay_headers(headers, table, secret=True), cookies, **auth)

@@ -30,12 +30,12 @@ class Extractor:
         self._patterns = UrlPatterns([rule.urls for _, rule in self._rules])
         self._encoded: dict[int, tuple[str, bytes]] = {}
 
-    def warm(self) -> None:
+    def start_process(self) -> None:
         """Starts a process now, for a caller that is about to wait for its first page."""
         with suppress(OSError):
             processes.start()
 
-    def wants(self, url: str) -> bool:
+    def may_apply(self, url: str) -> bool:
         """Whether a rule may apply. It is quick enough for the event loop."""
         return self._patterns.may_match(url)
 

@@ -1,15 +1,14 @@
 """Which request gets which of a job's options, and how those are read."""
 
-import asyncio
+from types import SimpleNamespace
 
 import pytest
 
-from crawlstream.agents.fetch.access.client import Sender
-from crawlstream.agents.fetch.access.redact import scrub
+from crawlstream.agents.fetch.access.client import SiteClient
+from crawlstream.agents.fetch.access.redact import redact_response
 from crawlstream.agents.fetch.access.secrets import SecretStore
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.robots.rules import Rules, parse_robots
-from crawlstream.agents.stages.render import Passage, Rendering, Surroundings
+from crawlstream.agents.parse.robots.rules import parse_robots
 from crawlstream.cli.flags import job_of
 from crawlstream.jobs.definition import choose_name
 from crawlstream.jobs.seeds import SeedSummary
@@ -22,7 +21,7 @@ from crawlstream.schemas.messages import PAGE
 from crawlstream.schemas.options import JobOptions, check_options, check_together
 from crawlstream.schemas.secrets import SecretError, read_secret
 
-PLACEMENT = Partitioner(Manifest(1, 1, "", "", "", bundled_suffix_list()))
+PARTITIONER = Partitioner(Manifest(1, 1, "", "", "", bundled_suffix_list()))
 SECRETS = {"a": "first-token", "b": "second-token", "login": "Aladdin:open sesame", "two": "one\ntwo", "blank": "\n"}
 SECRETS["paid"] = "# ours\nhttp://u:p%40ss@p1.test:8000\r\nsocks5://p2.test, http://u:a,b@p3.test:1\n"
 
@@ -34,7 +33,11 @@ def prepare(tmp_path):
 
     def run(url, seed="https://shop.com/", page=None, **options):
         job = Job(JobSpec("job", check_together(JobOptions(**check_options(options)))))
-        return Sender(None, SecretStore(tmp_path), PLACEMENT).prepare(job, url, PAGE, seed, page)
+        client = SiteClient(None, SecretStore(tmp_path), PARTITIONER)
+        prepared = client.prepare(Request(url), job.fetch_options[PAGE], job.sites, seed, page=page)
+        headers = dict(prepared.request.headers)
+        cookies = dict(pair.split("=") for pair in headers.pop("Cookie", "").split("; ") if pair)
+        return SimpleNamespace(headers=headers, cookies=cookies, options=prepared.options)
 
     return run
 
@@ -202,45 +205,32 @@ def test_a_derived_name_is_that_of_earlier_releases():
         "a\\u002Fb%2520c\\x26d+\\u00E9\\u003c",
     ],
 )
-def test_a_secret_is_scrubbed_in_each_form(form):
-    fetched = Response(200, {"x": form.encode().decode("latin-1")}, [f"k={form}", "s=new", "other=1"], f"/?{form}")
-    fetched.body = f"[{form}] short".encode()
-    scrub(fetched, ("a/b c&d+é<", "short"), ["s"])
-    assert (fetched.body, fetched.headers, fetched.location) == (b"[REDACTED] short", {"x": "REDACTED"}, "/?REDACTED")
-    assert fetched.set_cookies == ["other=1"]
+def test_a_secret_is_redacted_in_each_form(form):
+    response = Response(200, {"x": form.encode().decode("latin-1")}, [f"k={form}", "s=new", "other=1"], f"/?{form}")
+    response.body = f"[{form}] short".encode()
+    response = redact_response(response, ("a/b c&d+é<", "short"), ["s"])
+    assert (response.body, response.headers, response.location) == (
+        b"[REDACTED] short",
+        {"x": "REDACTED"},
+        "/?REDACTED",
+    )
+    assert response.set_cookies == ["other=1"]
 
 
 def test_a_near_miss_of_a_long_secret_is_left():
-    scrub(fetched := Response(200, {}, body=b"a-" * 60 + b"y"), ("a-" * 60 + "x",))
-    assert fetched.body == b"a-" * 60 + b"y"
+    response = redact_response(Response(200, {}, body=b"a-" * 60 + b"y"), ("a-" * 60 + "x",))
+    assert response.body == b"a-" * 60 + b"y"
 
 
 def test_the_start_of_a_secret_at_the_end_of_a_cut_body_goes_too():
-    scrub(fetched := Response(200, {}, body=b"key=first-tok", cut=True), ("first-token",))
-    assert fetched.body == b"key="
+    response = redact_response(Response(200, {}, body=b"key=first-tok", cut=True), ("first-token",))
+    assert response.body == b"key="
 
 
 def test_a_rule_of_robots_txt_that_names_a_secret_still_forbids():
-    fetched = Response(200, {}, body=b"# acmecorp\nUser-agent: *\nDisallow: /acmecorp/x\nAllow: /acmecorp/xy")
-    scrub(fetched, ("acmecorp",), robots=True)
-    assert b"acmecorp" not in fetched.body
-    assert parse_robots(fetched.body, "bot").refusal("/acmecorp/x") and parse_robots(fetched.body, "bot").refusal(
+    response = Response(200, {}, body=b"# acmecorp\nUser-agent: *\nDisallow: /acmecorp/x\nAllow: /acmecorp/xy")
+    response = redact_response(response, ("acmecorp",), is_robots=True)
+    assert b"acmecorp" not in response.body
+    assert parse_robots(response.body, "bot").refusal("/acmecorp/x") and parse_robots(response.body, "bot").refusal(
         "/a/xy"
     )
-
-
-def test_a_fault_of_ours_in_a_request_of_the_browser_is_that_requests_failure():
-    class Asking:
-        async def render(self, url, fetched, terms, load):
-            with pytest.raises(FetchError, match="could not be read: AttributeError"):
-                await load(Request(url + "data"))
-            return Response(200, {}, body=b"went on")
-
-    job, sender = (
-        Job(JobSpec("job", JobOptions(render="always"))),
-        Sender(None, SecretStore(), PLACEMENT),
-    )  # it has no fetcher
-    around = Surroundings(Rules(), lambda url: None, None, lambda request: Passage())
-    request, fetched = sender.prepare(job, "https://shop.com/", PAGE, ""), Response(200, {})
-    fetched = asyncio.run(Rendering(Asking(), sender, None).render(job, request, "", fetched, around))
-    assert fetched.body == b"went on"

@@ -5,9 +5,11 @@ import random
 
 import pytest
 
-from crawlstream.agents.policies.aging import Aging
-from crawlstream.agents.tables.frontier import Frontier
-from crawlstream.schemas.messages import Task
+from crawlstream.agents.tables.aging import Aging
+from crawlstream.agents.tables.delay_queue import DelayQueue
+from crawlstream.agents.tables.disk_queue import SequenceNumbers
+from crawlstream.agents.tables.frontier import Entry, Frontier
+from crawlstream.schemas.messages import ROBOTS, Task
 from crawlstream.streams.staged import StagedTable
 from crawlstream.streams.store import Store, store_options
 
@@ -21,90 +23,118 @@ def table(tmp_path):
     store.close()
 
 
-def opened(table, queues):
-    frontier = Frontier(table)
-    frontier.on_waiting = lambda queue: queues.update({queue.origin: queue})
-    frontier.on_gone = lambda queue: queues.pop(queue.origin)
-    asyncio.run(frontier.start())
-    return frontier
+class Opened:
+    """A frontier as a partition's owner has it, with the queues that it has announced, by origin."""
+
+    def __init__(self, table):
+        self.table = table
+        self.sequence = SequenceNumbers(table)
+        self.frontier = Frontier(table, self.sequence)
+        self._queues = {}
+        asyncio.run(self.frontier.load())
+
+    @property
+    def queues(self):
+        while not self.frontier.nonempty.empty():
+            queue = self.frontier.nonempty.get_nowait()
+            self._queues[queue.origin] = queue
+        return self._queues
+
+    def push(self, origin, task):
+        return self.frontier.push(origin, [task])[0]
+
+    def begin_commit(self):
+        self.sequence.flush()
+        for queue in self.frontier.flush():
+            del self.queues[queue.origin]
+        self.table.freeze()
+
+    def end_commit(self, offset):
+        self.table.apply(offset)
+        self.frontier.committed()
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_tasks_leave_in_order_whatever_is_committed_trimmed_or_restarted(table, seed, monkeypatch):
     dice = random.Random(seed)
-    monkeypatch.setattr("crawlstream.agents.tables.frontier._MOST_AHEAD", dice.choice([1, 3, 10]))
-    queues, waiting, taken, committing = {}, {origin: [] for origin in ORIGINS}, [], False
-    frontier = opened(table, queues)
+    monkeypatch.setattr("crawlstream.agents.tables.disk_queue._MOST_READ_AHEAD", dice.choice([1, 3, 10]))
+    waiting, taken, committing = {origin: [] for origin in ORIGINS}, [], False
+    owner = Opened(table)
     for number in range(1500):
         origin, roll = dice.choice(ORIGINS), dice.random()
         if roll < (0.45 if number // 250 % 2 == 0 else 0.15):
             task = Task(JOB, f"{origin}/{number}", depth=dice.randrange(3), priority=dice.randrange(-1, 2))
-            waiting[origin].append((-task.priority, task.depth, number, task, frontier.push(origin, task)))
+            waiting[origin].append((-task.priority, task.depth, number, task, owner.push(origin, task)))
         elif roll < 0.68 and waiting[origin]:
-            key, task = frontier.peek(queues[origin])
+            key, task = owner.frontier.peek(owner.queues[origin])
             waiting[origin].remove(first := min(waiting[origin]))
             assert task == first[3]
-            queues[origin].take(key)
+            owner.queues[origin].take(key)
             taken.append((origin, key, first))
         elif roll < 0.88 and taken:
             origin, key, row = taken.pop(dice.randrange(len(taken)))
-            assert frontier.withdraw(origin, row[3], row[4]) is None
+            assert owner.frontier.withdraw(origin, row[3], row[4]) is None
             if dice.random() < 0.2:
-                frontier.put_back(queues[origin], key, row[3])
+                owner.frontier.put_back(Entry(None, owner.queues[origin], key, row[3], b""))
                 waiting[origin].append(row)
             else:
-                frontier.remove(queues[origin], key)
+                owner.frontier.remove(owner.queues[origin], key)
         elif roll < 0.91 and waiting[origin]:
             row = waiting[origin].pop(dice.randrange(len(waiting[origin])))
-            assert frontier.withdraw(origin, row[3], row[4]) == row[3]
+            assert owner.frontier.withdraw(origin, row[3], row[4]) == row[3]
         elif committing:
-            table.apply(number)
-            frontier.committed()
+            owner.end_commit(number)
             committing = False
         else:
-            frontier.flush()
-            table.freeze()
+            owner.begin_commit()
             committing = True
             if roll > 0.99:  # a new owner finds waiting what was being fetched
                 table.apply(number)
-                queues.clear()
-                frontier, committing = opened(table, queues), False
+                owner, committing = Opened(table), False
                 while taken:
                     origin, _, row = taken.pop()
                     waiting[origin].append(row)
-        assert all(len(rows) == (queues[name].waiting if name in queues else 0) for name, rows in waiting.items())
+        assert all(
+            len(rows) == (owner.queues[name].waiting if name in owner.queues else 0) for name, rows in waiting.items()
+        )
 
 
 def test_a_long_queue_is_on_disk_after_its_commit(table):
-    queues = {}
-    frontier = opened(table, queues)
+    owner = Opened(table)
     for number in range(5000):
-        frontier.push(ORIGINS[0], Task(JOB, f"{ORIGINS[0]}/{number}"))
-    frontier.flush()
-    table.freeze()
-    table.apply(1)
-    frontier.committed()
-    assert (queues[ORIGINS[0]].waiting, queues[ORIGINS[0]].loaded) == (5000, 256)
+        owner.push(ORIGINS[0], Task(JOB, f"{ORIGINS[0]}/{number}"))
+    owner.begin_commit()
+    owner.end_commit(1)
+    assert (owner.queues[ORIGINS[0]].waiting, owner.queues[ORIGINS[0]].in_memory) == (5000, 256)
 
 
-def test_a_push_while_it_starts_joins_the_stored_queue(table):
-    frontier = opened(table, {})
+def test_a_push_after_a_restart_joins_the_stored_queue(table):
+    owner = Opened(table)
     for origin in ORIGINS:
-        frontier.push(origin, Task(JOB, origin + "/stored"))
-    frontier.flush()
-    table.freeze()
-    table.apply(1)
+        owner.push(origin, Task(JOB, origin + "/stored"))
+    owner.begin_commit()
+    owner.end_commit(1)
 
-    frontier, queues = Frontier(table), []
+    owner = Opened(table)
+    owner.push(ORIGINS[1], Task(JOB, ORIGINS[1] + "/new"))
+    assert [queue.waiting for queue in owner.queues.values()] == [1, 2]
 
-    def on_waiting(queue):
-        queues.append(queue)
-        if queue.origin == ORIGINS[0]:
-            frontier.push(ORIGINS[1], Task(JOB, ORIGINS[1] + "/new"))
 
-    frontier.on_waiting = on_waiting
-    asyncio.run(frontier.start())
-    assert [queue.waiting for queue in queues] == [1, 2]
+def test_its_size_leaves_out_requests_for_robots_txt(table):
+    owner = Opened(table)
+    task = Task(JOB, "http://a.test/")
+    slot, _ = owner.frontier.push("http://a.test", [task, task])
+    owner.push("http://a.test", Task(JOB, "http://a.test/robots.txt", ROBOTS))
+    assert owner.frontier.size == 2
+    owner.frontier.withdraw("http://a.test", task, slot)
+    assert owner.frontier.size == 1
+
+
+def test_the_delay_queue_counts_retries_and_revisits_apart(table):
+    delayed = DelayQueue(table, SequenceNumbers(table))
+    for push in delayed.push_retry, delayed.push_retry, delayed.push_retry, delayed.push_revisit:
+        push(Task(JOB, "http://a.test/"), 1.0)
+    assert (delayed.retries, delayed.revisits) == (3, 1)
 
 
 def test_absent_sees_the_store_and_both_layers_above_it(table):
@@ -123,21 +153,19 @@ def test_absent_sees_the_store_and_both_layers_above_it(table):
 
 @pytest.mark.parametrize("keep_depth", [False, True])
 def test_an_endless_supply_of_better_urls_starves_no_rank(table, keep_depth):
-    queues, served = {}, []
-    frontier, aging = opened(table, queues), Aging(0)
+    served = []
+    owner, aging = Opened(table), Aging(0)
     for name, priority, depth in ("deep", 1, 5), ("low", 0, 0), ("low", 0, 0), ("lowest", -1, 0):
-        frontier.push(ORIGINS[0], Task(JOB, name, priority=priority, depth=depth))
+        owner.push(ORIGINS[0], Task(JOB, name, priority=priority, depth=depth))
     for now in range(100):
-        frontier.push(ORIGINS[0], Task(JOB, "best", priority=1))
-        frontier.flush()
-        table.freeze()
-        table.apply(now)
-        frontier.committed()
-        best = frontier.peek(queue := queues[ORIGINS[0]])
+        owner.push(ORIGINS[0], Task(JOB, "best", priority=1))
+        owner.begin_commit()
+        owner.end_commit(now)
+        best = owner.frontier.peek(queue := owner.queues[ORIGINS[0]])
         key, task = (aged := aging.choose(queue, best[0], now, keep_depth=keep_depth)) or best
         aging.served(key, now, chosen=aged is not None)
         queue.take(key)
-        frontier.remove(queue, key)
+        owner.frontier.remove(queue, key)
         served.append(task.url)
     others = ["low", "lowest", "low"] if keep_depth else ["deep", "low", "lowest", "low"]
     assert (

@@ -20,7 +20,7 @@ def backlog(metrics):
 
 def test_gauges_follow_the_worker(broker, site, tmp_path):
     def site_on(partition, routes):
-        while submitter.partitioner.of((made := site(routes)).origin)[1] != partition:
+        while submitter.partitioner.partition_of((made := site(routes)).origin) != partition:
             pass
         return made
 

@@ -9,15 +9,13 @@ import pytest
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.tables.disk_queue import TASK
-from crawlstream.agents.tables.frontier import Frontier
 from crawlstream.agents.telemetry.linefile import LineFile
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec
-from crawlstream.schemas.messages import ROBOTS, Task
+from crawlstream.schemas.messages import Task
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.settings import Settings, as_variables, read_settings
-from crawlstream.streams.staged import StagedTable
 from crawlstream.worker.logs import JsonFormatter
 from crawlstream.worker.telemetry import open_telemetry
 
@@ -32,36 +30,20 @@ import resource, sys
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.telemetry.request_log import RequestLog
 from crawlstream.schemas.jobs import JobSpec
-from crawlstream.schemas.messages import Task
 from crawlstream.schemas.options import JobOptions
 
 log = RequestLog(sys.argv[1], "worker", lambda error: sys.exit(str(error)))
 resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 for _ in range(100):
-    log.request(Job(JobSpec("job", JobOptions())), Task(b"", ""), "http://a.test/", 0).sending("127.0.0.1")
+    log.request(Job(JobSpec("job", JobOptions())), "http://a.test/", 0).sending("127.0.0.1")
     print("sent")
 """
 
 
 def test_a_traced_task_is_stored_so_and_an_earlier_release_reads_it():
     assert TASK.from_row(TRACED_ROW) == Task(b"j", "u", traced_at=1.0, traceparent=PARENT)
-    earlier = msgspec.defstruct("Task", Task.__struct_fields__[:-2], array_like=True, tag=1)
+    earlier = msgspec.defstruct("Task", Task.__struct_fields__[:24], array_like=True, tag=1)
     assert msgspec.msgpack.decode(TRACED_ROW[1:], type=earlier).url == "u"
-
-
-def test_the_frontier_counts_each_kind_and_no_robots_txt():
-    table = StagedTable(None, lambda: None)
-    table.get = lambda key: None
-    frontier, task = Frontier(table), Task(JOB.id, "http://a.test/")
-    frontier.on_waiting = lambda queue: None
-    slot, _ = frontier.push_all("http://a.test", [task, task])
-    frontier.push("http://a.test", Task(JOB.id, "http://a.test/robots.txt", ROBOTS))
-    for revisit in False, False, False, True:
-        frontier.push_later(task, 1.0, revisit=revisit)
-    assert frontier.sizes()._asdict() == {"queued": 2, "retry": 3, "revisit": 1}
-    queue = frontier.queue_of("http://a.test", task)
-    frontier.remove(queue, queue.prefix + slot)
-    assert frontier.sizes().queued == 1
 
 
 def test_a_small_share_reaches_the_workers_of_a_crawl():
@@ -90,7 +72,7 @@ def unheard(monkeypatch):
 
 def test_the_share_is_kept_and_a_collector_that_is_down_costs_one_warning(unheard, caplog):
     tasks = [Task(JOB.id, f"http://a.test/{number}") for number in range(4000)]
-    Traces(unheard, 0).sample("link", JOB, tasks)
+    tasks = Traces(unheard, 0).links(JOB, tasks, tasks[0])
     assert 800 < len({task.traceparent for task in tasks}) < 1200  # seven standard deviations
     unheard.close()
     [warning] = [record.message for record in caplog.records if record.name.startswith("crawlstream")]
@@ -108,7 +90,7 @@ def test_the_share_is_kept_and_a_collector_that_is_down_costs_one_warning(unhear
 )
 def test_a_valid_header_on_a_seed_decides(unheard, header, outcomes):
     def outcome():
-        Traces(unheard, 0).seed(JOB, task := Task(JOB.id, "http://a.test/"), [("traceparent", header)])
+        task = Traces(unheard, 0).seed(JOB, Task(JOB.id, "http://a.test/"), [("traceparent", header)])
         return "unsampled" if not task.traceparent else "continued" if task.traceparent[:35] == PARENT[:35] else "new"
 
     assert {outcome() for _ in range(100)} == outcomes

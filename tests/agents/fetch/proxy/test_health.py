@@ -3,7 +3,6 @@
 import pytest
 
 from crawlstream.agents.fetch.proxy.health import DEMOTION_SECONDS, MAX_BACKOFF, ProxyHealth
-from crawlstream.agents.schedule.stranded import Stranded
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.http import FetchError
 from crawlstream.schemas.proxies import Proxy, proxy_address, read_proxies
@@ -47,18 +46,6 @@ def test_a_demoted_proxy_is_one_origins_last_choice_for_a_while():
     assert picks(health, 1) == [B] * 4 and picks(health, 1, "other").count(A) == 2
     assert health.pick(PROXIES, "site", {B}, 1) == A
     assert picks(health, DEMOTION_SECONDS).count(A) == 2
-
-
-def test_urls_wait_for_their_patience_in_few_tries():
-    stranded, now, tries = Stranded(), 1000.0, 0
-    while pause := stranded.pause("key", 300, 0, now):
-        now, tries = now + pause, tries + 1
-    assert now == pytest.approx(1300, abs=0.1) and tries < 20
-    assert stranded.pause("key", 300, 0, now + 1) is None
-    assert stranded.pause("other", 300, 0, now + 1) == 1
-    assert stranded.pause("key", 300, now + 2, now + 3) == 1  # a later seed
-    stranded.got_through("key")
-    assert stranded.pause("key", 300, 0, now + 400) == 1
 
 
 @pytest.mark.parametrize(

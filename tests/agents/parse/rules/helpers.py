@@ -15,7 +15,7 @@ def apply(extractor, body, kind="text/html", *, url=URL, status=200, headers=(),
     headers = {"content-type": kind, **dict(headers)}
     document = read_document(url, headers, body, token="bot", want_text=True, want_link_text=describe, cut=cut)
     document.follow = []
-    if extractor.wants(url):
+    if extractor.may_apply(url):
         extractor.apply(url, status, headers, document, describe=describe, cut=cut)
     return document
 

@@ -1,4 +1,4 @@
-"""What the operator's settings give to whoever fetches: a worker, or `try`."""
+"""Makes what the operator's settings name: the fetcher, the plugins and the secrets. Commands check them here too."""
 
 from crawlstream.agents.fetch.access.secrets import SecretStore
 from crawlstream.agents.fetch.fetcher import Fetcher
@@ -7,11 +7,7 @@ from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.settings import Settings
 
 
-def plugins_for(settings: Settings) -> Plugins | None:
-    return load_plugins(settings.plugins, settings.plugin_timeout)
-
-
-def fetcher_for(settings: Settings, plugins: Plugins | None) -> Fetcher:
+def new_fetcher(settings: Settings, plugins: Plugins | None) -> Fetcher:
     return Fetcher(
         settings.allow_networks,
         nameservers=settings.nameservers,
@@ -20,7 +16,13 @@ def fetcher_for(settings: Settings, plugins: Plugins | None) -> Fetcher:
     )
 
 
-def vault_for(settings: Settings) -> SecretStore:
+def open_plugins(settings: Settings) -> Plugins | None:
+    """Raises InputError."""
+    return load_plugins(settings.plugins, settings.plugin_timeout)
+
+
+def open_secrets(settings: Settings) -> SecretStore:
+    """Raises InputError."""
     if settings.secrets is not None and not settings.secrets.is_dir():
         raise InputError(f"--secrets must be a folder with a file for each secret, and {settings.secrets} is none")
     return SecretStore(settings.secrets)

@@ -6,8 +6,7 @@ import time
 
 import pytest
 
-from crawlstream.agents.limits.patience import patiently
-from crawlstream.agents.shared.redis import RedisLink
+from crawlstream.agents.shared.redis import RedisLink, wait_while_listening
 from crawlstream.schemas.errors import InputError
 from tests.support.redis import RedisServer
 
@@ -44,7 +43,7 @@ def test_nor_is_a_long_wait_for_a_connection(redis):
 
 def test_a_loop_that_is_always_behind_still_gives_up():
     async def run():
-        waiting = asyncio.create_task(patiently(asyncio.Event().wait(), 0.05))
+        waiting = asyncio.create_task(wait_while_listening(asyncio.Event().wait(), 0.05))
         while not waiting.done():
             time.sleep(0.16)
             await asyncio.sleep(0)

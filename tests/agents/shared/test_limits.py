@@ -9,9 +9,9 @@ from collections import Counter
 import pytest
 
 from crawlstream.agents.fetch.gate import PostponedError
-from crawlstream.agents.shared.limits import Limits, Tickets
+from crawlstream.agents.shared.limits import Reservations, SharedLimiter
 from crawlstream.agents.shared.redis import RedisLink
-from crawlstream.agents.shared.redis_limits import SharedLimits
+from crawlstream.agents.shared.redis_limits import RedisLimiter
 from tests.support.jobs import new_name
 
 
@@ -38,46 +38,49 @@ def test_none_of_five_workers_starves(redis):
 
     async def work(limits):
         while len(turns) < 30:
-            await limits.address_turn("a", 0.02, "d", 0, always)
+            await limits.wait_for_address("a", 0.02, "d", 0, always)
             turns.append((time.monotonic(), limits))
 
-    with_links(redis, 5, lambda *links: asyncio.gather(*(work(Limits(link)) for link in links)))
+    with_links(redis, 5, lambda *links: asyncio.gather(*(work(SharedLimiter(link)) for link in links)))
     assert min(b[0] - a[0] for a, b in itertools.pairwise(turns)) >= 0.02
     assert sorted(Counter(limits for _, limits in turns).values())[-5] >= 4
 
 
 def test_an_address_stays_held_until_its_request_is_written(redis):
     async def use(link):
-        shared = SharedLimits(link)
-        assert await shared.seize("a", 0.01, "first", "", 0) == 0
+        shared = RedisLimiter(link)
+        assert await shared.acquire("a", 0.01, "first", "", 0) == 0
         await asyncio.sleep(0.05)
         shared.release("a", 0.01, "a stranger", "d")
-        assert await shared.seize("a", 0.01, "second", "d", 0) > 0
+        assert await shared.acquire("a", 0.01, "second", "d", 0) > 0
         shared.release("a", 0.01, "first", "d")
         await asyncio.sleep(0.05)
-        assert await shared.seize("a", 0.01, "second", "", 0) == 0
+        assert await shared.acquire("a", 0.01, "second", "", 0) == 0
 
     with_links(redis, 1, use)
 
 
 def test_a_turn_that_is_far_off_is_postponed_and_one_that_is_not_wanted_is_not_spent(redis):
     async def use(*links):
-        first, second = map(Limits, links)
-        assert not await first.address_turn("a", 60, "d", 0, lambda: False)
-        assert await first.address_turn("a", 60, "d", 0, always)
-        await first.job_turn("job", 60)
-        for key, turn in ("a", second.address_turn("a", 60, "e", 0, always)), ("job", second.job_turn("job", 60)):
+        first, second = map(SharedLimiter, links)
+        assert not await first.wait_for_address("a", 60, "d", 0, lambda: False)
+        assert await first.wait_for_address("a", 60, "d", 0, always)
+        await first.wait_for_job("job", 60)
+        for key, turn in (
+            ("a", second.wait_for_address("a", 60, "e", 0, always)),
+            ("job", second.wait_for_job("job", 60)),
+        ):
             with pytest.raises(PostponedError):
                 await turn
-            assert second.book(Tickets(), key, 60, time.time()) > time.time() + 50
+            assert second.reserve(Reservations(), key, 60, time.time()) > time.time() + 50
 
     with_links(redis, 2, use)
 
 
 def test_requests_that_come_together_share_their_calls_and_every_key_expires(redis):
     async def use(link):
-        limits = Limits(link)
-        await asyncio.gather(*(limits.address_turn(str(n), 0.1, "d", 1, always) for n in range(2000)))
+        limits = SharedLimiter(link)
+        await asyncio.gather(*(limits.wait_for_address(str(n), 0.1, "d", 1, always) for n in range(2000)))
 
     with redis.client() as client:
         client.flushall()
@@ -87,11 +90,13 @@ def test_requests_that_come_together_share_their_calls_and_every_key_expires(red
         assert client.info("commandstats")["cmdstat_eval"]["calls"] < 20 and space["expires"] == space["keys"] >= 2000
 
 
-def test_bookings_are_a_gap_apart_and_outlast_the_pruning_of_idle_addresses():
-    limits, lines = Limits(RedisLink(None, "")), [Tickets() for _ in range(3)]
-    assert [limits.book(line, "a", 100, 1000) for line in lines] == [None, 1099.95, 1199.95]
+def test_reservations_are_a_gap_apart_and_outlast_the_pruning_of_idle_addresses():
+    limits, queues = SharedLimiter(RedisLink(None, "")), [Reservations() for _ in range(3)]
+    assert [limits.reserve(queue, "a", 100, 1000) for queue in queues] == [None, 1099.95, 1199.95]
     for number in range(3000):
-        limits.book(Tickets(), str(number), 0.1, 1000 + number / 100)
-    assert limits.book(lines[1], "a", 100, 1100) is None and limits.book(Tickets(), "a", 100, 1100) == 1299.95
-    limits.rebook()
-    assert limits.book(lines[2], "a", 100, 1100) is None
+        limits.reserve(Reservations(), str(number), 0.1, 1000 + number / 100)
+    assert (
+        limits.reserve(queues[1], "a", 100, 1100) is None and limits.reserve(Reservations(), "a", 100, 1100) == 1299.95
+    )
+    limits.cancel_reservations()
+    assert limits.reserve(queues[2], "a", 100, 1100) is None

@@ -1,1 +1,0 @@
-"""How a job asks a site: its headers, credentials and proxies, for pages and for the browser."""

@@ -1,0 +1,96 @@
+"""A worker's jobs, kept up to date from the catalog, and the partitions that want to hear of changes."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Generic, Protocol, TypeVar
+
+from crawlstream.agents.jobs.catalog import BaseCatalog, CatalogListener
+from crawlstream.agents.jobs.job import Job
+from crawlstream.schemas.control import Question, State
+from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.urls import hostname_of
+
+C = TypeVar("C", bound=BaseCatalog, covariant=True)
+
+
+class JobListener(Protocol):
+    """A partition's pipeline. Its methods are called on the event loop."""
+
+    def job_changed(self, job: Job) -> None: ...
+
+    def blocks_changed(self) -> None: ...
+
+    def answer(self, question: Question) -> None: ...
+
+
+class JobRegistry(CatalogListener, Generic[C]):
+    """The catalog reports to it from a thread of its own, and it tells the listeners on the event loop."""
+
+    def __init__(self, open_catalog: Callable[[CatalogListener], C], only_job: str | None = None) -> None:
+        """With `only_job`, the worker fetches for no job of another name."""
+        self.by_id: dict[bytes, Job] = {}
+        self.listeners: set[JobListener] = set()
+        self._only_job = only_job
+        self._missed: set[bytes] = set()
+        self._loop = asyncio.get_running_loop()
+        self.catalog = open_catalog(self)
+
+    def get(self, job_id: bytes) -> Job | None:
+        """None if its definition is lost or unreadable. Listeners hear of it if one comes after all."""
+        job = self.by_id.get(job_id)
+        if job is None:
+            self._missed.add(job_id)
+        return job
+
+    def runs_here(self, job: Job) -> bool:
+        """A job that has ended always does, since its queues must be emptied."""
+        return self._only_job in (None, job.name) or job.ended
+
+    def block_on(self, origin: str) -> str | None:
+        """The blocked domain that the origin belongs to, if any."""
+        blocks = self.catalog.blocks
+        if not blocks:
+            return None
+        name = hostname_of(origin).rstrip(".")
+        while name and name not in blocks:
+            name = name.partition(".")[2]
+        return name or None
+
+    async def named(self, name: str) -> Job:
+        """The job of this name, which is defined now if there is none."""
+        spec = self.catalog.current.get(name) or await asyncio.to_thread(self.catalog.ensure, name)
+        return self.by_id[spec.id]
+
+    async def sync(self) -> None:
+        """Catches up with the topic. After this, a job that is not here has no readable definition."""
+        await asyncio.to_thread(self.catalog.sync)
+
+    def on_job(self, spec: JobSpec, state: State, fault: str | None) -> None:
+        if spec.id in self.by_id:
+            self._loop.call_soon_threadsafe(self._update, spec, state, fault)
+            return
+        job = self.by_id[spec.id] = Job(spec, state, fault)
+        # Telling costs every partition a look at all its queues, and most new jobs give them nothing to do yet.
+        if job.halted or job.options.forget_after or job.id in self._missed:
+            self._tell_soon(lambda listener: listener.job_changed(job))
+
+    def on_block(self) -> None:
+        self._tell_soon(lambda listener: listener.blocks_changed())
+
+    def on_question(self, question: Question) -> None:
+        self._tell_soon(lambda listener: listener.answer(question))
+
+    def _update(self, spec: JobSpec, state: State, fault: str | None) -> None:
+        job = self.by_id[spec.id]
+        job.update(spec, state, fault)
+        self._tell(lambda listener: listener.job_changed(job))
+
+    def _tell_soon(self, call: Callable[[JobListener], None]) -> None:
+        self._loop.call_soon_threadsafe(self._tell, call)
+
+    def _tell(self, call: Callable[[JobListener], None]) -> None:
+        for listener in list(self.listeners):
+            call(listener)
+
+
+Jobs = JobRegistry[BaseCatalog]

@@ -1,1 +1,0 @@
-"""Decides which URL is fetched when."""

@@ -1,0 +1,102 @@
+"""Keeps one URL from costing more than itself: when our code raises on it, and when it crashes the process."""
+
+import asyncio
+import logging
+import struct
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from crawlstream.agents.jobs.catalog import BaseCatalog
+from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.tables.crash_journal import CrashJournal
+from crawlstream.agents.telemetry.metrics import WorkerCounters
+from crawlstream.agents.telemetry.traces import log_fields
+from crawlstream.schemas.codec import FormatError
+from crawlstream.schemas.messages import Refusal, Task
+from crawlstream.streams.partition import Partition
+from crawlstream.streams.store import DamagedStoreError, UnusableStoreError
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+CRASHES_TO_GIVE_UP = 3
+_pack_time = struct.Struct(">d").pack
+
+
+class InternalErrors:
+    """Turns an exception that nobody foresaw into a reason for one URL, a logged traceback and a metric.
+
+    Left alone it would end the partition's owner, and then every next owner on the same URL.
+    """
+
+    def __init__(self, metrics: WorkerCounters) -> None:
+        self._metrics = metrics
+
+    def report(self, job: Job, task: Task, error: Exception) -> Refusal:
+        self.raise_if_fatal(error)
+        self._metrics.internal_errors += 1
+        fields = log_fields(job, task.url, task.traceparent)
+        log.error("Handling %s failed in a way that is not foreseen", task.url, exc_info=error, extra=fields)
+        # The exception's own text may quote a secret, so only the log gets it.
+        return Refusal(
+            "internal_error", f"crawlstream raised {type(error).__name__}; the worker's log has the traceback"
+        )
+
+    @staticmethod
+    def raise_if_fatal(error: Exception) -> None:
+        """A table that cannot be read or written is no fault of the URL's, and must fail the partition."""
+        if isinstance(error, DamagedStoreError | UnusableStoreError | FormatError):
+            raise error
+
+
+class CrashGuard:
+    """Sets aside a URL whose handling kills the process, as a crash in a parser's C code or in a plugin does.
+
+    The journal names the tasks in hand when a worker dies. Its next start reports them on the `jobs` topic, so every
+    worker has the count. Most are bystanders, so a task's last try runs apart from the other suspects.
+    """
+
+    def __init__(self, journal: CrashJournal, catalog: BaseCatalog) -> None:
+        self._journal = journal
+        self._catalog = catalog
+        self._last_try = asyncio.Lock()
+
+    def report_last_crash(self) -> None:
+        """For a worker's start. It blocks."""
+        if suspects := self._journal.left_behind:
+            log.warning("The last worker with these tables died while it handled %d URLs", len(suspects))
+            self._catalog.report_crash(suspects)
+        self._journal.clear()
+
+    def refusal(self, seen_key: bytes, task: Task) -> Refusal | None:
+        crashes = self._catalog.crashes
+        if crashes and crashes.get(_journal_key(seen_key, task), 0) >= CRASHES_TO_GIVE_UP:
+            return Refusal("crashed", f"a worker died while handling it, {CRASHES_TO_GIVE_UP} times")
+        return None
+
+    async def watch(self, partition: Partition, seen_key: bytes, task: Task, work: Coroutine[Any, Any, T]) -> T:
+        """Runs `work`, with the task noted in the journal."""
+        key = _journal_key(seen_key, task)
+        crashes = self._catalog.crashes.get(key, 0)
+        try:
+            if crashes:  # so that another crash does not undo what was done since the last
+                await partition.wait_for_commit()
+            if crashes < CRASHES_TO_GIVE_UP - 1:
+                return await self._noted(key, work)
+            async with self._last_try:
+                return await self._noted(key, work)
+        finally:
+            work.close()  # it never started, if a wait above was cancelled
+
+    async def _noted(self, key: bytes, work: Coroutine[Any, Any, T]) -> T:
+        slot = self._journal.add(key)
+        try:
+            return await work
+        finally:
+            self._journal.remove(slot)
+
+
+def _journal_key(seen_key: bytes, task: Task) -> bytes:
+    """With the time of its seed, so that the `retry` command gives a URL a clean record."""
+    return seen_key + _pack_time(task.seeded_at)
