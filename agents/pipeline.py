@@ -215,6 +215,8 @@ class PartitionPipeline:
         try:
             downloading = self._downloader.download(slot, entry.task)
             download = await (self._watched(entry, downloading) if self._worker.has_fetch_hooks else downloading)
+            if not slot.probe:
+                self._sitemaps.seed_was_tried(slot.state, entry.task, download.response)
             final = self._retry.review(slot, entry, download)
             if final is None:  # it is queued for another try
                 return

@@ -18,3 +18,24 @@ def site():
     yield lambda *arguments, **more: made.append(Site(*arguments, **more)) or made[-1]
     for each in made:
         each.stop()
+
+
+@pytest.fixture
+def simulate(tmp_path_factory, monkeypatch):
+    """Makes a Simulation, with the hooks of a plugin if any are given."""
+    made = []
+
+    def make(**arguments):
+        from tests.support.simulation import Simulation  # it imports the whole pipeline
+
+        made.append(Simulation(tmp_path_factory.mktemp("simulation"), monkeypatch, **arguments))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def sim(simulate):
+    return simulate()

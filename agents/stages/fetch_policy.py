@@ -102,8 +102,7 @@ class FetchPolicy:
         state.crawl_delay = min(rules.crawl_delay, MAX_CRAWL_DELAY) if rules.crawl_delay else 0.0
         state.sitemaps = rules.sitemaps
         rule = rules.refusal(target_of(task.url))
-        # The scope of a seed that is fetched is known only once it has not redirected, so its sitemaps wait for that.
-        if rules.sitemaps and (task.depth or rule):
+        if rules.sitemaps and (task.depth or rule):  # for a seed that is fetched, see `seed_was_tried`
             self._sitemaps.offer_those_of_robots(state, task)
         return Refusal("robots_disallowed", rule) if rule else None
 

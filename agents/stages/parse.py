@@ -45,6 +45,7 @@ class ParsedPage(NamedTuple):
     document: Document
     digest: bytes  # the body's SHA-256
     fingerprint: Fingerprint | None  # None if it takes no part in the search for duplicates
+    actions: dict[str, str]  # by URL, why the markup makes a link look like an action
 
 
 class ParserThreads(NamedTuple):
@@ -74,7 +75,8 @@ def parse_page(job: Job, url: str, response: Response) -> ParsedPage:
             url, response.status, response.headers, document, describe="links" in keep, cut=response.cut
         )
     digest = sha256(response.body).digest()
-    return ParsedPage(document, digest, fingerprint_of(job, response, document, digest))
+    actions = marked_actions(document.anchors) if document.anchors else {}
+    return ParsedPage(document, digest, fingerprint_of(job, response, document, digest), actions)
 
 
 class ResponseHandler:
@@ -110,7 +112,7 @@ class ResponseHandler:
         job = entry.job
         domain = slot.state.domain.name
         status = response.status
-        document, digest, fingerprint = await self._parse(job, entry.task.url, response)
+        document, digest, fingerprint, actions = await self._parse(job, entry.task.url, response)
         task = self._with_nearest_depth(entry)
         visit, changed = compare_visits(task.last_visit, response, digest, keep_validators=bool(job.options.revisit))
 
@@ -118,7 +120,7 @@ class ResponseHandler:
         if status in GONE_STATUSES or response.location:
             self._duplicates.gone(job, task.url)
         if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
-            await self._follow_links(job, domain, task, document, is_duplicate=original is not None)
+            await self._follow_links(job, domain, task, document, actions, is_duplicate=original is not None)
             is_sitemap, problem = await self._sitemaps.read_page_as_sitemap(job, task, response, document)
             if is_sitemap:
                 task = replace(task, is_source=True)
@@ -165,12 +167,13 @@ class ResponseHandler:
             return replace(task, depth=max(1, seen.depth), parent=seen.parent or task.parent)
         return task
 
-    async def _follow_links(self, job: Job, domain: str, task: Task, document: Document, *, is_duplicate: bool) -> None:
+    async def _follow_links(
+        self, job: Job, domain: str, task: Task, document: Document, actions: dict[str, str], *, is_duplicate: bool
+    ) -> None:
         if job.options.traps:
             trail = self._traps.learn(job, domain, task, document, is_duplicate)
             if trail != task.trail:
                 task = replace(task, trail=trail)
-        actions = marked_actions(document.anchors) if document.anchors else None
         time_slice = TimeSlice(self._partition)
         for start in range(0, len(document.follow), _LINKS_PER_STEP):
             if start:

@@ -27,11 +27,12 @@ from crawlstream.agents.tables.hosts import DomainState, HostTable, QueueState
 from crawlstream.agents.tables.seen import seen_key
 from crawlstream.agents.telemetry.metrics import Histogram
 from crawlstream.schemas.messages import Refusal
+from crawlstream.streams import clock
 from crawlstream.streams.partition import Partition
 
 T = TypeVar("T")
 
-_STEPS_PER_TIMER = 100
+_SECONDS_PER_TIMER = 0.003
 _WAKE_UPS_PER_STEP = 1000
 
 
@@ -157,10 +158,12 @@ class Scheduler:
 
     def _serve(self, domain: DomainState, now: float) -> None:
         try:
-            for _ in range(_STEPS_PER_TIMER):
-                if self._partition.closed or not domain.ready_queues or not self._step(domain, now):
+            deadline = now + _SECONDS_PER_TIMER
+            while not self._partition.closed and domain.ready_queues and self._step(domain, now):
+                now = clock.now()
+                if now > deadline:  # a long run of refusals must not hold up the other domains
+                    self._dispatcher.call_soon(domain.timer)
                     return
-            self._dispatcher.call_soon(domain.timer)
         except Exception as error:
             self._partition.fail(error)
 

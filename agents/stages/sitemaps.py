@@ -51,6 +51,11 @@ class SitemapStage:
             if url := canonical(written, robots_url):
                 self._links.offer(state.job, replace(task.child(url, depth, SITEMAP), parent=robots_url))
 
+    def seed_was_tried(self, state: QueueState, task: Task, response: Response | None) -> None:
+        """A seed's scope is certain only once it has not redirected, so its origin's sitemaps are queued then."""
+        if not task.depth and not (response and response.location):
+            self.offer_those_of_robots(state, task)
+
     async def handle_response(self, entry: Entry, response: Response, cookie: str | None) -> None:
         """Completes a task of the kind SITEMAP. It gives a record only if it fails."""
         job = entry.job

@@ -1,0 +1,123 @@
+"""An exception or a crash costs one URL."""
+
+import asyncio
+import importlib
+
+import pytest
+
+from crawlstream.agents.stages.errors import CRASHES_TO_GIVE_UP
+from crawlstream.agents.tables.crash_journal import CrashJournal
+from crawlstream.schemas.messages import Retry, Task
+from crawlstream.streams.store import DamagedStoreError
+from tests.support.sites import page, redirect, text
+
+A = "http://a.test/"
+BAD = A + "bad"
+
+
+def break_on_bad_url(monkeypatch, where, error=ZeroDivisionError):
+    """Makes a function raise whenever it is handed the URL BAD, or a task, an entry or an attempt for it."""
+    module, _, path = where.partition(":")
+    *owners, name = path.split(".")
+    owner = importlib.import_module(f"crawlstream.agents.{module}")
+    for each in owners:
+        owner = getattr(owner, each)
+    original = getattr(owner, name)
+
+    def url_of(value):
+        value = getattr(value, "task", value)
+        return value.get("url") if isinstance(value, dict) else getattr(value, "url", value)
+
+    def broken(*arguments, **named):
+        if any(url_of(each) == BAD for each in arguments):
+            raise error("a secret")
+        return original(*arguments, **named)
+
+    monkeypatch.setattr(owner, name, broken)
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "stages.fetch_policy:Traps.cause",
+        "policies.retry:RetryPolicy.decide",
+        "tables.hosts:HostTable.keep_cookies",
+        "stages.parse:read_document",
+        "stages.parse:Duplicates.within",
+        "stages.parse:Traps.learn",
+        "stages.admit:Admitter.offer_links",
+        "stages.emit:Emitter.build_page",
+        "stages.emit:fit_page",
+        "stages.complete:plan_revisit",
+    ],
+)
+def test_an_exception_costs_its_url_with_a_reason_a_traceback_and_a_metric(sim, monkeypatch, caplog, where):
+    sim.web.routes = {A: page("bad", "good"), BAD: page("good"), A + "good": page()}
+    break_on_bad_url(monkeypatch, where)
+    result = sim.crawl(A, revisit=1000, max_pages=2, concurrency=1)
+    assert (result.urls, result.reasons) == ([A, A + "good"], [(BAD, "internal_error")])
+    assert "ZeroDivisionError" in result.unfetched[0]["detail"] and "secret" not in result.unfetched[0]["detail"]
+    assert "Traceback" in caplog.text and sim.metrics.internal_errors == sim.metrics.unfetched["internal_error"] == 1
+
+
+@pytest.mark.parametrize("reply", [page("bad", "good"), redirect("/bad")], ids=["link", "redirect"])
+def test_an_exception_in_admitting_a_url_costs_that_one_and_not_its_page(sim, monkeypatch, reply):
+    sim.web.routes = {A: reply}
+    break_on_bad_url(monkeypatch, "stages.admit:seen_key")
+    result = sim.crawl(A)
+    assert result.reasons == [(BAD, "internal_error")] and result.urls == sim.web.pages and A in result.urls
+
+
+def test_a_task_from_the_urls_topic_that_is_no_url_costs_only_itself(sim):
+    sim.send(Task(sim.define().id, "no url", depth=1))
+    assert sim.crawl(A).reasons == [("no url", "internal_error")]
+
+
+def test_an_exception_on_a_sitemap_costs_that_sitemap(sim, monkeypatch):
+    sim.web.routes = {A + "robots.txt": text("Sitemap: /bad"), A: page(), BAD: text(A + "x")}
+    break_on_bad_url(monkeypatch, "stages.sitemaps:read_sitemap")
+    assert sim.crawl(A).reasons == [(BAD, "internal_error")]
+
+
+def test_an_exception_on_robots_txt_costs_that_origin(sim, monkeypatch):
+    sim.web.routes = {A + "robots.txt": redirect("/bad")}
+    break_on_bad_url(monkeypatch, "policies.robots:answer_from_response")
+    result = sim.crawl(A, "http://b.test/")
+    assert (result.urls, result.reasons) == (["http://b.test/"], [(A, "internal_error")])
+
+
+def test_a_damaged_table_is_not_blamed_on_a_url(sim, monkeypatch):
+    sim.web.routes = {BAD: page()}
+    break_on_bad_url(monkeypatch, "stages.parse:Duplicates.within", DamagedStoreError)
+    with pytest.raises(DamagedStoreError):
+        sim.crawl(BAD)
+    assert not sim.result().unfetched
+
+
+@pytest.mark.parametrize("hook", ["process_page", "filter_url"])
+def test_a_url_that_kills_its_worker_is_set_aside_and_bystanders_are_not(simulate, hook):
+    in_journal = []
+
+    async def crashing(subject):
+        """The slow URL is in hand whenever the bad one is, unless they are kept apart."""
+        await asyncio.sleep(5 if subject.url.endswith("slow") else 1)
+        if subject.url == BAD and not mended:
+            in_journal.append(CrashJournal(sim.folder / "crash-journal").left_behind)
+            await asyncio.Event().wait()
+        return True if hook == "filter_url" else None
+
+    mended, sim = False, simulate(**{hook: crashing})
+    sim.web.routes = {A: page("slow", "bad")}
+    sim.start(A)
+    for crash in range(CRASHES_TO_GIVE_UP):
+        while len(in_journal) == crash:
+            sim.run_for(0.1)
+        sim.catalog.report_crash(in_journal[-1])
+        sim.kill_and_restart()
+    result = sim.finish()
+    assert list(map(len, in_journal)) == [2, 2, 1]
+    assert (result.urls, result.reasons) == ([A, A + "slow"], [(BAD, "crashed")])
+
+    mended = True
+    sim.send(Retry(sim.catalog.current["job"].id, BAD, A, None, 1, A, "crashed"))
+    assert BAD in sim.finish(run=2).urls
