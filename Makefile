@@ -4,10 +4,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test tools lint chaos bench constraints
+.PHONY: demo quick quick-tests test tools lint chaos bench constraints
 
 demo: .venv/installed
 	$(BIN)/crawlstream demo
+
+# Lint, types, and the tests of the core that run in this process, on a fake clock and web. It needs no Kafka.
+QUICK := tests/streams tests/agents/test_pipeline.py $(addprefix tests/agents/,stages tables policies jobs control)
+quick: .venv/installed-dev
+	$(MAKE) --no-print-directory --jobs 2 lint quick-tests
+
+quick-tests: .venv/installed-dev
+	$(BIN)/pytest -q $(QUICK) $(ARGS)
 
 # Tests start hundreds of processes, which must not each compile the source where PYTHONDONTWRITEBYTECODE is set.
 test: .venv/installed-dev

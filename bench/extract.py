@@ -39,10 +39,10 @@ def child_seconds():
 def measure(name, fields, bodies, kind):
     extractor, headers = Extractor(read_fields(fields), ()), {"content-type": kind}
     pages = [read_document(URL, headers, body, token="bot", want_text=False, want_link_text=False) for body in bodies]
-    extractor.apply(URL, 200, headers, pages[0], describe=True)  # loads the libraries
+    extractor.apply(URL, 200, headers, pages[0], want_link_text=True)  # loads the libraries
     own, child = time.process_time(), child_seconds()
     for page in pages:
-        extractor.apply(URL, 200, headers, page, describe=True)
+        extractor.apply(URL, 200, headers, page, want_link_text=True)
     own, child, scale = time.process_time() - own, child_seconds() - child, 1000 / len(pages)
     failed = sum(bool(page.errors) for page in pages)
     print(

@@ -55,7 +55,7 @@ def shares(folder, broker, redis):
                 web.log.clear()
                 time.sleep(SECONDS)
                 found, allowed = gaps(web), value if option == "ip_delay" else 1 / value
-                submitter.catalog.order(spec, "deleted")
+                submitter.catalog.set_state(spec, "deleted")
             print(f"{option} {value}: {allowed / mean(found):.0%} of the allowed rate, least gap {min(found):.4f} s")
 
 

@@ -8,7 +8,7 @@ from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.cluster import describe_error
 
 
-def explain(error: BaseException) -> tuple[str, int] | None:
+def describe_failure(error: BaseException) -> tuple[str, int] | None:
     """Returns the message and exit status for an expected error, or None for a bug, which needs its traceback."""
     if isinstance(error, CrawlstreamError):
         return str(error), error.exit_status

@@ -1,5 +1,6 @@
 """The annotations with which `options.py` declares a job option, and `settings.py` an operator's setting."""
 
+import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
@@ -87,3 +88,23 @@ def errors_named(name: str, value: object) -> Iterator[None]:
         raise InputError(f"{name} {error}, not {value!r}") from None
     except OverflowError:
         raise InputError(f"{name} must be smaller") from None
+
+
+# What other crawlers call things, and what is not a job's to set.
+_HINTS = {
+    "auth login http_user http_pass username password": "use basic_auth or bearer_auth, with secret:NAME",
+    "download_delay": "use delay",
+    "depth_limit": "use max_depth",
+    "allowed_domains": "use scope, or include",
+    "start_urls seeds urls": "give seeds on the command line, or with --seeds FILE",
+    "plugins secrets allow_networks allow_proxies render_tabs": "it is a worker's setting, given as a flag or variable",
+}
+
+
+def hint_for(unknown: str, keys: Iterable[str]) -> str:
+    """The end of the message about an unknown key. It is empty if there is no advice to give."""
+    for names, hint in _HINTS.items():
+        if unknown in names.split():
+            return f"; {hint}"
+    close = difflib.get_close_matches(unknown, keys, 1)
+    return f"; did you mean {close[0]}?" if close else ""

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any
 
 from crawlstream.schemas.declarations import Option, errors_named, key_aliases
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.domains import Domains, bundled_suffix_list
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.readers import number
 from crawlstream.schemas.stored_values import check_value
 from crawlstream.schemas.urls import domain_name

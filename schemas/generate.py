@@ -129,7 +129,7 @@ def python_files() -> dict[str, str]:
     from_records = _NOTICE.format(source="records.py")
     return {
         "option_types.py": f"{from_options}\n{_option_types()}",
-        "overrides.py": f"{from_options}\n{_overrides()}",
+        "domain_options.py": f"{from_options}\n{_domain_options()}",
         "row_types.py": f"{from_records}\n{_row_types()}",
     }
 
@@ -146,7 +146,7 @@ def _option_types() -> str:
     )
 
 
-def _overrides() -> str:
+def _domain_options() -> str:
     def fields(keys: Iterable[str]) -> str:
         return _block(f"{key}: {_stored_type(key).removesuffix(' | None')} | None = None" for key in keys)
 

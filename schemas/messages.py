@@ -63,7 +63,7 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     sitemap_depth: int = 0  # the number of sitemap indexes that led here
     robots_origin: str = ""  # the origin whose robots.txt this is
     links_only: bool = False  # its page is already written, under a scope that followed no link
-    trail: bytes = b""  # what the trap detector noted of the way here
+    link_context: bytes = b""  # what the trap detector noted of the way here
     weight: int = 0  # by --weights and plugins
     staleness: int = UNDATED  # by its sitemap's date: the least goes first
     queued_at: float = 0.0  # set only if its job lets URLs expire; of a revisit, when it is due
@@ -98,7 +98,7 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
             self.scope,
             self.priority,
             self.seeded_at,
-            trail=self.trail,
+            link_context=self.link_context,
             staleness=staleness,
         )
 

@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 import msgspec
 
-from crawlstream.schemas import access, option_checks, stored_values
+from crawlstream.schemas import access, stored_values
 from crawlstream.schemas.access import RENDERING, Pairs
-from crawlstream.schemas.declarations import Option, declarations_of, errors_named, key_aliases, literal
+from crawlstream.schemas.declarations import Option, declarations_of, errors_named, hint_for, key_aliases, literal
 from crawlstream.schemas.dedup import DEFAULT_IGNORED_PARAMS
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.domain_tables import check_stored_domains, read_domains
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.proxies import Proxy, read_proxies, read_region
 from crawlstream.schemas.readers import (
     media_types,
@@ -345,23 +345,7 @@ def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = s
     checked = {}
     for key, value in given.items():
         if key not in OPTIONS:
-            raise InputError(f"{name_of(key)} is not a job option{option_checks.hint_for(key, OPTIONS)}")
+            raise InputError(f"{name_of(key)} is not a job option{hint_for(key, OPTIONS)}")
         with errors_named(name_of(key), value):
             checked[key] = OPTIONS[key].read(value)
     return checked
-
-
-def check_together(options: JobOptions) -> JobOptions:
-    """Refuses options that are each valid, but would not do what they say beside the others."""
-    option_checks.check_combinations(options)
-    return options
-
-
-def check_stored(options: JobOptions) -> None:
-    """Raises InputError, naming the option, if a decoded job holds a value that none of our commands could write.
-
-    Decoding checks only types, and anyone who can reach Kafka can write to the jobs topic.
-    """
-    for key, option in OPTIONS.items():
-        stored_values.check_value(key, option, getattr(options, key))
-    check_together(options)

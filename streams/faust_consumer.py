@@ -79,7 +79,7 @@ class GroupThread(driver.AIOKafkaConsumerThread):
     def rejoin(self) -> None:
         self._call_soon(lambda consumer: consumer._coordinator.request_rejoin())
 
-    async def report(self, positions: Mapping[TopicAndPartition, int]) -> bool:
+    async def commit_offsets(self, positions: Mapping[TopicAndPartition, int]) -> bool:
         """Commits group offsets, which only lag monitors read. Returns whether that succeeded."""
         offsets = {aiokafka.TopicPartition(*tp): offset for tp, offset in positions.items()}
         try:

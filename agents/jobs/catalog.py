@@ -99,7 +99,7 @@ class BaseCatalog(ABC):
     def default_options(self) -> JobOptions:
         return self.current[DEFAULT_JOB].options if DEFAULT_JOB in self.current else JobOptions()
 
-    def order(self, spec: JobSpec, state: State, offset: int = 0) -> None:
+    def set_state(self, spec: JobSpec, state: State, offset: int = 0) -> None:
         self._write(_ORDER + spec.id.hex().encode(), ORDER.to_record(Order(spec.id, state, offset)))
 
     def block(self, domain: str, *, lifted: bool = False) -> None:

@@ -12,12 +12,13 @@ from crawlstream.agents.policies.actions import has_credentials
 from crawlstream.agents.policies.scope import UrlFilter
 from crawlstream.schemas.control import ENDS, State
 from crawlstream.schemas.dedup import DedupRules
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.headers import product_token
 from crawlstream.schemas.jobs import JOB_HEADER, JobSpec
 from crawlstream.schemas.messages import PAGE, PROBE, RESOURCE, ROBOTS, SITEMAP
-from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions, check_stored
-from crawlstream.schemas.overrides import DomainOptions
+from crawlstream.schemas.option_checks import check_stored
+from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions
 from crawlstream.streams.clock import now
 from crawlstream.streams.writer import Headers
 

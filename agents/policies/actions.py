@@ -10,8 +10,8 @@ from functools import lru_cache
 from urllib.parse import unquote, unquote_plus
 
 from crawlstream.schemas.access import split_secret
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.options import JobOptions
-from crawlstream.schemas.overrides import DomainOptions
 
 
 def _set(words: str) -> frozenset[str]:

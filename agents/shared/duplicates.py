@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from crawlstream.agents.policies.duplicates.fingerprint import Fingerprint
+from crawlstream.agents.policies.duplicates.lookup import BY_DIGEST, BY_SHINGLE, lookup_key
 from crawlstream.agents.policies.duplicates.similarity import Sketch, is_near_duplicate, sketch_of
-from crawlstream.agents.tables.duplicates import BY_DIGEST, BY_SHINGLE, lookup_key
 from crawlstream.schemas.codec import Codec
 
 if TYPE_CHECKING:

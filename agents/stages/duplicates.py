@@ -41,6 +41,6 @@ class Duplicates:
         prefix = f"{self._redis.prefix}:duplicates:{job.id.hex()}"
         return await self._redis.call(partial(find_and_add, prefix, domain, job.dedup.key(url), url, fingerprint))
 
-    def gone(self, job: Job, url: str) -> None:
+    def forget(self, job: Job, url: str) -> None:
         """Takes a page that no longer has a body out of its domain's index, so that no later page duplicates it."""
         DuplicateIndex(self._seen, job.id).remove(job.dedup.key(url))

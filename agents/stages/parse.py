@@ -72,7 +72,7 @@ def parse_page(job: Job, url: str, response: Response) -> ParsedPage:
         document.follow = []
     if job.extractor and job.extractor.may_apply(url):
         job.extractor.apply(
-            url, response.status, response.headers, document, describe="links" in keep, cut=response.cut
+            url, response.status, response.headers, document, want_link_text="links" in keep, cut=response.cut
         )
     digest = sha256(response.body).digest()
     actions = marked_actions(document.anchors) if document.anchors else {}
@@ -118,7 +118,7 @@ class ResponseHandler:
 
         original = self._duplicates.within(job, domain, task.url, fingerprint) if fingerprint else None
         if status in GONE_STATUSES or response.location:
-            self._duplicates.gone(job, task.url)
+            self._duplicates.forget(job, task.url)
         if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
             await self._follow_links(job, domain, task, document, actions, is_duplicate=original is not None)
             is_sitemap, problem = await self._sitemaps.read_page_as_sitemap(job, task, response, document)
@@ -143,7 +143,7 @@ class ResponseHandler:
         task = self._traces.stage_ended("parse", job, task)
         hop = next_hop(task, status, response.location, cookie, job.dedup) if response.location else None
         if isinstance(records, Refusal):  # a page that is not written can be neither an original nor a last visit
-            self._duplicates.gone(job, task.url)
+            self._duplicates.forget(job, task.url)
             self._completions.dropped(slot, entry.with_task(task), records, status)
         else:
             self._completions.page(slot, entry.with_task(replace(task, last_visit=visit)), records, response, changed)
@@ -171,9 +171,9 @@ class ResponseHandler:
         self, job: Job, domain: str, task: Task, document: Document, actions: dict[str, str], *, is_duplicate: bool
     ) -> None:
         if job.options.traps:
-            trail = self._traps.learn(job, domain, task, document, is_duplicate)
-            if trail != task.trail:
-                task = replace(task, trail=trail)
+            context = self._traps.learn(job, domain, task, document, is_duplicate)
+            if context != task.link_context:
+                task = replace(task, link_context=context)
         time_slice = TimeSlice(self._partition)
         for start in range(0, len(document.follow), _LINKS_PER_STEP):
             if start:

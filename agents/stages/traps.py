@@ -22,7 +22,7 @@ class Traps:
         return detector.cause(TrapTable(self._seen, job.id, job.dedup, domain), task)
 
     def learn(self, job: Job, domain: str, task: Task, document: Document, duplicate: bool) -> bytes:
-        """Learns from a fetched page, and returns what its links are to carry in `Task.trail`.
+        """Learns from a fetched page, and returns what its links are to carry in `Task.link_context`.
 
         Call it before the page's links are admitted, since the rules ask which of them the job has already seen.
         """

@@ -8,12 +8,12 @@ no two name each other. A pointer stays with the first page that took it, which 
 """
 
 from collections.abc import Iterator
-from hashlib import blake2b
 from typing import Final
 
 import msgspec
 
 from crawlstream.agents.policies.duplicates.fingerprint import Features, Fingerprint
+from crawlstream.agents.policies.duplicates.lookup import BY_DIGEST, BY_SAMPLE_SLOT, BY_SHINGLE, BY_TITLE, lookup_key
 from crawlstream.agents.policies.duplicates.similarity import Sketch, is_near_duplicate, sketch_of, unpack_hashes
 from crawlstream.schemas.codec import Codec
 from crawlstream.streams.staged import StagedTable
@@ -22,15 +22,9 @@ from crawlstream.streams.staged import StagedTable
 _ORIGINAL: Final = b"dp"
 _POINTER: Final = b"dk"
 
-# The kinds of lookup key.
-BY_DIGEST: Final = b"x"
-BY_SHINGLE: Final = b"a"  # with the title hash
-_BY_TITLE: Final = b"n"
-_BY_SAMPLE_SLOT: Final = b"w"
 # A host's first originals are its sample pages: text that other pages share with them is boilerplate.
 _SAMPLE_SLOTS = (b"0", b"1", b"2", b"3")
 
-_LOOKUP_KEY_BYTES = 12
 _SKETCH_SHINGLES = 256
 _SKETCH_LINKS = 512
 _SHINGLES_LOOKED_UP = 12
@@ -50,11 +44,6 @@ class Original(msgspec.Struct, array_like=True, gc=False):
 
 _ORIGINAL_ROW: Codec[Original] = Codec(Original)
 _POINTER_ROW: Codec[bytes] = Codec(bytes)  # a page id
-
-
-def lookup_key(scope: str, kind: bytes, value: bytes) -> bytes:
-    """`scope` is the domain or host within which the key finds pages, or "" for a whole job."""
-    return blake2b(scope.encode() + b"\0" + kind + value, digest_size=_LOOKUP_KEY_BYTES).digest()
 
 
 def forget_original(seen: StagedTable, job_id: bytes, url_key: bytes) -> None:
@@ -119,7 +108,7 @@ class DuplicateIndex:
 
     def _find_near(self, domain: str, host: str, url: str, features: Features) -> tuple[str | None, list[bytes]]:
         """Returns the URL of a near duplicate, or else None and the free lookup keys under which to add the page."""
-        title_key = lookup_key(domain, _BY_TITLE, features.title_hash)
+        title_key = lookup_key(domain, BY_TITLE, features.title_hash)
         first_id = self._page_at(title_key)
         if first_id is None:
             return None, [title_key]
@@ -150,7 +139,7 @@ class DuplicateIndex:
 
     def _sample_pages(self, host: str, candidate_id: bytes, also: bytes | None = None) -> Iterator[Sketch]:
         """Lazily reads the host's sample pages and the page `also`, leaving out the candidate itself."""
-        in_slots = [self._page_at(lookup_key(host, _BY_SAMPLE_SLOT, slot)) for slot in _SAMPLE_SLOTS]
+        in_slots = [self._page_at(lookup_key(host, BY_SAMPLE_SLOT, slot)) for slot in _SAMPLE_SLOTS]
         for page_id in dict.fromkeys([also, *in_slots]):
             if page_id and page_id != candidate_id:
                 sketch = self._original(page_id).sketch
@@ -159,9 +148,9 @@ class DuplicateIndex:
 
     def _free_sample_slot(self, host: str) -> bytes | None:
         """The lookup key of the host's first free slot. None once the last is taken, which costs only one read."""
-        if self._page_at(lookup_key(host, _BY_SAMPLE_SLOT, _SAMPLE_SLOTS[-1])):
+        if self._page_at(lookup_key(host, BY_SAMPLE_SLOT, _SAMPLE_SLOTS[-1])):
             return None
-        keys = (lookup_key(host, _BY_SAMPLE_SLOT, slot) for slot in _SAMPLE_SLOTS)
+        keys = (lookup_key(host, BY_SAMPLE_SLOT, slot) for slot in _SAMPLE_SLOTS)
         return next(key for key in keys if not self._page_at(key))
 
     def _page_at(self, key: bytes) -> bytes | None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from crawlstream.cli import blocking, cluster, control, crawling, exporting, extracting, inspecting, submitting, trying
-from crawlstream.failures import explain, say
+from crawlstream.failures import describe_failure, say
 from crawlstream.schemas.version import __version__
 
 INTERRUPTED = 130  # the shell's convention: 128 + SIGINT
@@ -58,7 +58,7 @@ def main() -> NoReturn:
     except (click.Abort, KeyboardInterrupt):
         status = INTERRUPTED
     except Exception as error:
-        expected = explain(error)
+        expected = describe_failure(error)
         if expected is None:
             raise
         message, status = expected

@@ -11,7 +11,8 @@ from crawlstream.cli.flags import fetch_flags, job_of, option_flags, settings_of
 from crawlstream.crawl.preflight import check_requirements, with_proxy_addresses, with_seed_addresses
 from crawlstream.failures import printable, say
 from crawlstream.jobs.seeds import SeedInput
-from crawlstream.schemas.options import JobOptions, check_together
+from crawlstream.schemas.option_checks import check_together
+from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.units import counted
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, collap
 
 from crawlstream.jobs.seeds import typed_addresses
 from crawlstream.schemas.access import RENDERING, split_secret
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.options import JobOptions
-from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.proxies import proxy_address
 from crawlstream.schemas.rules import all_fields
 from crawlstream.schemas.secrets import PREFIX, SecretError

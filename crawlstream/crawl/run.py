@@ -33,7 +33,8 @@ from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.manifest import Partitioner
-from crawlstream.schemas.options import JobOptions, check_together
+from crawlstream.schemas.option_checks import check_together
+from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import Cluster
@@ -109,7 +110,7 @@ def crawl(settings: Settings, request: CrawlRequest) -> int:
         reader = stack.enter_context(Reader(cluster))
         watcher = JobWatcher(cluster, partitioner.partitions, spec, reader)
         fields = _field_counts(spec.options)
-        monitor = CrawlMonitor(cluster, watcher, reader, file, broker, workers, fields.see if fields else None)
+        monitor = CrawlMonitor(cluster, watcher, reader, file, broker, workers, fields.add if fields else None)
         try:
             with _CrawlStatusLine(workers) as line:
                 with Submission(cluster, partitioner, spec, seeds.fingerprint) as submission:
@@ -255,5 +256,5 @@ def _choose_job(
     spec = definition.amend(catalog, spec, options, begun=totals.run > 0)
     if catalog.state_of(spec) == "paused":
         say("It was paused, and is now resumed.")
-        catalog.order(spec, "running")
+        catalog.set_state(spec, "running")
     return spec

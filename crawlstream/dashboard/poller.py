@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from crawlstream.failures import explain
+from crawlstream.failures import describe_failure
 from crawlstream.schemas.errors import CrawlstreamError
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class SharedPoller:
                         self._publish(msgspec.json.encode(value), pause)
                         time.sleep(pause)
             except Exception as error:
-                if expected := explain(error):
+                if expected := describe_failure(error):
                     message, _ = expected
                 else:
                     log.exception("The dashboard's reading failed")

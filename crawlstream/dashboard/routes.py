@@ -14,7 +14,7 @@ from crawlstream.dashboard.messages import JSON, HTTPError, Request, Response
 from crawlstream.dashboard.overview import Overview
 from crawlstream.dashboard.poller import SharedPoller
 from crawlstream.dashboard.recent import RecentPages
-from crawlstream.failures import explain
+from crawlstream.failures import describe_failure
 from crawlstream.jobs.session import Session
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.manifest import Manifest
@@ -77,7 +77,7 @@ class Dashboard:
         except HTTPError as error:
             return error.response
         except Exception as error:
-            expected = explain(error)
+            expected = describe_failure(error)
             if expected is None:
                 raise  # the server logs it
             message, _ = expected

@@ -63,7 +63,7 @@ class StoredPageExtractor:
         if state == "missing" and (cut or page.body_bytes):
             return Document(b"", errors=[NOT_KEPT])
         document = document_of(page, headers, body, cut=cut)
-        self._extractor.apply(page.url, page.status, headers, document, describe=False, cut=cut)
+        self._extractor.apply(page.url, page.status, headers, document, want_link_text=False, cut=cut)
         self.field_counter.add(document.fields or {})
         if document.errors and state != "missing":
             self.counts.failed += 1

@@ -28,7 +28,7 @@ class LiveCounts:
         self._decode = msgspec.json.Decoder(_Page).decode
         self._first_failure: str | None = None
 
-    def see(self, records: Iterable[bytes]) -> None:
+    def add(self, records: Iterable[bytes]) -> None:
         for record in records:
             try:
                 page = self._decode(record)

@@ -55,7 +55,7 @@ def delete(session: Session, name: str) -> Deletion:
     starts = session.cluster.end_offsets((changelog, partition) for partition in range(session.partitions))
     # The newest goes last, so that an interrupted `delete` still finds the name when it is run again.
     for spec in sorted(specs, key=lambda spec: spec.generation):
-        catalog.order(spec, "deleted")
+        catalog.set_state(spec, "deleted")
     return Deletion(specs, starts)
 
 
@@ -95,5 +95,5 @@ def _set_state(session: Session, name: str, state: State) -> bool:
     if state == "cancelled":
         [totals] = read_totals(session.cluster, session.partitions, [spec])
         offset = totals.offset
-    session.catalog.order(spec, state, offset)
+    session.catalog.set_state(spec, state, offset)
     return True

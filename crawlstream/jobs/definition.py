@@ -11,7 +11,8 @@ from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.jobs.seeds import SeedSummary
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec
-from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions, check_together
+from crawlstream.schemas.option_checks import check_together
+from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions
 from crawlstream.schemas.urls import hostname_of
 
 _NAMES_SHOWN = 10

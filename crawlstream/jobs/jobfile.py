@@ -12,11 +12,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.domain_tables import unnested
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import check_job_name
 from crawlstream.schemas.options import KEY_ALIASES, TABLE_OPTIONS, JobOptions, check_options
-from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.textfiles import read_text
 
 log = logging.getLogger(__name__)

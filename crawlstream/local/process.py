@@ -133,15 +133,15 @@ class StateLock:
     def __exit__(self, *_: object) -> None:
         self.release()
 
-    def acquire(self, patience: float = _LOCK_TIMEOUT) -> None:
-        """Take the lock, waiting `patience` seconds for a holder that was killed and is still dying."""
+    def acquire(self, timeout: float = _LOCK_TIMEOUT) -> None:
+        """Take the lock, waiting `timeout` seconds for a holder that was killed and is still dying."""
         folder = self._path.parent
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with contextlib.ExitStack() as on_failure:
                 fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644)
                 on_failure.callback(os.close, fd)
-                self._wait_for_lock(fd, patience)
+                self._wait_for_lock(fd, timeout)
                 os.ftruncate(fd, 0)
                 os.write(fd, f"{self._holder} (pid {os.getpid()})\n".encode())
                 on_failure.pop_all()

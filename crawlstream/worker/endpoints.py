@@ -43,7 +43,7 @@ def serve_endpoints(
 ) -> str:
     """Starts the server, and returns its base URL. If the port is taken, it uses a free one."""
     host, port = address
-    checks = {"/healthz": health.fault, "/readyz": health.unready}
+    checks = {"/healthz": health.liveness_problem, "/readyz": health.readiness_problem}
 
     def answer(request: Request) -> Response:
         if request.method == "GET" and request.path in checks:

@@ -28,7 +28,8 @@ class ConsumerActivity(Protocol):
 class Health:
     """Judges a worker by its event loop, its commits and its consumer.
 
-    `fault` answers /healthz and `unready` answers /readyz, from any thread. `watch` is the watchdog: it calls `die`
+    `liveness_problem` answers /healthz and `readiness_problem` answers /readyz, from any thread.
+    `watch` is the watchdog: it calls `die`
     when the worker has been stuck for `limit` seconds.
     """
 
@@ -44,7 +45,7 @@ class Health:
         self._ready_at = now()
         self._parts = owner, consumer, session_seconds
 
-    def fault(self, moment: float) -> str | None:
+    def liveness_problem(self, moment: float) -> str | None:
         """Returns why the worker is stuck, or None if it is alive."""
         since_tick = moment - self._ticked_at
         if since_tick > _TICK_SECONDS + _SLOW_SECONDS:
@@ -60,10 +61,10 @@ class Health:
             return f"no input was read for {since_poll:.0f} s"
         since_ready = moment - max(self._ready_at, owner.progressed_at)
         if since_ready > _OUTAGE_FACTOR * self._limit:
-            return f"it has not been ready for {since_ready:.0f} s: {self.unready(moment)}"
+            return f"it has not been ready for {since_ready:.0f} s: {self.readiness_problem(moment)}"
         return None
 
-    def unready(self, moment: float) -> str | None:
+    def readiness_problem(self, moment: float) -> str | None:
         """Returns why the worker cannot work now, or None if it can. A spare with no partitions is ready."""
         if self._parts is None:
             return "starting"
@@ -87,14 +88,14 @@ class Health:
             faulthandler.dump_traceback_later(self._limit, exit=True)
             moment = now()
             self._ticked_at = moment
-            cause = self.unready(moment)
+            cause = self.readiness_problem(moment)
             if cause is None:
                 self._ready_at = moment
             kafka_is_down = cause is not None and cause.startswith("Kafka")
             if kafka_is_down and not kafka_was_down:
                 log.warning("%s. Waiting for it", cause)
             kafka_was_down = kafka_is_down
-            fault = self.fault(moment)
+            fault = self.liveness_problem(moment)
             faulty_ticks = faulty_ticks + 1 if fault else 0
             if faulty_ticks >= _TICKS_TO_CONFIRM:
                 self._die(CrawlstreamError(f"The watchdog ends this worker: {fault}"))

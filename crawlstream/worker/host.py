@@ -22,7 +22,7 @@ from crawlstream.agents.resources import WorkerResources
 from crawlstream.agents.setup import new_fetcher, open_plugins
 from crawlstream.connection import connect
 from crawlstream.dashboard import Dashboard
-from crawlstream.failures import explain, say
+from crawlstream.failures import describe_failure, say
 from crawlstream.local.process import StateLock, is_locked
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.manifest import Partitioner
@@ -86,7 +86,7 @@ class WorkerHost:
 
     def die(self, error: BaseException) -> NoReturn:
         """Ends the process at once, from any thread. What is not committed is done again by the next owner."""
-        known = explain(error)
+        known = describe_failure(error)
         if known is None or isinstance(error, OSError):  # which names a file, but not what wanted it
             log.critical("The worker failed", exc_info=error)
         message, status = known or (f"The worker failed: {error!r}", 1)
@@ -129,7 +129,7 @@ class WorkerHost:
         dashboard = Dashboard(cluster, manifest, settings)
         address = serve_endpoints(settings.http, health, metrics=metrics.page, dashboard=dashboard)
         log.info("Joining %s on %s. Health checks are at %s", cluster.names.group, cluster.brokers, address)
-        self._spawn(run_maintenance(self.owner, cluster, group.report))
+        self._spawn(run_maintenance(self.owner, cluster, group.commit_offsets))
         self._prepared = True
         # Most objects here die by their reference count, and those made so far live for good.
         gc.freeze()
@@ -152,7 +152,7 @@ class WorkerHost:
         resources = self._resources
         assert resources is not None
         self._committed = await self.owner.stop(DRAIN_SECONDS)
-        await self._app.group.report(self.owner.positions())
+        await self._app.group.commit_offsets(self.owner.positions())
         self.owner.close()
         resources.crash_journal.clear()
         await self._app.group.leave()
@@ -186,7 +186,7 @@ def _free_table_folder(settings: Settings) -> Path:
     for number in itertools.count():
         lock = tables / str(number) / "lock"
         try:
-            StateLock(lock, "a worker").acquire(patience=0)
+            StateLock(lock, "a worker").acquire(timeout=0)
         except CrawlstreamError as error:
             if isinstance(error.__cause__, OSError) and not is_locked(lock):
                 raise

@@ -6,7 +6,7 @@ import sys
 import threading
 from typing import Any
 
-from crawlstream.failures import explain
+from crawlstream.failures import describe_failure
 from crawlstream.schemas.units import rfc3339
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
     if record.name.partition(".")[0] not in _NOISY_LIBRARIES or record.levelno >= logging.CRITICAL:
         return True
     error = record.exc_info[1] if record.exc_info else None
-    return isinstance(error, Exception) and not isinstance(error, OSError) and explain(error) is None
+    return isinstance(error, Exception) and not isinstance(error, OSError) and describe_failure(error) is None
 
 
 def _log_uncaught_exceptions() -> None:

@@ -77,7 +77,7 @@ class Metrics(Collector):
         yield _plain(gauge, "recovery_remaining_records", "Changelog offsets still to restore.", owner.unrecovered())
         yield _plain(gauge, "partitions_owned", "Partitions that this worker runs or restores.", owner.owned())
         yield _plain(gauge, "partitions", "Partitions of the prefix.", self._partitions)
-        yield _plain(gauge, "ready", "1 if /readyz says so.", self._health.unready(now()) is None)
+        yield _plain(gauge, "ready", "1 if /readyz says so.", self._health.readiness_problem(now()) is None)
         if self._redis.configured:
             yield _plain(gauge, "redis_up", "0 from a failed call until Redis answers again.", self._redis.up)
 

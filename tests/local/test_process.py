@@ -87,7 +87,7 @@ def test_a_lock_names_its_holder_and_is_free_once_that_is_killed(tmp_path):
         holder.stdout.readline()
         assert is_locked(path)
         with pytest.raises(CrawlstreamError, match=rf"{path.parent} is in use by a worker \(pid {holder.pid}\)"):
-            StateLock(path, "a crawl").acquire(patience=0)
+            StateLock(path, "a crawl").acquire(timeout=0)
         holder.kill()
         with StateLock(path, "a crawl"):
             assert is_locked(path)

@@ -222,7 +222,7 @@ def test_a_cancel_that_overtakes_the_seeds_waits_for_them(pipeline, session):
     """The order is made to lie ahead of the ledger, as it does when it was given while no worker ran."""
     spec = pipeline.submitter.define(new_name("overtaken"))
     place = session.cluster.names.progress, totals_partition_of(spec, session.partitions)
-    session.catalog.order(spec, "cancelled", session.cluster.end_offsets([place])[place] + 1)
+    session.catalog.set_state(spec, "cancelled", session.cluster.end_offsets([place])[place] + 1)
     pipeline.wait_until(lambda: "cancelled" in events_of(pipeline, spec.name))
     with Submission(session.cluster, session.partitioner, spec, "input") as submission:
         list(submission.write([Seed("no URL")]))

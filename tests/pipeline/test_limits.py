@@ -80,7 +80,7 @@ def test_a_job_that_waited_behind_a_stricter_one_goes_on_when_that_ends(pipeline
     behind = pipeline.start(late, ip_delay=0.001)
     pipeline.wait_until(lambda: pipeline.tail.of(behind).events)
     time.sleep(0.3)
-    submitter.catalog.order(submitter.catalog.current[strict], "cancelled")
+    submitter.catalog.set_state(submitter.catalog.current[strict], "cancelled")
     assert len(pipeline.result(behind).pages) == 1
 
 

@@ -17,7 +17,7 @@ def watch(pipeline):
     jobs = []
     yield lambda *seeds, **options: jobs.append(pipeline.start(*seeds, **options)) or pipeline.tail.of(jobs[-1])
     for job in jobs:
-        pipeline.submitter.catalog.order(pipeline.submitter.catalog.current[job], "cancelled")
+        pipeline.submitter.catalog.set_state(pipeline.submitter.catalog.current[job], "cancelled")
 
 
 def pages_of(result, url):

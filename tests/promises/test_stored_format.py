@@ -17,10 +17,10 @@ from crawlstream.agents.tables.hook_queue import HookQueue
 from crawlstream.agents.tables.seen import FETCHED, SEEN_ROW, Seen
 from crawlstream.schemas.control import BLOCK, ORDER, Block, Order
 from crawlstream.schemas.dedup import DedupRules
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.jobs import PROGRESS, SPEC, TOTALS, JobSpec, Progress, Totals
 from crawlstream.schemas.messages import BATCH, LastVisit, Permits, RawSeed, Retry, RobotsAnswer, Task
 from crawlstream.schemas.options import JobOptions
-from crawlstream.schemas.overrides import DomainOptions
 from crawlstream.schemas.proxies import Proxy
 from crawlstream.schemas.records import OffsetRange
 from crawlstream.schemas.rules import Field, Follow, Rule
@@ -32,7 +32,7 @@ JOB = b"12345678"
 A_TASK = Task(JOB, "http://a.test/", 1, 2, "parent", "seed", b"{}", "a.test", 3, 4.0, 5, True, (b"hop",), 6, "subject")
 A_VISIT = LastVisit(b"digest", 1.0, "etag", "modified")
 REVISIT = {
-    "trail": b"t",
+    "link_context": b"t",
     "weight": -1,
     "staleness": 2,
     "queued_at": 3.0,

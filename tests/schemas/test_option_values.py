@@ -1,8 +1,9 @@
 import pytest
 
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.options import JobOptions, check_options, check_together
-from crawlstream.schemas.overrides import DomainOptions
+from crawlstream.schemas.option_checks import check_together
+from crawlstream.schemas.options import JobOptions, check_options
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ import pytest
 
 from crawlstream.jobs.definition import choose_name
 from crawlstream.jobs.seeds import SeedInput
+from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import SPEC, JobSpec
-from crawlstream.schemas.options import JobOptions, check_options, check_stored
-from crawlstream.schemas.overrides import DomainOptions
+from crawlstream.schemas.option_checks import check_stored
+from crawlstream.schemas.options import JobOptions, check_options
 from crawlstream.schemas.proxies import Proxy
 from crawlstream.schemas.rules import Field, Follow, Rule
 from crawlstream.schemas.steps import Step

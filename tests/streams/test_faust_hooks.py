@@ -11,8 +11,8 @@ from crawlstream.streams.names import Names
 from tests.support.processes import environment
 
 OUR_OWN = {
-    "App": {"create", "raw_topic", "run_worker", "_hand_over"},
-    "GroupThread": {"read_from", "resume", "pause", "rejoin", "report", "leave", "poll"}
+    "App": {"create", "raw_topic", "batches", "process", "run_worker", "_hand_over"},
+    "GroupThread": {"read_from", "resume", "pause", "rejoin", "commit_offsets", "leave", "poll"}
     | {"_poll", "_seek_paused", "_assigned", "_call_soon", "_call_in_thread"},
     "_Store": {"_refuse"},
 }

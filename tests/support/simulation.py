@@ -19,7 +19,8 @@ from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.jobs import PROGRESS, TOTALS, Progress
 from crawlstream.schemas.messages import BATCH
-from crawlstream.schemas.options import JobOptions, check_options, check_together
+from crawlstream.schemas.option_checks import check_together
+from crawlstream.schemas.options import JobOptions, check_options
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.urls import canonical, origin_of
 from crawlstream.streams import clock
@@ -202,7 +203,7 @@ class Simulation:
         self.loop.run_until_complete(self.worker.start())
 
     def order(self, state, job=JOB):
-        self.catalog.order(self.catalog.current[job], state)
+        self.catalog.set_state(self.catalog.current[job], state)
 
     def send(self, message, job=JOB):
         """Writes a message about a URL to its partition, and counts it as pending, as the commands do."""

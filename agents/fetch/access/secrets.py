@@ -3,11 +3,11 @@
 import re
 from base64 import b64encode
 from pathlib import Path
+from time import monotonic
 
 from crawlstream.schemas.headers import CONTROL
 from crawlstream.schemas.proxies import Proxy, ProxyAddress, proxy_address
 from crawlstream.schemas.secrets import PREFIX, SecretError, read_secret
-from crawlstream.streams.clock import now
 
 _KEPT_SECONDS = 1.0  # a file that is changed takes effect without a restart
 _MOST_KEPT = 1000
@@ -52,9 +52,9 @@ class SecretStore:
 
     def _text(self, name: str) -> str:
         text, until = self._texts.get(name, ("", 0.0))
-        if until <= now():
+        if until <= monotonic():
             text = read_secret(name, self._folder)
-            self._texts[name] = text, now() + _KEPT_SECONDS
+            self._texts[name] = text, monotonic() + _KEPT_SECONDS
         return text
 
 

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from crawlstream.schemas.access import Pairs, split_secret
+from crawlstream.schemas.domain_options import ACCESS_FIELDS, DomainOptions
 from crawlstream.schemas.headers import product_token
 from crawlstream.schemas.options import JobOptions
-from crawlstream.schemas.overrides import ACCESS_FIELDS, DomainOptions
 from crawlstream.schemas.proxies import Proxy
 
 _DEFAULTS = JobOptions()

@@ -15,17 +15,17 @@ from crawlstream.agents.fetch.browser.options import Load, RenderOptions
 from crawlstream.agents.fetch.browser.pool import BrowserPool
 from crawlstream.agents.fetch.browser.subrequests import SubrequestLoader
 from crawlstream.agents.parse.mime import media_type
+from crawlstream.schemas.headers import RENDERED
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.urls import host_of
 
 if TYPE_CHECKING:
     from crawlstream.agents.fetch.browser.tab import RenderedPage
 
-__all__ = ["RENDERED", "Load", "RenderOptions", "Renderer", "check_browser"]
+__all__ = ["Load", "RenderOptions", "Renderer", "check_browser"]
 
 log = logging.getLogger(__name__)
 
-RENDERED = "x-crawlstream-rendered"
 
 _HTML = ("text/html", "application/xhtml+xml")
 _INLINE_BYTES = 256 << 10  # a longer page is classified in a thread

@@ -46,7 +46,7 @@ class Extractor:
         headers: Mapping[str, str],
         document: Document,
         *,
-        describe: bool,
+        want_link_text: bool,
         cut: bool = False,
     ) -> None:
         """Adds fields and URLs to the document. With `describe`, the URLs are also listed in its `links`.
@@ -69,7 +69,7 @@ class Extractor:
                     cut=cut,
                     cpu_seconds=cpu_limit(len(document.body)),
                 )
-                _add_to_document(_run_with_retries(request), url, document, describe)
+                _add_to_document(_run_with_retries(request), url, document, want_link_text)
         except processes.ProcessEndedError as error:
             document.errors.append(f"the rules could not be applied: {error}")
         except Exception as error:  # one page must not stop a worker
@@ -96,7 +96,7 @@ def _run_with_retries(request: ExtractionRequest) -> ExtractionResult:
     return processes.run(request)
 
 
-def _add_to_document(result: ExtractionResult, url: str, document: Document, describe: bool) -> None:
+def _add_to_document(result: ExtractionResult, url: str, document: Document, want_link_text: bool) -> None:
     fields: dict[str, Any] | None = orjson.loads(result.fields)
     document.fields = fields
     document.items_digest = result.items_digest
@@ -107,6 +107,6 @@ def _add_to_document(result: ExtractionResult, url: str, document: Document, des
         return
     if NOFOLLOW.isdisjoint(document.robots):
         document.follow = list(dict.fromkeys((*document.follow, *found)))
-    if describe:
+    if want_link_text:
         listed = {link["url"] for link in document.links}
         document.links += [{"url": target, "text": None, "rel": None} for target in found if target not in listed]

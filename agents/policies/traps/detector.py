@@ -28,7 +28,7 @@ _MAX_LINKS = 2000  # that are looked at on one page
 
 def is_exempt(task: Task) -> bool:
     """Whether the task is never cut: a seed, a sitemap, a repeat, or a link with no query from an ordinary page."""
-    if not task.trail and "?" not in task.url:
+    if not task.link_context and "?" not in task.url:
         return True
     return not task.parent or not task.depth or task.repeat or task.kind != PAGE
 
@@ -73,7 +73,7 @@ def is_ordinary(task: Task, title: str | None) -> bool:
     parent = task.parent
     if not parent:
         return True
-    if task.trail or "?" in url:
+    if task.link_context or "?" in url:
         return False
     path_start = origin_end(url) + 1
     if not parent.startswith(url[:path_start]) or random_tokens(url):
@@ -174,4 +174,4 @@ def _update_budget(stats: TrapStats, rule: Rule, page: Page, template: str, *, r
 
 
 def _context_of(task: Task) -> LinkContext:
-    return LINK_CONTEXT.from_row(task.trail) if task.trail else _NO_CONTEXT
+    return LINK_CONTEXT.from_row(task.link_context) if task.link_context else _NO_CONTEXT

@@ -9,7 +9,7 @@ from crawlstream.schemas.codec import Codec
 
 
 class LinkContext(msgspec.Struct, array_like=True, omit_defaults=True, gc=False, frozen=True):
-    """What the rules found on a page. Each of the page's links carries it, encoded, in `Task.trail`."""
+    """What the rules found on a page. Each of the page's links carries it, encoded, in `Task.link_context`."""
 
     rule: int = 0  # the id of the rule that found the page suspect, or 0
     streak: int = 0  # suspect pages in a row, counted from the last one that had new content

@@ -18,7 +18,8 @@ from crawlstream.schemas.http import FetchError, Request, Response
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.manifest import Manifest, Partitioner
 from crawlstream.schemas.messages import PAGE
-from crawlstream.schemas.options import JobOptions, check_options, check_together
+from crawlstream.schemas.option_checks import check_together
+from crawlstream.schemas.options import JobOptions, check_options
 from crawlstream.schemas.secrets import SecretError, read_secret
 
 PARTITIONER = Partitioner(Manifest(1, 1, "", "", "", bundled_suffix_list()))

@@ -7,16 +7,16 @@ from crawlstream.schemas.rules import read_fields, read_rules
 URL = "http://shop.test/list/all?sort=name"
 
 
-def apply(extractor, body, kind="text/html", *, url=URL, status=200, headers=(), cut=False, describe=True):
+def apply(extractor, body, kind="text/html", *, url=URL, status=200, headers=(), cut=False, want_link_text=True):
     """The document, which follows only what the rules find. A body that is not text is sent as JSON."""
     if not isinstance(body, str | bytes):
         body, kind = json.dumps(body), "application/json"
     body = body.encode() if isinstance(body, str) else body
     headers = {"content-type": kind, **dict(headers)}
-    document = read_document(url, headers, body, token="bot", want_text=True, want_link_text=describe, cut=cut)
+    document = read_document(url, headers, body, token="bot", want_text=True, want_link_text=want_link_text, cut=cut)
     document.follow = []
     if extractor.may_apply(url):
-        extractor.apply(url, status, headers, document, describe=describe, cut=cut)
+        extractor.apply(url, status, headers, document, want_link_text=want_link_text, cut=cut)
     return document
 
 

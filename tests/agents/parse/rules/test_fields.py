@@ -272,7 +272,7 @@ def test_follow(body, follow, urls):
 
 
 def test_follow_in_xml():
-    document = extract(FEED, rules=[{"follow": {"xpath": "//link"}}], kind="text/xml", describe=False)
+    document = extract(FEED, rules=[{"follow": {"xpath": "//link"}}], kind="text/xml", want_link_text=False)
     assert (document.follow, document.links) == (["http://cdn.test/f/a", "http://cdn.test/f/b"], [])
 
 

@@ -59,7 +59,7 @@ def walk(table, name, last):  # noqa: F811
             return count
         number = int(re.search(r"\d+$", task.url)[0])
         document = apply(rules, answer(number, number <= last), url=task.url)
-        task = replace(task, trail=traps.learn(job, DOMAIN, task, document, False))
+        task = replace(task, link_context=traps.learn(job, DOMAIN, task, document, False))
         task = task.child(document.follow[0], task.depth + 1)
     return PAGES
 

@@ -59,7 +59,7 @@ def test_whatever_changes_a_label_names_an_original_with_that_content(crawl, mod
         url = rng.choice("abcdefgh")
         number = rng.randrange(5)
         if rng.random() < 0.1:
-            crawl.duplicates.gone(crawl.job, f"http://a.test/{url}")
+            crawl.duplicates.forget(crawl.job, f"http://a.test/{url}")
             shows[url] = None
             crawl.rows()
             continue

@@ -54,7 +54,7 @@ def crawl(web, table, job, max_requests=30_000):
         if html is None:
             continue
         document = read(task.url, html)
-        task = replace(task, trail=traps.learn(job, DOMAIN, task, document, html in bodies))
+        task = replace(task, link_context=traps.learn(job, DOMAIN, task, document, html in bodies))
         bodies.add(html)
         for link in document.follow:
             if link not in seen and DOMAIN in link:

@@ -35,7 +35,7 @@ def test_a_verdict_outlasts_its_owner_and_changes_nothing(cut, table):
 
 
 def test_what_is_never_cut(cut, table):
-    listed = {"trail": b"", "parent": ORIGIN + "/sitemap.xml"}
+    listed = {"link_context": b"", "parent": ORIGIN + "/sitemap.xml"}
     for change in {"depth": 0}, {"repeat": True}, {"kind": SITEMAP}, listed:
         assert Traps(table).cause(JOB, DOMAIN, replace(cut, **change)) is None, change
     assert Traps(table).cause(new_job("other"), DOMAIN, cut) is None
@@ -44,7 +44,7 @@ def test_what_is_never_cut(cut, table):
 
 def test_revisits_are_not_counted(table):
     traps = Traps(table)
-    task = Task(JOB.id, "", depth=9, parent=ORIGIN + "/", trail=LINK_CONTEXT.to_row(LinkContext(1, 9)))
+    task = Task(JOB.id, "", depth=9, parent=ORIGIN + "/", link_context=LINK_CONTEXT.to_row(LinkContext(1, 9)))
     for revisit in True, False:
         for year in range(1800, 2299):
             task = replace(task, url=f"{ORIGIN}/cal/{year}/01", revisit=revisit)
@@ -95,7 +95,7 @@ def test_any_url_and_body(table):
 
     for _ in range(1000):
         trail = LINK_CONTEXT.to_row(LinkContext(rng.randrange(7), rng.randrange(15), rng.choice(["", "a1b2c3d4e5"])))
-        task = Task(JOB.id, url(), depth=1, parent=url(), trail=trail)
+        task = Task(JOB.id, url(), depth=1, parent=url(), link_context=trail)
         body = html(rng.choice(markup), [url() for _ in range(4)]) + "".join(rng.choices(markup, k=5))
         traps.cause(JOB, DOMAIN, task)
         context = traps.learn(JOB, DOMAIN, task, read(task.url, body), rng.random() < 0.5)
