@@ -14,7 +14,7 @@ from crawlstream.local.broker import LocalBroker
 
 USUAL = demo, defaults, postgresql, python, broad, polite, chain, admit, scheduler, quiet, restore, takeover
 WORKLOADS = {workload.__name__: workload for workload in (*USUAL, soak)}
-CRAWLERS = "crawlstream", "scrapy", "crawlee", "colly", "bare"
+CRAWLERS = "crawlstream", "release", "scrapy", "crawlee", "colly", "bare"
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))

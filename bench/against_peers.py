@@ -5,7 +5,7 @@ import time
 from statistics import median
 
 from bench import servers
-from bench.crawlers import US, crawl, peer_command, running
+from bench.crawlers import OURS, US, crawl, peer_command, running
 from bench.synthetic import CHAIN
 
 _WARM_UP, _WINDOW = 20, 30
@@ -25,7 +25,7 @@ def python(bench):
 
 def broad(bench):
     """5,000 hosts, 50 links a page, replies after 100 ms, a delay of 1 s."""
-    rates = {name: [] for name in bench.crawlers if name in (US, "scrapy")}
+    rates = {name: [] for name in bench.crawlers if name in (*OURS, "scrapy")}
     if "scrapy" in rates:
         rates["scrapy-fifo"] = []
     with servers.Synthetic(bench.folder, 5000) as web:
@@ -41,7 +41,7 @@ def broad(bench):
 
 def chain(bench):
     """500 pages, each linking only to the next."""
-    rates = {name: [] for name in bench.crawlers if name in (US, "scrapy")}
+    rates = {name: [] for name in bench.crawlers if name in (*OURS, "scrapy")}
     with servers.Synthetic(bench.folder, 1) as web:
         for name in list(rates) * bench.runs:
             crawl(name, bench, [web.origins[0] + "/chain/0"], "--keep", "body")
@@ -54,7 +54,7 @@ def chain(bench):
 
 def _per_cpu_second(bench, origins):
     """The cost of starting is that of a crawl of one missing page, and is taken off."""
-    names = [name for name in bench.crawlers if name == US or peer_command(name)]
+    names = [name for name in bench.crawlers if name in OURS or peer_command(name)]
     seeds, costs, expected = [origin + "/index.html" for origin in origins], {name: [] for name in names}, None
     if US in names:
         crawl(US, bench, seeds[:4], "--keep", "body")  # a broker that has been running has compiled its hot code
@@ -70,9 +70,10 @@ def _per_cpu_second(bench, origins):
             (sys.exit if name == US else print)(f"  {name} wrote {doubled} pages twice")
         costs[name].append([cpu / len(expected) for cpu in (run.cpu - start.cpu, run.broker_cpu - start.broker_cpu)])
     print(f"  each got the same {len(expected):,} pages")
-    if US in costs:
-        own, broker = (median(part) * 1e6 for part in zip(*costs[US], strict=True))
-        print(f"  {US}: {own:.0f} µs a page in its own processes, {broker:.0f} µs in the broker")
+    for name in OURS:
+        if name in costs:
+            own, broker = (median(part) * 1e6 for part in zip(*costs[name], strict=True))
+            print(f"  {name}: {own:.0f} µs a page in its own processes, {broker:.0f} µs in the broker")
     _compare("pages per CPU-second", {name: 1 / median(map(sum, found)) for name, found in costs.items()})
 
 

@@ -15,12 +15,15 @@ import psutil
 
 from bench.servers import NETWORK
 from crawlstream.local.process import spawn, stop_process
+from tests.promises.releases import RELEASES, check_out
 from tests.support.jobs import new_name
 from tests.support.processes import CRAWLSTREAM, ROOT, environment
 
 PEERS = Path(__file__).with_name("peers")
 BUILT = ROOT / ".venv" / "peers"
 US = "crawlstream"
+RELEASE = "release"  # the latest one, from git history
+OURS = US, RELEASE
 
 
 class _Page(msgspec.Struct):
@@ -44,6 +47,14 @@ def cpu_of(pid):
 def bytes_in(folder, pattern="*"):
     """On disk: Kafka's index files are sparse."""
     return sum(path.stat().st_blocks * 512 for path in folder.rglob(pattern) if path.is_file())
+
+
+@cache
+def _release():
+    folder = BUILT / RELEASE
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return check_out(list(RELEASES.values())[-1], folder)
 
 
 @cache
@@ -76,7 +87,7 @@ def running(name, bench, seeds, *flags, delay=0, scope="host"):
     seed_file, output = bench.folder / "seeds.txt", bench.folder / "pages.jsonl"
     seed_file.write_text("\n".join(seeds))
     output.unlink(missing_ok=True)
-    if name == US:
+    if name in OURS:
         command = [
             *CRAWLSTREAM,
             "crawl",
@@ -93,6 +104,8 @@ def running(name, bench, seeds, *flags, delay=0, scope="host"):
     else:
         command = [*peer_command(name), seed_file, output, delay, scope]
     variables = environment(brokers=bench.broker.address, prefix=new_name("bench"), allow_networks=NETWORK)
+    if name == RELEASE:
+        variables |= _release().variables
     if (authority := bench.folder / "ca.pem").exists():
         variables["SSL_CERT_FILE"] = str(authority)
     with (bench.folder / f"{name}.log").open("wb") as log:
@@ -116,4 +129,4 @@ def crawl(name, bench, seeds, *flags):
     with (bench.folder / "pages.jsonl").open("rb") as file:
         found = map(msgspec.json.Decoder(_Page).decode, file)
         pages = sorted(page.url for page in found if page.status == 200 and page.url.endswith(".html"))
-    return Run(pages, seconds, usage.ru_utime + usage.ru_stime, broker_cpu * (name == US), usage.ru_maxrss * 1024)
+    return Run(pages, seconds, usage.ru_utime + usage.ru_stime, broker_cpu * (name in OURS), usage.ru_maxrss * 1024)
