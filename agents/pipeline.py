@@ -45,8 +45,9 @@ from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.control import Question
 from crawlstream.schemas.messages import ROBOTS, SITEMAP, Refusal
 from crawlstream.streams.clock import now
+from crawlstream.streams.interfaces import InputRecord
 from crawlstream.streams.names import SEEN
-from crawlstream.streams.partition import InputRecord, Partition
+from crawlstream.streams.partition import Partition
 
 if TYPE_CHECKING:
     from faust import StreamT

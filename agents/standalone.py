@@ -17,9 +17,10 @@ from crawlstream.schemas.domains import bundled_suffix_list
 from crawlstream.schemas.manifest import Manifest, Partitioner
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.version import FORMAT
+from crawlstream.streams.interfaces import InputRecord
 from crawlstream.streams.memory import MemoryClaim, MemoryTopics
 from crawlstream.streams.names import Names
-from crawlstream.streams.partition import CommitLimits, InputRecord, Partition
+from crawlstream.streams.partition import CommitLimits, Partition
 
 _COMMIT_INTERVAL = 0.005  # a commit costs next to nothing here
 

@@ -1,3 +1,5 @@
+"""`python -m crawlstream` is the `crawlstream` command."""
+
 from crawlstream.cli import main
 
 main()

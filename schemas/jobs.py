@@ -99,7 +99,7 @@ class Totals(msgspec.Struct):
         return sum(self.reasons.values())
 
     @property
-    def settled(self) -> bool:
+    def is_complete(self) -> bool:
         """Whether no task is left and no more input is coming."""
         return not self.pending and not self.holds
 

@@ -19,9 +19,9 @@ from faust.transport.drivers import TRANSPORTS
 from faust.types import TP
 
 from crawlstream.streams.faust_consumer import GroupThread, HostedApp, Transport
+from crawlstream.streams.interfaces import InputRecord
 from crawlstream.streams.names import Names
 from crawlstream.streams.ownership import Batch
-from crawlstream.streams.partition import InputRecord
 
 log = logging.getLogger(__name__)
 

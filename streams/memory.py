@@ -8,8 +8,8 @@ from pathlib import Path
 
 from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import TopicAndPartition
+from crawlstream.streams.interfaces import InputHeaders
 from crawlstream.streams.names import Names
-from crawlstream.streams.partition import InputHeaders
 from crawlstream.streams.store import Store, store_options
 from crawlstream.streams.topics import TopicInfo
 from crawlstream.streams.writer import Changes, Record

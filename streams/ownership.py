@@ -14,8 +14,9 @@ from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.streams.claim import Claim, claim_partitions
 from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import Cluster, TopicAndPartition, describe_error, is_forbidden
+from crawlstream.streams.interfaces import InputRecord, PartitionProcessor
 from crawlstream.streams.names import TABLES
-from crawlstream.streams.partition import CommitLimits, InputRecord, Partition, PartitionProcessor
+from crawlstream.streams.partition import CommitLimits, Partition
 from crawlstream.streams.store import DamagedStoreError, store_options
 
 log = logging.getLogger(__name__)

@@ -3,24 +3,21 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from typing import Any
 
 import msgspec
 
 from crawlstream.schemas.codec import Codec
 from crawlstream.streams.clock import now
-from crawlstream.streams.cluster import TopicAndPartition
+from crawlstream.streams.interfaces import InputRecord, PartitionLog, PartitionProcessor
 from crawlstream.streams.lease import LEASE_SECONDS, Lease
 from crawlstream.streams.names import HOSTS, Names
 from crawlstream.streams.staged import ROW_OVERHEAD, StagedTable
-from crawlstream.streams.store import Store
-from crawlstream.streams.topics import TopicInfo
-from crawlstream.streams.writer import Changes, Headers, Record
+from crawlstream.streams.writer import Headers, Record
 
 log = logging.getLogger(__name__)
 
-InputHeaders = Sequence[tuple[str, bytes | None]]
 
 _OWNER_KEY = b"\0owner"
 _SHORTEST_INTERVAL = 0.25
@@ -39,51 +36,6 @@ class _OwnerRow(msgspec.Struct, array_like=True):
 
 
 _OWNER: Codec[_OwnerRow] = Codec(_OwnerRow)
-
-
-class InputRecord(Protocol):
-    """A record of an input topic."""
-
-    offset: int
-    key: bytes | None
-    value: bytes | None
-    headers: InputHeaders
-
-
-class PartitionLog(Protocol):
-    """Where a partition commits to: a Claim on Kafka, or a MemoryClaim."""
-
-    number: int
-    topics: dict[str, TopicInfo]
-    stores: dict[str, Store]
-    ends: dict[str, int]
-    fenced_at: float
-
-    def resume_offset(self, topic: str, stored: tuple[str, int] | None) -> int: ...
-
-    async def commit(
-        self, records: Sequence[Record], changes: Mapping[TopicAndPartition, Changes]
-    ) -> dict[TopicAndPartition, int]: ...
-
-
-class PartitionProcessor(Protocol):
-    """The application's work on one partition, as a Kafka Streams task is. The Partition calls these."""
-
-    async def start(self) -> None: ...
-
-    def flush(self) -> None:
-        """A commit begins, so what is kept in memory must be staged."""
-
-    def committed(self) -> None:
-        """What the last flush staged is in the tables."""
-
-    def resume(self) -> None:
-        """There may be room, or a lease, again."""
-
-    def is_busy(self) -> bool:
-        """Whether something was done to the outside world whose result is not staged yet."""
-
-    def close(self) -> None: ...
 
 
 class CommitLimits:

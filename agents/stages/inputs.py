@@ -19,7 +19,8 @@ from crawlstream.schemas.jobs import DEFAULT_JOB, PROGRESS
 from crawlstream.schemas.messages import BATCH, PAGE, ROBOTS, Message, Permits, RawSeed, Retry, RobotsAnswer, Task
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed, read_seed_record
-from crawlstream.streams.partition import InputHeaders, InputRecord, Partition
+from crawlstream.streams.interfaces import InputHeaders, InputRecord
+from crawlstream.streams.partition import Partition
 
 log = logging.getLogger(__name__)
 

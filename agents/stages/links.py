@@ -25,4 +25,4 @@ class LinkSink(Protocol):
         """Admits a redirect's target, if it is in scope."""
 
     def offer(self, job: Job, task: Task) -> None:
-        """Admits a task whose scope is settled."""
+        """Admits a task that is known to be in scope."""

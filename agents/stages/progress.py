@@ -57,7 +57,7 @@ class JobTotals:
         """Finishes the jobs that an earlier owner had no time to."""
         for key, row in self._table.scan(_TOTALS_PREFIX):
             if job := self._jobs.get(key.removeprefix(_TOTALS_PREFIX)):
-                self._finish_if_settled(job, TOTALS.from_row(row))
+                self._finish_if_complete(job, TOTALS.from_row(row))
 
     def add(self, job: Job, progress: Progress, offset: int) -> None:
         if job.deleted:
@@ -68,7 +68,7 @@ class JobTotals:
         totals.add(progress, offset)
         if job.ended:
             totals.holds = {}
-        self._finish_if_settled(job, totals)
+        self._finish_if_complete(job, totals)
 
     def job_changed(self, job: Job) -> None:
         """Gives the operator's order its event, and publishes whether the job's definition can be used."""
@@ -95,7 +95,7 @@ class JobTotals:
             totals.pending = 0
             totals.scheduled = 0
             totals.offset = _PAST_ALL_OFFSETS
-        self._finish_if_settled(job, totals)
+        self._finish_if_complete(job, totals)
 
     def flush(self) -> None:
         for job, totals in self._changed.items():
@@ -117,19 +117,19 @@ class JobTotals:
         self._partition.changed()
         return totals
 
-    def _is_settled(self, job: Job, totals: Totals) -> bool:
+    def _is_complete(self, job: Job, totals: Totals) -> bool:
         """A `cancel` can overtake the seeds that it is meant for, so its order says how far to read first."""
         order = self._jobs.catalog.orders.get(job.id)
-        return totals.settled and (order is None or totals.offset >= order.offset)
+        return totals.is_complete and (order is None or totals.offset >= order.offset)
 
-    def _finish_if_settled(self, job: Job, totals: Totals) -> None:
-        if totals.running and self._is_settled(job, totals) and job not in self._finishing:
+    def _finish_if_complete(self, job: Job, totals: Totals) -> None:
+        if totals.running and self._is_complete(job, totals) and job not in self._finishing:
             self._finishing.add(job)
             self._partition.spawn(self._finish(job))
 
     async def _finish(self, job: Job) -> None:
         """Writes `finished`, with the offsets that hold the job's records, unless more work comes meanwhile."""
-        while self._is_settled(job, before := self._totals(job)):
+        while self._is_complete(job, before := self._totals(job)):
             records_before = (before.pages, before.unfetched)
             starts = {
                 (topic, partition): start
@@ -138,7 +138,7 @@ class JobTotals:
             }
             ends = await self._readable_ends(list(starts))
             totals = self._totals(job)
-            if self._is_settled(job, totals) and records_before == (totals.pages, totals.unfetched):
+            if self._is_complete(job, totals) and records_before == (totals.pages, totals.unfetched):
                 totals = self._totals_to_change(job)
                 totals.running = False
                 totals.ranges = [OffsetRange(*tp, starts[tp], ends[tp]) for tp in sorted(starts)]

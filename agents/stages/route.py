@@ -12,7 +12,7 @@ from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.messages import PAGE, SITEMAP, RawSeed, Refusal, Retry, Task
 from crawlstream.schemas.urls import origin_of, seed_url, without_password
 from crawlstream.streams.clock import now
-from crawlstream.streams.partition import InputHeaders
+from crawlstream.streams.interfaces import InputHeaders
 
 
 class Router:

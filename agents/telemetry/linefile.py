@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 class LineFile:
-    """Nothing is buffered, so a line outlives its process. Raises OSError."""
+    """What RequestLog writes to. Nothing is buffered, so a line outlives its process. Raises OSError."""
 
     def __init__(self, path: Path) -> None:
         self.path = os.path.abspath(path)

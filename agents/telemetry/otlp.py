@@ -25,12 +25,13 @@ _W3C = TraceContextTextMapPropagator()
 
 
 class OtlpTracer:
-    """The OTEL_* variables say where to. A thread sends, from a queue that drops spans when it is full."""
+    """A Tracer for the collector that the OTEL_* variables name. A thread sends, and drops what it cannot."""
 
     def __init__(self, share: float, worker: str) -> None:
         self.share = share
-        complaints = logging.getLogger("opentelemetry")
-        complaints.handlers, complaints.propagate = [_Seldom(logging.WARNING)], False
+        sdk_log = logging.getLogger("opentelemetry")
+        sdk_log.handlers = [_RateLimitedWarnings(logging.WARNING)]
+        sdk_log.propagate = False
         # Whatever gets here was sampled before, at no cost in the SDK.
         self._provider = TracerProvider(ALWAYS_ON, _resource(worker), shutdown_on_exit=False)
         size = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else _QUEUED_SPANS
@@ -59,8 +60,8 @@ class OtlpTracer:
         self._provider.shutdown()
 
 
-class _Seldom(logging.Handler):
-    """The SDK reports every failed try and every dropped span."""
+class _RateLimitedWarnings(logging.Handler):
+    """Passes on only some of the SDK's log, which has a line for every failed try and every dropped span."""
 
     _next_at = -math.inf
 

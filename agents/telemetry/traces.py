@@ -15,7 +15,7 @@ from crawlstream.agents.jobs.job import Job
 from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.messages import SITEMAP, Task
 from crawlstream.streams.clock import now
-from crawlstream.streams.partition import InputHeaders
+from crawlstream.streams.interfaces import InputHeaders
 
 log = logging.getLogger(__name__)
 

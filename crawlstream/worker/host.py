@@ -75,7 +75,8 @@ class WorkerHost:
             self.die(error)
 
     def consumer_settings(self) -> dict[str, Any]:
-        settings, config = self._settings, self._cluster.config
+        settings = self._settings
+        config = self._cluster.config
         return {
             "bootstrap_servers": self._cluster.brokers.split(","),
             "group_instance_id": settings.instance_id or config.properties.get("group.instance.id"),

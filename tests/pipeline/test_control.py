@@ -219,7 +219,7 @@ def test_status_merges_the_hosts_of_all_partitions(pipeline, command, session, b
 
 
 def test_a_cancel_that_overtakes_the_seeds_waits_for_them(pipeline, session):
-    """The order is made to lie ahead of the ledger, as it does when it was given while no worker ran."""
+    """The order is made to lie ahead of the job's totals, as it does when it was given while no worker ran."""
     spec = pipeline.submitter.define(new_name("overtaken"))
     place = session.cluster.names.progress, totals_partition_of(spec, session.partitions)
     session.catalog.set_state(spec, "cancelled", session.cluster.end_offsets([place])[place] + 1)
