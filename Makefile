@@ -15,7 +15,7 @@ quick: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs 2 lint quick-tests
 
 quick-tests: .venv/installed-dev
-	$(BIN)/pytest -q $(QUICK) $(ARGS)
+	$(BIN)/pytest -q --numprocesses 2 $(QUICK) $(ARGS)
 
 # Tests start hundreds of processes, which must not each compile the source where PYTHONDONTWRITEBYTECODE is set.
 test: .venv/installed-dev

@@ -10,8 +10,7 @@
 Only this file sees everything. Each stage is handed its own tables and policies, and the stages that come after it.
 """
 
-from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from crawlstream.agents.control.cleanup import Cleanup
 from crawlstream.agents.control.explain import Explainer
@@ -24,10 +23,10 @@ from crawlstream.agents.stages.complete import Completions
 from crawlstream.agents.stages.download import Download, Downloader
 from crawlstream.agents.stages.duplicates import Duplicates
 from crawlstream.agents.stages.emit import Emitter
-from crawlstream.agents.stages.errors import InternalErrors
+from crawlstream.agents.stages.errors import CrashWatch, InternalErrors
 from crawlstream.agents.stages.fetch_policy import FetchPolicy
 from crawlstream.agents.stages.inputs import InputReader
-from crawlstream.agents.stages.parse import ResponseHandler
+from crawlstream.agents.stages.parse import ParseStage
 from crawlstream.agents.stages.progress import JobTotals
 from crawlstream.agents.stages.render import RenderStage
 from crawlstream.agents.stages.retry import Requeuer, RetryStage
@@ -54,8 +53,6 @@ if TYPE_CHECKING:
 
     from crawlstream.streams.faust_hooks import App
     from crawlstream.streams.ownership import Batch
-
-T = TypeVar("T")
 
 
 def add_agents(app: "App") -> None:
@@ -126,7 +123,7 @@ class PartitionPipeline:
             has_url_hooks=worker.url_hooks is not None,
         )
         router = Router(partitioner, seen, traces, admitter, emitter)
-        self._inputs = InputReader(partition, jobs, counters, router, admitter, robots, self._totals)
+        self._inputs = InputReader(partition, jobs, counters, router, admitter, robots, self._totals, errors)
         self._url_hooks = UrlHooks(
             partition,
             jobs,
@@ -144,7 +141,7 @@ class PartitionPipeline:
         traps = Traps(partition.tables[SEEN])
         duplicates = Duplicates(partition.tables[SEEN], worker.redis)
         self._sitemaps = sitemaps = SitemapStage(partition, admitter, completions)
-        self._responses = ResponseHandler(
+        self._pages = ParseStage(
             partition,
             worker.parser_threads,
             worker.page_hooks,
@@ -211,48 +208,53 @@ class PartitionPipeline:
     # What the scheduler calls, for each URL whose time has come.
 
     async def _fetch(self, slot: FetchSlot, entry: Entry) -> None:
-        """One try for one URL. Whatever goes wrong in it costs only that URL."""
-        download = None
+        """Tries one URL once. Whatever goes wrong in that costs only this URL."""
         try:
-            downloading = self._downloader.download(slot, entry.task)
-            download = await (self._watched(entry, downloading) if self._worker.has_fetch_hooks else downloading)
+            with await self._worker.crash_guard.watch(self._partition, entry.seen_key, entry.task) as watch:
+                await self._run_stages(slot, entry, watch)
+        except PostponedError:
+            self.tables.frontier.put_back(entry)
+        except Exception as error:
+            refusal = self._errors.report(entry.job, entry.task, error)
+            if entry.queue.is_taken(entry.key):  # otherwise it had already been completed
+                self._completions.end_after_error(entry, refusal, slot)
+
+    async def _run_stages(self, slot: FetchSlot, entry: Entry, watch: CrashWatch) -> None:
+        """download -> retry -> render -> parse, which hands on to emit."""
+        if self._worker.has_fetch_hooks:
+            watch.begin()
+        download = await self._downloader.download(slot, entry.task, watch)
+        try:
             if not slot.probe:
                 self._sitemaps.seed_was_tried(slot.state, entry.task, download.response)
             final = self._retry.review(slot, entry, download)
             if final is None:  # it is queued for another try
                 return
             if slot.renders and download.prepared and download.response:
+                watch.end()
                 rendered = await self._render.render(slot.state, final.task, download.prepared, download.response)
                 download = download._replace(response=rendered)
-            await self._watched(final, self._handle(slot, final, download))
-        except PostponedError:
-            self.tables.frontier.put_back(entry)
-        except Exception as error:
-            refusal = self._errors.report(entry.job, entry.task, error)
-            if entry.queue.is_taken(entry.key):  # otherwise it had already been completed
-                self._completions.dropped(slot, entry, refusal)
+            watch.begin()
+            await self._parse(slot, final, download)
         finally:
-            if download and download.response:
+            if download.response:
                 download.response.release()
 
-    async def _handle(self, slot: FetchSlot, entry: Entry, download: Download) -> None:
-        """Hands an outcome that stands to the stage for its kind of task, which completes the task."""
+    async def _parse(self, slot: FetchSlot, entry: Entry, download: Download) -> None:
+        """Passes a download that will not be retried to the stage for its kind of task, which completes the task."""
         kind = entry.task.kind
         response = download.response
         if kind == ROBOTS and download.error:
             self._robots.handle_error(entry, download.error)
         elif response is None:
             assert download.error is not None
-            self._completions.unfetched(entry, Refusal(download.error.reason, download.error.detail))
+            self._completions.end_as_unfetched(entry, Refusal(download.error.reason, download.error.detail))
         elif kind == ROBOTS:
             self._robots.handle_response(entry, response, download.cookie)
         elif kind == SITEMAP:
             await self._sitemaps.handle_response(entry, response, download.cookie)
         else:
-            await self._responses.handle_page(slot, entry, response, download.cookie)
-
-    def _watched(self, entry: Entry, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
-        return self._worker.crash_guard.watch(self._partition, entry.seen_key, entry.task, work)
+            await self._pages.handle_page(slot, entry, response, download.cookie)
 
     # What the Partition calls: see PartitionProcessor.
 

@@ -1,4 +1,4 @@
-"""What all the partitions of a worker share. Only pipeline.py reads it, to hand each stage its own parts."""
+"""What all the partitions of a worker share. No stage receives it: pipeline.py hands each its own parts."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -41,7 +41,10 @@ class WorkerResources:
         *,
         trial: bool = False,
     ) -> None:
-        """`folder` holds the worker's tables. A `trial` is the `try` command: it fetches only seeds, each once."""
+        """`folder` holds the worker's tables. A `trial` is the `try` command: it fetches only seeds, each once.
+
+        It leaves Redis alone, where it would pass for the real job of its name.
+        """
         self.name = name
         self.topics = topics
         self.partitioner = partitioner
@@ -49,7 +52,7 @@ class WorkerResources:
         self.seeds_only = trial
 
         self.dispatcher = Dispatcher(min(fetcher.capacity, settings.max_requests or fetcher.capacity))
-        self.redis = RedisLink(settings.redis_url, settings.prefix)
+        self.redis = RedisLink(None if trial else settings.redis_url, settings.prefix)
         self.limiter = SharedLimiter(self.redis)
         self.client = SiteClient(fetcher, open_secrets(settings), partitioner)
         self.retry_policy = NoRetries() if trial else RetryPolicy()

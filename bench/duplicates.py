@@ -73,7 +73,7 @@ def new_table():
             yield StagedTable(store, lambda: None)
 
 
-def within(pages, **options):
+def find_in_domain(pages, **options):
     """Runs the pages through one domain's index. Returns their labels, their CPU seconds, and the rows written."""
     job = Job(JobSpec("bench", JobOptions(**options)))
     labels = {}
@@ -85,7 +85,7 @@ def within(pages, **options):
             url = f"http://manual.test/{path}"
             found = read(job, url, body)
             start = process_time()
-            labels[url] = duplicates.within(job, "manual.test", url, fingerprint_of(job, *found))
+            labels[url] = duplicates.find_in_domain(job, "manual.test", url, fingerprint_of(job, *found))
             seconds.append(process_time() - start)
             if number % PAGES_PER_COMMIT == 0 or number == len(pages):
                 rows |= table.freeze()
@@ -93,7 +93,7 @@ def within(pages, **options):
     return labels, seconds, rows
 
 
-async def across(pages, redis_url):
+async def find_across_domains(pages, redis_url):
     """Runs the pages through Redis, with the two readings of a file on two domains. Returns their labels."""
     job = Job(JobSpec(f"bench {random.random()}", JobOptions()))
     labels = {}
@@ -103,7 +103,9 @@ async def across(pages, redis_url):
         for path, body in pages:
             domain = f"{path[0]}.test"
             url = f"http://{domain}/{path}"
-            labels[url] = await duplicates.across(job, domain, url, fingerprint_of(job, *read(job, url, body)))
+            labels[url] = await duplicates.find_across_domains(
+                job, domain, url, fingerprint_of(job, *read(job, url, body))
+            )
     if not redis.up:
         raise SystemExit("Redis does not answer")
     await redis.call(lambda client: client.aclose(close_connection_pool=True))
@@ -119,7 +121,7 @@ def score(labels):
 
 
 def cost(name, pages, **options):
-    _, seconds, rows = min((within(pages, **options) for _ in range(3)), key=lambda run: sum(run[1]))
+    _, seconds, rows = min((find_in_domain(pages, **options) for _ in range(3)), key=lambda run: sum(run[1]))
     size = sum(len(key) + len(row) for key, row in rows.items())
     print(
         f"  {name:34}mean {sum(seconds) / len(pages) * 1e6:5.0f} µs, median {median(seconds) * 1e6:4.0f} µs,"
@@ -140,13 +142,16 @@ def main():
         print(f"{folder}: {len(files)} pages, {sum(len(body) for _, body in files) / len(files) / 1000:.0f} KB each")
         for place in PLACES:
             for words in WORDS:
-                print(f"  {words:3} words, {place:23}{score(within(readings(files, words, place))[0])}", flush=True)
+                print(
+                    f"  {words:3} words, {place:23}{score(find_in_domain(readings(files, words, place))[0])}",
+                    flush=True,
+                )
         for place in "top", "inside":
-            labels = within(readings(files, 20, place, untitled=True))[0]
+            labels = find_in_domain(readings(files, 20, place, untitled=True))[0]
             print(f"   20 words, {place + ', no names':23}{score(labels)}")
         if arguments.redis_url:
-            labels = asyncio.run(across(readings(files, 20, "top"), arguments.redis_url))
-            print(f"   20 words, {'top, across domains':23}{score(labels)}")
+            labels = asyncio.run(find_across_domains(readings(files, 20, "top"), arguments.redis_url))
+            print(f"   20 words, {'top, find_across_domains domains':23}{score(labels)}")
         job = Job(JobSpec("bench", JobOptions()))
         start = process_time()
         for path, body in files:

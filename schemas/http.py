@@ -61,13 +61,13 @@ class Response:
     note: str | None = None  # what went wrong, for the record's `errors`
     address: str = ""  # the server's
     elapsed: float = 0.0
-    claim: Reservation | None = field(default=None, repr=False, compare=False)
+    reservation: Reservation | None = field(default=None, repr=False, compare=False)
     volatile: bool = False  # it was rendered, so its validators say nothing of the data that its scripts load
 
     def release(self) -> None:
         """Stops counting the body against the limit on bytes in flight."""
-        if self.claim is not None:
-            self.claim.release()
+        if self.reservation is not None:
+            self.reservation.release()
 
     def add_note(self, note: str) -> None:
         self.note = f"{self.note}; {note}" if self.note else note

@@ -70,7 +70,7 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     last_visit: LastVisit | None = None
     repeat: bool = False  # a revisit or the `retry` command led here
     revisit: bool = False
-    is_source: bool = False  # it turned out to be a feed or a sitemap
+    is_feed_or_sitemap: bool = False  # it turned out to be a feed or a sitemap
     traced_at: float | None = None  # when its last span ended
     traceparent: str | None = None  # W3C trace context, if it is sampled; a redirect keeps it, and a link does not
     custom_request: Request | None = None  # None for a plain GET of `url`

@@ -56,7 +56,8 @@ def _fit_fields(page: dict[str, Any], limit: int) -> None:
     excess = len(dumps(least)) + _ROOM_FOR_NAMES - limit
     if excess > 0:
         page["truncated"] = list(dict.fromkeys([*(page["truncated"] or ()), "fields"]))
-        for size, name in sorted(((len(dumps({"": value})), name) for name, value in fields.items()), reverse=True):
+        sizes = [(len(dumps({"": value})), name) for name, value in fields.items()]
+        for size, name in sorted(sizes, reverse=True):
             fields[name] = None
             excess -= size - len(b'{"":null}')
             if excess <= 0:

@@ -29,7 +29,7 @@ class StagedTable:
         return self.store.get(key)
 
     def absent(self, keys: list[bytes]) -> set[bytes]:
-        """Those that have no row, in one read."""
+        """Returns the keys that have no row, in one read."""
         if len(keys) < 4:
             return {key for key in keys if self.get(key) is None}
         missing = {key for key, row in zip(keys, self.store.get_all(keys), strict=True) if row is None}

@@ -126,7 +126,7 @@ class Explainer:
         queue = self._frontier.queue_of(origin_of(url), Task(job.id, url))
         state = self._hosts.queues.get(queue) if queue else None
         host_is_down = state is not None and state.origin.breaker.open
-        if queue and queue.is_taken(queue.prefix + seen.slot) and not host_is_down:  # a probe holds a task too
+        if queue and queue.is_taken(queue.prefix + seen.sort_key) and not host_is_down:  # a probe holds a task too
             return _Wait("fetching", "its request is under way")
         if job.fault and not job.ended:
             return _Wait("stopped", f"the job's definition cannot be used: {job.fault}")
@@ -134,12 +134,12 @@ class Explainer:
             return _Wait(job.state, f"the job is {job.state}")
         if not self._jobs.runs_here(job):
             return _Wait("stopped", "no crawl is running this job")
-        if self._hook_queue.has(job.id, seen.slot):
+        if self._hook_queue.has(job.id, seen.sort_key):
             others = counted(self._hook_queue.size_of(job.id), "URL")
             return _Wait("judging", f"it waits for the plugins, among {others}")
         if state and host_is_down:
             return _Wait("breaker", _PARKED_BECAUSE["breaker"], state.origin.breaker.probe_at)
-        if queue is None or not queue.find_waiting(queue.prefix + seen.slot):
+        if queue is None or not queue.find_waiting(queue.prefix + seen.sort_key):
             return _Wait("retry", "a request failed, and it waits to be tried again")
         return _wait_in_queue(state) if state else _Wait("slots", "the worker is busy")
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 import httpx
 
 from crawlstream.agents.fetch.cookies import CookieJar
-from crawlstream.agents.fetch.dispatcher import Dispatcher
 from crawlstream.agents.fetch.gate import Gate
 from crawlstream.agents.fetch.httpx_transport import Transport, fetch_through
 from crawlstream.agents.fetch.network.guard import Network
 from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.request import prepare
 from crawlstream.agents.fetch.response.budget import BUDGET, MemoryBudget
+from crawlstream.agents.fetch.router import ProtocolRouter
 from crawlstream.schemas.http import FetchError, Request, Response
 
 __all__ = ["CookieJar", "FetchError", "FetchOptions", "Fetcher", "Gate", "Request", "Response"]
@@ -35,10 +35,10 @@ class Fetcher:
         allow_proxies: Sequence[Network] = (),
     ) -> None:
         self._budget = MemoryBudget(budget)
-        self._dispatcher = Dispatcher(allow_networks, nameservers, self._budget, allow_proxies)
-        self.capacity = self._dispatcher.capacity  # how many requests the caller may have open at once
-        self.address_of = self._dispatcher.address_of
-        self.transport = Transport(self._dispatcher)
+        self._router = ProtocolRouter(allow_networks, nameservers, self._budget, allow_proxies)
+        self.capacity = self._router.capacity  # how many requests the caller may have open at once
+        self.address_of = self._router.address_of
+        self.transport = Transport(self._router)
         self._wrapped = None if wrap is None else wrap(self.transport)
 
     @property
@@ -54,10 +54,10 @@ class Fetcher:
         request = prepare(request, options.user_agent)
         if self._wrapped is not None:
             return await fetch_through(self._wrapped, request, options, gate)
-        return await self._dispatcher.send(request, options, gate)
+        return await self._router.send(request, options, gate)
 
     async def aclose(self) -> None:
         """Closes the idle connections and the resolver. Cancel open fetches first."""
         if self._wrapped is not None:
             await self._wrapped.aclose()
-        await self._dispatcher.aclose()
+        await self._router.aclose()

@@ -1,4 +1,4 @@
-"""The interface through which the scheduler holds a request back until it may be sent.
+"""The interface through which a transport waits before it writes a request. The stage RequestGate implements it.
 
 The fetcher connects first and waits at the gate afterwards, so that connection time cannot shorten a politeness delay.
 """

@@ -21,7 +21,7 @@ _IDLE_TIMEOUT = (b"HTTP/1.1 408", b"HTTP/1.0 408")
 
 
 class Http1Client:
-    """Sends the Dispatcher's requests, one at a time on each connection, and keeps idle connections in `pool`."""
+    """Sends the ProtocolRouter's requests, one at a time on each connection, and keeps idle connections in `pool`."""
 
     def __init__(self, pool: ConnectionPool[Connection], budget: MemoryBudget) -> None:
         self._pool = pool
@@ -90,7 +90,7 @@ class Http1Client:
                 response = Response(head.status, headers, head.set_cookies)
                 response.note = head.note
                 response.address = connection.address
-                response.claim = reservation
+                response.reservation = reservation
                 if head.status in REDIRECT_STATUSES:
                     resolve_location(response, request.url)
                 data = parser.rest

@@ -1,6 +1,6 @@
 """The bridge to httpx, which lets a plugin's `fetch` hook see and change a request and its response.
 
-A wrapped fetch goes: `fetch_through` (to httpx's types), the wrappers, `Transport` (back to ours), the Dispatcher.
+A wrapped fetch goes: `fetch_through` (to httpx's types), the wrappers, `Transport` (back to ours), the ProtocolRouter.
 """
 
 import asyncio
@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import httpx
 
-from crawlstream.agents.fetch.dispatcher import Dispatcher
 from crawlstream.agents.fetch.gate import Gate, OpenGate
 from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.fetch.request import check_url, safe_value
 from crawlstream.agents.fetch.response.location import REDIRECT_STATUSES, resolve_location
+from crawlstream.agents.fetch.router import ProtocolRouter
 from crawlstream.schemas.headers import TOKEN
 from crawlstream.schemas.http import FetchError, Reason, Request, Reservation, Response
 
@@ -59,14 +59,14 @@ _CONTEXT: ContextVar[_FetchContext | None] = ContextVar("fetch", default=None)
 
 
 class Transport(httpx.AsyncBaseTransport):
-    """An httpx transport that sends through the Dispatcher, with its address guard, pool and limits.
+    """An httpx transport that sends through the ProtocolRouter, with its address guard, pool and limits.
 
     A response's `fetched` extension is our own Response. Errors are httpx's, each caused by a FetchError.
     Outside a fetch it sends only GET with no body. Closing it does nothing, since the Fetcher owns the connections.
     """
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
+    def __init__(self, router: ProtocolRouter) -> None:
+        self._router = router
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         context = _CONTEXT.get()
@@ -75,12 +75,12 @@ class Transport(httpx.AsyncBaseTransport):
         # Otherwise a wrapper that sends twice could wait for the memory of its own first response.
         context.replace_reservation(None)
         try:
-            response = await self._dispatcher.send(_from_httpx_request(request, context), context.options, context.gate)
+            response = await self._router.send(_from_httpx_request(request, context), context.options, context.gate)
         except FetchError as error:
             raise _HTTPX_ERRORS.get(error.reason, httpx.ConnectError)(error.detail, request=request) from error
         context.last_response = response
         if context.active:
-            context.replace_reservation(response.claim)
+            context.replace_reservation(response.reservation)
         else:
             response.release()
         return _to_httpx_response(response)
@@ -98,7 +98,7 @@ async def fetch_through(
     try:
         wrapped = await transport.handle_async_request(_to_httpx_request(context))
         response = _from_httpx_response(wrapped, await _read_body(wrapped, options), context)
-        response.claim = context.reservation
+        response.reservation = context.reservation
         context.reservation = None
         return response
     except httpx.RequestError as error:

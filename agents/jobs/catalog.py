@@ -93,6 +93,9 @@ class BaseCatalog(ABC):
         self.sync()
         if name not in self.current:
             spec = self.new_spec(name, self.default_options())
+            if DEFAULT_JOB in self.current and self.current[DEFAULT_JOB].id in self._faults:
+                log.error("The job %s starts paused, as the options that it takes from `default` are unreadable", name)
+                self.set_state(spec, "paused")
             self._write(_IMPLIED + spec.id.hex().encode(), SPEC.to_record(spec))
         return self.current[name]
 

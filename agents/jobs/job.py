@@ -50,6 +50,7 @@ class Job:
         self.created = min(now(), spec.created)  # the clock that stamped it may be ahead of ours
         self.scopes_noted = spec.scopes_noted
         self.fault: str | None = None
+        self._last_good_options: JobOptions | None = None
         self.update(spec, state, fault)
 
     def limits(self, domain: str) -> DomainLimits:
@@ -59,11 +60,13 @@ class Job:
         """It never raises. A job whose definition cannot be used gets a `fault`, and stands still as if paused."""
         problem = self._try_options(spec.options)
         if problem:
-            # Its URLs are still admitted, and can be cancelled or deleted, which takes some options. The fixed ones
-            # are kept if they can be, so that dedup and the budget hold once `update` has mended the others.
+            # Its URLs are still admitted, and pages under way are still read, which takes some options: the last good
+            # ones, or else its fixed ones, so that dedup and the budget hold once `update` has mended the others.
             fixed = JobOptions(**{name: getattr(spec.options, name) for name in FIXED_OPTIONS})
-            if self._try_options(fixed):
+            if self._try_options(self._last_good_options or fixed):
                 self._use_options(JobOptions())
+        else:
+            self._last_good_options = spec.options
         fault = fault or problem
         self.state = state
         self.ended = state in ENDS

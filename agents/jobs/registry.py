@@ -24,7 +24,7 @@ class JobListener(Protocol):
 
 
 class JobRegistry(CatalogListener, Generic[C]):
-    """The catalog reports to it from a thread of its own, and it tells the listeners on the event loop."""
+    """A worker's jobs by id. The catalog updates it from its own thread, and listeners hear of it on the loop."""
 
     def __init__(self, open_catalog: Callable[[CatalogListener], C], only_job: str | None = None) -> None:
         """With `only_job`, the worker fetches for no job of another name."""

@@ -49,7 +49,7 @@ _VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
 def mark_line_breaks(root: LexborNode, wanted: frozenset[int]) -> tuple[list[LexborNode], list[LexborNode]]:
     """Inserts the marks that `page_text` and `link_text` need. To save a second walk, it also collects elements.
 
-    Returns those with a `wanted` tag, and those that a browser does not show, which must then go to `take_out`.
+    Returns those with a `wanted` tag, and those that a browser does not show, which must then go to `remove_nodes`.
     """
     found = []
     hidden = []

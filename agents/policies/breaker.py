@@ -71,8 +71,8 @@ class Breaker:
             self._circuit = _new_circuit(pybreaker.STATE_OPEN, max(1, self.failures), _FIRST_PAUSE)
             self.failed_at = now
 
-    def record(self, now: float, *, up: bool, probe: bool = False, excused: bool = False) -> bool:
-        """Takes a request's outcome, and returns whether the row changed. An `excused` failure uses no patience."""
+    def record(self, now: float, *, up: bool, probe: bool = False, our_network_down: bool = False) -> bool:
+        """Takes a request's outcome, and returns whether the row changed. Our own outage uses up no patience."""
         was_open = self.open
         if up and self._circuit is None:
             return False
@@ -89,7 +89,7 @@ class Breaker:
             self.down_for = 0.0
         elif was_open:
             circuit.reset_timeout = min(_LONGEST_PAUSE, 2 * circuit.reset_timeout)
-            if not excused:
+            if not our_network_down:
                 self.down_for += min(_LONGEST_COUNTED_GAP, now - self.failed_at)
         else:
             circuit.reset_timeout = _FIRST_PAUSE

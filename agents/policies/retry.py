@@ -41,10 +41,10 @@ class Attempt(NamedTuple):
 
 
 class RetryDecision(NamedTuple):
-    """What follows from an attempt. The default is that its outcome stands."""
+    """What follows from an attempt. The default is that it is not tried again."""
 
     retry_in: float | None = None  # seconds until the task is tried again
-    free: bool = False  # the URL was not at fault, so the try does not count towards --retries
+    exempt_from_limit: bool = False  # the URL was not at fault, so the try does not count towards --retries
     host_down: bool = False  # the breaker should count a failure
     network_outage: bool = False  # but the fault is probably ours
     pause_domain: float = 0.0  # seconds in which the server wants no request at all
@@ -69,7 +69,11 @@ class RetryPolicy:
                 decision = self._after_response(attempt, attempt.response, now)
             else:
                 decision = self._after_no_response(attempt, options, now)
-        if decision.retry_in is not None and not decision.free and attempt.task.attempts >= options.retries:
+        if (
+            decision.retry_in is not None
+            and not decision.exempt_from_limit
+            and attempt.task.attempts >= options.retries
+        ):
             return decision._replace(retry_in=None)
         return decision
 
@@ -98,12 +102,12 @@ class RetryPolicy:
             if unreached and (attempt.domain_has_answered or _OUR_NETWORK.match(error.detail)):
                 self._network.failed(attempt.domain, now, newly=not attempt.probe and not task.attempts)
             if reached_before and not attempt.sent:  # the wait is bounded by --patience, not by --retries
-                decision = RetryDecision(back_off(attempt.breaker_failures + 1), free=True, host_down=True)
+                decision = RetryDecision(back_off(attempt.breaker_failures + 1), exempt_from_limit=True, host_down=True)
             else:
                 decision = RetryDecision(back_off(task.attempts + 1), host_down=True)
         pause = self._network.pause(options.patience, now) if decision.host_down else None
         if pause:
-            return RetryDecision(pause, free=True, host_down=True, network_outage=True)
+            return RetryDecision(pause, exempt_from_limit=True, host_down=True, network_outage=True)
         return decision
 
     def _after_local_failure(self, attempt: Attempt, options: JobOptions, now: float) -> RetryDecision:
@@ -115,7 +119,7 @@ class RetryPolicy:
         if error.reason != "proxy_error":
             return RetryDecision(back_off(task.attempts + 1))
         pause = self._proxies.pause((task.job, attempt.domain), options.patience, task.seeded_at, now)
-        return RetryDecision(pause, free=True) if pause else _FINAL
+        return RetryDecision(pause, exempt_from_limit=True) if pause else _FINAL
 
 
 class NoRetries(RetryPolicy):

@@ -59,7 +59,7 @@ def should_revisit(options: JobOptions, task: Task, status: int, reason: str | N
     if not options.revisit or task.links_only or reason in _FINAL_REASONS:
         return False
     gone = status in GONE_STATUSES
-    if task.is_source or task.kind == SITEMAP or not task.depth:
+    if task.is_feed_or_sitemap or task.kind == SITEMAP or not task.depth:
         # Sitemap indexes and seeds' redirects come to name other URLs, and the old ones must not pile up.
         named_by_site = task.sitemap_depth or (task.parent and not task.depth)
         return not (gone and named_by_site)

@@ -9,14 +9,14 @@ _MOST_COMPARED = 8
 _OPEN_REQUESTS = attrgetter("open_requests")
 
 
-class Loaded(Protocol):
+class HasOpenRequests(Protocol):
     """A job or a queue, as far as RoundRobin needs to know it."""
 
     @property
     def open_requests(self) -> int: ...
 
 
-Q = TypeVar("Q", bound=Loaded)
+Q = TypeVar("Q", bound=HasOpenRequests)
 
 
 class RoundRobin(Generic[Q]):
@@ -28,12 +28,12 @@ class RoundRobin(Generic[Q]):
     __slots__ = ("_by_job",)
 
     def __init__(self) -> None:
-        self._by_job: OrderedDict[Loaded, OrderedDict[Q, None]] = OrderedDict()
+        self._by_job: OrderedDict[HasOpenRequests, OrderedDict[Q, None]] = OrderedDict()
 
     def __bool__(self) -> bool:
         return bool(self._by_job)
 
-    def add(self, job: Loaded, queue: Q, *, first: bool = False) -> None:
+    def add(self, job: HasOpenRequests, queue: Q, *, first: bool = False) -> None:
         """A queue that is already there keeps its place, unless it is to go `first`."""
         queues = self._by_job.get(job)
         if queues is None:
@@ -43,7 +43,7 @@ class RoundRobin(Generic[Q]):
             queues.move_to_end(queue, last=False)
             self._by_job.move_to_end(job, last=False)
 
-    def remove(self, job: Loaded, queue: Q) -> None:
+    def remove(self, job: HasOpenRequests, queue: Q) -> None:
         queues = self._by_job[job]
         del queues[queue]
         if not queues:
@@ -59,6 +59,6 @@ class RoundRobin(Generic[Q]):
             queue = min(islice(queues, _MOST_COMPARED), key=_OPEN_REQUESTS)
         return queue
 
-    def served(self, job: Loaded, queue: Q) -> None:
+    def served(self, job: HasOpenRequests, queue: Q) -> None:
         self._by_job[job].move_to_end(queue)
         self._by_job.move_to_end(job)

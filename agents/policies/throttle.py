@@ -18,7 +18,7 @@ _LOWEST_PENALTY_CEILING = 5.0
 _HIGHEST_PENALTY_CEILING = 60.0
 _HALF_LIFE_SECONDS = 60.0
 
-_REFUSALS_TO_GIVE_UP = 30
+_OVERLOADS_TO_GIVE_UP = 30
 _GIVEN_UP_SECONDS = 60.0
 _LONGEST_COUNTED_GAP = 3700.0  # between two refusals: a little over the longest Retry-After
 
@@ -29,9 +29,9 @@ class AutoThrottle(msgspec.Struct, array_like=True, gc=False):
     latency: float = 0.0  # to the first byte, smoothed
     success: float = 1.0  # the share of recent requests that were neither refused nor failed
     penalty: float = 0.0  # the delay that 429 and 503 have earned
-    refused_at: float = 0.0
-    refusals: int = 0  # first tries in a row that gave 429 or 503
-    refused_for: float = 0.0  # how long that has lasted
+    overloaded_at: float = 0.0
+    overloads: int = 0  # first tries in a row that gave 429 or 503
+    overloaded_for: float = 0.0  # how long that has lasted
 
     def delay(self, concurrency: int) -> float:
         """The least delay that the domain's answers call for."""
@@ -49,9 +49,9 @@ class AutoThrottle(msgspec.Struct, array_like=True, gc=False):
 
     def gave_up(self, patience: float, seeded_at: float, now: float) -> bool:
         """Whether it has refused everything for `patience` seconds. That lapses, so that later URLs try again."""
-        if self.refusals < _REFUSALS_TO_GIVE_UP or self.refused_for < patience:
+        if self.overloads < _OVERLOADS_TO_GIVE_UP or self.overloaded_for < patience:
             return False
-        return seeded_at <= self.refused_at and now < self.refused_at + _GIVEN_UP_SECONDS
+        return seeded_at <= self.overloaded_at and now < self.overloaded_at + _GIVEN_UP_SECONDS
 
     def answered(
         self, now: float, status: int, sent_at: float, latency: float, delay: float, *, first_try: bool
@@ -63,10 +63,10 @@ class AutoThrottle(msgspec.Struct, array_like=True, gc=False):
             outcome = 0.0 if status >= 500 or status in _REFUSED else 1.0
             self.success += (outcome - self.success) * 0.1
         if status not in _OVERLOADED:
-            self.refusals = 0
-            self.refused_for = 0.0
+            self.overloads = 0
+            self.overloaded_for = 0.0
             self.penalty = self.penalty * _PENALTY_DECAY if self.penalty > 0.01 else 0.0
-        elif first_try and sent_at >= self.refused_at:  # requests that were already on their way say nothing new
+        elif first_try and sent_at >= self.overloaded_at:  # requests that were already on their way say nothing new
             self._overloaded(now, delay)
 
     def failed(self) -> None:
@@ -79,13 +79,13 @@ class AutoThrottle(msgspec.Struct, array_like=True, gc=False):
         self.latency *= kept
         self.success = 1 - (1 - self.success) * kept
         self.penalty *= kept
-        self.refusals = round(self.refusals * kept)
-        self.refused_for *= kept
+        self.overloads = round(self.overloads * kept)
+        self.overloaded_for *= kept
 
     def _overloaded(self, now: float, delay: float) -> None:
         ceiling = min(_HIGHEST_PENALTY_CEILING, max(_LOWEST_PENALTY_CEILING, _PENALTY_CEILING_IN_DELAYS * delay))
         self.penalty = min(ceiling, max(_FIRST_PENALTY, 2 * self.penalty, 2 * delay))
-        if self.refusals:
-            self.refused_for += min(_LONGEST_COUNTED_GAP, now - self.refused_at)
-        self.refusals += 1
-        self.refused_at = now
+        if self.overloads:
+            self.overloaded_for += min(_LONGEST_COUNTED_GAP, now - self.overloaded_at)
+        self.overloads += 1
+        self.overloaded_at = now

@@ -27,6 +27,8 @@ from crawlstream.schemas.patterns import PatternTimeoutError
 from crawlstream.schemas.urls import MAX_URL_LENGTH, origin_of
 from crawlstream.streams.clock import now
 
+_NOT_FOR_SEEDS = ("action_link", "slow_pattern")  # a URL that was refused so as a link is fetched as a seed
+
 
 class Admitter:
     """Seeds, other partitions' URLs and this partition's own links all come here. It is the pipeline's LinkSink.
@@ -76,10 +78,10 @@ class Admitter:
         if job.deleted or (job.options.max_depth is not None and depth > job.options.max_depth):
             return
         recent = self._recent.depths(job, now())
-        # A date may put a URL ahead of where it stands, so a dated one is looked up even if it is recent.
-        recent_depth = (recent if staleness == UNDATED else {}).get
-        deeper = depth + 1
-        unknown = [url for url in urls if recent_depth(url, deeper) > depth]
+        if staleness == UNDATED:
+            unknown = [url for url in urls if url not in recent or recent[url] > depth]
+        else:  # a date may put a URL ahead of where it stands, so it is looked up even if it is recent
+            unknown = list(urls)
         self._metrics.recent_urls += len(urls) - len(unknown)
         tasks = []
         for url in unknown:
@@ -96,6 +98,50 @@ class Admitter:
             self.offer_pages(job, self._traces.links(job, tasks, source))
 
     def offer_redirect(self, job: Job, hop: Task) -> None:
+        try:
+            self._offer_redirect(job, hop)
+        except Exception as error:
+            self.refuse_after_error(job, hop, error)
+
+    def offer(self, job: Job, task: Task) -> None:
+        """Admits one task here, or sends it to its partition."""
+        try:
+            self._offer(job, task)
+        except Exception as error:
+            self.refuse_after_error(job, task, error)
+
+    def offer_pages(self, job: Job, tasks: list[Task]) -> None:
+        """As `offer` for each, but with one read of the table. They are pages that no redirect led to."""
+        links = []
+        for task in tasks:
+            if task.depth and not task.refusal and len(task.url) <= MAX_URL_LENGTH:
+                links.append(task)
+            else:
+                self.offer(job, task)
+        try:
+            self._offer_links_at_once(job, links)
+        except Exception as error:
+            self._errors.raise_if_fatal(error)
+            for task in links:  # to find the one that is at fault; dedup drops those that were already admitted
+                self.offer(job, task)
+
+    def refuse_after_error(self, job: Job, task: Task, error: Exception) -> None:
+        """Gives a URL that our code raised on, before it was queued, its record."""
+        refusal = self._errors.report(job, task, error)
+        try:
+            self._refuse(job, task, refusal)
+        except Exception as second_error:  # it is its key that cannot be made, so it gets no row
+            self._errors.raise_if_fatal(second_error)
+            self._emitter.unfetched(job, task, refusal)
+
+    def enqueue(self, job: Job, origin: str, keys: list[bytes], tasks: list[Task]) -> None:
+        """Queues tasks of one kind, and notes that under their `seen` keys, whatever stood there."""
+        if job.options.weights or job.options.expire_after:
+            tasks = [replace(task, weight=job.url_filter.weight_of(task.url), queued_at=now()) for task in tasks]
+        tasks = self._traces.queued(job, tasks)
+        self._seen.put_queued(keys, tasks, self._push(job, origin, tasks))
+
+    def _offer_redirect(self, job: Job, hop: Task) -> None:
         if hop.kind == PAGE and not hop.depth:
             hop = replace(hop, scope=scope_after_seed_redirect(hop, job.options, self._partitioner))
         elif hop.kind == PAGE and not leads_back(hop, job.dedup):
@@ -109,37 +155,10 @@ class Admitter:
         elif not hop.links_only:
             self._emitter.unfetched(job, hop, Refusal("too_many_redirects", cause))
 
-    def offer(self, job: Job, task: Task) -> None:
-        """Admits one task here, or sends it to its partition."""
-        try:
-            self._offer(job, task)
-        except Exception as error:
-            self._emitter.unfetched(job, task, self._errors.report(job, task, error))
-
-    def offer_pages(self, job: Job, tasks: list[Task]) -> None:
-        """As `offer` for each, but with one read of the table. They are pages that no redirect led to."""
-        try:
-            self._offer_pages(job, tasks)
-        except Exception as error:
-            self._errors.raise_if_fatal(error)
-            for task in tasks:  # to find the one that is at fault; dedup drops those that were already admitted
-                self.offer(job, task)
-
-    def enqueue(self, job: Job, origin: str, keys: list[bytes], tasks: list[Task]) -> None:
-        """Queues tasks of one kind, and notes that under their `seen` keys, whatever stood there."""
-        if job.options.weights or job.options.expire_after:
-            tasks = [replace(task, weight=job.url_filter.weight_of(task.url), queued_at=now()) for task in tasks]
-        tasks = self._traces.queued(job, tasks)
-        self._seen.put_queued(keys, tasks, self._push(job, origin, tasks))
-
-    def _offer_pages(self, job: Job, tasks: list[Task]) -> None:
+    def _offer_links_at_once(self, job: Job, tasks: list[Task]) -> None:
         by_origin: defaultdict[str, list[Task]] = defaultdict(list)
         for task in tasks:
-            url = task.url
-            if task.refusal or len(url) > MAX_URL_LENGTH:
-                self._offer(job, task)
-            else:
-                by_origin[url[: url.index("/", 8)]].append(task)
+            by_origin[task.url[: task.url.index("/", 8)]].append(task)
         keys_by_origin = {}
         for origin, group in by_origin.items():
             owner = self._partitioner.partition_of(origin)
@@ -155,7 +174,7 @@ class Admitter:
             new = {}
             others = []
             for key, task in zip(keys, by_origin[origin], strict=True):
-                if key in absent and key not in new and task.depth:
+                if key in absent and key not in new:
                     new[key] = task
                 else:
                     others.append((key, task))
@@ -185,6 +204,7 @@ class Admitter:
             self._admit(job, origin, task, key, seen)
 
     def _admit(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen | None) -> None:
+        """Dedup: queues a task of this partition, unless the job has seen its URL."""
         if not task.depth and task.scope:
             self._seen.note_scope(job, task.scope)
         if task.redirects and leads_back(task, job.dedup):  # it has been seen, but only as a redirect
@@ -205,17 +225,17 @@ class Admitter:
         self.enqueue(job, origin, [key], [replace(task, links_only=False) if task.links_only else task])
 
     def _admit_again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> Task | None:
-        """The task to queue for a URL that the job has seen, or None if that is enough."""
+        """For a URL that the job has seen, returns the task to queue, or None. It may update the row instead."""
         waits = seen.state == QUEUED and task.scope != NO_SCOPE and not task.links_only
         nearer = waits and task.depth < seen.depth
-        fresher = waits and task.depth == seen.depth and task.staleness < staleness_of(seen.slot)
-        if (nearer or fresher) and (queued := self._withdraw(job, origin, task, seen.slot)):
+        fresher = waits and task.depth == seen.depth and task.staleness < staleness_of(seen.sort_key)
+        if (nearer or fresher) and (queued := self._withdraw(job, origin, task, seen.sort_key)):
             return _merged(task, queued)
 
         is_seed = task.gives_page and not task.depth
         # A seed of a job that revisits is watched for new links, even if a link reached it first.
         unwatched = job.options.revisit and not seen.revisit_at and (seen.depth or seen.state != QUEUED)
-        if task.refetch or (is_seed and unwatched) or (not task.parent and seen.reason == "action_link"):
+        if task.refetch or (is_seed and unwatched) or (not task.parent and seen.reason in _NOT_FOR_SEEDS):
             return task
 
         if nearer:  # it is being fetched, or waits for a retry
@@ -242,16 +262,16 @@ class Admitter:
             progress.pending += 1
 
     def _push(self, job: Job, origin: str, tasks: list[Task]) -> list[bytes]:
-        """Returns their slots."""
+        """Returns their sort keys."""
         if self._has_url_hooks and tasks[0].kind == PAGE and not job.ended:
-            slots = self._hook_queue.push(tasks)
+            sort_keys = self._hook_queue.push(tasks)
         else:
-            slots = self._frontier.push(origin, tasks)
+            sort_keys = self._frontier.push(origin, tasks)
         self._counters.progress(job).pending += len(tasks)
-        return slots
+        return sort_keys
 
-    def _withdraw(self, job: Job, origin: str, like: Task, slot: bytes) -> Task | None:
-        queued = self._hook_queue.withdraw(job.id, slot) or self._frontier.withdraw(origin, like, slot)
+    def _withdraw(self, job: Job, origin: str, same_queue_as: Task, sort_key: bytes) -> Task | None:
+        queued = self._hook_queue.withdraw(job.id, sort_key) or self._frontier.withdraw(origin, same_queue_as, sort_key)
         if queued:
             self._counters.progress(job).pending -= 1
         return queued

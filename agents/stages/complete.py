@@ -48,7 +48,7 @@ class Completions:
         self._emitter = emitter
         self._traces = traces
 
-    def page(
+    def end_with_page(
         self, slot: FetchSlot, entry: Entry, records: PageRecords | None, response: Response, changed: bool | None
     ) -> None:
         """It gave a page. There are no `records` if it was fetched only for its links."""
@@ -62,21 +62,21 @@ class Completions:
         if not task.depth and task.scope == NO_SCOPE and not task.repeat and not response.location:
             self._counters.progress(entry.job).left_scope += 1
 
-    def dropped(self, slot: FetchSlot, entry: Entry, refusal: Refusal, status: int = 0) -> None:
-        """It was fetched, but a plugin or an error kept its page from being written."""
-        self.unfetched(entry, refusal, status)
+    def end_as_dropped(self, slot: FetchSlot, entry: Entry, refusal: Refusal, status: int) -> None:
+        """It was fetched, but a plugin kept its page from being written."""
+        self.end_as_unfetched(entry, refusal, status)
         self._charge_budgets(slot, dropped=True)
 
-    def fetched(self, entry: Entry, status: int, changed: bool | None) -> None:
+    def end_without_record(self, entry: Entry, status: int, changed: bool | None) -> None:
         """It was fetched, and is not of a kind that gives a record."""
         seen = Seen.fetched(entry.task, status, now())
         self._end(entry, seen, _revisit_of(entry, seen, changed))
 
-    def refused(self, entry: Entry, refusal: Refusal) -> None:
+    def end_before_request(self, entry: Entry, refusal: Refusal) -> None:
         """FetchPolicy turned it away, so no request was made."""
-        self.unfetched(entry.with_task(self._traces.stage_ended("wait", entry.job, entry.task)), refusal)
+        self.end_as_unfetched(entry.with_task(self._traces.stage_ended("wait", entry.job, entry.task)), refusal)
 
-    def unfetched(self, entry: Entry, refusal: Refusal, status: int = 0) -> None:
+    def end_as_unfetched(self, entry: Entry, refusal: Refusal, status: int = 0) -> None:
         """It gave no page."""
         job = entry.job
         task = entry.task
@@ -93,7 +93,18 @@ class Completions:
             self._emitter.unfetched(job, task, refusal)
         self._end(entry, seen, revisit)
 
-    def filtered(self, job: Job, task: Task, refusal: Refusal) -> None:
+    def end_after_error(self, entry: Entry, refusal: Refusal, slot: FetchSlot | None = None) -> None:
+        """Our own code raised on it. This does no more than it must, so as not to raise too: it plans no revisit."""
+        if entry.task.kind == ROBOTS:
+            self._robots.handle_refusal(entry, refusal)
+            return
+        if not entry.job.deleted and not entry.task.links_only:
+            self._emitter.unfetched(entry.job, entry.task, refusal)
+        self._end(entry, Seen.unfetched(entry.task, refusal, now()), None)
+        if slot:  # its links may have been followed, so it counts as dropped
+            self._charge_budgets(slot, dropped=True)
+
+    def end_as_filtered(self, job: Job, task: Task, refusal: Refusal) -> None:
         """The URL hooks kept it from the frontier. It gets no revisit, which they would not be asked about."""
         self._counters.progress(job).pending -= 1
         if task.gives_page:

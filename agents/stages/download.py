@@ -10,7 +10,7 @@ from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.policies.revisit import conditional_headers
 from crawlstream.agents.shared.limits import Reservations, SharedLimiter
-from crawlstream.agents.stages.errors import InternalErrors
+from crawlstream.agents.stages.errors import CrashWatch, InternalErrors
 from crawlstream.agents.stages.gate import RequestGate
 from crawlstream.agents.stages.slot import FetchSlot
 from crawlstream.agents.tables.hosts import HostTable, QueueState
@@ -58,7 +58,7 @@ class Downloader:
         self._request_log = request_log
         self._traces = traces
 
-    async def download(self, slot: FetchSlot, task: Task) -> Download:
+    async def download(self, slot: FetchSlot, task: Task, watch: CrashWatch) -> Download:
         """The caller releases the response. Raises PostponedError if nothing was sent, and the task is to wait."""
         state = slot.state
         job = state.job
@@ -68,7 +68,7 @@ class Downloader:
         logged: LoggedRequest | None = None
         if self._request_log:
             logged = self._request_log.request(job, request.url, kind, None if slot.probe else task)
-        gate = RequestGate(slot, self._partition, self._hosts, self._jobs, self._limiter, logged)
+        gate = RequestGate(slot, self._partition, self._hosts, self._jobs, self._limiter, logged, watch)
         prepared = response = error = None
         try:
             if state.origin.address is None:

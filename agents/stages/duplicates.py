@@ -24,17 +24,17 @@ class Duplicates:
     """Duplicate detection for one partition. It is asked about each parsed page, for the record's `duplicate_of`."""
 
     def __init__(self, seen: StagedTable, redis: RedisLink) -> None:
-        self.shared = redis.configured  # whether `across` can find anything
+        self.shared = redis.configured  # whether `find_across_domains` can find anything
         self._seen = seen
         self._redis = redis
 
-    def within(self, job: Job, domain: str, url: str, fingerprint: Fingerprint) -> str | None:
+    def find_in_domain(self, job: Job, domain: str, url: str, fingerprint: Fingerprint) -> str | None:
         """The URL of the earlier page of this domain that the page duplicates. With none, it becomes an original."""
         if job.deleted:
             return None
         return DuplicateIndex(self._seen, job.id).find_or_add(domain, job.dedup.key(url), url, fingerprint)
 
-    async def across(self, job: Job, domain: str, url: str, fingerprint: Fingerprint) -> str | None:
+    async def find_across_domains(self, job: Job, domain: str, url: str, fingerprint: Fingerprint) -> str | None:
         """The URL of an earlier page of another domain that the page duplicates. None also while Redis is down."""
         if job.deleted:
             return None

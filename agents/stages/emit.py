@@ -1,4 +1,4 @@
-"""The emit stage: stages the records of `pages`, `links` and `unfetched` for the next transaction, and counts them."""
+"""The emit stage: adds the records of `pages`, `links` and `unfetched` to the next transaction, and counts them."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import struct
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Self
 
 from crawlstream.agents.jobs.catalog import BaseCatalog
 from crawlstream.agents.jobs.job import Job
@@ -17,8 +16,6 @@ from crawlstream.streams.partition import Partition
 from crawlstream.streams.store import DamagedStoreError, UnusableStoreError
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 CRASHES_TO_GIVE_UP = 3
 _pack_time = struct.Struct(">d").pack
@@ -75,26 +72,48 @@ class CrashGuard:
             return Refusal("crashed", f"a worker died while handling it, {CRASHES_TO_GIVE_UP} times")
         return None
 
-    async def watch(self, partition: Partition, seen_key: bytes, task: Task, work: Coroutine[Any, Any, T]) -> T:
-        """Runs `work`, with the task noted in the journal."""
+    async def watch(self, partition: Partition, seen_key: bytes, task: Task) -> "CrashWatch":
+        """Waits if the task is a suspect. Use the result in a `with` block, at once."""
         key = _journal_key(seen_key, task)
         crashes = self._catalog.crashes.get(key, 0)
-        try:
-            if crashes:  # so that another crash does not undo what was done since the last
-                await partition.wait_for_commit()
-            if crashes < CRASHES_TO_GIVE_UP - 1:
-                return await self._noted(key, work)
-            async with self._last_try:
-                return await self._noted(key, work)
-        finally:
-            work.close()  # it never started, if a wait above was cancelled
+        if crashes:  # so that another crash does not undo what was done since the last
+            await partition.wait_for_commit()
+        if crashes < CRASHES_TO_GIVE_UP - 1:
+            return CrashWatch(self._journal, key, None)
+        await self._last_try.acquire()
+        return CrashWatch(self._journal, key, self._last_try)
 
-    async def _noted(self, key: bytes, work: Coroutine[Any, Any, T]) -> T:
-        slot = self._journal.add(key)
-        try:
-            return await work
-        finally:
-            self._journal.remove(slot)
+
+class CrashWatch:
+    """One try of one task. From `begin` until `end`, or the end of its block, a crash counts against the task.
+
+    Waits for a host or for the browser are left out, or a worker that is killed would blame all its slow hosts.
+    """
+
+    __slots__ = ("_journal", "_key", "_lock", "_offset")
+
+    def __init__(self, journal: CrashJournal, key: bytes, held_lock: asyncio.Lock | None) -> None:
+        self._journal = journal
+        self._key = key
+        self._lock = held_lock
+        self._offset: int | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+        if self._lock:
+            self._lock.release()
+
+    def begin(self) -> None:
+        if self._offset is None:
+            self._offset = self._journal.add(self._key)
+
+    def end(self) -> None:
+        if self._offset is not None:
+            self._journal.remove(self._offset)
+            self._offset = None
 
 
 def _journal_key(seen_key: bytes, task: Task) -> bytes:

@@ -103,7 +103,7 @@ class FetchPolicy:
         state.sitemaps = rules.sitemaps
         rule = rules.refusal(target_of(task.url))
         if rules.sitemaps and (task.depth or rule):  # for a seed that is fetched, see `seed_was_tried`
-            self._sitemaps.offer_those_of_robots(state, task)
+            self._sitemaps.queue_sitemaps_from_robots(state, task)
         return Refusal("robots_disallowed", rule) if rule else None
 
     def _check_traps(self, state: QueueState, task: Task) -> Refusal | None:
@@ -112,10 +112,13 @@ class FetchPolicy:
 
 
 def _check_action(job: Job, task: Task) -> Refusal | None:
-    """A seed is fetched whatever it looks like. A token is ordinary in a sitemap's URL and in a redirect's target."""
+    """A seed is fetched whatever it looks like. A token is ordinary in a sitemap's URL and in a redirect's target.
+
+    A revisit may be of such a target.
+    """
     if not job.avoids_actions or task.parent is None:
         return None
-    cause = action_in_url(task.url, tokens=task.kind == PAGE and not task.redirects)
+    cause = action_in_url(task.url, tokens=task.kind == PAGE and not task.redirects and not task.revisit)
     return Refusal("action_link", cause) if cause else None
 
 
@@ -139,8 +142,8 @@ def _check_domain_budget(state: QueueState) -> Refusal | None:
 def _check_host_health(state: QueueState, task: Task, now: float) -> Refusal | Wait | None:
     patience = state.job.options.patience
     throttle = state.domain.throttle
-    if throttle.refusals and throttle.gave_up(patience, task.seeded_at, now):
-        return Refusal("host_down", f"{state.domain.name} gave only 429 or 503 for {throttle.refused_for:.0f} s")
+    if throttle.overloads and throttle.gave_up(patience, task.seeded_at, now):
+        return Refusal("host_down", f"{state.domain.name} gave only 429 or 503 for {throttle.overloaded_for:.0f} s")
     breaker = state.origin.breaker
     if not breaker.open:
         return None

@@ -5,6 +5,7 @@ import asyncio
 from crawlstream.agents.fetch.gate import LONGEST_WAIT, AddressedGate, PostponedError
 from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.shared.limits import SharedLimiter
+from crawlstream.agents.stages.errors import CrashWatch
 from crawlstream.agents.stages.slot import FetchSlot
 from crawlstream.agents.tables.hosts import HostTable
 from crawlstream.agents.telemetry.request_log import LoggedRequest
@@ -20,7 +21,7 @@ class RequestGate(AddressedGate):
     The transport calls it after connecting, so that connection time cannot shorten the gap between two requests.
     """
 
-    __slots__ = ("_delay", "_hosts", "_jobs", "_limiter", "_logged", "_partition", "_slot", "_state")
+    __slots__ = ("_delay", "_hosts", "_jobs", "_limiter", "_logged", "_partition", "_slot", "_state", "_watch")
 
     def __init__(
         self,
@@ -30,6 +31,7 @@ class RequestGate(AddressedGate):
         jobs: Jobs,
         limiter: SharedLimiter,
         logged: LoggedRequest | None,
+        watch: CrashWatch,
     ) -> None:
         self.address = ""
         self._slot = slot
@@ -39,6 +41,7 @@ class RequestGate(AddressedGate):
         self._jobs = jobs
         self._limiter = limiter
         self._logged = logged
+        self._watch = watch
         self._delay = 0.0  # the domain's, when it was last looked at
 
     async def wait(self) -> None:
@@ -81,6 +84,7 @@ class RequestGate(AddressedGate):
             self._logged.ended(None, "stale_connection")
 
     def answered(self) -> None:
+        self._watch.begin()  # the site's bytes are read from here on
         state = self._state
         sent_at = self._slot.sent_at
         moment = now()
@@ -93,7 +97,7 @@ class RequestGate(AddressedGate):
                 state.domain.rate_limiter.arrived_no_sooner_than(min(moment, state.origin.rate_limiter.last_arrival))
             self._hosts.changed(state.domain)
         if state.queue.for_robots:  # it may bring a Crawl-delay
-            self._surely_arrived()
+            self._restart_delay_from_now()
 
     def _due(self) -> float:
         state = self._state
@@ -118,9 +122,9 @@ class RequestGate(AddressedGate):
         self._hosts.changed(state.domain)
         if self._delay or state.crawl_delay:
             # The process may lose the CPU between this check and the write, so the time is taken again after it.
-            asyncio.get_running_loop().call_soon(self._surely_arrived)
+            asyncio.get_running_loop().call_soon(self._restart_delay_from_now)
 
-    def _surely_arrived(self) -> None:
+    def _restart_delay_from_now(self) -> None:
         moment = now()
         self._state.domain.rate_limiter.arrived_no_sooner_than(moment)
         self._state.origin.rate_limiter.arrived_no_sooner_than(moment)

@@ -10,6 +10,7 @@ from operator import attrgetter
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.stages.admit import Admitter
+from crawlstream.agents.stages.errors import InternalErrors
 from crawlstream.agents.stages.progress import JobTotals
 from crawlstream.agents.stages.robots import RobotsStage
 from crawlstream.agents.stages.route import Router
@@ -19,6 +20,7 @@ from crawlstream.schemas.jobs import DEFAULT_JOB, PROGRESS
 from crawlstream.schemas.messages import BATCH, PAGE, ROBOTS, Message, Permits, RawSeed, Retry, RobotsAnswer, Task
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed, read_seed_record
+from crawlstream.schemas.urls import without_password
 from crawlstream.streams.interfaces import InputHeaders, InputRecord
 from crawlstream.streams.partition import Partition
 
@@ -40,6 +42,7 @@ class InputReader:
         admitter: Admitter,
         robots: RobotsStage,
         totals: JobTotals,
+        errors: InternalErrors,
     ) -> None:
         self._partition = partition
         self._jobs = jobs
@@ -48,6 +51,7 @@ class InputReader:
         self._admitter = admitter
         self._robots = robots
         self._totals = totals
+        self._errors = errors
 
     async def read_seed(self, record: InputRecord) -> None:
         """A record of `seeds`, which anyone may have written."""
@@ -83,38 +87,44 @@ class InputReader:
             self._totals.add(self._jobs.by_id[progress.job], progress, record.offset)
 
     def _deliver(self, job: Job, messages: list[Message]) -> None:
-        """Whoever sent a seed, a retry or a URL counted it as pending. That ends here, and admit counts it anew."""
         links = []
-        received = 0
         for message in messages:
+            if isinstance(message, Task) and message.kind == PAGE and not message.redirects:
+                links.append(message)
+            else:
+                self._deliver_one(job, message)
+        if links:
+            self._admitter.offer_pages(job, links)
+        # Whoever sent a seed, a retry or a URL counted it as pending. That ends here, and admit has counted it anew.
+        if received := sum(map(_counts_as_pending, messages)):
+            self._counters.progress(job).pending -= received
+
+    def _deliver_one(self, job: Job, message: Message, headers: InputHeaders = ()) -> None:
+        try:
             match message:
-                case Task(kind=kind) if kind == PAGE and not message.redirects:
-                    links.append(message)
-                    received += 1
-                case Task(kind=kind) if kind == ROBOTS:
+                case Task() if message.kind == ROBOTS:
                     self._robots.queue_request(message)
                 case Task():
                     self._admitter.offer(job, message)
-                    received += 1
                 case RawSeed():
-                    self._router.route_seed(job, message)
-                    received += 1
+                    self._router.route_seed(job, message, headers)
                 case Retry():
                     self._router.route_retry(job, message)
-                    received += 1
                 case RobotsAnswer():
                     self._robots.take_answer(job, message)
                 case Permits():
                     self._counters.receive_permits(job, message)
-        if links:
-            self._admitter.offer_pages(job, links)
-        if received:
-            self._counters.progress(job).pending -= received
+        except Exception as error:
+            if isinstance(message, RawSeed | Retry):
+                url = without_password(message.url)
+                self._admitter.refuse_after_error(job, Task(job.id, url, seed=url, meta=message.meta), error)
+            else:  # it stands for no URL of the user's
+                self._errors.report(job, Task(job.id, f"a {type(message).__name__} from the urls topic"), error)
 
     async def _route(self, job_name: str, seed: RawSeed, headers: InputHeaders = ()) -> None:
         job = await self._jobs.named(job_name)
         if not self._partition.closed:
-            self._router.route_seed(job, seed, headers)
+            self._deliver_one(job, seed, headers)
 
     async def _are_defined(self, job_ids: set[bytes]) -> bool:
         if not job_ids <= self._jobs.by_id.keys():
@@ -127,3 +137,9 @@ class InputReader:
         log.warning("Skipping %s", problem)
         text = (record.value or b"")[:_QUOTED_BYTES].decode(errors="replace")
         await self._route(DEFAULT_JOB, raw_seed(b"", Seed(text), problem))
+
+
+def _counts_as_pending(message: Message) -> bool:
+    if isinstance(message, Task):
+        return message.kind != ROBOTS
+    return isinstance(message, RawSeed | Retry)

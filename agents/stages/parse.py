@@ -79,7 +79,7 @@ def parse_page(job: Job, url: str, response: Response) -> ParsedPage:
     return ParsedPage(document, digest, fingerprint_of(job, response, document, digest), actions)
 
 
-class ResponseHandler:
+class ParseStage:
     """Parses a page, compares it with others and with its last visit, offers its links, and completes its task."""
 
     def __init__(
@@ -109,6 +109,13 @@ class ResponseHandler:
         self._traces = traces
 
     async def handle_page(self, slot: FetchSlot, entry: Entry, response: Response, cookie: str | None) -> None:
+        try:
+            await self._handle_page(slot, entry, response, cookie)
+        except Exception:
+            self._duplicates.forget(entry.job, entry.task.url)  # it gets no page, so it can be no original
+            raise
+
+    async def _handle_page(self, slot: FetchSlot, entry: Entry, response: Response, cookie: str | None) -> None:
         job = entry.job
         domain = slot.state.domain.name
         status = response.status
@@ -116,19 +123,19 @@ class ResponseHandler:
         task = self._with_nearest_depth(entry)
         visit, changed = compare_visits(task.last_visit, response, digest, keep_validators=bool(job.options.revisit))
 
-        original = self._duplicates.within(job, domain, task.url, fingerprint) if fingerprint else None
+        original = self._duplicates.find_in_domain(job, domain, task.url, fingerprint) if fingerprint else None
         if status in GONE_STATUSES or response.location:
             self._duplicates.forget(job, task.url)
         if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
             await self._follow_links(job, domain, task, document, actions, is_duplicate=original is not None)
             is_sitemap, problem = await self._sitemaps.read_page_as_sitemap(job, task, response, document)
             if is_sitemap:
-                task = replace(task, is_source=True)
+                task = replace(task, is_feed_or_sitemap=True)
             if problem:
                 errors = [*document.errors, f"the sitemap was read only in part: {problem}"]
                 document = replace_fields(document, errors=errors)
         if fingerprint and original is None and self._duplicates.shared:
-            original = await self._duplicates.across(job, domain, task.url, fingerprint)
+            original = await self._duplicates.find_across_domains(job, domain, task.url, fingerprint)
 
         records: PageRecords | Refusal | None = None
         if not task.links_only:
@@ -144,9 +151,11 @@ class ResponseHandler:
         hop = next_hop(task, status, response.location, cookie, job.dedup) if response.location else None
         if isinstance(records, Refusal):  # a page that is not written can be neither an original nor a last visit
             self._duplicates.forget(job, task.url)
-            self._completions.dropped(slot, entry.with_task(task), records, status)
+            self._completions.end_as_dropped(slot, entry.with_task(task), records, status)
         else:
-            self._completions.page(slot, entry.with_task(replace(task, last_visit=visit)), records, response, changed)
+            self._completions.end_with_page(
+                slot, entry.with_task(replace(task, last_visit=visit)), records, response, changed
+            )
         if hop:
             self._links.offer_redirect(job, hop)
 

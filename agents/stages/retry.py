@@ -15,17 +15,18 @@ from crawlstream.agents.tables.frontier import Entry, Frontier
 from crawlstream.agents.tables.hosts import HostTable
 from crawlstream.agents.tables.seen import SeenTable, seen_key
 from crawlstream.agents.telemetry.traces import Traces
-from crawlstream.schemas.messages import Task
+from crawlstream.schemas.messages import ROBOTS, Task
 from crawlstream.schemas.urls import origin_of
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
 _TASKS_PER_STEP = 200
+_UNDEFINED_JOB_SECONDS = 3600.0
 _LONGEST_DOMAIN_PAUSE_FOR_PROXY = 1.0
 
 
 class RetryStage:
-    """Sees every download. It feeds the domain's throttle and the origin's breaker, and keeps the site's cookies."""
+    """Asks RetryPolicy about each download and acts on its decision. It updates the throttle, breaker and cookies."""
 
     def __init__(
         self, partition: Partition, policy: RetryPolicy, hosts: HostTable, frontier: Frontier, delayed: DelayQueue
@@ -37,7 +38,7 @@ class RetryStage:
         self._delayed = delayed
 
     def review(self, slot: FetchSlot, entry: Entry, download: Download) -> Entry | None:
-        """The entry, with this try counted, if its outcome stands. None if it has been queued again."""
+        """The entry, with this try counted, if it is not tried again. None if it has been queued again."""
         state = slot.state
         moment = now()
         attempt = Attempt(
@@ -52,7 +53,7 @@ class RetryStage:
         )
         decision = self._policy.decide(attempt, state.job.options, moment)
         if attempt.failed_locally:
-            _spare_the_delay(slot, decision, moment)
+            _adjust_reservation(slot, decision, moment)
         else:
             self._update_domain(slot, attempt, decision, moment)
             self._update_breaker(slot, attempt, decision, moment)
@@ -63,7 +64,9 @@ class RetryStage:
         if slot.probe and not attempt.failed_locally:
             self._frontier.put_back(entry)
             return None
-        task = download.task if decision.free else replace(download.task, attempts=download.task.attempts + 1)
+        task = (
+            download.task if decision.exempt_from_limit else replace(download.task, attempts=download.task.attempts + 1)
+        )
         if decision.retry_in is None:
             return entry.with_task(task)
         self._frontier.remove(entry.queue, entry.key)
@@ -87,16 +90,11 @@ class RetryStage:
     def _update_breaker(self, slot: FetchSlot, attempt: Attempt, decision: RetryDecision, moment: float) -> None:
         state = slot.state
         breaker = state.origin.breaker
-        for_robots = state.queue.for_robots
-        if decision.host_down:
-            # Retries do not count against the host: a few broken pages would then stop all the others.
-            counts = slot.probe or (not for_robots and (not attempt.task.attempts or decision.free))
-        else:
-            counts = attempt.response is not None
-        changed = counts and breaker.record(
-            moment, up=not decision.host_down, probe=slot.probe, excused=decision.network_outage
-        )
-        if decision.host_down and not for_robots:
+        changed = False
+        if _counts_for_breaker(attempt, decision):
+            up = not decision.host_down
+            changed = breaker.record(moment, up=up, probe=slot.probe, our_network_down=decision.network_outage)
+        if decision.host_down and attempt.task.kind != ROBOTS:
             # A queue too short to open the breaker would spend its last try in the same blip.
             one_try_left = attempt.task.attempts + 1 == state.job.options.retries
             if decision.network_outage or (breaker.failures and one_try_left and not state.queue.waiting):
@@ -107,10 +105,19 @@ class RetryStage:
             self._partition.changed()  # a probe stages nothing else
 
 
-def _spare_the_delay(slot: FetchSlot, decision: RetryDecision, moment: float) -> None:
+def _counts_for_breaker(attempt: Attempt, decision: RetryDecision) -> bool:
+    if not decision.host_down:
+        return attempt.response is not None
+    if attempt.probe:
+        return True
+    # Retries do not count against the host: a few broken pages would then stop all the others.
+    return attempt.task.kind != ROBOTS and (not attempt.task.attempts or decision.exempt_from_limit)
+
+
+def _adjust_reservation(slot: FetchSlot, decision: RetryDecision, moment: float) -> None:
     """After a failure on our side, which says nothing of the host."""
     domain = slot.state.domain
-    if decision.free and decision.retry_in and len(domain.jobs) == 1:
+    if decision.exempt_from_limit and decision.retry_in and len(domain.jobs) == 1:
         # No proxy works. Without a pause the whole queue would be taken out and put back, again and again.
         domain.rate_limiter.reserve(moment + min(decision.retry_in, _LONGEST_DOMAIN_PAUSE_FOR_PROXY))
     elif not slot.sent_at:
@@ -158,7 +165,10 @@ class Requeuer:
         self._delayed.remove(delayed)
         task = delayed.task
         job = self._jobs.get(task.job)
-        if job and delayed.is_revisit:
+        if delayed.is_revisit:
+            if job is None:  # it cannot be counted as pending until its job's definition is back
+                self._delayed.push_revisit(task, now() + _UNDEFINED_JOB_SECONDS)
+                return
             progress = self._counters.progress(job)
             progress.scheduled -= 1
             if job.ended or not self._is_still_wanted(job, task):

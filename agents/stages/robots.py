@@ -14,6 +14,7 @@ from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.robots.cache import RulesCache
 from crawlstream.agents.parse.robots.rules import Rules
 from crawlstream.agents.policies import robots
+from crawlstream.agents.policies.actions import action_in_url
 from crawlstream.agents.policies.redirects import next_hop, too_many_redirects
 from crawlstream.agents.tables.frontier import Entry, Frontier
 from crawlstream.agents.tables.hosts import HostTable, QueueState
@@ -100,7 +101,8 @@ class RobotsStage:
         task = entry.task
         if response.location and len(response.location) <= MAX_URL_LENGTH:
             hop = next_hop(task, response.status, response.location, cookie, job.dedup)
-            if not too_many_redirects(hop):
+            is_action = job.avoids_actions and action_in_url(hop.url, tokens=False)
+            if not is_action and not too_many_redirects(hop):
                 self.queue_request(replace(hop, parent=None))
                 self._frontier.remove(entry.queue, entry.key)
                 return

@@ -80,7 +80,7 @@ def _still_failed(seen: Seen, order: Retry) -> bool:
 
 
 def _restored(job: Job, task: Task, seen: Seen) -> Task:
-    """With what the failure's record does not hold."""
+    """Restores the task's scope, priority and last visit from its row, since a failure's record lacks them."""
     takes_place_of_revisit = bool(seen.revisit_at)  # and so must plan the next one
     return replace(
         task,
@@ -89,5 +89,5 @@ def _restored(job: Job, task: Task, seen: Seen) -> Task:
         last_visit=seen.last_visit,
         repeat=True,
         revisit=takes_place_of_revisit,
-        is_source=takes_place_of_revisit and bool(job.options.revisit_only),
+        is_feed_or_sitemap=takes_place_of_revisit and bool(job.options.revisit_only),
     )

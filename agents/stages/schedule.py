@@ -9,7 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.jobs.registry import Jobs
@@ -34,6 +34,13 @@ T = TypeVar("T")
 
 _SECONDS_PER_TIMER = 0.003
 _WAKE_UPS_PER_STEP = 1000
+
+
+class _Parking(NamedTuple):
+    """Why a queue must wait, as `explain` calls it, and until when."""
+
+    reason: str
+    until: float
 
 
 class Scheduler:
@@ -180,22 +187,34 @@ class Scheduler:
             self._park(state)
             return True
 
-        job = state.job
         head = self._frontier.peek(state.queue)
-        aged = state.aging.choose(state.queue, head[0], now, keep_depth=job.options.max_depth is not None)
+        aged = state.aging.choose(state.queue, head[0], now, keep_depth=state.job.options.max_depth is not None)
         key, task = aged or head
-        entry = Entry(job, state.queue, key, task, seen_key(job, task))
-        verdict = self._check(state, entry, now)
+        entry = Entry(state.job, state.queue, key, task, seen_key(state.job, task))
+        try:
+            return self._serve_task(state, entry, delay, now, aged=aged is not None)
+        except Exception as error:
+            if state.queue.find_waiting(key) is None:
+                raise
+            self._completions.end_after_error(entry, self._errors.report(state.job, task, error))
+            return True
+
+    def _serve_task(self, state: QueueState, entry: Entry, delay: float, now: float, *, aged: bool) -> bool:
+        """Refuses the task, makes it wait, or starts its fetch. `aged` says that it is not its queue's head."""
+        job = state.job
+        domain = state.domain
+        task = entry.task
+        verdict = self._policy.check(state, entry, now)
         if isinstance(verdict, Refusal):
             if aged:  # or it would search again at once, over the rows that it has just deleted
-                state.aging.served(key, now, chosen=True)
-            self._completions.refused(entry, verdict)
+                state.aging.served(entry.key, now, chosen=True)
+            self._completions.end_before_request(entry, verdict)
             return True
 
         # No wait outlasts the task's expiry, at which it is refused.
         expiry = math.inf if job.halted else expiry_of(job, task)
         if wait := _wait_for_origin(state, verdict, now):
-            self._park(state, wait[0], min(wait[1], expiry))
+            self._park(state, wait.reason, min(wait.until, expiry))
             return True
         start = domain.next_start(delay)
         if start - domain.connect_seconds > now:
@@ -205,7 +224,7 @@ class Scheduler:
         renders = not probe and self._render.is_wanted(job, task)
         counted = not probe and task.gives_page
         if wait := self._wait_for_worker(state, now, renders=renders):
-            self._park(state, wait[0], min(wait[1], expiry))
+            self._park(state, wait.reason, min(wait.until, expiry))
             return True
         if counted and not self._counters.has_permit(state.job_state):
             self._awaiting_permit[state.job_state][state] = None
@@ -219,20 +238,14 @@ class Scheduler:
             return False
 
         self._lateness.observe(now - max(domain.timer.ready_since, start - domain.connect_seconds))
-        state.aging.served(key, now, chosen=aged is not None)
+        state.aging.served(entry.key, now, chosen=aged)
         self._start(FetchSlot(state, now, probe=probe, counted=counted, renders=renders), entry, max(now, start))
         return True
 
-    def _check(self, state: QueueState, entry: Entry, now: float) -> Refusal | Wait | None:
-        try:
-            return self._policy.check(state, entry, now)
-        except Exception as error:
-            return self._errors.report(entry.job, entry.task, error)
-
-    def _wait_for_worker(self, state: QueueState, now: float, *, renders: bool) -> tuple[str, float] | None:
+    def _wait_for_worker(self, state: QueueState, now: float, *, renders: bool) -> _Parking | None:
         """What the queue must wait for that all partitions share, and until when."""
         if renders and (pause := self._render.load.pause(len(self._hosts.queues))):
-            return "browser", now + pause
+            return _Parking("browser", now + pause)
         job = state.job
         limits = []
         if state.origin.address and (ip_delay := job.limits(state.domain.name).ip_delay):
@@ -242,7 +255,7 @@ class Scheduler:
         for name, key, delay in limits:
             state.reservations = state.reservations or Reservations()
             if until := self._limiter.reserve(state.reservations, key, delay, now):
-                return name, until
+                return _Parking(name, until)
         return None
 
     # A fetch, from its start to its end.
@@ -274,7 +287,7 @@ class Scheduler:
             self._dispatcher.call_soon(state.domain.timer)
 
     def _free(self, slot: FetchSlot) -> None:
-        """Gives back what the slot holds of the whole worker's."""
+        """Releases the slot's part of the worker-wide counts of requests and of pages to render."""
         self._open_slots.remove(slot)
         self._dispatcher.request_ended()
         if slot.renders:
@@ -291,20 +304,20 @@ class Scheduler:
                 self._make_ready(other)
 
 
-def _wait_for_origin(state: QueueState, verdict: Wait | None, now: float) -> tuple[str, float] | None:
+def _wait_for_origin(state: QueueState, verdict: Wait | None, now: float) -> _Parking | None:
     """What the queue must wait for whatever its domain's delay says, and until when."""
     origin = state.origin
     if verdict is Wait.OPEN_PAGES:
         state.job_domain.awaiting_open_pages = (state.job_domain.awaiting_open_pages or {}) | {state: None}
     may_probe = verdict is Wait.BREAKER and not origin.probing
     if verdict and not may_probe:
-        return verdict.value, math.inf
+        return _Parking(verdict.value, math.inf)
     until = origin.rate_limiter.next_start(state.crawl_delay) if state.crawl_delay else 0.0
     if may_probe:
         until = max(until, origin.breaker.probe_at)
     if until <= now:
         return None
-    return "breaker" if may_probe else "crawl_delay", until
+    return _Parking("breaker" if may_probe else "crawl_delay", until)
 
 
 async def _for_each(news: asyncio.Queue[T], handle: Callable[[T], None]) -> None:

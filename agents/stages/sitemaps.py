@@ -34,7 +34,7 @@ class SitemapStage:
         self._links = links
         self._completions = completions
 
-    def offer_those_of_robots(self, state: QueueState, task: Task) -> None:
+    def queue_sitemaps_from_robots(self, state: QueueState, task: Task) -> None:
         """Queues the sitemaps that the origin's robots.txt names, once for each scope that reaches the origin."""
         options = state.job.options
         if not state.sitemaps or not options.sitemaps or task.kind != PAGE:
@@ -54,7 +54,7 @@ class SitemapStage:
     def seed_was_tried(self, state: QueueState, task: Task, response: Response | None) -> None:
         """A seed's scope is certain only once it has not redirected, so its origin's sitemaps are queued then."""
         if not task.depth and not (response and response.location):
-            self.offer_those_of_robots(state, task)
+            self.queue_sitemaps_from_robots(state, task)
 
     async def handle_response(self, entry: Entry, response: Response, cookie: str | None) -> None:
         """Completes a task of the kind SITEMAP. It gives a record only if it fails."""
@@ -73,10 +73,10 @@ class SitemapStage:
         elif not response.location and not (status == 304 and task.revisit):
             problem = f"it gave {status}"
         if problem:
-            self._completions.unfetched(entry.with_task(task), Refusal("bad_sitemap", problem), status)
+            self._completions.end_as_unfetched(entry.with_task(task), Refusal("bad_sitemap", problem), status)
             return
         hop = next_hop(task, status, response.location, cookie, job.dedup) if response.location else None
-        self._completions.fetched(entry.with_task(task), status, changed)
+        self._completions.end_without_record(entry.with_task(task), status, changed)
         if hop:
             self._links.offer_redirect(job, hop)
 

@@ -4,7 +4,7 @@ from crawlstream.agents.tables.hosts import QueueState
 
 
 class FetchSlot:
-    """The scheduler's leave for one fetch from one queue. It is held until the response has been handled."""
+    """The scheduler makes one for each fetch that it starts, and vacates it once the response has been handled."""
 
     __slots__ = ("counted", "latency", "probe", "renders", "sent_at", "started_at", "state")
 

@@ -79,9 +79,9 @@ class UrlHooks:
             if self._plugins and not job.ended and not self._counters.state(job).budget_spent:
                 await self._check_batch(self._plugins, job, batch)
             else:  # the scheduler has the reason for those that are no longer wanted
-                for slot, task in batch:
-                    self._hook_queue.withdraw(job.id, slot)
-                    self._move_to_frontier(job, slot, task)
+                for sort_key, task in batch:
+                    self._hook_queue.withdraw(job.id, sort_key)
+                    self._move_to_frontier(job, sort_key, task)
             await self._partition.yield_to_others()
         self._draining.remove(job)
 
@@ -94,15 +94,15 @@ class UrlHooks:
             del self._calls[job]
             for call in calls:
                 call.cancel()
-        for (slot, task), call in zip(batch, calls, strict=True):
+        for (sort_key, task), call in zip(batch, calls, strict=True):
             if call.cancelled() or job.halted:
-                self._hook_queue.put_back(slot, task)
-            elif self._hook_queue.withdraw(job.id, slot):  # otherwise it was found nearer a seed, and waits anew
+                self._hook_queue.put_back(sort_key, task)
+            elif self._hook_queue.withdraw(job.id, sort_key):  # otherwise it was found nearer a seed, and waits anew
                 outcome = call.result()
                 if isinstance(outcome, Refusal):
-                    self._completions.filtered(job, task, outcome)
+                    self._completions.end_as_filtered(job, task, outcome)
                 else:
-                    self._move_to_frontier(job, slot, outcome)
+                    self._move_to_frontier(job, sort_key, outcome)
 
     async def _check(self, plugins: "Plugins", job: Job, task: Task) -> Task | Refusal:
         """The task with its weight, or why it is not to be fetched."""
@@ -110,7 +110,9 @@ class UrlHooks:
         if crashed := self._crash_guard.refusal(key, task):
             return crashed
         try:
-            verdict = await self._crash_guard.watch(self._partition, key, task, plugins.check_url(job.name, task))
+            with await self._crash_guard.watch(self._partition, key, task) as watch:
+                watch.begin()
+                verdict = await plugins.check_url(job.name, task)
         except Exception as error:
             return self._errors.report(job, task, error)
         if verdict.reason:
@@ -118,9 +120,9 @@ class UrlHooks:
         weight = job.url_filter.weight_of(task.url) + (verdict.weight or 0)
         return replace(task, weight=max(-_MOST_WEIGHT, min(weight, _MOST_WEIGHT)))
 
-    def _move_to_frontier(self, job: Job, old_slot: bytes, task: Task) -> None:
-        [slot] = self._frontier.push(origin_of(task.url), [task])
+    def _move_to_frontier(self, job: Job, old_sort_key: bytes, task: Task) -> None:
+        [sort_key] = self._frontier.push(origin_of(task.url), [task])
         key = seen_key(job, task)
         seen = self._seen.get(key)
-        if seen and seen.state == QUEUED and seen.slot == old_slot:
-            self._seen.put(key, replace(seen, slot=slot))
+        if seen and seen.state == QUEUED and seen.sort_key == old_sort_key:
+            self._seen.put(key, replace(seen, sort_key=sort_key))

@@ -44,7 +44,6 @@ class CrashJournal:
         self._map[offset : offset + KEY_BYTES] = key
         return offset
 
-    def remove(self, offset: int | None) -> None:
-        if offset is not None:
-            self._map[offset : offset + KEY_BYTES] = _EMPTY
-            self._free.append(offset)
+    def remove(self, offset: int) -> None:
+        self._map[offset : offset + KEY_BYTES] = _EMPTY
+        self._free.append(offset)

@@ -1,8 +1,8 @@
 """The frontier: the URLs that wait to be fetched, in a queue for each origin, job and lane.
 
-    origin + 0x00 + job id + lane + slot  -> Task
+    origin + 0x00 + job id + lane + sort key  -> Task
 
-A slot is the task's rank: priority, weight, depth, staleness and a sequence number. The least goes first.
+A sort key is the task's rank: priority, weight, depth, staleness and a sequence number. The least goes first.
 """
 
 import asyncio
@@ -21,9 +21,9 @@ _PAGE_LANE = b"\1"
 _REVISIT_LANE = b"\2"
 _EVERY_ORIGIN = b"h"  # of "http": the table's other keys start with a control character
 
-_SLOT = struct.Struct(">IBHBQ")
-SLOT_BYTES = _SLOT.size
-_RANK_OF_BEGUN = 0  # a redirect or a retry goes before every weight
+_SORT_KEY = struct.Struct(">IBHBQ")
+SORT_KEY_BYTES = _SORT_KEY.size
+_RANK_OF_RETRY_OR_REDIRECT = 0  # a redirect or a retry goes before every weight
 _RANK_OF_WEIGHT_0 = 128
 _DEEPEST = 0xFFFF
 
@@ -69,16 +69,16 @@ class Frontier(QueueGroup[HostQueue]):
                 self.size += queue.size
 
     def push(self, origin: str, tasks: Sequence[Task]) -> list[bytes]:
-        """Queues tasks of one job and lane, and returns their slots."""
-        slots = new_slots(tasks, self._sequence)
+        """Queues tasks of one job and lane, and returns their sort keys."""
+        sort_keys = new_sort_keys(tasks, self._sequence)
         queue = self._queue_to_push_to(_prefix(origin, tasks[0]))
         if not queue.waiting:
             self.nonempty.put_nowait(queue)
-        for slot, task in zip(slots, tasks, strict=True):
-            queue.push(queue.prefix + slot, task)
+        for sort_key, task in zip(sort_keys, tasks, strict=True):
+            queue.push(queue.prefix + sort_key, task)
         if not queue.for_robots:
             self.size += len(tasks)
-        return slots
+        return sort_keys
 
     def peek(self, queue: HostQueue) -> tuple[bytes, Task]:
         return queue.peek(self._read_ahead)
@@ -93,34 +93,34 @@ class Frontier(QueueGroup[HostQueue]):
         if not queue.for_robots:
             self.size -= 1
 
-    def withdraw(self, origin: str, like: Task, slot: bytes) -> Task | None:
-        """Removes and returns the task in this slot of the queue that `like` belongs in, if it still waits there."""
-        queue = self.queue_of(origin, like)
+    def withdraw(self, origin: str, same_queue_as: Task, sort_key: bytes) -> Task | None:
+        """Removes and returns the task that has this sort key, if it still waits."""
+        queue = self.queue_of(origin, same_queue_as)
         if queue is None:
             return None
-        task = queue.find_waiting(queue.prefix + slot)
+        task = queue.find_waiting(queue.prefix + sort_key)
         if task:
-            self.remove(queue, queue.prefix + slot)
+            self.remove(queue, queue.prefix + sort_key)
         return task
 
-    def queue_of(self, origin: str, like: Task) -> HostQueue | None:
-        return self._queues.get(_prefix(origin, like))
+    def queue_of(self, origin: str, same_queue_as: Task) -> HostQueue | None:
+        return self._queues.get(_prefix(origin, same_queue_as))
 
     def queues_of(self, job_id: bytes) -> list[HostQueue]:
         return [queue for queue in self._queues.values() if queue.job == job_id]
 
 
-def new_slots(tasks: Sequence[Task], sequence: SequenceNumbers) -> list[bytes]:
-    slots = []
+def new_sort_keys(tasks: Sequence[Task], sequence: SequenceNumbers) -> list[bytes]:
+    sort_keys = []
     for number, task in enumerate(tasks, sequence.take(len(tasks))):
-        weight = _RANK_OF_BEGUN if task.redirects or task.attempts else _RANK_OF_WEIGHT_0 - task.weight
+        weight = _RANK_OF_RETRY_OR_REDIRECT if task.redirects or task.attempts else _RANK_OF_WEIGHT_0 - task.weight
         depth = 0 if task.revisit else min(task.depth, _DEEPEST)
-        slots.append(_SLOT.pack(2**31 - task.priority, weight, depth, task.staleness, number))
-    return slots
+        sort_keys.append(_SORT_KEY.pack(2**31 - task.priority, weight, depth, task.staleness, number))
+    return sort_keys
 
 
-def staleness_of(slot: bytes) -> int:
-    return slot[-SEQUENCE_BYTES - 1] if slot else 0
+def staleness_of(sort_key: bytes) -> int:
+    return sort_key[-SEQUENCE_BYTES - 1] if sort_key else 0
 
 
 def _prefix(origin: str, task: Task) -> bytes:

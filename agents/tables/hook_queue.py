@@ -1,13 +1,13 @@
 """The tasks that wait for the plugins' URL hooks, in the `frontier` table.
 
-0x04 + job id + slot  -> Task
+0x04 + job id + sort key  -> Task
 """
 
 import asyncio
 from collections.abc import Sequence
 
 from crawlstream.agents.tables.disk_queue import TASK, DiskQueue, QueueGroup, SequenceNumbers
-from crawlstream.agents.tables.frontier import SLOT_BYTES, new_slots
+from crawlstream.agents.tables.frontier import SORT_KEY_BYTES, new_sort_keys
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.staged import StagedTable
 
@@ -35,41 +35,41 @@ class HookQueue(QueueGroup[DiskQueue]):
             self.nonempty.put_nowait(prefix.removeprefix(_PREFIX))
 
     def push(self, tasks: Sequence[Task]) -> list[bytes]:
-        """Queues tasks of one job, and returns their slots."""
-        slots = new_slots(tasks, self._sequence)
+        """Queues tasks of one job, and returns their sort keys."""
+        sort_keys = new_sort_keys(tasks, self._sequence)
         queue = self._queue_to_push_to(_PREFIX + tasks[0].job)
         if not queue.waiting:
             self.nonempty.put_nowait(tasks[0].job)
-        for slot, task in zip(slots, tasks, strict=True):
-            queue.push(queue.prefix + slot, task)
-        return slots
+        for sort_key, task in zip(sort_keys, tasks, strict=True):
+            queue.push(queue.prefix + sort_key, task)
+        return sort_keys
 
-    def has(self, job_id: bytes, slot: bytes) -> bool:
+    def has(self, job_id: bytes, sort_key: bytes) -> bool:
         queue = self._queues.get(_PREFIX + job_id)
-        return queue is not None and queue.has(queue.prefix + slot)
+        return queue is not None and queue.has(queue.prefix + sort_key)
 
     def take(self, job_id: bytes, most: int) -> list[tuple[bytes, Task]]:
-        """The job's first tasks, with their slots. Each keeps its row until it is withdrawn."""
+        """The job's first tasks, with their sort keys. Each keeps its row until it is withdrawn."""
         queue = self._queues[_PREFIX + job_id]
         taken = []
         for _ in range(min(most, queue.waiting)):
             key, task = queue.peek(most)
             queue.take(key)
-            taken.append((key[-SLOT_BYTES:], task))
+            taken.append((key[-SORT_KEY_BYTES:], task))
         return taken
 
-    def put_back(self, slot: bytes, task: Task) -> None:
+    def put_back(self, sort_key: bytes, task: Task) -> None:
         queue = self._queues.get(_PREFIX + task.job)
-        if queue and queue.is_taken(queue.prefix + slot):
-            queue.put_back(queue.prefix + slot, task)
+        if queue and queue.is_taken(queue.prefix + sort_key):
+            queue.put_back(queue.prefix + sort_key, task)
 
-    def withdraw(self, job_id: bytes, slot: bytes) -> Task | None:
-        """Removes and returns the task in this slot, whether it waits or was taken. None if it is gone."""
+    def withdraw(self, job_id: bytes, sort_key: bytes) -> Task | None:
+        """Removes and returns the task with this sort key, whether it waits or was taken. None if it is gone."""
         queue = self._queues.get(_PREFIX + job_id)
         if queue is None:
             return None
-        row = self._table.get(queue.prefix + slot)
+        row = self._table.get(queue.prefix + sort_key)
         if row is None:
             return None
-        self._remove(queue, queue.prefix + slot)
+        self._remove(queue, queue.prefix + sort_key)
         return TASK.from_row(row)

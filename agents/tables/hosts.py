@@ -36,7 +36,7 @@ JOB_DOMAIN_PREFIX = b"s"
 
 
 class DomainRow(msgspec.Struct, array_like=True):
-    """What outlasts a DomainState."""
+    """The stored fields of a DomainState."""
 
     last_arrival: float = 0.0
     paused_until: float = 0.0
@@ -45,7 +45,7 @@ class DomainRow(msgspec.Struct, array_like=True):
 
 
 class JobDomainRow(msgspec.Struct, array_like=True):
-    """What outlasts a JobDomainState."""
+    """The stored fields of a JobDomainState."""
 
     pages: int = 0
     cookies: bytes | None = None

@@ -33,7 +33,7 @@ class Seen(msgspec.Struct, array_like=True, frozen=True, gc=False):
     state: int
     depth: int
     parent: str | None
-    slot: bytes = b""  # where in its queue it waits
+    sort_key: bytes = b""  # where in its queue it waits
     reason: str | None = None
     links_ignored: bool = False  # a seed redirected to it from another domain, so its links are not followed
     at: float = 0.0  # when it was fetched or given up
@@ -105,17 +105,17 @@ class SeenTable:
         return SEEN_ROW.from_row(row) if row else None
 
     def absent(self, keys: list[bytes]) -> set[bytes]:
-        """Those that have no row, in one read."""
+        """Returns the keys that have no row, in one read."""
         return self._table.absent(keys)
 
     def put(self, key: bytes, seen: Seen) -> None:
         self._table.put(key, SEEN_ROW.to_row(seen))
 
-    def put_queued(self, keys: list[bytes], tasks: list[Task], slots: list[bytes]) -> None:
+    def put_queued(self, keys: list[bytes], tasks: list[Task], sort_keys: list[bytes]) -> None:
         to_row = SEEN_ROW.to_row
         rows = {
-            key: to_row(Seen(QUEUED, task.depth, task.parent, slot, None, not task.scope))
-            for key, task, slot in zip(keys, tasks, slots, strict=True)
+            key: to_row(Seen(QUEUED, task.depth, task.parent, sort_key, None, not task.scope))
+            for key, task, sort_key in zip(keys, tasks, sort_keys, strict=True)
         }
         self._table.put_all(rows)
 

@@ -11,6 +11,7 @@ from crawlstream.schemas.rules import read_fields
 from crawlstream.schemas.settings import Settings
 from tests.support.commands import Commands
 from tests.support.processes import run
+from tests.support.redis import RedisServer
 from tests.support.sites import Reply, gaps, page, redirect, text
 from tests.support.topics import Result
 
@@ -132,3 +133,16 @@ def test_a_table_that_must_be_empty_is_refused(names, of, problem):
     check_items(Settings(), JobOptions(extract=read_fields("a=p")), "a")
     with pytest.raises(InputError, match=problem):
         check_items(Settings(), JobOptions(extract=read_fields(names)), of)
+
+
+def test_it_leaves_redis_alone(site, tmp_path, monkeypatch):
+    with RedisServer(tmp_path) as redis, redis.client() as client:
+        monkeypatch.setenv("CRAWLSTREAM_REDIS_URL", redis.url)
+        assert records(run_try(site({"/": PRODUCT}) / ""))[0]["status"] == 200
+        assert client.keys() == []
+
+
+def test_it_says_which_links_are_left_out_as_actions(site):
+    shop = site({"/": page("a", "logout")})
+    done = run_try(shop / "", "--cookie", "session=1", "--links")
+    assert done.stdout.split() == [shop / "a"] and f"1 link, such as {shop / 'logout'}" in done.stderr

@@ -38,7 +38,7 @@ REVISIT = {
     "queued_at": 3.0,
     "last_visit": A_VISIT,
     "repeat": True,
-    "is_source": True,
+    "is_feed_or_sitemap": True,
 }
 PLAIN = JobOptions(ignore_params=(), user_agent="a")
 JUDGEMENT = {"weights": (("a", 1),), "domains": (DomainOptions("a.test", 1.0, 2, 3.0),), "revisit": 4.0, "traps": False}

@@ -205,8 +205,8 @@ class Simulation:
     def order(self, state, job=JOB):
         self.catalog.set_state(self.catalog.current[job], state)
 
-    def send(self, message, job=JOB):
-        """Writes a message about a URL to its partition, and counts it as pending, as the commands do."""
+    def send(self, message, *more, job=JOB):
+        """Writes messages about one host's URLs to its partition, and counts them as pending, as the commands do."""
         partitioner = self.worker.resources.partitioner
         totals_partition = partition_of(job, partitioner.partitions)
         url_partition = partitioner.partition_of(origin_of(message.url)) if "://" in message.url else 0
@@ -214,10 +214,12 @@ class Simulation:
             self.names.progress,
             totals_partition,
             None,
-            PROGRESS.to_record(Progress(message.job, pending=1)),
+            PROGRESS.to_record(Progress(message.job, pending=1 + len(more))),
             None,
         )
-        self.worker.topics.append([progress, (self.names.urls, url_partition, None, BATCH.to_record([message]), None)])
+        self.worker.topics.append(
+            [progress, (self.names.urls, url_partition, None, BATCH.to_record([message, *more]), None)]
+        )
 
     def result(self, job=JOB):
         records = {topic: self.worker.records(getattr(self.names, topic)) for topic in OUTPUTS}

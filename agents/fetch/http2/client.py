@@ -27,7 +27,7 @@ HTTP1_SECONDS = 3600.0  # for so long, a server that did not speak HTTP/2 is not
 
 
 class Http2Client:
-    """Sends the Dispatcher's requests for jobs with `--http2`. All requests with the same key share one connection."""
+    """Sends the requests of jobs with `--http2`. All requests with the same key share one connection."""
 
     def __init__(self, budget: MemoryBudget) -> None:
         self._budget = budget
@@ -122,7 +122,7 @@ class Http2Client:
                     head.length = 0
                 response = Response(head.status, head.headers, head.set_cookies)
                 response.address = connection.address
-                response.claim = reservation
+                response.reservation = reservation
                 if head.status in REDIRECT_STATUSES:
                     resolve_location(response, request.url)
                 body = await read_body(stream, head, response, reservation, options, deadline)

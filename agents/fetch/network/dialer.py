@@ -17,7 +17,7 @@ from crawlstream.schemas.proxies import ProxyAddress
 
 MAX_DIALS = 3  # new connections that one request may try
 
-# Opens a new connection for the request in hand. The Dispatcher gives one to each protocol's client.
+# Opens a new connection for the request in hand. The ProtocolRouter gives one to each protocol's client.
 Dial = Callable[[], Awaitable[Connection]]
 
 

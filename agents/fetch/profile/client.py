@@ -26,7 +26,7 @@ _MAX_IDLE = 1024
 
 
 class ProfileClient:
-    """Sends the Dispatcher's requests for jobs with `--tls-profile`, through libcurl.
+    """Sends the ProtocolRouter's requests for jobs with `--tls-profile`, through libcurl.
 
     A connection takes three of the process's `files`, so fewer requests are let through at once than `max_open`.
     """
@@ -104,7 +104,7 @@ class ProfileClient:
         response = Response(head.status, head.headers, head.set_cookies)
         response.note = head.note
         response.address = relay.upstream.address
-        response.claim = reservation
+        response.reservation = reservation
         if head.status in REDIRECT_STATUSES:
             resolve_location(response, url)
         if not options.wants(head.headers.get("content-type")):

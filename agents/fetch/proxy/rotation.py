@@ -21,7 +21,7 @@ from crawlstream.schemas.urls import origin_of
 
 log = logging.getLogger(__name__)
 
-# The Dispatcher's function that sends a request on a given route.
+# The ProtocolRouter's function that sends a request on a given route.
 Send = Callable[[Request, FetchOptions, Gate, Route], Awaitable[Response]]
 
 _MAX_UNREACHABLE = 2  # so many proxies that cannot reach a site show that the site is at fault
@@ -59,7 +59,7 @@ class _TrackingGate(AddressedGate):
 
 
 class ProxyRotation:
-    """Chooses a proxy and a route for each request that the Dispatcher hands it. All jobs share one."""
+    """Chooses a proxy and a route for each request that the ProtocolRouter hands it. All jobs share one."""
 
     def __init__(self, dialer: Dialer, send: Send) -> None:
         self._dialer = dialer

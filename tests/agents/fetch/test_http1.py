@@ -5,7 +5,7 @@ import select
 
 import pytest
 
-from crawlstream.agents.fetch import dispatcher
+from crawlstream.agents.fetch import router
 from crawlstream.agents.fetch.network.dialer import MAX_DIALS
 from crawlstream.agents.fetch.network.pool import IDLE_SECONDS
 from crawlstream.schemas.http import FetchError, Request
@@ -195,7 +195,7 @@ async def test_idle_connections_expire(net, skip):
 
 
 async def test_the_longest_idle_connection_makes_room(net, monkeypatch):
-    monkeypatch.setattr(dispatcher, "MAX_IDLE", 2)
+    monkeypatch.setattr(router, "MAX_IDLE", 2)
     net.configure()
     a, b, c = [await net.serve() for _ in range(3)]
     for site in (a, b, a, c, a, c, b):

@@ -14,7 +14,7 @@ from crawlstream.schemas.jobs import SPEC, JobSpec
 from crawlstream.schemas.messages import BATCH, Task
 from crawlstream.schemas.options import JobOptions
 from crawlstream.streams.names import Names
-from tests.support.sites import page
+from tests.support.sites import Reply, page
 
 A, B = "http://a.test/", "http://b.test/"
 UNUSABLE = [
@@ -115,3 +115,22 @@ def test_any_other_record_is_skipped_with_a_warning(caplog, key, value):
     catalog = Catalog(SimpleNamespace(names=Names("test")))
     catalog.take([SimpleNamespace(key=lambda: key, value=lambda: value, offset=lambda: 7)])
     assert "Skipping offset 7" in caplog.text and not (catalog.specs or catalog.blocks or catalog.orders)
+
+
+def test_a_page_under_way_is_read_with_the_last_good_options(sim):
+    sim.web.routes = {A: Reply('<a href="/posts/3/feature" data-method="post">Star</a>', after=10)}
+    spec = sim.define(cookies="session=1")
+    sim.start(A)
+    sim.run_for(5)
+    overwrite(sim, SPEC.to_record(replace(spec, options=replace(spec.options, concurrency=0))))
+    sim.run_for(10)
+    sim.catalog.define(spec)
+    assert sim.finish().reasons == [(A + "posts/3/feature", "action_link")]
+
+
+def test_a_job_that_would_take_unreadable_options_from_default_starts_paused(sim):
+    default = JobSpec("default", JobOptions())
+    sim.catalog._append(b"job/" + default.id.hex().encode(), with_options(default, exclude=7))
+    sim.worker.submit("implied", A)
+    sim.run_for(100)
+    assert not sim.web.log and sim.totals("implied").state == "paused"

@@ -78,4 +78,4 @@ def test_the_throttle_fades_while_a_domain_has_no_work():
     throttle.idled(60)
     assert throttle.penalty == 2.5
     throttle.idled(86400)
-    assert (throttle.delay(4), throttle.cost(1), throttle.refusals) == (0, AutoThrottle().cost(1), 0)
+    assert (throttle.delay(4), throttle.cost(1), throttle.overloads) == (0, AutoThrottle().cost(1), 0)

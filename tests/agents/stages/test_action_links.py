@@ -78,3 +78,16 @@ def test_a_seed_and_a_signed_download_are_fetched(sim):
     sim.web.routes = {A: page("download", "logout"), A + "download": redirect(signed)}
     assert signed in sim.crawl(A, **LOGIN).urls
     assert A + "logout" in sim.crawl(A + "logout").urls
+
+
+def test_robots_txt_does_not_redirect_to_one(sim):
+    sim.web.routes = {A + "robots.txt": redirect("/logout")}
+    assert sim.crawl(A, **LOGIN).urls == sim.web.pages == [A]
+
+
+def test_a_signed_download_is_revisited(sim):
+    signed = A + "file.zip?token=0123456789abcdef"
+    sim.web.routes = {A: page("download"), A + "download": redirect(signed), signed: text("zip")}
+    sim.start(A, revisit=100, **LOGIN)
+    sim.run_for(150)
+    assert sim.result().urls.count(signed) == 2 and not sim.result().unfetched

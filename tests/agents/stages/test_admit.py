@@ -97,3 +97,9 @@ def test_a_redirect_keeps_the_body_only_if_it_says_so_and_stays_on_the_origin(si
     sim.send(Task(sim.define(scope="any").id, A, depth=1, scope="*", custom_request=Request(A, "POST", body=b"x")))
     sim.finish()
     assert (sim.web.log[-1].url, (sim.web.log[-1].method, sim.web.log[-1].body)) == (target, expected)
+
+
+def test_a_url_that_a_slow_pattern_kept_out_is_fetched_as_a_seed(sim):
+    sim.web.routes = {A: page("a" * 80 + "!")}
+    [(url, _)] = sim.crawl(A, exclude=r"(?<=/)(a|aa)+$").reasons
+    assert url in sim.crawl(url).urls

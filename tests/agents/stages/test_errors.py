@@ -6,8 +6,9 @@ import importlib
 import pytest
 
 from crawlstream.agents.stages.errors import CRASHES_TO_GIVE_UP
+from crawlstream.agents.stages.gate import RequestGate
 from crawlstream.agents.tables.crash_journal import CrashJournal
-from crawlstream.schemas.messages import Retry, Task
+from crawlstream.schemas.messages import BATCH, ROBOTS, Retry, RobotsAnswer, Task
 from crawlstream.streams.store import DamagedStoreError
 from tests.support.sites import page, redirect, text
 
@@ -43,7 +44,7 @@ def break_on_bad_url(monkeypatch, where, error=ZeroDivisionError):
         "policies.retry:RetryPolicy.decide",
         "tables.hosts:HostTable.keep_cookies",
         "stages.parse:read_document",
-        "stages.parse:Duplicates.within",
+        "stages.parse:Duplicates.find_in_domain",
         "stages.parse:Traps.learn",
         "stages.admit:Admitter.offer_links",
         "stages.emit:Emitter.build_page",
@@ -86,9 +87,73 @@ def test_an_exception_on_robots_txt_costs_that_origin(sim, monkeypatch):
     assert (result.urls, result.reasons) == (["http://b.test/"], [(A, "internal_error")])
 
 
+@pytest.mark.parametrize(
+    "where",
+    ["stages.route:scope_of", "stages.render:RenderStage.is_wanted", "stages.complete:plan_revisit"],
+)
+def test_an_exception_on_a_seed_costs_that_seed(sim, monkeypatch, where):
+    break_on_bad_url(monkeypatch, where)
+    result = sim.crawl(BAD, A, revisit=1000)
+    assert (result.urls, result.reasons) == ([A], [(BAD, "internal_error")])
+
+
+def test_an_exception_in_a_redirects_scope_gives_its_target_a_record(sim, monkeypatch):
+    sim.web.routes = {A: page("go"), A + "go": redirect("/bad")}
+    break_on_bad_url(monkeypatch, "stages.admit:in_scope")
+    assert sim.crawl(A).reasons == [(BAD, "internal_error")]
+
+
+def test_a_url_that_could_not_be_queued_is_reported_once_and_can_be_retried(sim, monkeypatch):
+    hosts = [f"http://site{number}.test/" for number in range(4)]
+    sim.web.routes = dict.fromkeys(hosts, page(BAD))
+    with monkeypatch.context() as patch:
+        break_on_bad_url(patch, "policies.scope:UrlFilter.weight_of")
+        [record] = sim.crawl(*hosts, scope="any", weights={"x": 1}).unfetched
+    sim.send(Retry(sim.catalog.current["job"].id, BAD, record["seed"], None, 1, record["parent"], "internal_error"))
+    assert BAD in sim.finish(run=2).urls
+
+
+def test_the_seeds_beside_a_bad_one_are_not_taken_for_duplicates(sim, monkeypatch):
+    break_on_bad_url(monkeypatch, "stages.admit:seen_key")
+    job = sim.define().id
+    sim.send(*(Task(job, url, scope="a.test") for url in (A + "one", BAD, A + "two")))
+    result = sim.finish()
+    assert (result.urls, result.reasons) == ([A + "one", A + "two"], [(BAD, "internal_error")])
+
+
+def test_a_page_that_is_lost_to_an_exception_is_no_original(sim, monkeypatch):
+    same = text("The same words, on two pages of one site.")
+    sim.web.routes = {A: page("bad", "good"), BAD: same, A + "good": same}
+    break_on_bad_url(monkeypatch, "stages.emit:Emitter.build_page")
+    assert sim.crawl(A, concurrency=1).page(A + "good")["duplicate_of"] is None
+
+
+def test_other_messages_that_hold_no_url_cost_no_partition(sim):
+    job = sim.define().id
+    batch = BATCH.to_record([Task(job, "no url", ROBOTS), RobotsAnswer(job, "no origin")])
+    sim.worker.topics.append([(sim.names.urls, 0, None, batch, None)])
+    sim.send(Retry(job, "no url", A, None, 1, A, "timeout"))
+    result = sim.crawl(A)
+    assert (result.urls, result.reasons, sim.metrics.internal_errors) == ([A], [("no url", "internal_error")], 3)
+
+
+def test_a_response_is_in_the_journal_from_its_first_byte_and_a_slow_host_is_not(sim, monkeypatch):
+    def in_journal():
+        return len(CrashJournal(sim.folder / "crash-journal").left_behind)
+
+    while_reading, answered = [], RequestGate.answered
+    monkeypatch.setattr(RequestGate, "answered", lambda gate: answered(gate) or while_reading.append(in_journal()))
+    sim.web.routes = {A: page(after=30)}
+    sim.start(A)
+    sim.run_for(10)
+    assert sim.web.pages == [A] and in_journal() == 0
+    sim.finish()
+    assert while_reading == [1, 1] and in_journal() == 0
+
+
 def test_a_damaged_table_is_not_blamed_on_a_url(sim, monkeypatch):
     sim.web.routes = {BAD: page()}
-    break_on_bad_url(monkeypatch, "stages.parse:Duplicates.within", DamagedStoreError)
+    break_on_bad_url(monkeypatch, "stages.parse:Duplicates.find_in_domain", DamagedStoreError)
     with pytest.raises(DamagedStoreError):
         sim.crawl(BAD)
     assert not sim.result().unfetched

@@ -123,10 +123,10 @@ def test_a_push_after_a_restart_joins_the_stored_queue(table):
 def test_its_size_leaves_out_requests_for_robots_txt(table):
     owner = Opened(table)
     task = Task(JOB, "http://a.test/")
-    slot, _ = owner.frontier.push("http://a.test", [task, task])
+    sort_key, _ = owner.frontier.push("http://a.test", [task, task])
     owner.push("http://a.test", Task(JOB, "http://a.test/robots.txt", ROBOTS))
     assert owner.frontier.size == 2
-    owner.frontier.withdraw("http://a.test", task, slot)
+    owner.frontier.withdraw("http://a.test", task, sort_key)
     assert owner.frontier.size == 1
 
 

@@ -31,7 +31,7 @@ def length(value):
 def send(net, site, method, target="/", headers=(("Host", "a"),), body=b""):
     """Sends exactly these headers, as the httpx transport may."""
     request = Request(site.url[:-1] + target, method, headers, body)
-    return asyncio.create_task(net.fetcher._dispatcher.send(request, H2, Gate()))
+    return asyncio.create_task(net.fetcher._router.send(request, H2, Gate()))
 
 
 async def outcome(task):

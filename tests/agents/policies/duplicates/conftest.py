@@ -36,7 +36,7 @@ class Crawl:
     def __call__(self, path, body, **more):
         url = f"http://{path}" if ".test/" in path else f"http://a.test/{path}"
         fingerprint = self.fingerprint(url, body, **more)
-        found = fingerprint and self.duplicates.within(
+        found = fingerprint and self.duplicates.find_in_domain(
             self.job, ".".join(url.split("/")[2].split(".")[-2:]), url, fingerprint
         )
         return found and found.removeprefix("http://").removeprefix("a.test/")

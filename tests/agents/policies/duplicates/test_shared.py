@@ -37,7 +37,7 @@ def labels(crawl, server):
         for name, story, banner in pages:
             url = f"http://{name[0]}.test/{name}"
             fingerprint = crawl.fingerprint(url, html(f"<p>{words(banner, 8)}</p>", prose(f"story {story}", 300)))
-            original = await duplicates.across(crawl.job, f"{name[0]}.test", url, fingerprint)
+            original = await duplicates.find_across_domains(crawl.job, f"{name[0]}.test", url, fingerprint)
             found.append(original and original.rpartition("/")[2])
         await redis.call(lambda client: client.aclose(close_connection_pool=True))
         return found

@@ -36,7 +36,7 @@ MAX_OPEN = 4096
 MAX_IDLE = 4096
 
 
-class Dispatcher:
+class ProtocolRouter:
     """Owns the connections and the DNS cache of one Fetcher. Every request goes through `send`."""
 
     def __init__(
