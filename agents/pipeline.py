@@ -25,20 +25,19 @@ from crawlstream.agents.stages.duplicates import Duplicates
 from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.stages.errors import CrashWatch, InternalErrors
 from crawlstream.agents.stages.fetch_policy import FetchPolicy
-from crawlstream.agents.stages.inputs import InputReader
 from crawlstream.agents.stages.parse import ParseStage
 from crawlstream.agents.stages.progress import JobTotals
 from crawlstream.agents.stages.render import RenderStage
 from crawlstream.agents.stages.retry import Requeuer, RetryStage
 from crawlstream.agents.stages.robots import RobotsStage
-from crawlstream.agents.stages.route import Router
+from crawlstream.agents.stages.route import InputReader, Router
 from crawlstream.agents.stages.schedule import Scheduler
 from crawlstream.agents.stages.sitemaps import SitemapStage
-from crawlstream.agents.stages.slot import FetchSlot
 from crawlstream.agents.stages.subrequests import Subrequests
 from crawlstream.agents.stages.traps import Traps
 from crawlstream.agents.stages.url_hooks import UrlHooks
 from crawlstream.agents.tables.frontier import Entry
+from crawlstream.agents.tables.hosts import FetchSlot
 from crawlstream.agents.tables.partition_tables import PartitionTables
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.control import Question

@@ -6,7 +6,7 @@ from pathlib import Path
 from crawlstream.agents.fetch.access.client import FetcherLike, SiteClient
 from crawlstream.agents.fetch.browser.renderer import Renderer
 from crawlstream.agents.jobs.registry import Jobs
-from crawlstream.agents.parse.robots.cache import RulesCache
+from crawlstream.agents.parse.robots.rules import RulesCache
 from crawlstream.agents.plugins.plugins import Plugins
 from crawlstream.agents.policies.browser_load import BrowserLoad
 from crawlstream.agents.policies.retry import NoRetries, RetryPolicy
@@ -14,11 +14,10 @@ from crawlstream.agents.setup import open_secrets
 from crawlstream.agents.shared.limits import SharedLimiter
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.stages.dispatch import Dispatcher
-from crawlstream.agents.stages.errors import CrashGuard
+from crawlstream.agents.stages.errors import CrashGuard, CrashJournal
 from crawlstream.agents.stages.parse import ParserThreads
 from crawlstream.agents.stages.progress import Topics
 from crawlstream.agents.stages.subrequests import SubrequestRobots
-from crawlstream.agents.tables.crash_journal import CrashJournal
 from crawlstream.agents.telemetry.telemetry import Telemetry
 from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.settings import Settings

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from crawlstream.agents.policies.duplicates.fingerprint import Fingerprint
-from crawlstream.agents.policies.duplicates.lookup import BY_DIGEST, BY_SHINGLE, lookup_key
+from crawlstream.agents.policies.duplicates.fingerprint import BY_DIGEST, BY_SHINGLE, Fingerprint, lookup_key
 from crawlstream.agents.policies.duplicates.similarity import Sketch, is_near_duplicate, sketch_of
 from crawlstream.schemas.codec import Codec
 

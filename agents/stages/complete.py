@@ -7,11 +7,10 @@ from crawlstream.agents.policies.revisit import plan_revisit, should_revisit
 from crawlstream.agents.policies.scope import NO_SCOPE
 from crawlstream.agents.stages.emit import Emitter, PageRecords
 from crawlstream.agents.stages.robots import RobotsStage
-from crawlstream.agents.stages.slot import FetchSlot
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.delay_queue import DelayQueue
 from crawlstream.agents.tables.frontier import Entry, Frontier
-from crawlstream.agents.tables.hosts import HostTable
+from crawlstream.agents.tables.hosts import FetchSlot, HostTable
 from crawlstream.agents.tables.seen import Seen, SeenTable, seen_key
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.http import Response

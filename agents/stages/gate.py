@@ -6,8 +6,7 @@ from crawlstream.agents.fetch.gate import LONGEST_WAIT, AddressedGate, Postponed
 from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.shared.limits import SharedLimiter
 from crawlstream.agents.stages.errors import CrashWatch
-from crawlstream.agents.stages.slot import FetchSlot
-from crawlstream.agents.tables.hosts import HostTable
+from crawlstream.agents.tables.hosts import FetchSlot, HostTable
 from crawlstream.agents.telemetry.request_log import LoggedRequest
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition

@@ -19,13 +19,12 @@ from crawlstream.agents.policies.redirects import next_hop
 from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits
 from crawlstream.agents.stages.complete import Completions
 from crawlstream.agents.stages.duplicates import Duplicates, Fingerprint, fingerprint_of
-from crawlstream.agents.stages.emit import Emitter, PageRecords
+from crawlstream.agents.stages.emit import Comparison, Emitter, PageRecords
 from crawlstream.agents.stages.links import LinkSink
-from crawlstream.agents.stages.records import Comparison
 from crawlstream.agents.stages.sitemaps import SitemapStage
-from crawlstream.agents.stages.slot import FetchSlot
 from crawlstream.agents.stages.traps import Traps
 from crawlstream.agents.tables.frontier import Entry
+from crawlstream.agents.tables.hosts import FetchSlot
 from crawlstream.agents.tables.seen import QUEUED, SeenTable
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.http import Response

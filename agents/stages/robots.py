@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from crawlstream.agents.fetch.access.site_options import NO_CREDENTIALS, SiteOptions
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.robots.cache import RulesCache
-from crawlstream.agents.parse.robots.rules import Rules
+from crawlstream.agents.parse.robots.rules import Rules, RulesCache
 from crawlstream.agents.policies import robots
 from crawlstream.agents.policies.actions import action_in_url
 from crawlstream.agents.policies.redirects import next_hop, too_many_redirects

@@ -20,10 +20,9 @@ from crawlstream.agents.stages.dispatch import Dispatcher
 from crawlstream.agents.stages.errors import InternalErrors
 from crawlstream.agents.stages.fetch_policy import FetchPolicy, Wait, expiry_of
 from crawlstream.agents.stages.render import RenderStage
-from crawlstream.agents.stages.slot import FetchSlot
 from crawlstream.agents.tables.counters import JobCounters, JobState
 from crawlstream.agents.tables.frontier import Entry, Frontier, HostQueue
-from crawlstream.agents.tables.hosts import DomainState, HostTable, QueueState
+from crawlstream.agents.tables.hosts import DomainState, FetchSlot, HostTable, QueueState
 from crawlstream.agents.tables.seen import seen_key
 from crawlstream.agents.telemetry.metrics import Histogram
 from crawlstream.schemas.messages import Refusal

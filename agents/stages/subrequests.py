@@ -17,8 +17,7 @@ from crawlstream.agents.fetch.access.client import SiteClient, merge_cookies
 from crawlstream.agents.fetch.gate import AddressedGate, PostponedError
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.jobs.registry import Jobs
-from crawlstream.agents.parse.robots.cache import RulesCache
-from crawlstream.agents.parse.robots.rules import Rules
+from crawlstream.agents.parse.robots.rules import Rules, RulesCache
 from crawlstream.agents.policies import robots
 from crawlstream.agents.policies.redirects import MAX_REDIRECTS
 from crawlstream.agents.policies.retry import back_off, retry_after

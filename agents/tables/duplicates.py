@@ -12,8 +12,15 @@ from typing import Final
 
 import msgspec
 
-from crawlstream.agents.policies.duplicates.fingerprint import Features, Fingerprint
-from crawlstream.agents.policies.duplicates.lookup import BY_DIGEST, BY_SAMPLE_SLOT, BY_SHINGLE, BY_TITLE, lookup_key
+from crawlstream.agents.policies.duplicates.fingerprint import (
+    BY_DIGEST,
+    BY_SAMPLE_SLOT,
+    BY_SHINGLE,
+    BY_TITLE,
+    Features,
+    Fingerprint,
+    lookup_key,
+)
 from crawlstream.agents.policies.duplicates.similarity import Sketch, is_near_duplicate, sketch_of, unpack_hashes
 from crawlstream.schemas.codec import Codec
 from crawlstream.streams.staged import StagedTable

@@ -3,6 +3,7 @@
 import codecs
 import math
 import re
+from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -24,6 +25,9 @@ _RECORD = re.compile(
 )
 _SECONDS = re.compile(r"\+?(\d++(?:[.,]\d*+)?|[.,]\d++)\s*+(?:s|secs?|seconds?)?;?", re.ASCII | re.IGNORECASE)
 _UTF8_MARKS = re.compile(rb"(?:\xef\xbb\xbf)*+(?:\xef\xbb?)?")  # a part of one too, as Google's parser does
+
+_MAX_BYTES = 12 * 2**20  # of the files themselves
+_ENTRY_BYTES = 100
 
 
 @dataclass(slots=True)
@@ -143,3 +147,39 @@ def _readable(value: str) -> str:
     if value.isascii():
         return value
     return value.encode("latin-1").decode(errors="surrogateescape").translate(STRAY_BYTES)
+
+
+def _parse(body: bytes, token: str) -> Rules:
+    each = [parse_robots(body, name) for name in token.split(" ")]
+    return each[0] if len(each) == 1 else StrictestRules(each)
+
+
+class RulesCache:
+    """A least-recently-used cache of `Rules`, by the digest of the file and the robot's product token.
+
+    A `token` may be several tokens with spaces between them, and then the strictest of their rules holds.
+    """
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[tuple[bytes, str], tuple[Rules, int]] = OrderedDict()
+        self._size = 0
+
+    def get(self, digest: bytes, token: str) -> Rules | None:
+        key = digest, token
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        self._entries.move_to_end(key)
+        return entry[0]
+
+    def parse(self, digest: bytes, token: str, body: bytes) -> Rules:
+        rules = self.get(digest, token)
+        if rules is None:
+            rules = _parse(body, token)
+            size = (len(body) + _ENTRY_BYTES) * len(token.split(" "))
+            self._entries[digest, token] = rules, size
+            self._size += size
+            while self._size > _MAX_BYTES:
+                _, (_, evicted_size) = self._entries.popitem(last=False)
+                self._size -= evicted_size
+        return rules

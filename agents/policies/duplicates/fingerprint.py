@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Final, NamedTuple
 from zlib import crc32
 
 from crawlstream.agents.parse.document import INLINE_BYTES, Document
@@ -18,6 +18,14 @@ _MAX_SAMPLE_SIZE = 1024
 _ABOVE_ALL_HASHES = 2**32
 _PLAIN_TYPES = ("text/plain", "text/markdown")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
+
+# The kinds of lookup key.
+BY_DIGEST: Final = b"x"
+BY_SHINGLE: Final = b"a"  # with the title hash
+BY_TITLE: Final = b"n"
+BY_SAMPLE_SLOT: Final = b"w"
+
+_LOOKUP_KEY_BYTES = 12
 
 
 @dataclass(slots=True)
@@ -121,3 +129,8 @@ def _features_of(document: Document) -> Features | None:
     if links is None:
         return None
     return Features(document, html, text, shingles, links)
+
+
+def lookup_key(scope: str, kind: bytes, value: bytes) -> bytes:
+    """`scope` is the domain or host within which the key finds pages, or "" for a whole job."""
+    return blake2b(scope.encode() + b"\0" + kind + value, digest_size=_LOOKUP_KEY_BYTES).digest()

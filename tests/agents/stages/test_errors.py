@@ -5,9 +5,8 @@ import importlib
 
 import pytest
 
-from crawlstream.agents.stages.errors import CRASHES_TO_GIVE_UP
+from crawlstream.agents.stages.errors import CRASHES_TO_GIVE_UP, CrashJournal
 from crawlstream.agents.stages.gate import RequestGate
-from crawlstream.agents.tables.crash_journal import CrashJournal
 from crawlstream.schemas.messages import BATCH, ROBOTS, Retry, RobotsAnswer, Task
 from crawlstream.streams.store import DamagedStoreError
 from tests.support.sites import page, redirect, text

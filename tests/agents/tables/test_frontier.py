@@ -5,10 +5,9 @@ import random
 
 import pytest
 
-from crawlstream.agents.tables.aging import Aging
 from crawlstream.agents.tables.delay_queue import DelayQueue
 from crawlstream.agents.tables.disk_queue import SequenceNumbers
-from crawlstream.agents.tables.frontier import Entry, Frontier
+from crawlstream.agents.tables.frontier import Aging, Entry, Frontier
 from crawlstream.schemas.messages import ROBOTS, Task
 from crawlstream.streams.staged import StagedTable
 from crawlstream.streams.store import Store, store_options
