@@ -5,8 +5,9 @@ settings.
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -16,6 +17,7 @@ from crawlstream.streams.names import Names
 from crawlstream.streams.security import KafkaConfig
 
 TopicAndPartition = tuple[str, int]
+T = TypeVar("T")
 
 REQUEST_SECONDS = 15.0
 _FIRST_TRY_SECONDS = 3.0
@@ -40,6 +42,12 @@ def describe_error(error: KafkaException) -> str:
     return f"{error.args[0].str().rstrip('.')}{hint}"
 
 
+def _new_client(kind: Callable[[dict[str, Any]], T], settings: dict[str, Any]) -> T:
+    """Calls the constructor in another thread, since in the main one it would turn a Ctrl-C into a TypeError."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(kind, settings).result()
+
+
 class Cluster:
     """A factory for Kafka clients, with the admin requests that the rest of the code needs. Its methods block.
 
@@ -56,7 +64,7 @@ class Cluster:
     def connect(self, timeout: float = 4.0) -> None:
         """Waits until a broker answers. Otherwise it raises CrawlstreamError with the cause."""
         errors: list[KafkaError] = []
-        probe = AdminClient(self._settings({"error_cb": errors.append}))
+        probe = _new_client(AdminClient, self._settings({"error_cb": errors.append}))
         started = time.monotonic()
         while True:
             try:
@@ -76,10 +84,11 @@ class Cluster:
 
     @cached_property
     def admin(self) -> AdminClient:
-        return AdminClient(self._settings({}))
+        return _new_client(AdminClient, self._settings({}))
 
     def producer(self, settings: Mapping[str, Any]) -> Producer:
-        return Producer(self._settings({"enable.idempotence": True, "compression.type": "lz4", **settings}))
+        defaults = {"enable.idempotence": True, "compression.type": "lz4"}
+        return _new_client(Producer, self._settings({**defaults, **settings}))
 
     def consumer(self, overrides: Mapping[str, Any] | None = None) -> Consumer:
         settings = {
@@ -94,7 +103,7 @@ class Cluster:
             "queued.max.messages.kbytes": 16 * 1024,
             "receive.message.max.bytes": 512 * 2**20,
         }
-        return Consumer(self._settings({**settings, **(overrides or {})}))
+        return _new_client(Consumer, self._settings({**settings, **(overrides or {})}))
 
     def end_offsets(self, tps: Iterable[TopicAndPartition], *, stable: bool = False) -> dict[TopicAndPartition, int]:
         """Returns each partition's next offset or, with `stable`, the first that an open transaction hides."""
