@@ -30,7 +30,8 @@ class Option:
     # It cannot change once the job has begun: what was admitted under one value would be wrong under another.
     fixed: bool = False
     # A `[domains."..."]` table may hold it: only that of a registrable "domain", or that of any "host".
-    per: Literal["domain", "host"] | None = None
+    # "page" is as "host", for an option that says how a page is read, not how it is asked for.
+    per: Literal["domain", "host", "page"] | None = None
     # Names an entry of the value. A flag then replaces the job file's entry of that name, and keeps the others.
     merge_key: Callable[[Any], str] | None = None
     # Checks a stored value, where that is not in a form that `read` takes. It raises as `read` does.

@@ -25,6 +25,8 @@ class DomainOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     tls_profile: str | None = None
     render: str | None = None
     render_wait: str | None = None
+    content: str | None = None
+    drop: str | None = None
 
     def __repr__(self) -> str:
         """A job's derived name is a hash of this, so it must not change when a field is added."""

@@ -139,9 +139,9 @@ def _option_types() -> str:
         return _block(f"{key}: {_argument_type(key)}" for key in keys)
 
     return _OPTION_TYPES.format(
-        per_host=arguments(_keys_per("host")),
+        per_host=arguments(_keys_per("host", "page")),
         per_domain=arguments(_keys_per("domain")).replace(": Time", ": float | str"),  # a table takes no timedelta
-        live=arguments(key for key, option in OPTIONS.items() if not option.fixed and option.per != "host"),
+        live=arguments(key for key, option in OPTIONS.items() if not option.fixed and option.per not in ("host", "page")),
         fixed=arguments(key for key, option in OPTIONS.items() if option.fixed),
     )
 
@@ -152,13 +152,13 @@ def _domain_options() -> str:
 
     return _OVERRIDES.format(
         per_domain=fields(_keys_per("domain")),
-        per_host=fields(_keys_per("host")),
+        per_host=fields(_keys_per("host", "page")),
         access_fields=_block(f'"{key}",' for key in _keys_per("host")),
     )
 
 
-def _keys_per(level: str) -> list[str]:
-    return [key for key, option in OPTIONS.items() if option.per == level]
+def _keys_per(*levels: str) -> list[str]:
+    return [key for level in levels for key, option in OPTIONS.items() if option.per == level]
 
 
 def _argument_type(key: str) -> str:

@@ -26,6 +26,8 @@ class _Access(TypedDict, total=False):
     tls_profile: str | None
     render: Literal["never", "auto", "always"]
     render_wait: str | None
+    content: str | None
+    drop: str | None
 
 
 class DomainOptions(_Access, total=False):
@@ -66,6 +68,7 @@ class LiveOptions(_Access, total=False):
     duplicates: Literal["auto", "near", "exact", "off"]
     follow_duplicates: bool
     traps: bool
+    chunk_size: int
     extract: Texts | Mapping[str, FieldSpec]
     rules: Sequence[RuleSpec]
     follow_links: bool

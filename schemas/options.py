@@ -35,7 +35,7 @@ from crawlstream.schemas.units import parse_size
 from crawlstream.schemas.version import __version__
 
 SCOPES = ("host", "domain", "prefix", "any")
-KEEPABLE = ("body", "text", "links")
+KEEPABLE = ("body", "text", "links", "markdown", "chunks")
 DUPLICATE_MODES = ("auto", "near", "exact", "off")
 RENDER_MODES = ("never", *RENDERING)
 MAX_BODY_CEILING = 100 * 2**20
@@ -129,8 +129,9 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     sitemaps: Annotated[bool, Option(switch, help="Follow the sitemaps that robots.txt names. [on]")] = True
     verify_tls: Annotated[bool, Option(switch, help="Check certificates. [on]")] = True
     keep: Annotated[
-        tuple[str, ...], Option(_read_keep, "PARTS", "Which bulky outputs are written, or none. [body,text,links]")
-    ] = KEEPABLE
+        tuple[str, ...],
+        Option(_read_keep, "PARTS", "Some of body, text, links, markdown and chunks, or none. [body,text,links]"),
+    ] = ("body", "text", "links")
 
     # Scheduling
     ip_delay: Annotated[
@@ -207,6 +208,29 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
         True
     )
     traps: Annotated[bool, Option(switch, help="Cut endless calendars, filters and the like. [on]")] = True
+
+    # Documents
+    content: Annotated[
+        str | None,
+        Option(
+            optional(access.read_selector),
+            "CSS",
+            "Where the main content is, for `markdown` and `chunks`. [a guess]",
+            per="page",
+            check_stored=access.read_selector,
+        ),
+    ] = None
+    drop: Annotated[
+        str | None,
+        Option(
+            optional(access.read_selector),
+            "CSS",
+            "What to leave out of the main content.",
+            per="page",
+            check_stored=access.read_selector,
+        ),
+    ] = None
+    chunk_size: Annotated[int, Option(whole(100, 1_000_000), "N", "Most characters in a chunk. [2000]")] = 2000
 
     # Extraction
     extract: Annotated[

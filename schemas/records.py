@@ -41,6 +41,15 @@ class UrlRecord:
 
 
 @dataclass
+class Chunk:
+    """A part of a page's Markdown. `headings` are those that it stands under, from the outermost."""
+
+    id: str
+    headings: list[str]
+    text: str
+
+
+@dataclass
 class Page(UrlRecord):
     """One final HTTP response, whatever its status. Each redirect hop is a page."""
 
@@ -64,6 +73,13 @@ class Page(UrlRecord):
     changed: bool | None
     fields: dict[str, Any] | None
     errors: list[str] | None
+    markdown: str | None = None
+    chunks: list[Chunk] | None = None
+    language: str | None = None
+    author: str | None = None
+    description: str | None = None
+    published_at: str | None = None  # RFC 3339, or a date alone
+    obstacle: str | None = None
 
 
 @dataclass

@@ -25,6 +25,14 @@ class UrlRecordFields(Struct, kw_only=True):
     parent: str | None = None
 
 
+class ChunkFields(Struct, kw_only=True, gc=False):
+    """Those of `records.Chunk`."""
+
+    id: str
+    headings: list[str]
+    text: str
+
+
 class PageFields(UrlRecordFields, kw_only=True):
     """Those of `records.Page`."""
 
@@ -48,6 +56,13 @@ class PageFields(UrlRecordFields, kw_only=True):
     changed: bool | None = None
     fields: Raw = _NULL  # as written, since a parser would round its numbers
     errors: list[str] | None = None
+    markdown: str | None = None
+    chunks: list[ChunkFields] | None = None
+    language: str | None = None
+    author: str | None = None
+    description: str | None = None
+    published_at: str | None = None
+    obstacle: str | None = None
 
 
 class LinkFields(Struct, kw_only=True, gc=False):

@@ -61,6 +61,13 @@ class Document:
     anchors: list[Anchor] = field(default_factory=list)  # only with `want_anchors`
     truncated: list[str] = field(default_factory=list)  # the names of the fields that a limit cut
     errors: list[str] = field(default_factory=list)
+    markdown: str | None = None
+    chunks: list[dict[str, Any]] | None = None
+    language: str | None = None
+    author: str | None = None
+    description: str | None = None
+    published_at: str | None = None
+    obstacle: str | None = None
     fields: dict[str, Any] | None = None
     items_digest: bytes = field(default=b"", repr=False)  # for the trap rules, if an extraction rule found URLs
 

@@ -83,6 +83,13 @@ def page_fields(job: Job, response: Response, document: Document, comparison: Co
         "changed": comparison.changed,
         "fields": document.fields,
         "errors": errors or None,
+        "markdown": document.markdown or None,
+        "chunks": document.chunks or None,
+        "language": document.language,
+        "author": document.author,
+        "description": document.description,
+        "published_at": document.published_at,
+        "obstacle": document.obstacle,
     }
 
 

@@ -1,0 +1,1 @@
+"""Turns a page into a clean document: its main content as Markdown, its metadata, and its chunks."""
