@@ -2,10 +2,10 @@
 
 import turbohtml
 import turbohtml.detect
+from turbohtml import Comment, Element, Node, Text
 from turbohtml import Document as Tree
-from turbohtml import Element, Node, Text
 
-__all__ = ["Element", "Node", "Text", "Tree", "parse_html", "trigram_language"]
+__all__ = ["Comment", "Element", "Node", "Text", "Tree", "parse_html", "trigram_language"]
 
 
 def parse_html(html: str) -> Tree:

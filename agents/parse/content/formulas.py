@@ -1,0 +1,112 @@
+"""Rewrites each formula (MathML, KaTeX, MathJax, or an image of one) once, as TeX between dollar signs."""
+
+import re
+
+from crawlstream.agents.parse.dom import Element, Node, Text
+
+FORMULA_TAG = "tex-formula"
+
+# The element that holds all the copies of one formula.
+_WRAPPERS = ".katex-display, .katex, mjx-container, .mwe-math-element"
+# What MathJax 2 draws beside the script that has the source.
+_DRAWINGS = ".MathJax_Preview, .MathJax, .MathJax_Display, .MathJax_SVG, .MathJax_SVG_Display, .MathJax_CHTML"
+_SOURCES = ".math, .arithmatex, .math-container, img.latex, img.tex"
+_DELIMITED = re.compile(r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]|\$\$(.{1,2000}?)\$\$", re.DOTALL)
+_DOLLARS = re.compile(r"\$([^$]+)\$")
+_TYPESETTERS = re.compile("mathjax|katex", re.IGNORECASE)
+# TeX ignores a space here, and with one no Markdown reader sees a tag or a link.
+_LOOKS_LIKE_MARKUP = re.compile(r"<(?=[A-Za-z/!?])|\](?=\()")
+_LAYOUTS = {
+    "msup": "{0}^{{{1}}}",
+    "msub": "{0}_{{{1}}}",
+    "msubsup": "{0}_{{{1}}}^{{{2}}}",
+    "mover": "\\overset{{{1}}}{{{0}}}",
+    "munder": "{0}_{{{1}}}",
+    "munderover": "{0}_{{{1}}}^{{{2}}}",
+    "mfrac": "\\frac{{{0}}}{{{1}}}",
+    "mroot": "\\sqrt[{1}]{{{0}}}",
+    "semantics": "{0}",
+}
+_SEPARATORS = {"mtr": " & ", "mtable": " \\\\ ", "mfenced": ", "}
+_ENCLOSURES = {"msqrt": "\\sqrt{{{}}}", "mtable": "\\begin{{matrix}}{}\\end{{matrix}}", "mfenced": "({})"}
+
+
+def rewrite_script_formulas(root: Element) -> None:
+    """Rewrites the formulas that can only be found while the page still has its scripts."""
+    scripts = root.select('script[type^="math/tex"]')
+    if scripts:
+        root.remove(_DRAWINGS)
+    for script in scripts:
+        script.replace_with(_formula(script.text, display="display" in (script.attr("type") or "")))
+    if any(_TYPESETTERS.search(script.attr("src") or "") for script in root.iter_elements("script")):
+        _rewrite_delimited_text(root)
+
+
+def rewrite_formulas(root: Element) -> None:
+    for math in reversed(list(root.iter_elements("math"))):
+        whole = math.closest(".katex-display") or math.closest(_WRAPPERS) or math
+        display = math.attr("display") == "block" or whole.has_class("katex-display")
+        if whole.parent is not None:
+            whole.replace_with(_formula(_tex_of(math), display=display))
+    for element in root.select(_SOURCES):
+        if element.tag == "img" and element.attr("alt"):
+            element.replace_with(_formula(element.attr("alt") or "", display=False))
+        elif element.select_one(FORMULA_TAG) is None:
+            _rewrite_source(element)
+
+
+def _rewrite_source(element: Element) -> None:
+    source = element.text.strip()
+    match = _DELIMITED.fullmatch(source) or _DOLLARS.fullmatch(source)
+    if match:
+        element.clear()
+        element.append(_matched_formula(match))
+
+
+def _rewrite_delimited_text(root: Element) -> None:
+    """A page that loads a typesetter has its formulas in the text, between TeX's delimiters."""
+    for node in [node for node in root.descendants if isinstance(node, Text)]:
+        matches = list(_DELIMITED.finditer(node.data))
+        parent = node.parent
+        if not matches or not isinstance(parent, Element) or parent.closest(f"pre, code, script, style, {FORMULA_TAG}"):
+            continue
+        text = node.data
+        start = 0
+        for match in matches:
+            node.insert_before(Text(text[start : match.start()]), _matched_formula(match))
+            start = match.end()
+        node.data = text[start:]
+
+
+def _matched_formula(match: re.Match[str]) -> Element:
+    return _formula(match[match.lastindex or 0], display=match.lastindex != 1)
+
+
+def _formula(tex: str, *, display: bool) -> Element:
+    tex = " ".join(tex.split())
+    dollars = "$$" if display else "$"
+    return Element(FORMULA_TAG, None, [Text(f"{dollars}{tex}{dollars}" if tex else "")])
+
+
+def formula_markdown(formula: Element) -> str:
+    return _LOOKS_LIKE_MARKUP.sub(r"\g<0> ", " ".join(formula.text.split()))
+
+
+def _tex_of(math: Element) -> str:
+    """The author's own TeX where it is given. Otherwise the MathML is translated, children before parents."""
+    annotation = math.select_one('annotation[encoding*="tex" i]:not([encoding^="text/" i])')
+    if annotation is not None:
+        return annotation.text
+    if source := math.attr("alttext") or math.attr("data-latex"):
+        return source
+    translated: dict[Node, str] = {}
+    for element in reversed(list(math.iter_elements(include_self=True))):
+        parts = [translated.pop(child) for child in element.children if child in translated]
+        if not parts:
+            tex = element.text.strip()
+        elif element.tag in _LAYOUTS:
+            tex = _LAYOUTS[element.tag].format(*parts, "", "")
+        else:
+            tex = _ENCLOSURES.get(element.tag, "{}").format(_SEPARATORS.get(element.tag, "").join(parts))
+        translated[element] = tex
+    return translated[math]
