@@ -1,0 +1,81 @@
+"""Recognises the wording of obstacles, which wording.py lists.
+
+A pattern must match a whole headline or sentence, so a text that only mentions or quotes one does not match.
+"""
+
+import re
+from collections.abc import Iterable
+
+from crawlstream.agents.parse.obstacles import wording
+from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, SOFT_404
+
+WAITING = "waiting"  # goes with CHALLENGE for a headline such as "Please wait", which proves little alone
+
+_HEADLINE_CHARS = 160
+_SENTENCE_CHARS = 240
+_WORD = re.compile(r"[^\s!-/:-@\[-`{-~¡¿«»।؟،\u2010-\u2027\u3001-\u303f！，：？（）\U0001f300-\U0001faff]+")
+_TITLE_SEPARATOR = re.compile(r"\s[-–—·•»/]\s|[|｜]|::")
+_SENTENCE_END = re.compile(r"[.!?…](?:\s|$)|[。！？।]")
+_LOGIN_PATH = re.compile(r"/(?:wp-)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?/?(?:$|[?;])", re.IGNORECASE)
+
+
+def _compile(*lists: str) -> re.Pattern[str]:
+    """Each list has one or more alternatives on a line."""
+    lines = [line for each in lists for line in each.strip().splitlines()]
+    return re.compile(f"(?:(?:{wording.FILLER}) ?){{0,4}}(?:{'|'.join(lines)})")
+
+
+_SENTENCES = {
+    CHALLENGE: _compile(wording.CHALLENGE_SENTENCES),
+    LOGIN: _compile(wording.LOGIN_SENTENCES),
+    SOFT_404: _compile(wording.NOT_FOUND_SENTENCES),
+}
+_HEADLINES = {
+    CHALLENGE: _compile(wording.CHALLENGE_HEADLINES),
+    WAITING: _compile(wording.WAITING_HEADLINES),
+    LOGIN: _compile(wording.LOGIN_HEADLINES),
+    SOFT_404: _compile(wording.NOT_FOUND_HEADLINES),
+}
+_PLACEHOLDER = _compile(wording.PLACEHOLDERS, wording.WAITING_HEADLINES)
+
+
+def kinds_of_headlines(headlines: Iterable[str]) -> set[str]:
+    """The obstacles that titles or headings name. The site's name may stand before or after."""
+    kinds: set[str] = set()
+    for headline in headlines:
+        headline = headline.strip()[:_HEADLINE_CHARS].lower()
+        parts = _TITLE_SEPARATOR.split(headline)
+        if ": " in headline:
+            parts.append(headline.rpartition(": ")[2])
+        for words in map(_words, parts):
+            kinds.update(kind for kind, pattern in _HEADLINES.items() if pattern.fullmatch(words))
+            kinds.update(kind for kind, pattern in _SENTENCES.items() if pattern.fullmatch(words))
+    if WAITING in kinds:
+        kinds.add(CHALLENGE)
+    return kinds
+
+
+def kinds_of_sentences(lines: Iterable[str]) -> set[str]:
+    """The obstacles that a sentence of these lines announces."""
+    kinds: set[str] = set()
+    for line in lines:
+        for sentence in _SENTENCE_END.split(line.lower()):
+            words = _words(sentence[:_SENTENCE_CHARS])
+            kinds.update(kind for kind, pattern in _SENTENCES.items() if pattern.fullmatch(words))
+    return kinds
+
+
+def is_placeholder(line: str) -> bool:
+    """Whether it stands in for content: a "Loading", a request for JavaScript, or a template that is not filled in."""
+    if len(line) > _SENTENCE_CHARS:
+        return False
+    return ("{{" in line and "}}" in line) or bool(_PLACEHOLDER.fullmatch(_words(line.lower())))
+
+
+def is_login_url(url: str) -> bool:
+    return bool(_LOGIN_PATH.search(url.partition("?")[0]))
+
+
+def _words(text: str) -> str:
+    """The words, with one space between them in place of any punctuation."""
+    return " ".join(_WORD.findall(text))
