@@ -6,6 +6,7 @@ import msgspec
 
 from crawlstream.schemas.codec import Codec
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.obstacles import HostObstacles, count_for_host
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.records import OffsetRange
 
@@ -66,6 +67,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     scheduled: int = 0  # revisits planned, less those that came due or were dropped
     statuses: dict[int, int] = {}  # pages by HTTP status
     dropped: int = 0  # pages that were fetched under a permit, and then not written
+    obstacles: dict[str, int] = {}  # pages by kind of obstacle
+    obstacle_hosts: dict[str, HostObstacles] = {}  # the same for the hosts that have most
 
 
 class Totals(msgspec.Struct):
@@ -93,6 +96,8 @@ class Totals(msgspec.Struct):
     statuses: dict[int, int] = {}  # pages by HTTP status; rows from before this field have counted none
     dropped: int = 0
     fault: str | None = None  # why workers cannot run the job's definition, if they cannot
+    obstacles: dict[str, int] = {}  # pages by kind of obstacle
+    obstacle_hosts: dict[str, HostObstacles] = {}  # the same for the hosts that have most
 
     @property
     def unfetched(self) -> int:
@@ -123,6 +128,7 @@ class Totals(msgspec.Struct):
             self.reasons[reason] = self.reasons.get(reason, 0) + count
         for status, count in progress.statuses.items():
             self.statuses[status] = self.statuses.get(status, 0) + count
+        self._add_obstacles(progress)
         for topic, start in progress.starts.items():
             self.starts.setdefault(topic, {}).setdefault(progress.partition, start)
         self.permits_out -= progress.permits_returned
@@ -130,6 +136,13 @@ class Totals(msgspec.Struct):
             self.permits_wanted[progress.partition] = progress.permits_wanted
         if progress.hold is not None:
             self._move_hold(progress.hold, progress)
+
+    def _add_obstacles(self, progress: Progress) -> None:
+        for kind, count in progress.obstacles.items():
+            self.obstacles[kind] = self.obstacles.get(kind, 0) + count
+        for host, entry in progress.obstacle_hosts.items():
+            for kind, count in entry.kinds.items():
+                count_for_host(self.obstacle_hosts, host, kind, count)
 
     def _move_hold(self, hold: str, progress: Progress) -> None:
         if progress.cursor is not None:

@@ -17,10 +17,11 @@ from crawlstream.agents.telemetry.metrics import WorkerCounters
 from crawlstream.agents.telemetry.traces import TRACE_HEADER, Traces
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import Refusal, Task
+from crawlstream.schemas.obstacles import OBSTACLES, count_for_host
 from crawlstream.schemas.record_size import dumps, fit_links, fit_page
 from crawlstream.schemas.records import SCHEMA
 from crawlstream.schemas.units import rfc3339
-from crawlstream.schemas.urls import MAX_URL_LENGTH
+from crawlstream.schemas.urls import MAX_URL_LENGTH, host_of
 from crawlstream.streams.clock import now
 from crawlstream.streams.names import Names
 from crawlstream.streams.partition import Partition
@@ -177,6 +178,9 @@ class Emitter:
         progress.statuses[status] = progress.statuses.get(status, 0) + 1
         if status >= 400:
             progress.errors += 1
+        obstacle = records.page.get("obstacle")
+        if obstacle in OBSTACLES:  # a plugin may have put anything there
+            self._count_obstacle(job, host_of(task.url), obstacle)
         self._metrics.pages += 1
         self._traces.staged(job, task, "page")
 
@@ -188,6 +192,13 @@ class Emitter:
         reasons[refusal.reason] = reasons.get(refusal.reason, 0) + 1
         self._metrics.unfetched[refusal.reason] += 1
         self._traces.staged(job, task, refusal.reason)
+
+    def _count_obstacle(self, job: Job, host: str, kind: str) -> None:
+        progress = self._counters.progress(job)
+        progress.obstacles[kind] = progress.obstacles.get(kind, 0) + 1
+        count_for_host(progress.obstacle_hosts, host, kind, 1)
+        self._metrics.obstacles[kind] += 1
+        count_for_host(self._metrics.obstacle_hosts, host, kind, 1)
 
     def _emit(self, job: Job, task: Task, topic: str, key: str, record: bytes) -> None:
         if (job.id, topic) not in self._started:  # so that the job's offset ranges cover the record

@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import get_args
 
 from crawlstream.schemas.http import FetchError, Reason, Response
+from crawlstream.schemas.obstacles import OBSTACLES, HostObstacles
 from crawlstream.schemas.reasons import UNFETCHED_REASONS
 
 _STATUS_CLASSES = {2: "2xx", 3: "3xx", 4: "4xx", 5: "5xx"}
@@ -44,6 +45,8 @@ class WorkerCounters:
         self.responses = dict.fromkeys((*_STATUS_CLASSES.values(), _OTHER_CLASS), 0)
         self.fetch_errors = Counter(dict.fromkeys(_FETCH_ERRORS, 0))
         self.unfetched = Counter(dict.fromkeys(UNFETCHED_REASONS, 0))
+        self.obstacles = dict.fromkeys(OBSTACLES, 0)
+        self.obstacle_hosts: dict[str, HostObstacles] = {}
         self.internal_errors = 0
         self.body_bytes = 0
         self.pages = 0

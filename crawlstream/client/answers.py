@@ -1,6 +1,6 @@
 """What `status` and `explain` return. The fields are the keys that those commands print with --json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
@@ -42,6 +42,8 @@ class Status:
     busiest: list[HostStatus]
     sickest: list[HostStatus]
     fault: str | None = None  # why workers cannot run the job's definition, if they cannot
+    obstacles: dict[str, int] = field(default_factory=dict)  # pages by kind of obstacle
+    obstacle_hosts: dict[str, dict[str, int]] = field(default_factory=dict)  # the same for the hosts that have most
 
 
 @dataclass(frozen=True)

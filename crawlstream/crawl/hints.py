@@ -7,7 +7,9 @@ from typing import Any
 from crawlstream.agents.fetch.browser.app_shell import PageKind, classify_page
 from crawlstream.agents.parse import mime
 from crawlstream.agents.parse.rules.urls import UrlPatterns
+from crawlstream.jobs.display import OBSTACLE_ADVICE
 from crawlstream.schemas.headers import RENDERED
+from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, SOFT_404
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.rules import all_fields
 
@@ -18,6 +20,9 @@ def hints(options: JobOptions, page: Mapping[str, Any], served_body: bytes) -> I
     """`page` is the record, and `served_body` what the server sent, whether or not the job keeps it."""
     if page["redirect_to"]:
         return
+    obstacle = page.get("obstacle")
+    if obstacle in (CHALLENGE, LOGIN, SOFT_404):  # an empty shell has its own hint
+        yield f"The page has the obstacle {obstacle}. {OBSTACLE_ADVICE[obstacle]}."
     if not 200 <= page["status"] < 300:
         if options.extract or options.rules:
             yield "Rules read only responses with a 2xx status."

@@ -52,7 +52,8 @@ def _describe_job(catalog: Catalog, spec: JobSpec, totals: Totals, rate: float) 
     progress = done / max(1, done + totals.pending)
     if spec.options.max_pages:
         progress = max(progress, totals.pages / spec.options.max_pages)
-    return {key: value for key, value in status.items() if key not in ("domains", "busiest", "sickest")} | {
+    left_out = ("domains", "busiest", "sickest", "obstacles", "obstacle_hosts")
+    return {key: value for key, value in status.items() if key not in left_out} | {
         "created": rfc3339(spec.created),
         "progress": min(1, int(progress * 10_000) / 10_000),
         "rate": rate,

@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections import deque
-from collections.abc import Callable, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Self
 
@@ -17,6 +17,7 @@ from crawlstream.jobs.status import hosts_of
 from crawlstream.jobs.watch import JobWatcher
 from crawlstream.schemas.control import JobReport
 from crawlstream.schemas.jobs import JobSpec, Totals
+from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, NEEDS_JS, SOFT_404
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.reader import Reader
@@ -40,6 +41,13 @@ _ADVICE = {
     "tls_error": "If you trust the site, give --no-verify-tls",
     "action_link": "It may change something. With a read-only account, --follow-actions fetches such links",
     "slow_pattern": "Simplify the pattern",
+}
+_HOSTS_OF_AN_OBSTACLE = 3
+OBSTACLE_ADVICE = {
+    CHALLENGE: "The site turns crawlers away, and crawlstream does not get around that. Ask its owner for access",
+    LOGIN: "If you have an account, give the job its cookies or credentials",
+    SOFT_404: "The site says that there is no such page, but with a 2xx status. Leave such records out",
+    NEEDS_JS: "Such a page is empty until its scripts have run. --render auto runs them",
 }
 
 
@@ -180,6 +188,8 @@ def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> Non
     say(headline)
     if totals.errors:
         say(f"{counted(totals.errors, 'page')} had a status of 400 or more.")
+    for line in obstacle_lines(totals):
+        say(line)
     if totals.left_scope:
         say(
             f"{counted(totals.left_scope, 'seed')} redirected to another domain, where only that one page was "
@@ -198,6 +208,26 @@ def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> Non
             separator = ", such as" if count > 1 else ":"
             line += f"{separator} {examples[reason]}"
         say(line)
+
+
+def obstacle_lines(totals: Totals) -> Iterator[str]:
+    """Says how many pages have each kind of obstacle, on which hosts, and what to do about it."""
+    if totals.obstacles:
+        yield f"{counted(sum(totals.obstacles.values()), 'page')} had an `obstacle` in place of the content:"
+    for kind, count in sorted(totals.obstacles.items(), key=lambda item: -item[1]):
+        advice = f". {OBSTACLE_ADVICE[kind]}." if kind in OBSTACLE_ADVICE else ""
+        yield f"  {count:,} {kind}{_hosts_with(totals, kind)}{advice}"
+
+
+def _hosts_with(totals: Totals, kind: str) -> str:
+    hosts = Counter({host: entry.kinds[kind] for host, entry in totals.obstacle_hosts.items() if kind in entry.kinds})
+    worst = hosts.most_common(_HOSTS_OF_AN_OBSTACLE)
+    if not worst:
+        return ""
+    parts = [f"{count:,} on {host}" for host, count in worst]
+    if others := totals.obstacles[kind] - sum(count for _, count in worst):
+        parts.append(f"{others:,} more")
+    return f" ({', '.join(parts)})"
 
 
 def wait_for(session: Session, spec: JobSpec, offset: int, on_step: Callable[[], None] = lambda: None) -> JobWatcher:

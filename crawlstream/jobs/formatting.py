@@ -20,6 +20,10 @@ def status_lines(status: Mapping[str, Any], max_hosts: int) -> Iterator[str]:
         yield f"  It stands still, since workers cannot use its definition: {status['fault']}"
     if status["open_submissions"]:
         yield "  Seeds are being submitted. If that was cut off, run it again, or `submit --end-input`."
+    if status["obstacles"]:
+        yield f"  Obstacles: {_by_kind(status['obstacles'])}"
+    for host, kinds in list(status["obstacle_hosts"].items())[:max_hosts]:
+        yield f"    {host}: {_by_kind(kinds)}"
     titles = {"busiest": f"Busiest of {counted(status['domains'], 'domain')}", "sickest": "Sickest"}
     for key, title in titles.items():
         if status[key]:
@@ -33,11 +37,14 @@ def _headline(status: Mapping[str, Any]) -> str:
         f"{status['unfetched']:,} unfetched"
     )
     if status["reasons"]:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in status["reasons"].items())
-        line += f" ({reasons})"
+        line += f" ({_by_kind(status['reasons'])})"
     if status["scheduled"]:
         line += f", {counted(status['scheduled'], 'revisit')} scheduled"
     return line
+
+
+def _by_kind(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
 
 
 def _host_line(host: Mapping[str, Any]) -> str:

@@ -9,6 +9,7 @@ from crawlstream.jobs.session import Session
 from crawlstream.jobs.watch import read_totals_and_reports
 from crawlstream.schemas.control import TOP, HostReport, JobReport, Report, State
 from crawlstream.schemas.jobs import JobSpec, Totals
+from crawlstream.schemas.obstacles import worst_hosts
 
 
 def read_status(session: Session, name: str | None = None) -> list[dict[str, Any]]:
@@ -41,6 +42,8 @@ def status_of(
         "busiest": list(map(describe_host, hosts.busiest)),
         "sickest": list(map(describe_host, hosts.sickest)),
         "fault": totals.fault,
+        "obstacles": dict(sorted(totals.obstacles.items(), key=lambda item: -item[1])),
+        "obstacle_hosts": worst_hosts(totals.obstacle_hosts, TOP),
     }
 
 

@@ -8,11 +8,14 @@ from prometheus_client.registry import Collector
 
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.telemetry.metrics import Histogram, WorkerCounters
+from crawlstream.schemas.obstacles import worst_hosts
 from crawlstream.streams.clock import now
 from crawlstream.worker.gauges import Gauges
 from crawlstream.worker.health import Health
 
 _PREFIX = "crawlstream_"
+_OBSTACLE_HOSTS = 10
+_MIN_HOST_OBSTACLES = 10  # or a broad crawl would make new series at every scrape
 
 Family = type[CounterMetricFamily] | type[GaugeMetricFamily]
 
@@ -50,6 +53,7 @@ class Metrics(Collector):
         yield _labelled(counter, "fetch_errors", "Fetches that gave no whole response.", "reason", counts.fetch_errors)
         yield _plain(counter, "body_bytes", "Bytes of bodies, after decompression.", counts.body_bytes)
         yield _plain(counter, "pages", "Records for the pages topic.", counts.pages)
+        yield _labelled(counter, "obstacles", "Pages that are not the content asked for.", "kind", counts.obstacles)
         yield _labelled(counter, "unfetched", "Records for the unfetched topic.", "reason", counts.unfetched)
         yield _plain(
             counter, "internal_errors", "Unforeseen exceptions, each of which cost a URL.", counts.internal_errors
@@ -78,8 +82,20 @@ class Metrics(Collector):
         yield _plain(gauge, "partitions_owned", "Partitions that this worker runs or restores.", owner.owned())
         yield _plain(gauge, "partitions", "Partitions of the prefix.", self._partitions)
         yield _plain(gauge, "ready", "1 if /readyz says so.", self._health.readiness_problem(now()) is None)
+        yield host_obstacles(self._counts)
         if self._redis.configured:
             yield _plain(gauge, "redis_up", "0 from a failed call until Redis answers again.", self._redis.up)
+
+
+def host_obstacles(counts: WorkerCounters) -> Metric:
+    """It is a gauge, because a host that leaves the count and comes back starts again."""
+    text = "Pages with an obstacle, for the hosts that have most."
+    family = GaugeMetricFamily(_PREFIX + "host_obstacles", text, labels=["host", "kind"])
+    for host, kinds in worst_hosts(counts.obstacle_hosts, _OBSTACLE_HOSTS).items():
+        if sum(kinds.values()) >= _MIN_HOST_OBSTACLES:
+            for kind, pages in kinds.items():
+                family.add_metric([host, kind], pages)
+    return family
 
 
 def _plain(kind: Family, name: str, text: str, value: float) -> Metric:

@@ -73,6 +73,7 @@ def test_every_series_is_there_from_the_start(crawl):
             for part in ("bucket", "count", "sum")
         ),
         "internal_errors_total",
+        "obstacles_total",
         *("frontier_urls", "fetchable_urls", "open_breakers", "open_requests", "input_lag_records"),
         *("recovery_remaining_records", "partitions_owned", "partitions", "ready"),
     }
