@@ -5,13 +5,16 @@ import logging
 import zipfile
 import zlib
 from datetime import datetime
+from functools import partial
 from xml.etree import ElementTree
 from xml.parsers.expat import ExpatError
 
 import mammoth
 
+from crawlstream.agents.parse.content.markdown import to_markdown
 from crawlstream.agents.parse.dom import Element, Text, parse_html
 from crawlstream.agents.parse.files.content import FileContent, UnreadableFileError, one_line
+from crawlstream.schemas.urls import canonical
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +60,7 @@ def read_docx(body: bytes, url: str) -> FileContent:
     if content.title is None and (heading := root.select_one("h1")) is not None:
         content.title = one_line(heading.text)
     content.text = _take_text(root)
-    content.markdown = _body_of(html).to_markdown()
+    content.markdown = to_markdown(_body_of(html), partial(_link_target, url))
     if has_images and not content.text:
         content.errors.append("the DOCX has images and no text: it may be scanned, and no OCR is done")
     return content
@@ -95,6 +98,11 @@ def _body_of(html: str) -> Element:
     for link in body.select(_BACK_LINKS):
         link.extract()
     return body
+
+
+def _link_target(url: str, href: str) -> str | None:
+    """A link to a bookmark or a footnote leads nowhere outside the file, so only its text is kept."""
+    return None if href.startswith("#") else canonical(href, url or None)
 
 
 def _take_text(root: Element) -> str:

@@ -130,7 +130,8 @@ class PdfLayout:
         if abs(drop) < 0.5 * size:  # more of the same line
             return True
         if drop < 0:  # the top of the next column or page
-            return not is_code and not ends_sentence and line.text[0].islower()
+            goes_on = line.text[0].islower() or (len(paragraph.lines) > 1 and _is_full(last, paragraph.lines[-2]))
+            return goes_on and not is_code and not ends_sentence
         if drop > 1.2 * self._spacing * size or (is_code and ends_sentence):
             return False
         if size >= _HEADING_RATIO * self._body_size:
@@ -167,6 +168,11 @@ class PdfLayout:
             level = level_by_size.setdefault(rounded, level + 1)
         for paragraph in large:
             paragraph.level = level_by_size[round(paragraph.lines[0].size)]
+
+
+def _is_full(line: Line, above: Line) -> bool:
+    """Whether a line reaches the margin and ends in the middle of a sentence."""
+    return line.right > above.right - 2 * line.size and (line.text[-1].islower() or line.text[-1] in ",-")
 
 
 def _may_be_heading(text: str) -> bool:
