@@ -1,12 +1,18 @@
 """What a page holds of its own, without the menus, footers and banners that the site puts around every page."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from crawlstream.agents.parse.dom import Element, Node, Text, Tree
 
-_MAX_NODES = 1500  # a page with more of its own is no obstacle
 _PARAGRAPHS_READ = 60
+_PASSWORDS_READ = 6
+_SHORT_PARAGRAPH = 40  # characters; shorter ones are not worth the look at their ancestors
+_LINE_CHARS = 2000
+_SPINNER_NODES = 40
+_SPINNER_CHARS = 30
 _ICON_PIXELS = 64
 
 _SURROUNDING_TAGS = frozenset({"nav", "header", "footer", "aside", "dialog"})
@@ -23,6 +29,7 @@ _UNREAD_TAGS = frozenset({"head", "script", "style", "select", "button", "label"
 _INLINE_TAGS = frozenset({"a", "b", "i", "u", "em", "strong", "span", "small", "font", "code", "mark"})
 _HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4"})
 _MEDIA_TAGS = frozenset({"video", "audio", "frameset", "iframe", "object", "embed", "canvas"})
+_CONTENT_TAGS = frozenset({"a", "p", "h1", "input", "template"})
 _TEXT_FIELDS = frozenset({"text", "email", "tel", "number"})
 _SEARCH_FIELD = re.compile(r"q|s|query|.*search.*|keywords?")
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
@@ -49,6 +56,7 @@ class Outline:
     has_code: bool = False
     has_media: bool = False
     has_login_form: bool = False  # it asks for a password, and not for a new one
+    has_password_above_h1: bool = False  # as in a login box at the top of every page
     has_message_form: bool = False  # for a comment, a subscription or the like
     has_empty_mount: bool = False  # an element of the kind that a framework fills
 
@@ -61,19 +69,19 @@ def has_prose(tree: Tree, size: int) -> bool:
     """Whether the first paragraphs alone have more than `size` of own text. It is much quicker than an outline."""
     for paragraph in tree.find_all("p", limit=_PARAGRAPHS_READ):
         text = paragraph.text
-        if len(text) > 80 and paragraph.closest(_NOT_PROSE) is None:
+        if len(text) > _SHORT_PARAGRAPH and paragraph.closest(_NOT_PROSE) is None:
             size -= len(" ".join(text[: 2 * size].split()))
             if size <= 0:
                 return True
     return False
 
 
-def read_outline(tree: Tree, max_size: int) -> Outline | None:
-    """None as soon as the page proves to have more than `max_size` of own text, or very many nodes."""
-    reader = _OutlineReader()
-    # Each entry has an element's remaining children, the element, and whether it is hidden.
-    stack = [(iter(tree), "", False)]
-    for _ in range(_MAX_NODES):
+def read_outline(tree: Tree, max_size: int, max_nodes: int) -> Outline | None:
+    """None as soon as the page proves to have more than `max_size` of own text, or `max_nodes` of its own."""
+    reader = _OutlineReader(tree)
+    # Each entry has an element's remaining children, its tag, and whether it is hidden.
+    stack: list[tuple[Iterator[Node], str, bool]] = [(iter(tree), "", False)]
+    for _ in range(max_nodes):
         children, tag, is_hidden = stack[-1]
         node = next(children, None)
         if node is None:
@@ -95,8 +103,10 @@ def read_outline(tree: Tree, max_size: int) -> Outline | None:
 class _OutlineReader:
     """Fills an Outline from the elements and text that `read_outline` meets, in the order of the document."""
 
-    def __init__(self) -> None:
+    def __init__(self, tree: Tree) -> None:
         self.page = Outline()
+        main = tree.find("main")
+        self._around_main: set[Node] = set() if main is None else set(main.ancestors)
         self._line: list[str] = []
         self._line_has_own_text = False
         self._open_links = 0
@@ -105,10 +115,12 @@ class _OutlineReader:
     def enter(self, element: Element, is_hidden: bool) -> Node | None:
         """Returns the node whose children are to be read next, if any are."""
         tag = element.tag
-        if tag in _UNREAD_TAGS or _surrounds_content(element):
+        if tag in _UNREAD_TAGS:
+            return None
+        if _surrounds_content(element) and element not in self._around_main:
             return None
         if tag == "noscript":
-            self.page.noscript.append(" ".join(element.text.split()))
+            self.page.noscript.append(" ".join(element.text.split())[:_LINE_CHARS])
             self.page.images += sum(map(_is_picture, element.find_all("img", limit=10)))
             return None
         if tag == "template":
@@ -142,7 +154,7 @@ class _OutlineReader:
     def _end_line(self) -> None:
         if self._line_has_own_text:
             lines = self.page.headings if self._open_headings else self.page.lines
-            lines.append(" ".join("".join(self._line).split()))
+            lines.append(" ".join("".join(self._line).split())[:_LINE_CHARS])
         self._line.clear()
         self._line_has_own_text = False
 
@@ -152,6 +164,7 @@ class _OutlineReader:
         if tag == "a":
             page.links += 1
         elif tag == "h1":
+            page.has_password_above_h1 |= page.passwords > 0 and not page.has_h1
             page.has_h1 = True
         elif tag == "pre":
             page.has_code = True
@@ -173,9 +186,8 @@ class _OutlineReader:
         kind = (element.attr("type") or "text").lower()
         if kind == "password":
             page.passwords += 1
-            form = element.closest("form")
-            is_repeated = form is not None and len(form.find_all("input", type="password", limit=2)) > 1
-            page.has_login_form |= not is_repeated and element.attr("autocomplete") != "new-password"
+            if page.passwords <= _PASSWORDS_READ:
+                page.has_login_form |= not _is_new_password(element)
         elif kind in _TEXT_FIELDS and not _SEARCH_FIELD.fullmatch((element.attr("name") or "")[:100].lower()):
             page.fields += 1
             page.has_message_form |= kind == "email" or page.fields > 1
@@ -190,7 +202,7 @@ def _surrounds_content(element: Element) -> bool:
     if tag in _SURROUNDING_TAGS or element.attr("role") in _SURROUNDING_ROLES:
         return True
     names = f"{element.attr('id') or ''} {element.attr('class') or ''}"
-    return len(names) > 1 and bool(_SURROUNDING_NAME.search(names.lower())) and element.find("main") is None
+    return len(names) > 1 and bool(_SURROUNDING_NAME.search(names.lower()))
 
 
 def _is_hidden(element: Element) -> bool:
@@ -198,6 +210,13 @@ def _is_hidden(element: Element) -> bool:
         return True
     style = element.attr("style")
     return bool(style and _HIDING_STYLE.search(style))
+
+
+def _is_new_password(element: Element) -> bool:
+    if element.attr("autocomplete") == "new-password":
+        return True
+    form = element.closest("form")
+    return form is not None and len(form.find_all("input", type="password", limit=2)) > 1
 
 
 def _is_picture(element: Element) -> bool:
@@ -219,4 +238,9 @@ def _is_mount(element: Element) -> bool:
 
 def _is_empty(element: Element) -> bool:
     """A spinner or a "Loading" may stand in it."""
-    return element.find(["a", "p", "h1", "input", "template"]) is None and len(element.text.strip()) < 30
+    nodes = list(islice(element.descendants, _SPINNER_NODES))
+    if len(nodes) == _SPINNER_NODES:
+        return False
+    if any(isinstance(node, Element) and node.tag in _CONTENT_TAGS for node in nodes):
+        return False
+    return sum(len(node.data.strip()) for node in nodes if isinstance(node, Text)) < _SPINNER_CHARS

@@ -7,9 +7,7 @@ import re
 from collections.abc import Iterable
 
 from crawlstream.agents.parse.obstacles import wording
-from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, SOFT_404
-
-WAITING = "waiting"  # goes with CHALLENGE for a headline such as "Please wait", which proves little alone
+from crawlstream.schemas.obstacles import CHALLENGE
 
 _HEADLINE_CHARS = 160
 _SENTENCE_CHARS = 240
@@ -19,23 +17,19 @@ _SENTENCE_END = re.compile(r"[.!?…](?:\s|$)|[。！？।]")
 _LOGIN_PATH = re.compile(r"/(?:wp-)?(?:log|sign)[-_]?(?:in|on)(?:\.\w+)?/?(?:$|[?;])", re.IGNORECASE)
 
 
-def _compile(*lists: str) -> re.Pattern[str]:
+def _compile(*lists: str, latin_only: bool = False) -> re.Pattern[str]:
     """Each list has one or more alternatives on a line."""
     lines = [line for each in lists for line in each.strip().splitlines()]
+    if latin_only:
+        lines = [line for line in lines if re.search("[a-z]{2}", line)]
     return re.compile(f"(?:(?:{wording.FILLER}) ?){{0,4}}(?:{'|'.join(lines)})")
 
 
-_SENTENCES = {
-    CHALLENGE: _compile(wording.CHALLENGE_SENTENCES),
-    LOGIN: _compile(wording.LOGIN_SENTENCES),
-    SOFT_404: _compile(wording.NOT_FOUND_SENTENCES),
-}
-_HEADLINES = {
-    CHALLENGE: _compile(wording.CHALLENGE_HEADLINES),
-    WAITING: _compile(wording.WAITING_HEADLINES),
-    LOGIN: _compile(wording.LOGIN_HEADLINES),
-    SOFT_404: _compile(wording.NOT_FOUND_HEADLINES),
-}
+_SENTENCES = {kind: _compile(lines) for kind, lines in wording.SENTENCES.items()}
+_HEADLINES = {kind: _compile(lines) for kind, lines in wording.HEADLINES.items()}
+# Nearly every title is dismissed by this one, which lacks the patterns that are slow because they begin with anything.
+_ANY_LATIN_HEADLINE = _compile(*wording.HEADLINES.values(), *wording.SENTENCES.values(), latin_only=True)
+_BOT_WORD = re.compile("|".join(wording.BOT_WORDS.strip().splitlines()))
 _PLACEHOLDER = _compile(wording.PLACEHOLDERS, wording.WAITING_HEADLINES)
 
 
@@ -48,9 +42,11 @@ def kinds_of_headlines(headlines: Iterable[str]) -> set[str]:
         if ": " in headline:
             parts.append(headline.rpartition(": ")[2])
         for words in map(_words, parts):
+            if words.isascii() and not _ANY_LATIN_HEADLINE.fullmatch(words):
+                continue
             kinds.update(kind for kind, pattern in _HEADLINES.items() if pattern.fullmatch(words))
             kinds.update(kind for kind, pattern in _SENTENCES.items() if pattern.fullmatch(words))
-    if WAITING in kinds:
+    if wording.WAITING in kinds:
         kinds.add(CHALLENGE)
     return kinds
 
@@ -63,6 +59,11 @@ def kinds_of_sentences(lines: Iterable[str]) -> set[str]:
             words = _words(sentence[:_SENTENCE_CHARS])
             kinds.update(kind for kind, pattern in _SENTENCES.items() if pattern.fullmatch(words))
     return kinds
+
+
+def mentions_bots(lines: Iterable[str]) -> bool:
+    """A loose test, for a page whose status has already refused the request."""
+    return any(_BOT_WORD.search(line.lower()) for line in lines)
 
 
 def is_placeholder(line: str) -> bool:

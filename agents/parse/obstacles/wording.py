@@ -1,8 +1,13 @@
 """What obstacles say, in the major languages.
 
 Each line is a regular expression for lower-case words with one space between them and no punctuation, so "can't" is
-`can t`. A sentence counts anywhere in a short page. A headline counts only as a title or a heading.
+`can t`. A line has either Latin script or other scripts. A sentence counts anywhere in a short page.
+A headline counts only as a title or a heading.
 """
+
+from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, SOFT_404
+
+WAITING = "waiting"  # a headline such as "Please wait", which hints at a challenge but proves little alone
 
 # These may come before any of the others.
 FILLER = (
@@ -13,18 +18,17 @@ FILLER = (
 )
 
 CHALLENGE_SENTENCES = """
-(?:to continue |we need to |help us |let s )?(?:verify|verifying|confirm|prove) (?:that )?you(?: a| )re .{0,12}(?:human|robot|bot|person)(?: .*)?
-(?:making sure|we (?:just )?need to make sure|checking) (?:that )?you(?: a| )re (?:not a (?:ro)?bot|(?:a )?human).*
+(?:(?:to|we|help|let|before|click|tick|check|press|complete|solve) .{0,50})?(?:verify|verifying|confirm|prove|check|checking|make sure|making sure) (?:that )?you(?: a| )re (?:not a (?:ro)?bot|(?:a )?(?:real )?(?:human|person))(?: .*)?
 are you (?:a )?(?:human|robot|bot|real person)|i(?: a| )m not a robot|robot or human|press (?:and )?hold to confirm.*
 (?:(?:we are|we re|wait while we) )?(?:check|verify)(?:ing)? your (?:browser|connection)(?: before .*)?
-checking if the site connection is secure|enable javascript and cookies to continue|.{0,60} needs to review the security of your connection.*
+checking if the site connection is secure|enable javascript and cookies to continue
 wait while your request is being verified|your browser will redirect to your requested content shortly
 (?:complete|solve) the (?:security check|captcha|challenge|puzzle)(?: .*)?|(?:type|enter) the characters you see.*
 (?:we ve|we have|we|our systems? ha(?:ve|s)) (?:detected|noticed) (?:some )?(?:unusual|suspicious|automated) (?:traffic|activity|requests).*
 (?:unusual|suspicious|automated) (?:traffic|activity|requests|access) (?:has been |was |is )?(?:detected|from your|not allowed).*
 you(?: have| ve) been blocked(?: .*)?|you are being rate limited|(?:your|this) (?:ip|ip address|request|access) (?:has been|was|is) (?:temporarily )?(?:blocked|banned).*
 access to this page has been denied.*|your access to this site has been limited.*|the requested url was rejected|request unsuccessful
-.{0,60}made us think (?:that )?you (?:were|are) a bot|this website is using a security service to protect itself.*
+(?:as you were browsing .{0,40})?something about your browser.{0,30} made us think (?:that )?you (?:were|are) a bot|this website is using a security service to protect itself.*
 the owner of this website .{0,60}has banned.*|incapsula incident id.*|reference 18 [0-9a-f]+ .*|request blocked
 bestätigen sie dass sie (?:ein mensch|kein roboter|kein bot) sind.*|ich bin kein roboter|ihr browser wird (?:über|ge)prüft
 (?:vérifi|confirm|prouv)\\w+ que vous (?:êtes (?:un )?humain|n êtes pas un robot).*|je ne suis pas un robot|vérification de votre navigateur.*
@@ -41,7 +45,7 @@ bestätigen sie dass sie (?:ein mensch|kein roboter|kein bot) sind.*|ich bin kei
 CHALLENGE_HEADLINES = """
 attention required|access (?:denied|blocked|restricted)|(?:you are )?blocked|request rejected|pardon our interruption
 (?:\\w+ )?security (?:check|checkpoint|verification)|(?:human|bot|robot|browser) (?:check|verification|detection|detected)
-captcha(?: required| challenge| check)?|verification required|client challenge|ddos guard|ddos protection.*|.{0,30}firewall access denied
+captcha(?: required| challenge| check)?|verification required|client challenge|ddos guard|ddos protection.*|\\w+ website firewall access denied
 zugriff verweigert|sicherheits(?:über)?prüfung|accès refusé|vérification de sécurité|acceso denegado|verificación de seguridad
 acesso negado|verificação de segurança|accesso negato|toegang geweigerd|доступ (?:запрещ[её]н|ограничен)|проверка безопасности
 安全验证|安全驗證|人机验证|验证码|访问被拒绝|アクセスが拒否されました|セキュリティチェック|보안 확인
@@ -50,6 +54,12 @@ acesso negado|verificação de segurança|accesso negato|toegang geweigerd|до�
 WAITING_HEADLINES = """
 (?:just a|one) moment(?: please)?|wait|one more step|(?:nur )?einen moment(?: bitte)?|un instant|u[nm] momento|ci siamo quasi
 even geduld|cierpliwości|bir dakika lütfen|один момент|подождите|稍候|稍等|しばらくお待ちください|잠시만 기다리십시오
+"""  # noqa: E501
+
+# These are searched for, anywhere in a line.
+BOT_WORDS = r"""
+captcha|\b(?:ro)?bots?\b|\b(?:crawler|scraper|scraping)|are (?:a )?human|automated|(?:unusual|suspicious) (?:traffic|activity)
+roboter|automatisiert|automatisé|automatizad|robô|робот|机器人|機器人|验证码|ロボット|로봇|روبوت
 """  # noqa: E501
 
 LOGIN_SENTENCES = """
@@ -74,10 +84,13 @@ iniciar sessão|accedi|inloggen|aanmelden|logowanie|zaloguj się|logga in|logg? 
 вход(?: в \\w+| на сайт)?|войти|авторизация|вхід|увійти|(?:用户|会员|账号|會員)?登[录錄入]|ログイン|サインイン|로그인|تسجيل الدخول|लॉग इन(?: करें)?|เข้าสู่ระบบ
 """  # noqa: E501
 
-_THING = "(?:web ?)?(?:page|article|product|item|post|content|document|listing|url|resource|file|profile|topic)"
+_THING = (
+    "(?:web ?)?(?:page|article|product|item|post|content|document|listing|url|resource|file|profile|topic|thread|user"
+    "|job|recipe|video|event|category|story)"
+)
 
 NOT_FOUND_SENTENCES = f"""
-{_THING} (?:not found|does(?: not|n t) exist|(?:can ?not|can t|could not) be found)(?: 404)?(?: error)?
+{_THING} (?:not found|no longer (?:exists|available)|does(?: not|n t) exist|(?:can ?not|can t|could not) be found)(?: 404)?(?: error)?
 (?:the|this|that) (?:requested )?{_THING} (?:.{{0,50}} )?(?:(?:was|is|has)(?: not|n t) (?:been )?found|(?:can ?not|can t|could not|couldn t) be (?:found|located)|does(?: not|n t) (?:seem to )?exist|no longer exists|is no longer available|(?:has|might have|may have) been (?:removed|deleted))(?: .*)?
 (?:we|i) (?:can ?not|can t|could not|couldn t|(?:were|are|re) unable to) (?:seem to )?(?:find|locate) (?:(?:the|this|that) (?:requested )?{_THING}|what you).*
 nothing was found at this location|this page is(?: not|n t) available|there s nothing here
@@ -94,7 +107,7 @@ nie znaleziono strony|strona nie (?:istnieje|została znaleziona)|stránka nenal
 """  # noqa: E501
 
 NOT_FOUND_HEADLINES = """
-404(?: error| page| fehler)?|(?:\\w+ )?not found(?: 404)?|nothing found|nicht gefunden|introuvable|no encontrad[oa]|não encontrad[oa]
+404(?: error| page| fehler)?|not found(?: 404)?|nothing found|nicht gefunden|introuvable|no encontrad[oa]|não encontrad[oa]
 non trovat[oa]|niet gevonden|не найден[оа]?|未找到|見つかりません
 """  # noqa: E501
 
@@ -103,3 +116,11 @@ loading(?: \\w+){0,3}|(?:wird )?geladen|lädt|laden|chargement(?: en cours)?|car
 ładowanie|yükleniyor|загрузка|(?:正在)?加载中?|載入中|読み込み中|로딩 ?중
 (?=.*javascript).*(?:enabl|requir|need|disabl|turn|a[ck]tiv|attiv|ativ|abilit|benötig|включ|启用|啟用|开启|有効|활성화).*
 """  # noqa: E501
+
+SENTENCES = {CHALLENGE: CHALLENGE_SENTENCES, LOGIN: LOGIN_SENTENCES, SOFT_404: NOT_FOUND_SENTENCES}
+HEADLINES = {
+    CHALLENGE: CHALLENGE_HEADLINES,
+    WAITING: WAITING_HEADLINES,
+    LOGIN: LOGIN_HEADLINES,
+    SOFT_404: NOT_FOUND_HEADLINES,
+}
