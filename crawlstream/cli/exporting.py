@@ -11,6 +11,7 @@ import click
 from crawlstream.cli.flags import FORMATS, kafka_flags, settings_of
 from crawlstream.cli.items import item_flags, items_of, say_written
 from crawlstream.cli.sessions import open_session
+from crawlstream.export.documents import is_folder
 from crawlstream.export.follow import Follower
 from crawlstream.export.formats import check_output
 from crawlstream.export.once import export_once
@@ -43,7 +44,7 @@ N = TypeVar("N", int, float)
 @click.option("--session-timeout", metavar="TIME", help="A silent follower then loses its partitions. [10]")
 @kafka_flags
 def export(job: str | None, output: str, topic: str, follow: bool = False, **flags: Any) -> None:
-    """Write what has been crawled to a file. Its ending chooses the format."""
+    """Write what has been crawled to a file, whose ending chooses the format, or to a folder."""
     settings = settings_of(flags)
     selection = Selection(
         domain=_parse_domain(flags["domain"]),
@@ -69,7 +70,7 @@ def export(job: str | None, output: str, topic: str, follow: bool = False, **fla
 
 def _follow(settings: Settings, request: ExportRequest, rolling: FollowOptions) -> None:
     """Runs `export --follow`. The first signal lets it finish its files, and a second one interrupts it."""
-    if is_stream(request.target):
+    if is_stream(request.target) or is_folder(request.target):
         raise InputError("--follow writes rolling files, so -o must name one, such as out/pages.parquet")
     signals: list[int] = []
 

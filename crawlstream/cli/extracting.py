@@ -13,6 +13,7 @@ import click
 from crawlstream.cli.flags import kafka_flags, rule_flags, rules_of, settings_of
 from crawlstream.cli.items import item_flags, items_of, say_written
 from crawlstream.cli.sessions import open_session
+from crawlstream.export.documents import is_folder
 from crawlstream.export.formats import WARC, check_output, ending_of
 from crawlstream.export.once import stored_records, write_records
 from crawlstream.export.request import ExportRequest
@@ -26,7 +27,7 @@ from crawlstream.schemas.units import counted
 if TYPE_CHECKING:
     from crawlstream.extraction.extractor import StoredPageExtractor
 
-_FORMATS = "A .jsonl, .jsonl.gz, .csv or .parquet file, or - for JSON Lines on standard output."
+_FORMATS = "A .jsonl, .jsonl.gz, .csv or .parquet file, FOLDER/ for Markdown files, or - for standard output."
 _GIVE_RULES = "Give --extract NAME=CSS, or --config with a job file that has rules"
 
 
@@ -46,7 +47,7 @@ def extract(file: str | None, job: str | None, output: str, **flags: Any) -> Non
         raise click.UsageError("Give either a FILE of pages or --job NAME.")
     request = ExportRequest(output, job=None if job is None else job_name(job), items=items_of(flags))
     check_output(output)
-    if ending_of(output) == WARC:
+    if ending_of(output) == WARC and not is_folder(output):
         raise InputError("A WARC file has no place for fields. Write a .jsonl, .csv or .parquet file")
     rules = rules_of(flags)
     if not rules and flags["config"]:

@@ -18,7 +18,10 @@ from crawlstream.schemas.settings import SETTINGS, Settings, read_settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-FORMATS = "A .jsonl, .jsonl.gz, .csv, .parquet or .warc.gz file, or - for JSON Lines on standard output."
+FORMATS = (
+    "A .jsonl, .jsonl.gz, .csv, .parquet or .warc.gz file, FOLDER/ for Markdown files, "
+    "or - for JSON Lines on standard output."
+)
 
 
 def _flag(name: str, metavar: str, help: str, aliases: Iterable[str] = ()) -> Callable[[F], F]:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
+from crawlstream.export.documents import is_folder
 from crawlstream.export.items import Items
 from crawlstream.export.request import ExportRequest
 from crawlstream.failures import say
@@ -39,5 +40,9 @@ def say_written(request: ExportRequest, records: str) -> None:
         for remark in request.items.remarks():
             say(remark)
         amount = counted(request.items.rows, "row")
+    elif is_folder(request.target):
+        for remark in request.documents.remarks():
+            say(remark)
+        amount = counted(request.documents.written, "document")
     destination = "standard output" if request.target == STANDARD_OUTPUT else request.target
     say(f"Wrote {amount} to {destination}.")

@@ -9,12 +9,13 @@ from crawlstream.client.options import DomainOptions, LiveOptions, Options
 from crawlstream.extraction.counts import ExtractionCounts
 from crawlstream.jobs.control import Change
 from crawlstream.schemas.errors import CrawlstreamError, InputError
-from crawlstream.schemas.records import Link, Links, Page, Seed, Unfetched
+from crawlstream.schemas.records import Chunk, Link, Links, Page, Seed, Unfetched
 
 __all__ = [
     "AsyncClient",
     "AsyncJob",
     "Change",
+    "Chunk",
     "Client",
     "CrawlstreamError",
     "DomainOptions",

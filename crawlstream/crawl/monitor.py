@@ -6,10 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from crawlstream.crawl.output import Output
 from crawlstream.crawl.workers import Workers
 from crawlstream.failures import say
 from crawlstream.jobs.display import ProgressFormatter, StatusLine
-from crawlstream.jobs.files import RecordFile, is_stream
+from crawlstream.jobs.files import is_stream
 from crawlstream.jobs.records import belongs_to, ends_of, starts_of
 from crawlstream.jobs.watch import JobWatcher
 from crawlstream.local.broker import LocalBroker
@@ -36,7 +37,7 @@ class CrawlMonitor:
         cluster: Cluster,
         watcher: JobWatcher,
         reader: Reader,
-        file: RecordFile,
+        file: Output,
         broker: LocalBroker | None,
         workers: Workers,
         on_pages: Callable[[list[bytes]], None] | None = None,

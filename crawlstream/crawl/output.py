@@ -10,6 +10,7 @@ import re
 import zlib
 from pathlib import Path
 
+from crawlstream.export.documents import DocumentCounts, DocumentFolder
 from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of, format_of
 from crawlstream.export.items import Items
 from crawlstream.export.rows import InvalidRecordError, read_row
@@ -19,6 +20,8 @@ from crawlstream.schemas.jobs import JobSpec
 
 _RECORD_ID = re.compile(rb"\b[0-9a-f]{16}-\d+-\d+")
 _START_BYTES = 4096  # in every format but Parquet the first record's id lies within these
+
+Output = RecordFile | DocumentFolder
 
 
 class OutputMarker:
@@ -42,18 +45,26 @@ class OutputMarker:
         file_class = _ValidatingFile if ending in (CSV, PARQUET, WARC) else RecordFile
         form = items.format_of(target) if items else format_of(target)
         file = file_class(target, staged=staged, form=form, rename_on_close=bool(items) or ending == PARQUET)
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._path.write_bytes(b"" if file.staged else _real_path(target))
+        self._create(b"" if file.staged else _real_path(target))
         return file
 
-    def replace_target(self, file: RecordFile) -> None:
+    def open_folder(self, target: str, counts: DocumentCounts) -> DocumentFolder:
+        """The same for a folder of documents."""
+        self._create(_real_path(target))
+        return DocumentFolder(target, counts)
+
+    def replace_target(self, file: Output) -> None:
         """Makes a staged file the target now, for a crawl that revisits and so never finishes."""
-        if file.staged:
+        if isinstance(file, RecordFile) and file.staged:
             file.replace_target()
             self._path.write_bytes(_real_path(file.path))
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
+
+    def _create(self, content: bytes) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.write_bytes(content)
 
     def _is_our_unfinished_output(self, target: str) -> bool:
         # The id alone is no proof, because the same job in another state folder has the same id.

@@ -2,14 +2,14 @@
 
 import contextlib
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from crawlstream.agents.jobs.catalog import Catalog
 from crawlstream.connection import connect, named_brokers
 from crawlstream.crawl.monitor import CrawlMonitor
-from crawlstream.crawl.output import OutputMarker
+from crawlstream.crawl.output import Output, OutputMarker
 from crawlstream.crawl.preflight import (
     check_items,
     check_plugins,
@@ -18,19 +18,20 @@ from crawlstream.crawl.preflight import (
     with_seed_addresses,
 )
 from crawlstream.crawl.workers import Workers, crawl_lock, member_prefix
+from crawlstream.export.documents import DocumentCounts, is_folder
 from crawlstream.export.formats import PARQUET, check_output, ending_of
 from crawlstream.export.items import Items
 from crawlstream.failures import say
 from crawlstream.jobs import definition
 from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize
-from crawlstream.jobs.files import STANDARD_OUTPUT, RecordFile
+from crawlstream.jobs.files import STANDARD_OUTPUT
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.jobs.submission import Submission
 from crawlstream.jobs.watch import JobWatcher, read_totals
 from crawlstream.local.broker import LocalBroker
 from crawlstream.local.process import StateLock
 from crawlstream.schemas.control import ENDS
-from crawlstream.schemas.errors import CrawlstreamError
+from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.option_checks import check_together
@@ -58,6 +59,18 @@ class CrawlRequest:
     output: str | None
     workers: int = 1
     items: Items | None = None
+    documents: DocumentCounts = field(default_factory=DocumentCounts)  # filled in if the output is a folder
+
+    @property
+    def to_folder(self) -> bool:
+        return self.output is not None and is_folder(self.output)
+
+    @property
+    def new_job_options(self) -> Mapping[str, Any]:
+        """The options of a job that is not resumed. For a folder, Markdown joins the default of --keep."""
+        if self.to_folder and "keep" not in self.options:
+            return {**self.options, "keep": (*JobOptions().keep, "markdown")}
+        return self.options
 
 
 class _CrawlStatusLine(StatusLine):
@@ -82,12 +95,14 @@ def crawl(settings: Settings, request: CrawlRequest) -> int:
     started = time.monotonic()
 
     # Everything that can be checked is checked before Kafka is started.
-    options = check_together(JobOptions(**request.options))
+    options = check_together(JobOptions(**request.new_job_options))
+    if request.to_folder and "markdown" not in options.keep:
+        raise InputError("A folder of documents needs Markdown. Add markdown to --keep, or leave --keep out")
     check_requirements(settings, options)
     check_plugins(settings)
     settings = with_proxy_addresses(settings, options)
     seeds = request.seeds.scan(say)
-    name = definition.choose_name(request.name, seeds, request.options)
+    name = definition.choose_name(request.name, seeds, request.new_job_options)
     target = request.output or f"{name}.jsonl"
     check_output(target)
     if request.items:
@@ -100,12 +115,16 @@ def crawl(settings: Settings, request: CrawlRequest) -> int:
         stack.enter_context(StateLock(crawl_lock(settings), "another crawl"))
         broker, workers, cluster = _start_cluster(stack, settings, config, request.workers)
         partitioner = Partitioner(open_crawl(cluster, settings))
-        spec = _choose_job(cluster, settings, partitioner.partitions, name, request.options)
+        spec = _choose_job(cluster, settings, partitioner.partitions, name, request)
         if request.items:
             check_items(settings, spec.options, request.items.of)
         _announce_job(spec, settings, request)
         marker = OutputMarker(settings.state, spec)
-        file = stack.enter_context(marker.open_file(target, request.items))
+        file: Output
+        if request.to_folder:
+            file = marker.open_folder(target, request.documents)
+        else:
+            file = stack.enter_context(marker.open_file(target, request.items))
         _announce_output(file, target, request)
         reader = stack.enter_context(Reader(cluster))
         watcher = JobWatcher(cluster, partitioner.partitions, spec, reader)
@@ -127,6 +146,7 @@ def crawl(settings: Settings, request: CrawlRequest) -> int:
                 workers.stop()
                 monitor.write_the_rest()
                 file.close()
+                _say_remarks(request.documents.remarks())
                 say(f"Wrote {_describe_amount(file.count, request)} to {_describe_target(file.path)}.")
             raise
         workers.stop()
@@ -143,14 +163,18 @@ def crawl(settings: Settings, request: CrawlRequest) -> int:
         summarize("Error: No page was fetched.", totals, examples)
         return 1
     if request.items:
-        for remark in request.items.remarks():
-            say(remark)
+        _say_remarks(request.items.remarks())
+    _say_remarks(request.documents.remarks())
     result = f"{_describe_amount(totals.pages, request)} in {_describe_target(target)}"
     summarize(f"Finished in {time.monotonic() - started:.1f} s: {result}.", totals, examples)
     if fields:
-        for remark in fields.lines():
-            say(remark)
+        _say_remarks(fields.lines())
     return 0
+
+
+def _say_remarks(remarks: Iterable[str]) -> None:
+    for remark in remarks:
+        say(remark)
 
 
 def _announce_job(spec: JobSpec, settings: Settings, request: CrawlRequest) -> None:
@@ -161,7 +185,7 @@ def _announce_job(spec: JobSpec, settings: Settings, request: CrawlRequest) -> N
         say("Pages are revisited until you press Ctrl-C.")
 
 
-def _announce_output(file: RecordFile, target: str, request: CrawlRequest) -> None:
+def _announce_output(file: Output, target: str, request: CrawlRequest) -> None:
     """Explains it if the target will not grow as pages arrive."""
     if file.staged:
         say(f"Writing to {file.path}, which replaces {target} when the crawl has finished.")
@@ -171,7 +195,7 @@ def _announce_output(file: RecordFile, target: str, request: CrawlRequest) -> No
         say(f"{target} appears when the crawl ends or is interrupted, since Parquet cannot be read before.")
 
 
-def _report_ended_early(watcher: JobWatcher, file: RecordFile, request: CrawlRequest) -> None:
+def _report_ended_early(watcher: JobWatcher, file: Output, request: CrawlRequest) -> None:
     """Closes the file of a job that was cancelled or deleted. Being incomplete, it replaces no other file."""
     file.close()
     if file.count:
@@ -182,7 +206,7 @@ def _report_ended_early(watcher: JobWatcher, file: RecordFile, request: CrawlReq
     summarize(f"Error: The job was {watcher.state}, with {result}.", watcher.totals, {})
 
 
-def _finish_file(file: RecordFile, pages: int) -> None:
+def _finish_file(file: Output, pages: int) -> None:
     """Makes the file the target if it holds all the job's pages, and removes it if there are none."""
     if file.count < pages:
         raise CrawlstreamError(f"Kafka still has only {file.count:,} of the job's {pages:,} pages")
@@ -204,6 +228,8 @@ def _field_counts(options: JobOptions) -> "LiveCounts | None":
 def _describe_amount(pages: int, request: CrawlRequest) -> str:
     if request.items:
         return f"{counted(request.items.rows, 'row')} from {counted(pages, 'page')}"
+    if request.to_folder:
+        return f"{counted(request.documents.written, 'document')} from {counted(pages, 'page')}"
     return counted(pages, "page")
 
 
@@ -231,10 +257,9 @@ def _start_cluster(
     return broker, workers, connect(settings)
 
 
-def _choose_job(
-    cluster: Cluster, settings: Settings, partitions: int, name: str, options: Mapping[str, Any]
-) -> JobSpec:
+def _choose_job(cluster: Cluster, settings: Settings, partitions: int, name: str, request: CrawlRequest) -> JobSpec:
     """Resumes the job of this name if it is unfinished, and otherwise creates it afresh."""
+    options = request.new_job_options
     catalog = Catalog(cluster)
     catalog.sync()
     spec = catalog.current.get(name)
@@ -253,6 +278,12 @@ def _choose_job(
     else:
         say(f"The job {name} has finished before. Crawling it afresh.")
         return definition.create(catalog, name, options)
+    if request.to_folder and totals.run and "markdown" not in spec.options.keep:
+        raise InputError(
+            f"The job {name} has begun without Markdown, which a folder of documents needs. Give another --job"
+        )
+    if "markdown" in spec.options.keep:
+        options = request.options  # the job's own --keep stands
     spec = definition.amend(catalog, spec, options, begun=totals.run > 0)
     if catalog.state_of(spec) == "paused":
         say("It was paused, and is now resumed.")

@@ -3,6 +3,7 @@
 import os
 from functools import partial
 
+from crawlstream.export.documents import check_folder, is_folder
 from crawlstream.jobs.files import LINE_ENDINGS, Format, Lines, check_target
 from crawlstream.schemas.errors import InputError
 
@@ -19,6 +20,9 @@ def ending_of(target: str) -> str:
 
 
 def check_output(target: str, kind: str = "pages") -> None:
+    if is_folder(target):
+        check_folder(target, kind)
+        return
     check_target(target, ENDINGS)
     if ending_of(target) == WARC and kind != "pages":
         raise InputError(f"A WARC file holds only pages. Write --topic {kind} to a .jsonl, .csv or .parquet file")

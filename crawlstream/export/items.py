@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from crawlstream.export.documents import is_folder
 from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of
 from crawlstream.export.item_table import OWN_COLUMNS, Fields, ItemTable
 from crawlstream.export.rows import time_text
@@ -48,6 +49,8 @@ class Items:
         flag = "--items" if self.of is None else "--items-of"
         if kind != "pages":
             raise InputError(f"{flag} makes a table of the pages' fields, and --topic {kind} has none")
+        if is_folder(target):
+            raise InputError(f"A folder cannot hold a table. Write {flag} to a .jsonl, .csv or .parquet file")
         if ending_of(target) == WARC:
             raise InputError(f"A WARC file cannot hold a table. Write {flag} to a .jsonl, .csv or .parquet file")
 

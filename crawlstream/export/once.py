@@ -1,9 +1,10 @@
-"""Exports what a topic holds now to one file."""
+"""Exports what a topic holds now to one file, or to a folder of documents."""
 
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
 
+from crawlstream.export.documents import DocumentFolder, is_folder
 from crawlstream.export.formats import format_of
 from crawlstream.export.request import ExportRequest
 from crawlstream.export.retention import RetentionCheck
@@ -11,6 +12,7 @@ from crawlstream.export.validation import RecordValidator, one_line
 from crawlstream.jobs.export import Selection, export
 from crawlstream.jobs.records import job_id_of, read_between, span_of
 from crawlstream.jobs.session import Session
+from crawlstream.schemas.errors import InputError
 from crawlstream.streams.reader import offset_of, topic_partition_of
 
 
@@ -20,15 +22,34 @@ def export_once(
     """Returns the number of records written. `show` gets the progress."""
     if request.job:
         session.job(request.job)  # a wrong name must not begin a file
+    if is_folder(request.target):
+        _check_markdown_is_kept(session, request.job)
     with contextlib.closing(stored_records(session, request, say, show)) as records:
         return write_records(records, request)
 
 
 def write_records(records: Iterable[bytes], request: ExportRequest) -> int:
-    """Writes records in the request's format. The target is replaced only if they all arrive."""
+    """Writes records in the request's format. A file is replaced only if they all arrive."""
     target = request.target
+    if is_folder(target):
+        folder = DocumentFolder(target, request.documents)
+        for record in records:
+            folder.write([record])
+        folder.keep()
+        return folder.count
     form = request.items.format_of(target) if request.items else format_of(target, request.kind)
     return export(records, Selection(), target, lambda _: None, form)
+
+
+def _check_markdown_is_kept(session: Session, job: str | None) -> None:
+    session.catalog.sync()
+    specs = [session.job(job)] if job else list(session.catalog.current.values())
+    if specs and not any("markdown" in spec.options.keep for spec in specs):
+        problem = f"The job {job} does not keep" if job else "No job keeps"
+        raise InputError(
+            f"{problem} Markdown, which a folder of documents needs. "
+            "Crawl with --keep markdown, or let `crawlstream extract` make it from stored bodies"
+        )
 
 
 def stored_records(

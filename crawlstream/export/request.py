@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from crawlstream.export.documents import DocumentCounts
 from crawlstream.export.items import Items
 from crawlstream.jobs.export import Selection
 
@@ -15,6 +16,7 @@ class ExportRequest:
     job: str | None = None
     selection: Selection = field(default_factory=Selection)
     items: Items | None = None
+    documents: DocumentCounts = field(default_factory=DocumentCounts)  # filled in if the target is a folder
 
 
 @dataclass(frozen=True)
