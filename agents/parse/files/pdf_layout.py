@@ -96,7 +96,7 @@ class PdfLayout:
             for line in lines:
                 is_code = line.monospaced and self._has_code and line.size < _HEADING_RATIO * self._body_size
                 level = 0 if is_code else self._outline_level(page, line.text)
-                if paragraphs and not level and self._continues(paragraphs[-1], line, is_code):
+                if paragraphs and not level and self._continues(paragraphs[-1], line, is_code, line is lines[0]):
                     paragraphs[-1].lines.append(line)
                 else:
                     paragraphs.append(Paragraph(page, [line], is_code, level))
@@ -116,7 +116,7 @@ class PdfLayout:
         key = _title_key(text)
         return self._outline.pop((page, key), 0) if key else 0
 
-    def _continues(self, paragraph: Paragraph, line: Line, is_code: bool) -> bool:
+    def _continues(self, paragraph: Paragraph, line: Line, is_code: bool, starts_page: bool) -> bool:
         last = paragraph.lines[-1]
         size = line.size
         drop = last.baseline - line.baseline
@@ -127,9 +127,9 @@ class PdfLayout:
         ends_sentence = last.text.endswith(_SENTENCE_ENDS)
         if BULLET.match(line.text) or (NUMBERED.match(line.text) and self._may_precede_item(paragraph)):
             return False
-        if abs(drop) < 0.5 * size:  # more of the same line
+        if abs(drop) < 0.5 * size and not starts_page:  # more of the same line
             return True
-        if drop < 0:  # the top of the next column or page
+        if drop < 0 or starts_page:  # the top of the next column or page
             goes_on = line.text[0].islower() or (len(paragraph.lines) > 1 and _is_full(last, paragraph.lines[-2]))
             return goes_on and not is_code and not ends_sentence
         if drop > 1.2 * self._spacing * size or (is_code and ends_sentence):
