@@ -15,18 +15,21 @@ _AUTHOR_META = (
     *("citation_author", "author", "article:author", "og:article:author", "parsely-author", "sailthru.author"),
     *("dc.creator", "dcterms.creator"),
 )
-_MARKED = "[rel~=author], [itemprop~=author], [class*=author i], [class*=byline i], a[href*='/author/']"
 _BY = r"(?:(?:written|posted|published|words|story|text|article|reported|authored) )?by|authors?(?:\(s\))?(?=:|$)"
-_BY_ABROAD = r"von|par|por|door|(?:autor|autore|auteur|автор)(?=:|$)"
+# "Von" and the like are also first names, so they are labels only before two more words, or none.
+_BY_ABROAD = r"(?:von|par|por|door)(?=:|$| \S+ \S)|(?:autor|autore|auteur|автор)(?=:|$)"
 _LABEL = re.compile(rf"(?i)^[\W\d]*(?:(?:about|meet) the authors?|{_BY}|{_BY_ABROAD})(?![\w'’-])[:\s]*")
 _BYLINE = re.compile(rf"(?i)(?:^\W*|[|·•–—] ?|\d{{4}},? )(?:{_BY})\b[:\s]*")
 _OTHER_ROLE = re.compile(r"(?i)review|edited|checked|photo|image|illustrat|sponsor|powered|translat")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _AFTER_NAME = re.compile(
-    r"(?i)\s*[|·•]| [-–—/] |,? (?:on|in|at|published|posted|updated|last updated)\b(?-i:(?<![A-Z].))"
-    r"|,? (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d|,? \d"
+    r"(?i)\s*[|·•]| [-–—/] |,? (?:(?-i:on|in|at)|published|posted|updated|last updated)\b"
+    rf"|,? {_MONTH} \d|,? \d"
 )
+_DATE_FIRST = re.compile(rf"(?i)(?:\w+day,? )?(?:{_MONTH} \d|\d\w* {_MONTH})")
 _NOT_A_NAME = re.compile(
-    r"(?i)://|www\.|\S@|[{}<>=]|\.(?:com|org|net)\b|^\W*(?:admin\w{0,8}|super user|webmaster|user|guest|root|editor"
+    r"(?i)://|www\.|\S@|[{}<>=]|\.(?:com|org|net|author|name)\b"
+    r"|^\W*(?:admin(?:istrat\w+|\w?\d*)|super user|webmaster|user|guest|root|editor"
     r"|unknown|anonymous|null|none|undefined|n/a|name|authors?|staff|team|and)\W*$"
 )
 _INTERFACE_WORD = re.compile(
@@ -55,8 +58,10 @@ def _candidates(page: Declarations) -> Iterator[list[Any]]:
         yield [_declared_name(author, page) for author in authors]
     for name in _AUTHOR_META:
         yield page.meta(name)
+    if page.is_shop_page:
+        return
     yield _byline(page.lines_by_title)
-    for element in page.marked(_MARKED):
+    for element in page.author_elements:
         yield _marked_name(element)
     if page.meta("twitter:label1") == ["Written by"]:
         yield page.meta("twitter:data1")
@@ -110,6 +115,8 @@ def _leading_names(lines: list[str]) -> list[str]:
 def _name(value: Any) -> str:
     """A name without the label before it and the date or section after it. Empty if it is none."""
     text = _LABEL.sub("", plain_text(value))
+    if _DATE_FIRST.match(text):
+        return ""
     name = _AFTER_NAME.split(text, maxsplit=1)[0].strip(" ,:;-–—")
     if len(name) > _MAX_NAME_CHARS or _NOT_A_NAME.search(name) or sum(map(str.isalpha, name)) < 2:
         return ""

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from crawlstream.agents.parse.content.jsonld import read_jsonld
+from crawlstream.agents.parse.content.jsonld import read_scripts
 from crawlstream.agents.parse.dom import Element, Node, Text, Tree
 
 _MAX_VALUE_CHARS = 4000
@@ -16,12 +16,18 @@ _MAX_ANCESTORS = 40
 _MAX_NODES = 150
 _PROSE_CHARS = 200
 
+_MARKED_AS_AUTHOR = (
+    "[class*=author i], [class*=byline i], [itemprop~=author], a[rel~=author], a[href*='/author/'], "
+    "a[href*='/authors/']"
+)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*+>")
 _NOT_TEXT = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff\ud800-\udfff]")
 _WORK_TYPE = re.compile(r"(?i)article|posting|blog|report|recipe|howto|^review$|question|episode|creativework")
 _PAGE_TYPE = re.compile(r"(?i)page$")
+_PRODUCT_TYPE = re.compile("Product")
+_MAY_BE_BYLINE = re.compile(r"\d{4}|[Bb][Yy]\b|[Aa](?:uthor|UTHOR)")
 _NOT_SHOWN = frozenset({"script", "style", "template", "noscript", "svg", "select", "button", "figcaption"})
-_ELSEWHERE_TAGS = frozenset({"nav", "aside", "template", "blockquote", "figure", "form"})
+_ELSEWHERE_TAGS = frozenset({"nav", "template", "blockquote", "figure", "form"})
 _ELSEWHERE_NAME = re.compile(
     r"(?i)(?<![a-z])(?:comments?|commentlist|replies|related|recommended|recent|latest|popular|trending|teaser"
     r"|testimonials?|reviews?|sidebar|menu|carousel|next|prev|previous)(?![a-z])"
@@ -51,11 +57,14 @@ class Declarations:
 
     def __init__(self, tree: Tree, url: str) -> None:
         self.url = url
-        self.objects: list[dict[str, Any]] = read_jsonld(tree)[0]
+        self._elements: dict[str, list[Element]] = {tag: [] for tag in ("meta", "script", "title", "h1", "article")}
+        for element in tree.iter_elements(self._elements):  # one walk of the tree for all
+            self._elements[element.tag].append(element)
+        self.objects: list[dict[str, Any]] = read_scripts(self._elements["script"])[0]
         self.subjects = _subjects(self.objects)
         self._tree = tree
         self._meta: dict[str, list[str]] = {}
-        for element in tree.iter_elements("meta"):
+        for element in self._elements["meta"]:
             name = element.attr("property") or element.attr("name")
             content = element.attr("content")
             if name and content:
@@ -72,11 +81,23 @@ class Declarations:
                 yield element
 
     @cached_property
+    def is_shop_page(self) -> bool:
+        """The names and dates that a shop's page shows are those of brands, deliveries and customers' reviews."""
+        if any(_has_type(each, _WORK_TYPE) for each in self.subjects):
+            return False
+        is_product = any(_has_type(each, _PRODUCT_TYPE) for each in self.objects)
+        return is_product or any("product" in each for each in self.meta("og:type"))
+
+    @cached_property
+    def author_elements(self) -> list[Element]:
+        return list(self.marked(_MARKED_AS_AUTHOR))
+
+    @cached_property
     def title(self) -> Element | None:
         """The `h1` that the page's `title` repeats, or else the first with any text."""
-        headings = [(each, " ".join(short_lines(each))) for each in islice(self._tree.iter_elements("h1"), 5)]
+        headings = [(each, " ".join(short_lines(each))) for each in self._elements["h1"][:5]]
         headings = [(each, text) for each, text in headings if text]
-        title = next(self._tree.iter_elements("title"), None)
+        title = next(iter(self._elements["title"]), None)
         stated = plain_text(title.text if title else "").lower()
         repeated = [(each, text) for each, text in headings if text.lower() in stated]
         if repeated:
@@ -100,7 +121,7 @@ class Declarations:
                 paragraphs += 1
                 if paragraphs > 1:  # the first may be a summary, above the byline
                     break
-            elif not self._is_elsewhere(parent):
+            elif not (_MAY_BE_BYLINE.search(line) and self._is_elsewhere(parent)):
                 lines.append(line)
         return lines
 
@@ -130,14 +151,23 @@ class Declarations:
             return False
         if element.tag in _ELSEWHERE_TAGS or element.attr("itemprop") in _ELSEWHERE_PROPERTY:
             return True
-        if element.tag == "article" and self._has_other_articles:
+        if element.tag in ("article", "aside") and element not in self._own_parts:
             return True
         return bool(_ELSEWHERE_NAME.search(f"{element.attr('class', '')} {element.attr('id', '')}"[:300]))
 
     @cached_property
-    def _has_other_articles(self) -> bool:
-        """Of several `article` elements, those without the title are teasers."""
-        return len(list(islice(self._tree.iter_elements("article"), 2))) > 1
+    def _own_parts(self) -> set[Element]:
+        """The page's own `article`, and the first `aside` in it, where a byline can be. Others hold teasers."""
+        article = self.title.closest("article") if self.title else None
+        if article is None:
+            articles = self._elements["article"][:_MAX_MARKED]
+            # Teasers hold no more than a summary.
+            long = [each for each in articles if len(list(islice(each.iter_elements("p"), 5))) == 5]
+            own = long if len(articles) > 1 else articles
+            if not own or any(own[0] not in islice(each.ancestors, _MAX_ANCESTORS) for each in own[1:]):
+                return set()
+            article = own[0]
+        return {article, *islice(article.iter_elements("aside"), 1)}
 
 
 def _shown(nodes: Iterator[Node]) -> Iterator[tuple[Element, str]]:
@@ -154,7 +184,7 @@ def _subjects(objects: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The JSON-LD objects that describe this page: its article or other work first, then the page as such."""
     entities = [each["mainEntity"] for each in objects if isinstance(each.get("mainEntity"), dict)]
     works = [each for each in objects + entities if _has_type(each, _WORK_TYPE)]
-    if any(_has_type(each, re.compile("Product")) for each in objects):
+    if any(_has_type(each, _PRODUCT_TYPE) for each in objects):
         works = [each for each in works if each["@type"] != "Review"]  # a customer's
     if len({plain_text(each.get("headline")) for each in works} - {""}) > 2:
         works = [each for each in works if "mainEntityOfPage" in each]  # the others are entries of a list

@@ -1,11 +1,11 @@
 """Reads the JSON-LD objects of a page, from scripts as sites really write them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from crawlstream.agents.parse.content.script_json import describe, first_value, lenient_values
-from crawlstream.agents.parse.dom import Tree
+from crawlstream.agents.parse.dom import Element, Tree
 
 _MEDIA_TYPE = re.compile(r"ld(?:[+ _-]|%2b|&#43;|&#x2b;)json|json[+-]?ld", re.IGNORECASE)
 # Mending runs in Python, so it is bounded for the whole page.
@@ -14,10 +14,15 @@ _MAX_MENDED_CHARS = 500_000
 
 def read_jsonld(tree: Tree) -> tuple[list[Any], list[str]]:
     """The objects of all scripts, with lists and `@graph` flattened, and a line for each script that is broken."""
+    return read_scripts(tree.iter_elements("script"))
+
+
+def read_scripts(scripts: Iterable[Element]) -> tuple[list[Any], list[str]]:
+    """As `read_jsonld`, for a caller that has found the `script` elements."""
     objects: list[Any] = []
     problems = []
     chars_to_mend = _MAX_MENDED_CHARS
-    for text in _scripts(tree):
+    for text in _texts(scripts):
         value, problem = _read_strictly(text)
         if problem and len(text) <= chars_to_mend:
             chars_to_mend -= len(text)
@@ -31,9 +36,10 @@ def read_jsonld(tree: Tree) -> tuple[list[Any], list[str]]:
     return objects, problems
 
 
-def _scripts(tree: Tree) -> Iterator[str]:
-    for script in tree.iter_elements("script"):
-        if _MEDIA_TYPE.search(script.attr("type") or ""):
+def _texts(scripts: Iterable[Element]) -> Iterator[str]:
+    for script in scripts:
+        media_type = script.attr("type")
+        if media_type and _MEDIA_TYPE.search(media_type):
             text = script.text.strip()
             if text:
                 yield text

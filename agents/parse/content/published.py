@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from crawlstream.agents.parse.content.declarations import Declarations, listed, plain_text, short_lines
@@ -16,9 +17,11 @@ _PUBLISHED_META = (
 )
 _VAGUE_META = ("dcterms.created", "dc.date.created", "dcterms.date", "dc.date", "date")
 _MARKED_AS_PUBLISHED = "[itemprop~=datePublished], time[pubdate], .published, .dt-published"
-_MARKED_AS_DATE = "time, [class*=date i], [class*=publish i], [class*=posted i], [class*=byline i], [class*=-meta]"
+_MARKED_AS_DATE = "time, [class*=date i], [class*=publish], [class*=-meta]"
 _MAX_TEXT_CHARS = 120
 _MAX_WORDS_BESIDE = 6
+_MAX_AUTHOR_ELEMENTS = 5
+_MAX_BYLINE_LINES = 8
 _EARLIEST = date(1800, 1, 1)
 # What programs write for a date that was never set, in any zone.
 _PLACEHOLDERS = (date(1970, 1, 1), date(1969, 12, 31), date(1900, 1, 1), date(1899, 12, 30))
@@ -67,6 +70,8 @@ def _candidates(page: Declarations) -> Iterator[Any]:
     for subject in page.subjects:
         yield from listed(subject.get("datePublished"))[:1]
     yield from page.meta(*_PUBLISHED_META)
+    if page.is_shop_page:
+        return
     for element in page.marked(_MARKED_AS_PUBLISHED):
         yield _value(element)
     for subject in page.subjects:
@@ -77,6 +82,19 @@ def _candidates(page: Declarations) -> Iterator[Any]:
     if in_url:
         yield "-".join(in_url.groups())
     yield from _only_marked_date(page)
+    yield from _dates_by_author(page)
+
+
+def _dates_by_author(page: Declarations) -> Iterator[str]:
+    """The date in the box that names the author, if the page has one such box and is not a list of them."""
+    texts = set()
+    for element in page.author_elements[:_MAX_AUTHOR_ELEMENTS]:
+        boxes = (each for each in (element, *islice(element.ancestors, 2)) if isinstance(each, Element))
+        for lines in map(short_lines, boxes):
+            if len(lines) <= _MAX_BYLINE_LINES:
+                texts.update(_dates_in_lines(lines))
+    if len(texts) == 1:
+        yield from texts
 
 
 def _value(element: Element) -> str:

@@ -1,10 +1,13 @@
 """The `date` step: reads a date into ISO 8601. What could mean two days is refused, and nothing is taken from today."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from crawlstream.agents.parse.rules.date_languages import names_a_month, translations
 from crawlstream.agents.parse.rules.limits import RuleError
 from crawlstream.agents.parse.rules.templates import as_text
 from crawlstream.schemas.steps import DATE_ORDERS, DATE_UNITS
@@ -15,34 +18,33 @@ _NUMERIC = re.compile(
 )
 _YEAR = re.compile(r"(?<![\d:+])\d{4}(?!\d)")
 _TIME = re.compile(r"(?i)\d(?::\d|h| ?[ap]\.?m)")
-_WORD = re.compile(r"[^\W\d_]+\.?")
 _OFFSET_AFTER_UTC = re.compile(r"\b(?:GMT|UTC) ?(?=[-+]\d)")
-# German, French, Spanish, Italian, Portuguese and Dutch, where they differ from English.
-_MONTHS = {
-    "Jan": "januar jänner janvier janv enero ene gennaio janeiro januari",
-    "Feb": "februar février févr febrero febbraio fevereiro fev februari",
-    "Mar": "märz mär mrz mars marzo março maart mrt",
-    "Apr": "avril avr abril abr aprile",
-    "May": "mai mayo maggio maio mei",
-    "Jun": "juni juin junio giugno junho",
-    "Jul": "juli juillet juil julio luglio julho",
-    "Aug": "août agosto augustus",
-    "Sep": "septembre septiembre settembre setembro",
-    "Oct": "oktober okt octobre octubre ottobre outubro",
-    "Nov": "novembre noviembre novembro",
-    "Dec": "dezember dez décembre déc diciembre dic dicembre dezembro",
-}
-_ENGLISH = {name: month for month, names in _MONTHS.items() for name in names.split()}
-_FILLERS = frozenset({"de", "del", "um", "à", "uhr", "er", "om", "às", "alle", "the"})
+_DOTTED_CLOCK = re.compile(r"(?i)(?<![\d.:])(\d\d?)\.(\d\d)(?= ?(?:[ap]\.?m|uhr|uur|(?-i:[A-Z]{1,3}T|UTC))\b)")
+_CLOCK_WITH_H = re.compile(r"(?<![\w.:])(\d\d?)h(\d\d)?\b")
+_TIME_RANGE = re.compile(r"(?i)(?::\d\d [-–] |:\d\d–)\d\d?:\d\d|[ap]\.?m\.? ?[-–] ?[\d:]+ ?[ap]\.?m")
+_SMALL_WORDS = re.compile(r"(?i)(?<![^\W\d])(?:de|del|um|à|uhr|er|om|às|alle|the)\b\.?|@")
+_ZONE_AT_END = re.compile(r"(?:(?<![^\W\d])(?![AP]M\b)[A-Z]{1,5})?(?: ?[-+]\d\d?(?::?\d\d)?)?$")
+_CLOCK = r"\d\d?(?::\d\d(?::\d\d)?(?i: ?[ap]\.?m\b\.?)?|(?i: ?[ap]\.?m\b\.?))(?: ?[A-Z]{1,5}\b)?(?: ?[-+]\d[\d:]*)?"
+# The last of these ends the date. What follows it is a remark.
+_DATE_PART = re.compile(rf"{_NUMERIC.pattern}|{_YEAR.pattern}|{_CLOCK}")
+_REMARK = re.compile(r"\W*+(?:\d++\W*+)?(?:[a-zA-Z]{2}|[^\W\d_a-zA-Z])")
+_DIVIDER = re.compile(r" ?[|·•]| [-–—/] ")
 # Only names with one meaning. CST and IST have three each.
-_ZONES = {"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "JST": 9}
-_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONES: dict[str, float] = {"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2}
+_ZONES |= {"MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3, "SAST": 2, "WIB": 7, "HKT": 8, "SGT": 8}
+_ZONES |= {"JST": 9, "KST": 9, "AWST": 8, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_ZONES |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10}
+# The offset of these depends on the day.
+_REGIONS = {"ET": "America/New_York", "CT": "America/Chicago", "MT": "America/Denver", "PT": "America/Los_Angeles"}
 _AMBIGUOUS = 'can be read two ways; state the order, as in { date = "dmy" }'
 _MAX_CHARS = 200
 
 
-def read_date(value: Any, *formats: str) -> str | None:
-    """A day, or a moment with its offset if the text has one. None if the text is empty."""
+def read_date(value: Any, *formats: str, language: Callable[[], str | None] = lambda: None) -> str | None:
+    """A day, or a moment with its offset if the text has one. None if the text is empty.
+
+    `language` gives the page's language. It is asked only about a month whose name has two meanings.
+    """
     text = " ".join(as_text(value).split())
     if not text:
         return None
@@ -52,7 +54,9 @@ def read_date(value: Any, *formats: str) -> str | None:
         try:
             if form in DATE_UNITS:
                 return datetime.fromtimestamp(float(text) / DATE_UNITS[form], UTC).isoformat()
-            return _read_any_format(text, form) if form in ("", *DATE_ORDERS) else _read_format(text, form)
+            if form in ("", *DATE_ORDERS):
+                return _read_any_format(text, form, language)
+            return _read_format(text, form)
         except RuleError:
             if len(formats) < 2:
                 raise
@@ -74,16 +78,81 @@ def _read_format(text: str, form: str) -> str:
     return f"{moment.year:04}"
 
 
-def _read_any_format(text: str, order: str) -> str:
+def _read_any_format(text: str, order: str, language: Callable[[], str | None]) -> str:
     if iso := _ISO.fullmatch(text):
         moment = datetime.fromisoformat(text)
         has_time = iso[1] or iso[2]
         return moment.isoformat() if has_time else moment.date().isoformat()
+    text = _OFFSET_AFTER_UTC.sub("", text)  # dateutil turns GMT+2 into -2
+    text = _DOTTED_CLOCK.sub(r"\1:\2", text)
+    text = _CLOCK_WITH_H.sub(lambda clock: f"{clock[1]}:{clock[2] or '00'}", text)
+    text = " ".join(_SMALL_WORDS.sub(" ", text).split())
+    if _TIME_RANGE.search(text):
+        raise RuleError("holds two times; choose one with a regex step")
+    try:
+        return _read_any_language(text, order, language)
+    except ValueError:
+        bare, may_qualify_time = _without_remarks(text)
+        if bare == text:
+            raise
+    date = _read_any_language(bare, order, language)
+    return date.partition("T")[0] if may_qualify_time else date
+
+
+def _without_remarks(text: str) -> tuple[str, bool]:
+    """The text without remarks such as "6 min read", and whether one could change the time, as "at night" would.
+
+    What names a month or holds a year is no remark, so a range or a second date stays, and is refused.
+    """
+    parts = list(_DATE_PART.finditer(text))
+    if not parts:
+        return text, False
+    start = max(text.rfind(divider, 0, parts[0].start()) for divider in "|·•") + 1
+    if not _is_remark(text[:start]):
+        start = 0
+    after = text[parts[-1].end() :]
+    if not _is_remark(after):
+        return text[start:], False
+    return text[start : parts[-1].end()], not _DIVIDER.match(after)
+
+
+def _is_remark(text: str) -> bool:
+    """A month counts only beside a number, since many short words are one in some language."""
+    beside_numbers = re.findall(r"[^\s\d]*\W*\d+\W*[^\s\d]*", text)
+    return bool(_REMARK.match(text)) and not any(map(names_a_month, beside_numbers))
+
+
+def _read_any_language(text: str, order: str, language: Callable[[], str | None]) -> str:
+    try:
+        return _read_english(text, order)
+    except ValueError as error:
+        failure = error
+    # dateparser knows one meaning of every zone's name, so the zone is kept from it.
+    at_end = _ZONE_AT_END.search(text) if _TIME.search(text) else None
+    zone = at_end[0] if at_end else ""
+    dates: dict[str, list[str]] = {}
+    for translation in translations(text.removesuffix(zone)):
+        try:
+            dates.setdefault(_read_english(f"{translation.english} {zone}", order), translation.languages)
+        except RuleError as error:
+            failure = error
+        except ValueError:
+            continue
+    if not dates:
+        raise failure
+    if len({date[:10] for date in dates}) == 1:
+        return next(iter(dates))
+    for date, languages in dates.items():
+        if language() in languages:
+            return date
+    raise RuleError("can be read two ways, since its month differs by language; put it in English with a replace step")
+
+
+def _read_english(text: str, order: str) -> str:
     from dateutil import parser
 
-    text = _OFFSET_AFTER_UTC.sub("", text)  # dateutil turns GMT+2 into -2
-    text = _without_label(_WORD.sub(_in_english, text))
-    text = re.sub(r"(?<=\d)\.(?= ?[A-Z][a-z]{2})|[|·•]| [-–] ", " ", text)
+    text = _without_label(text)
+    text = re.sub(r"(?<=\d)\.(?= ?[A-Za-z][a-z]{2})|[|·•]| [-–—] ", " ", text)
     if numeric := _NUMERIC.search(text):
         day = _numeric_day(numeric[1], numeric[3], numeric[4], order)
         text = text[: numeric.start()] + day + text[numeric.end() :]
@@ -123,11 +192,6 @@ def _numeric_day(first: str, second: str, third: str, order: str) -> str:
     return found.isoformat()
 
 
-def _in_english(word: re.Match[str]) -> str:
-    name = word[0].removesuffix(".").lower()
-    return " " if name in _FILLERS else _ENGLISH.get(name, word[0])
-
-
 def _without_label(text: str) -> str:
     """The text from its first digit or month on, which drops a weekday or "Posted on"."""
     for token in re.finditer(r"\d|[^\W\d_]+", text):
@@ -136,10 +200,14 @@ def _without_label(text: str) -> str:
     return text
 
 
-def _zone_offset(name: str | None, offset: int | None) -> int | None:
-    if offset is None and name and name not in _ZONES:
+def _zone_offset(name: str | None, offset: int | None) -> int | ZoneInfo | None:
+    if offset is not None or not name:
+        return offset
+    if name in _REGIONS:
+        return ZoneInfo(_REGIONS[name])
+    if name not in _ZONES:
         raise RuleError(f"has the zone {name}, which has no one offset; remove it with a replace step")
-    return _ZONES[name] * 3600 if offset is None and name else offset
+    return int(_ZONES[name] * 3600)
 
 
 @cache

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from crawlstream.agents.parse.rules import builtin_fields
 from crawlstream.agents.parse.rules.dates import read_date
 from crawlstream.agents.parse.rules.json_values import as_list, embedded_json, search
 from crawlstream.agents.parse.rules.limits import RuleError, quoted
@@ -27,12 +28,14 @@ def run_steps(value: Any, steps: tuple[Step, ...], page: Page, failures: list[st
 
 
 def _run_step(value: Any, step: Step, page: Page, failures: list[str]) -> Any:
-    if step.name not in _STEPS and step.name != "url":
+    if step.name not in _STEPS and step.name not in _PAGE_STEPS:
         raise RuleError(f"this release has no step {quoted(step.name)}")
     if value is None:
         return None
     try:
-        return _url(value, page) if step.name == "url" else _STEPS[step.name](value, *step.arguments)
+        if step.name in _PAGE_STEPS:
+            return _PAGE_STEPS[step.name](value, page, *step.arguments)
+        return _STEPS[step.name](value, *step.arguments)
     except RuleError as error:
         failures.append(f"{quoted(value)} {error}")
         return None
@@ -49,6 +52,10 @@ def _url(value: Any, page: Page) -> str | None:
     if url is None:
         raise RuleError("is not a URL")
     return url + "".join(text.partition("#")[1:])
+
+
+def _date(value: Any, page: Page, *formats: str) -> str | None:
+    return read_date(value, *formats, language=lambda: builtin_fields.read("language", page))
 
 
 def _regex(value: Any, pattern: str) -> str | None:
@@ -71,6 +78,7 @@ def _jmespath(value: Any, expression: str) -> Any:
     return search(expression, embedded_json(value) if isinstance(value, str) else value)
 
 
+_PAGE_STEPS: dict[str, Callable[..., Any]] = {"url": _url, "date": _date}
 _STEPS: dict[str, Callable[..., Any]] = {
     "trim": lambda value: " ".join(value.replace("\u200b", "").split()) if isinstance(value, str) else value,
     "lower": lambda value: as_text(value).lower(),
@@ -81,7 +89,6 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "split": lambda value, separator: [part.strip() for part in as_text(value).split(separator) if part.strip()],
     "join": lambda value, separator: value,
     "number": read_number,
-    "date": read_date,
     "jmespath": _jmespath,
     "template": fill,
 }
