@@ -87,7 +87,7 @@ def _candidates(page: Declarations) -> Iterator[Any]:
 
 def _dates_by_author(page: Declarations) -> Iterator[str]:
     """The date in the box that names the author, if the page has one such box and is not a list of them."""
-    texts = set()
+    texts: set[str] = set()
     for element in page.author_elements[:_MAX_AUTHOR_ELEMENTS]:
         boxes = (each for each in (element, *islice(element.ancestors, 2)) if isinstance(each, Element))
         for lines in map(short_lines, boxes):

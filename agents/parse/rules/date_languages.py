@@ -16,6 +16,8 @@ _MONTHS = (
 _LANGUAGES = 70
 _MAX_NAME_WORDS = 3
 _LANGUAGES_TRIED = 4  # for each meaning of a name, since each takes tens of milliseconds to prepare
+# These languages number their months.
+_YEAR_SIGNS = {"ja": "年", "zh": "年", "ko": "년"}
 _DIGIT = re.compile(r"\d")
 _WORD = re.compile(r"[^\s\d.,;:/()|·•،–-]+|\d+")
 _BUDDHIST_YEAR = re.compile(r"\b2[4-6]\d\d\b")
@@ -40,6 +42,9 @@ def translations(text: str) -> list[Translation]:
     if first_digit is None:
         return []
     found = []
+    for language, sign in _YEAR_SIGNS.items():
+        if sign in text:
+            found.append(Translation(_translate(text[first_digit.start() :], language), [language]))
     for position, name in _month_names(text):
         date = text[min(position, first_digit.start()) :]
         for languages in _vocabulary()[name].values():
