@@ -71,9 +71,8 @@ def _declared_name(author: Any, page: Declarations) -> Any:
     """A JSON-LD author is a name, an object with a name, or a reference to such an object."""
     if not isinstance(author, dict):
         return author
-    if "name" not in author and "@id" in author:
-        described = (each for each in page.objects if each.get("@id") == author["@id"] and "name" in each)
-        author = next(described, author)
+    if "name" not in author and isinstance(author.get("@id"), str):
+        author = page.named_objects.get(author["@id"], author)
     name = next(iter(listed(author.get("name"))), None)
     return name or f"{plain_text(author.get('givenName'))} {plain_text(author.get('familyName'))}"
 

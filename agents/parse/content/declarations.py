@@ -81,6 +81,11 @@ class Declarations:
                 yield element
 
     @cached_property
+    def named_objects(self) -> dict[str, dict[str, Any]]:
+        """The JSON-LD objects that have a name, by their `@id`."""
+        return {each["@id"]: each for each in self.objects if "name" in each and isinstance(each.get("@id"), str)}
+
+    @cached_property
     def is_shop_page(self) -> bool:
         """The names and dates that a shop's page shows are those of brands, deliveries and customers' reviews."""
         if any(_has_type(each, _WORK_TYPE) for each in self.subjects):

@@ -133,12 +133,19 @@ def _dates_in_lines(lines: list[str]) -> Iterator[str]:
         found = _find_day(line) if len(line) <= _MAX_TEXT_CHARS else None
         if found:
             before = line[: found[1].start()]
-            label = before if any(map(str.isalpha, before)) else previous[-30:]
+            label = before if _is_label(before) else previous[-30:]
             is_alone = len(before.split()) <= _MAX_WORDS_BESIDE or line.startswith(("By ", "Posted ", "Published "))
             if is_alone and not _is_other_event(label):
                 yield found[1][0]
-        if any(map(str.isalpha, line)):
-            previous = "" if found else line
+        if found:
+            previous = ""
+        elif _is_label(line):
+            previous = line
+
+
+def _is_label(text: str) -> bool:
+    """A word such as "on", in an element of its own, leaves the label before it in force."""
+    return sum(map(str.isalpha, text)) > 2 or (not text.isascii() and any(map(str.isalpha, text)))
 
 
 def _is_other_event(label: str) -> bool:

@@ -43,6 +43,7 @@ def article(*others, **properties):
         (article(datePublished="2024-02-31"), None),
         (article(dateModified="2024-03-05") + meta("article:modified_time", "2024-03-05"), None),
         (TITLE + "<p>Last updated: <time datetime=2024-03-05>March 5, 2024</time>", None),
+        (TITLE + "<p><b>Last updated</b> on <i>March 5, 2024</i>", None),
         (TITLE + "<p>03/04/2024", None),
         (TITLE + "<p>The council met to talk about the dues on March 5, 2024 and agreed.", None),
         (TITLE + "<div class=related-posts><time class=published>March 5, 2024</time></div>", None),
