@@ -14,12 +14,13 @@ from semantic_text_splitter import TextSplitter
 from crawlstream.agents.parse.content.markdown_blocks import Block, closes_fence, read_blocks
 
 MAX_HEADING_CHARS = 256  # every chunk repeats its headings
+_WINDOW_CHUNKS = 8
 
 _INLINE_MARKUP = re.compile(
     r"\\(?P<escaped>[!-/:-@\[-`{-~])"
     r"|(?P<ticks>`++)(?P<code>.+?)(?P=ticks)"
     r"|!?\[(?P<label>(?:\\.|[^\[\]\\])*+)\]\((?:\\.|\([^()]*+\)|[^()\\])*+\)"
-    r"|(?P<stars>\*{1,3}+)(?P<emphasized>\S.*?)(?<![\s\\])(?P=stars)"
+    r"|(?P<stars>\*{1,3}+)(?P<emphasized>(?!\s)(?:\\.|[^*\\])++)(?<!\s)(?P=stars)"
 )
 
 
@@ -89,7 +90,7 @@ def _pieces(block: Block, size: int, room: int) -> list[str]:
         return _code_pieces(block.text, room)
     if block.kind == "table":
         return _table_pieces(block.text, room)
-    return TextSplitter(room).chunks(block.text)
+    return [piece.strip() for piece in _split(block.text, room)]
 
 
 def _code_pieces(code: str, size: int) -> list[str]:
@@ -114,5 +115,20 @@ def _table_pieces(table: str, size: int) -> list[str]:
 
 def _whole_lines(text: str, size: int) -> list[str]:
     """Pieces that end at line breaks where they can, and keep their indentation."""
-    pieces = TextSplitter(size, trim=False).chunks(text)
-    return [piece.strip("\n") for piece in pieces if piece.strip()]
+    return [piece.strip("\n") for piece in _split(text, size)]
+
+
+def _split(text: str, size: int) -> Iterator[str]:
+    """Cuts between lines, else sentences, else words. No piece is blank.
+
+    The splitter can take quadratic time, so it is given a window of the text at a time.
+    """
+    splitter = TextSplitter(size, trim=False)
+    start = 0
+    while start < len(text):
+        end = start + _WINDOW_CHUNKS * size
+        pieces = splitter.chunks(text[start:end])
+        if end < len(text):
+            end -= len(pieces.pop())  # the window's edge has cut it
+        yield from (piece for piece in pieces if not piece.isspace())
+        start = end

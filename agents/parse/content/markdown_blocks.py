@@ -36,7 +36,7 @@ def read_blocks(markdown: str) -> Iterator[Block]:
             continue
         if heading := _HEADING.match(line):
             yield Block("heading", line, gap, len(heading[1]), _without_closing_marks(heading[2]))
-        elif _FENCE.match(line):
+        elif _opens_fence(line):
             end = _end_of_code(lines, start)
             yield Block("code", "\n".join(lines[start:end]).rstrip(), gap)
         elif _starts_table(lines, start):
@@ -57,6 +57,10 @@ def closes_fence(opening: str, line: str) -> bool:
     """Whether `line` ends the code block whose first line is `opening`."""
     fence = _FENCE.match(opening)
     return fence is not None and _closes(fence, line)
+
+
+def _opens_fence(line: str) -> bool:
+    return ("```" in line or "~~~" in line) and bool(_FENCE.match(line))
 
 
 def _closes(fence: re.Match[str], line: str) -> bool:
@@ -91,7 +95,7 @@ def _end_of_table(lines: list[str], start: int) -> int:
 def _end_of_prose(lines: list[str], start: int) -> int:
     for number in range(start + 1, len(lines)):
         line = lines[number]
-        if not line.strip() or _HEADING.match(line) or _FENCE.match(line) or _starts_table(lines, number):
+        if not line.strip() or _HEADING.match(line) or _opens_fence(line) or _starts_table(lines, number):
             return number
     return len(lines)
 

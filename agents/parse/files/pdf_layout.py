@@ -1,6 +1,7 @@
 """Groups the lines of a PDF into paragraphs, code and headings, by their places and sizes."""
 
 import re
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ _PAGE_NUMBER = re.compile(
 )
 _NUMBER = re.compile(r"(?<!\d)\d{1,5}(?!\d)")
 _SECTION_NUMBER = re.compile(r"(?i)(?:(?:chapter|appendix|part|section) )?(?:\d+|[a-z]|[ivx]+)(?:\.\d+)*[.:]? ")
+_DOTTED_NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _COMPOUND = re.compile(r"\b(?=(\w++-\w++))")
 _DOT_LEADER = re.compile(r"(?:\. ?){5}")
@@ -151,7 +153,7 @@ class PdfLayout:
     def _find_headings(self, paragraphs: list[Paragraph]) -> None:
         """Large text is a heading. It has the level that the outline gives its size, or else one by its rank."""
         large = []
-        level_by_size: dict[int, int] = {}
+        outline_levels: defaultdict[int, list[int]] = defaultdict(list)  # by size
         for paragraph in paragraphs:
             if paragraph.is_code or len(paragraph.lines) > 3:
                 continue
@@ -160,14 +162,27 @@ class PdfLayout:
                 paragraph.level = self._outline_level(paragraph.page, text)
             size = paragraph.lines[0].size
             if paragraph.level:
-                level_by_size.setdefault(round(size), paragraph.level)
+                outline_levels[round(size)].append(paragraph.level)
             elif size >= _HEADING_RATIO * self._body_size and _may_be_heading(text):
                 large.append(paragraph)
+        level_by_size = {size: statistics.mode(levels) for size, levels in outline_levels.items()}
         level = 0
         for rounded in sorted({*level_by_size, *(round(each.lines[0].size) for each in large)}, reverse=True):
             level = level_by_size.setdefault(rounded, level + 1)
         for paragraph in large:
             paragraph.level = level_by_size[round(paragraph.lines[0].size)]
+        _nest_by_number([paragraph for paragraph in paragraphs if paragraph.level])
+
+
+def _nest_by_number(headings: list[Paragraph]) -> None:
+    """Puts 2.3.1 one level under 2.3, whatever their sizes."""
+    level_by_number: dict[str, int] = {}
+    for heading in headings:
+        if number := _DOTTED_NUMBER.match(heading.lines[0].text):
+            parent = number[0].rpartition(".")[0]
+            if parent in level_by_number:
+                heading.level = level_by_number[parent] + 1
+            level_by_number[number[0]] = heading.level
 
 
 def _is_full(line: Line, above: Line) -> bool:

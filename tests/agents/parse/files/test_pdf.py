@@ -40,6 +40,11 @@ def test_the_outline_names_headings_of_the_size_of_the_body():
     assert found.markdown == f"# 1 Dues\n\n## 1.1 Small boats\n\n{SENTENCE}"
 
 
+def test_numbered_headings_of_one_size_nest():
+    found = read(lines("2 Dues", y=780, size=14) + lines("2.1 Boats", y=740, size=14) + lines(*PROSE))
+    assert found.markdown.startswith("# 2 Dues\n\n## 2.1 Boats\n")
+
+
 @pytest.mark.parametrize(
     ("first", "second", "joined"),
     [
