@@ -17,7 +17,7 @@ from statistics import median
 from time import process_time
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.parse.reading import read_document
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.stages.duplicates import Duplicates, fingerprint_of
 from crawlstream.schemas.http import Response

@@ -1,4 +1,4 @@
-"""The CPU time that typical rules take for a page: `python -m bench.extract FOLDER_OF_HTML`."""
+"""The CPU time that typical rules take for a page, with its parse: `python -m bench.extract FOLDER_OF_HTML`."""
 
 import json
 import sys
@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from crawlstream.agents.parse.document import read_document
-from crawlstream.agents.parse.rules.extractor import Extractor
+from crawlstream.agents.parse.reader import PageReader
+from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.rules import read_fields
 
 URL = "http://site.test/page"
@@ -37,12 +37,11 @@ def child_seconds():
 
 
 def measure(name, fields, bodies, kind):
-    extractor, headers = Extractor(read_fields(fields), ()), {"content-type": kind}
-    pages = [read_document(URL, headers, body, token="bot", want_text=False, want_link_text=False) for body in bodies]
-    extractor.apply(URL, 200, headers, pages[0], want_link_text=True)  # loads the libraries
+    reader = PageReader(JobOptions(extract=read_fields(fields), keep=(), follow_links=False))
+    requests = [reader.request(URL, 200, {"content-type": kind}, body) for body in bodies]
+    reader.read(requests[0])  # loads the libraries
     own, child = time.process_time(), child_seconds()
-    for page in pages:
-        extractor.apply(URL, 200, headers, page, want_link_text=True)
+    pages = [reader.read(request) for request in requests]
     own, child, scale = time.process_time() - own, child_seconds() - child, 1000 / len(pages)
     failed = sum(bool(page.errors) for page in pages)
     print(

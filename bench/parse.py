@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 from time import process_time
 
-from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.parse.reading import read_document
 
 CORPORA = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
 MODES = {"links only": False, "text and link text": True}

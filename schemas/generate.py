@@ -138,10 +138,11 @@ def _option_types() -> str:
     def arguments(keys: Iterable[str]) -> str:
         return _block(f"{key}: {_argument_type(key)}" for key in keys)
 
+    per_host = _keys_per("host", "page")
     return _OPTION_TYPES.format(
-        per_host=arguments(_keys_per("host", "page")),
+        per_host=arguments(per_host),
         per_domain=arguments(_keys_per("domain")).replace(": Time", ": float | str"),  # a table takes no timedelta
-        live=arguments(key for key, option in OPTIONS.items() if not option.fixed and option.per not in ("host", "page")),
+        live=arguments(key for key, option in OPTIONS.items() if not option.fixed and key not in per_host),
         fixed=arguments(key for key, option in OPTIONS.items() if option.fixed),
     )
 

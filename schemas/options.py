@@ -17,6 +17,7 @@ from crawlstream.schemas.dedup import DEFAULT_IGNORED_PARAMS
 from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.domain_tables import check_stored_domains, read_domains
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.expressions import check_css
 from crawlstream.schemas.proxies import Proxy, read_proxies, read_region
 from crawlstream.schemas.readers import (
     media_types,
@@ -35,7 +36,10 @@ from crawlstream.schemas.units import parse_size
 from crawlstream.schemas.version import __version__
 
 SCOPES = ("host", "domain", "prefix", "any")
-KEEPABLE = ("body", "text", "links", "markdown", "chunks")
+DOCUMENT_PARTS = ("markdown", "chunks")
+KEEPABLE = ("body", "text", "links", *DOCUMENT_PARTS)
+# The options that `extract` can apply to a stored body.
+STORED_PAGE_OPTIONS = ("extract", "rules", "keep", "content", "drop", "chunk_size", "domains")
 DUPLICATE_MODES = ("auto", "near", "exact", "off")
 RENDER_MODES = ("never", *RENDERING)
 MAX_BODY_CEILING = 100 * 2**20
@@ -58,6 +62,15 @@ def _read_keep(value: object) -> tuple[str, ...]:
     if parts - set(KEEPABLE):
         raise ValueError(f"must be none, or some of {','.join(KEEPABLE)}")
     return tuple(word for word in KEEPABLE if word in parts)
+
+
+def _read_css(value: object) -> str:
+    selector = access.read_selector(value)
+    try:
+        check_css(selector)
+    except ValueError:
+        raise ValueError("must be a CSS selector") from None
+    return selector
 
 
 def _read_domains(value: object) -> tuple[DomainOptions, ...]:
@@ -213,21 +226,21 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     content: Annotated[
         str | None,
         Option(
-            optional(access.read_selector),
+            optional(_read_css),
             "CSS",
             "Where the main content is, for `markdown` and `chunks`. [a guess]",
             per="page",
-            check_stored=access.read_selector,
+            check_stored=_read_css,
         ),
     ] = None
     drop: Annotated[
         str | None,
         Option(
-            optional(access.read_selector),
+            optional(_read_css),
             "CSS",
             "What to leave out of the main content.",
             per="page",
-            check_stored=access.read_selector,
+            check_stored=_read_css,
         ),
     ] = None
     chunk_size: Annotated[int, Option(whole(100, 1_000_000), "N", "Most characters in a chunk. [2000]")] = 2000
@@ -362,6 +375,12 @@ FIXED_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.fixed)
 KEY_ALIASES = key_aliases(OPTIONS)
 # Those that a job file may write as a TOML table.
 TABLE_OPTIONS = tuple(key for key, option in OPTIONS.items() if re.search("Mapping|RuleSpec", option.python_type))
+
+
+def has_stored_page_work(options: Mapping[str, Any]) -> bool:
+    """Whether these options give `extract` something to do."""
+    wants_documents = any(part in DOCUMENT_PARTS for part in options.get("keep", ()))
+    return wants_documents or bool(options.get("extract") or options.get("rules"))
 
 
 def check_options(given: Mapping[str, object], name_of: Callable[[str], str] = str) -> dict[str, Any]:

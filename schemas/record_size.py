@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-_CUT_ORDER = ("body", "body_base64", "headers", "title", "text")
+_CUT_ORDER = ("body", "body_base64", "headers", "title", "text", "chunks", "markdown")
 _LONGEST_KEPT_HEADER = 1000
 _ROOM_FOR_NAMES = 100  # in `truncated`
 
@@ -17,7 +17,7 @@ def dumps(record: dict[str, Any]) -> bytes:
 
 
 def fit_page(page: dict[str, Any], limit: int) -> bytes:
-    """The page as JSON of at most `limit` bytes. It cuts the body first and the text last, and notes that."""
+    """The page as JSON of at most `limit` bytes. It cuts the body first and the Markdown last, and notes that."""
     data = dumps(page)
     if len(data) > limit and page.get("fields"):
         _fit_fields(page, limit)
@@ -25,12 +25,14 @@ def fit_page(page: dict[str, Any], limit: int) -> bytes:
     if len(data) <= limit:
         return data
     for field in _CUT_ORDER:
-        while len(data) > limit and page[field]:
+        while len(data) > limit and page.get(field):
             if field == "headers":
                 kept = _short_headers(page[field])
                 if kept == page[field]:
                     break
                 page[field] = kept
+            elif field == "chunks":
+                page[field] = _first_chunks(page[field], len(data) - limit)
             else:
                 page[field] = _shortened(page[field], len(data) - limit, 4 if field == "body_base64" else 1)
             page["truncated"] = list(dict.fromkeys([*(page["truncated"] or ()), field.removesuffix("_base64")]))
@@ -69,6 +71,14 @@ def _shortened(text: str, excess: int, unit: int) -> str | None:
     size = len(dumps({"": text}))
     keep = max(0, len(text) * (size - excess - 64) // size)
     return text[: keep - keep % unit] or None
+
+
+def _first_chunks(chunks: list[Any], excess: int) -> list[Any] | None:
+    """Whole chunks go, from the end. Half of one would not be the text that its id stands for."""
+    kept = list(chunks)
+    while kept and excess > 0:
+        excess -= len(dumps({"": kept.pop()})) - len(b'{"":}')
+    return kept or None
 
 
 def _short_headers(headers: dict[str, str]) -> dict[str, str]:

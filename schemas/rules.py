@@ -15,7 +15,7 @@ from crawlstream.schemas.steps import Step, check_template, read_step
 
 SOURCES = ("css", "xpath", "builtin", "header", "jmespath")
 BUILTINS = ("jsonld", "opengraph", "language", "main_text", "markdown", "url", "body")
-TAKES = ("text", "own_text", "html", "inner_html")
+TAKES = ("text", "own_text", "html", "inner_html", "markdown")
 MAX_NESTING = 8
 _HINTS_FOR_KEYS = {
     "allow pattern match": "a rule's `urls` chooses its pages",

@@ -2,10 +2,11 @@
 
 import logging
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from crawlstream.agents.fetch.access.site_options import Sites
 from crawlstream.agents.fetch.options import FetchOptions
+from crawlstream.agents.parse.reader import PageReader
 from crawlstream.agents.parse.robots.rules import MAX_ROBOTS_BYTES
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_BYTES
 from crawlstream.agents.policies.actions import has_credentials
@@ -21,9 +22,6 @@ from crawlstream.schemas.option_checks import check_stored
 from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions
 from crawlstream.streams.clock import now
 from crawlstream.streams.writer import Headers
-
-if TYPE_CHECKING:
-    from crawlstream.agents.parse.rules.extractor import Extractor
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +94,7 @@ class Job:
         self.robots_token = product_token(options.user_agent)
         self.sites = Sites.of_job(options)
         self.fetch_options = _fetch_options(options)
-        self.extractor = _extractor(options)
+        self.reader = PageReader(options, self.robots_token, want_anchors=self.avoids_actions)
         self._usual_limits = _limits(options, DomainOptions(""))
         self._limits_by_domain = {table.name: _limits(options, table) for table in options.domains}
 
@@ -120,11 +118,3 @@ def _fetch_options(options: JobOptions) -> dict[int, FetchOptions]:
         SITEMAP: replace(page, max_body=MAX_SITEMAP_BYTES, content_types=()),
         RESOURCE: replace(page, max_body=max(page.max_body, _RESOURCE_BYTES), content_types=()),
     }
-
-
-def _extractor(options: JobOptions) -> "Extractor | None":
-    if not options.extract and not options.rules:
-        return None
-    from crawlstream.agents.parse.rules.extractor import Extractor  # a job without rules loads none of it
-
-    return Extractor(options.extract, options.rules)

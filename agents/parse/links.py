@@ -1,12 +1,10 @@
 """Decides which elements link to another page, and resolves a page's links to canonical URLs."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborNode
-
+from crawlstream.agents.parse.dom import Element
 from crawlstream.agents.parse.resolver import Resolver
 from crawlstream.agents.parse.text import MAX_LINK_TEXT_CHARS, link_text
 
@@ -30,8 +28,8 @@ _PAGE_NAME = re.compile(r"[^?#]*\.[sx]?html?(?:[?#]|$)", re.IGNORECASE)
 _CONFIRM_ATTRIBUTES = frozenset({"data-confirm", "data-turbo-confirm", "hx-confirm"})
 _MAX_METHOD_CHARS = 16
 
-# An href as written, the `rel` as written, and the element if it has text.
-Reference = tuple[str, str | None, LexborNode | None]
+# An href as written, the `rel` as written, and the element if it has text. A link in a PDF has just its text.
+Reference = tuple[str, str | None, Element | str | None]
 # An `a` or `area` element: its canonical URL, its text, and the method that its attributes ask for, if not GET.
 Anchor = tuple[str, str | None, str | None]
 
@@ -61,9 +59,9 @@ def is_hyperlink(words: frozenset[str], media_type: str | None) -> bool:
     return not _HYPERLINKS.isdisjoint(words) and "stylesheet" not in words and _essence(media_type) in _LINK_TYPES
 
 
-def embeds_page(href: str, attributes: Mapping[str, str | None]) -> bool:
+def embeds_page(href: str, media_type: str | None) -> bool:
     """Whether an `object` or `embed` holds a page, and not a picture or a plug-in's data."""
-    essence = _essence(attributes.get("type"))
+    essence = _essence(media_type)
     return essence in _PAGE_TYPES if essence else bool(_PAGE_NAME.match(href))
 
 
@@ -96,8 +94,9 @@ def resolve_links(
     resolve = resolver.resolve
     want_texts = describe or want_anchors
     # Both lists are in reverse, because `link_text` must read nested links from the inside out.
-    methods = [_method(node) if node else None for _, _, node in reversed(references)] if want_anchors else []
-    texts = [link_text(node) if node else "" for _, _, node in reversed(references)] if want_texts else []
+    nodes = [node for _, _, node in reversed(references)] if want_texts else []
+    methods = [_method(node) if isinstance(node, Element) else None for node in nodes] if want_anchors else []
+    texts = [link_text(node) if isinstance(node, Element) else node or "" for node in nodes]
     follow: dict[str, None] = {}
     links: dict[tuple[str, str | None, str | None], None] = {}
     anchors: dict[Anchor, None] = {}
@@ -135,18 +134,18 @@ def resolve_links(
     return ResolvedLinks(list(follow), described, list(anchors), truncated)
 
 
-def _method(node: LexborNode) -> str | None:
+def _method(node: Element) -> str | None:
     """The HTTP method that Rails, Turbo or htmx would send for a click, or "confirm" if they would only ask first."""
-    attributes = node.attributes
+    attributes = node.attrs
     if len(attributes) == 1:
         return None
     for name in ("data-method", "data-turbo-method"):
-        method = (attributes.get(name) or "").strip().lower()
+        method = (node.attr(name) or "").strip().lower()
         if method not in ("", "get"):
             return method[:_MAX_METHOD_CHARS]
     for method in ("delete", "post", "put", "patch"):
         if f"hx-{method}" in attributes or f"data-hx-{method}" in attributes:
             return method
-    if not _CONFIRM_ATTRIBUTES.isdisjoint(attributes) or "confirm(" in (attributes.get("onclick") or ""):
+    if any(name in attributes for name in _CONFIRM_ATTRIBUTES) or "confirm(" in (node.attr("onclick") or ""):
         return "confirm"
     return None

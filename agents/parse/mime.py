@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from crawlstream.agents.parse.decoders import bom_encoding, encoding_of
+from crawlstream.agents.parse.charsets import bom_encoding, encoding_of
 
 _MAX_HEADER = 1024
 _SNIFF_BYTES = 1445

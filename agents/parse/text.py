@@ -5,12 +5,8 @@ the tree around each block, and are turned into line breaks afterwards.
 """
 
 import re
-from functools import cache
-from itertools import islice
 
-from selectolax.lexbor import LexborNode
-
-from crawlstream.agents.parse.lexbor import insert_after, insert_before, tag_ids
+from crawlstream.agents.parse.dom import Element, Node, Text
 
 MAX_TEXT_CHARS = 10 << 20
 MAX_TITLE_CHARS = 2048
@@ -23,60 +19,42 @@ _BREAK = "\0 "
 _PRE = "\0<"
 _END_PRE = "\0>"
 
-_BLOCKS = tag_ids(
+_BLOCKS = (
     "address article aside blockquote caption center dd details dialog dir div dl dt fieldset figcaption figure footer "
     "form h1 h2 h3 h4 h5 h6 header hgroup legend li main menu nav ol optgroup option p search section summary "
     "table tr ul"
 )
+_HIDDEN = "head script style title iframe noembed noframes datalist rp audio video desc annotation-xml"
 # The marks that go before and after an element. One with neither is hidden.
-MARKS_BY_TAG: dict[int, tuple[bytes, bytes]] = {
-    **dict.fromkeys(_BLOCKS, (_BREAK.encode(), _BREAK.encode())),
-    **dict.fromkeys(tag_ids("br hr"), (_BREAK.encode(), b"")),
-    **dict.fromkeys(tag_ids("td th"), (b" ", b"")),
-    **dict.fromkeys(tag_ids("button select textarea svg"), (b" ", b" ")),
-    **dict.fromkeys(tag_ids("pre listing plaintext xmp"), (_PRE.encode(), _END_PRE.encode())),
-    **dict.fromkeys(
-        tag_ids("head script style template title iframe noembed noframes datalist rp audio video desc annotation-xml"),
-        (b"", b""),
-    ),
+MARKS_BY_TAG: dict[str, tuple[str, str]] = {
+    **dict.fromkeys(_BLOCKS.split(), (_BREAK, _BREAK)),
+    **dict.fromkeys(("br", "hr"), (_BREAK, "")),
+    **dict.fromkeys(("td", "th"), (" ", "")),
+    **dict.fromkeys(("button", "select", "textarea", "svg"), (" ", " ")),
+    **dict.fromkeys(("pre", "listing", "plaintext", "xmp"), (_PRE, _END_PRE)),
+    **dict.fromkeys(_HIDDEN.split(), ("", "")),
 }
-_IMAGES = tag_ids("img")
+_MARKED_TAGS = tuple(MARKS_BY_TAG)
 _TO_SPACE = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 _SPACES = re.compile(b"   *")  # a literal prefix is searched for faster than " {2,}"
 _VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
 
 
-def mark_line_breaks(root: LexborNode, wanted: frozenset[int]) -> tuple[list[LexborNode], list[LexborNode]]:
-    """Inserts the marks that `page_text` and `link_text` need. To save a second walk, it also collects elements.
-
-    Returns those with a `wanted` tag, and those that a browser does not show, which must then go to `remove_nodes`.
-    """
-    found = []
-    hidden = []
-    relevant = _relevant_tags(wanted)
-    for node in root.traverse():
-        if (tag := node.tag_id) in relevant:
-            if tag in wanted:
-                found.append(node)
-            if marks := MARKS_BY_TAG.get(tag):
-                before, after = marks
-                if not before:
-                    hidden.append(node)
-                    continue
-                insert_before(node, before)
-                if after:
-                    insert_after(node, after)
-    return found, hidden
+def mark_line_breaks(root: Node) -> None:
+    """Changes the tree for `page_text` and `link_text`: it inserts marks, and removes what a browser does not show."""
+    for element in list(root.iter_elements(_MARKED_TAGS)):
+        before, after = MARKS_BY_TAG[element.tag]
+        if not before:
+            element.extract()
+            continue
+        element.insert_before(Text(before))
+        if after:
+            element.insert_after(Text(after))
 
 
-def remove_nodes(nodes: list[LexborNode]) -> None:
-    for node in nodes:
-        node.decompose(recursive=False)
-
-
-def page_text(root: LexborNode) -> str:
+def page_text(root: Node) -> str:
     """One line a block, with runs of white space as one space, except in preformatted text."""
-    return text_from_marked(root.text_lexbor())
+    return text_from_marked(root.text)
 
 
 def text_from_marked(marked: str) -> str:
@@ -89,24 +67,19 @@ def text_from_marked(marked: str) -> str:
     return "\n".join(filter(None, parts))
 
 
-def link_text(node: LexborNode) -> str:
+def link_text(node: Element) -> str:
     """The link's words, or else its label. This removes it from the tree, so read nested links inside out."""
-    text = node.text_lexbor()
+    text = node.text
     if "\0" in text:
         text = text.replace(_BREAK, " ").replace(_PRE, " ").replace(_END_PRE, " ")
     text = " ".join(text.split(None, MAX_LINK_TEXT_CHARS)) or " ".join(_label(node).split(None, MAX_LINK_TEXT_CHARS))
-    node.decompose(recursive=False)
+    node.extract()
     return text
 
 
 def title_text(text: str) -> str:
     """As `document.title` has it: only ASCII white space is collapsed. Past the limit, nothing is."""
     return b" ".join(text.encode().split(None, MAX_TITLE_CHARS)).decode()
-
-
-@cache
-def _relevant_tags(wanted: frozenset[int]) -> frozenset[int]:
-    return wanted.union(MARKS_BY_TAG)
 
 
 def _lines(flow: str) -> str:
@@ -124,11 +97,10 @@ def _collapse_spaces(flow: str) -> str:
     return _SPACES.sub(b" ", b"\n".join(filter(None, map(bytes.strip, blocks)))).decode()
 
 
-def _label(link: LexborNode) -> str:
-    attributes = link.attributes
-    if label := attributes.get("aria-label") or attributes.get("alt"):
+def _label(link: Element) -> str:
+    if label := link.attr("aria-label") or link.attr("alt"):
         return label
-    for node in islice(link.traverse(), 1, 16):
-        if node.tag_id in _IMAGES and (label := node.attributes.get("alt")):
+    for image in link.iter_elements("img"):
+        if label := image.attr("alt"):
             return label
-    return attributes.get("title") or ""
+    return link.attr("title") or ""

@@ -13,7 +13,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.document import INLINE_BYTES, Document, read_document
+from crawlstream.agents.parse.document import Document
+from crawlstream.agents.parse.reader import needs_process
+from crawlstream.agents.parse.request import ReadRequest
+from crawlstream.agents.parse.source import INLINE_BYTES
 from crawlstream.agents.policies.actions import marked_actions
 from crawlstream.agents.policies.redirects import next_hop
 from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits
@@ -51,31 +54,19 @@ class ParserThreads(NamedTuple):
     """A worker's threads for pages that are too slow for the event loop."""
 
     large_pages: Executor
-    rules: Executor  # apart, so that one job's slow rule holds up no job without rules
+    slow_work: Executor  # for rules and Markdown, so that one job's slow rule holds up no job without any
 
 
-def parse_page(job: Job, url: str, response: Response) -> ParsedPage:
-    """For any thread, but not for the event loop if the job has rules for the URL."""
-    keep = job.options.keep
-    document = read_document(
-        url,
-        response.headers,
-        response.body,
-        token=job.robots_token,
-        want_text="text" in keep,
-        want_link_text="links" in keep,
-        want_anchors=job.avoids_actions,
-        cut=response.cut,
-    )
-    if not job.options.follow_links:
-        document.follow = []
-    if job.extractor and job.extractor.may_apply(url):
-        job.extractor.apply(
-            url, response.status, response.headers, document, want_link_text="links" in keep, cut=response.cut
-        )
+def parse_page(job: Job, request: ReadRequest, response: Response) -> ParsedPage:
+    """For any thread. `ParseStage._parse` decides whether the event loop may be that thread."""
+    document = job.reader.read(request)
     digest = sha256(response.body).digest()
     actions = marked_actions(document.anchors) if document.anchors else {}
-    return ParsedPage(document, digest, fingerprint_of(job, response, document, digest), actions)
+    fingerprint = fingerprint_of(job, response, document, digest)
+    if document.text is not None and "text" not in job.options.keep:  # it was read only to find near duplicates
+        document.text = None
+        document.truncated = [name for name in document.truncated if name != "text"]
+    return ParsedPage(document, digest, fingerprint, actions)
 
 
 class ParseStage:
@@ -159,13 +150,14 @@ class ParseStage:
             self._links.offer_redirect(job, hop)
 
     async def _parse(self, job: Job, url: str, response: Response) -> ParsedPage:
-        if job.extractor and job.extractor.may_apply(url):
-            threads = self._threads.rules
-        elif len(response.body) > INLINE_BYTES:
+        request = job.reader.request(url, response.status, response.headers, response.body, cut=response.cut)
+        if job.reader.has_slow_work(url):
+            threads = self._threads.slow_work
+        elif len(response.body) > INLINE_BYTES or needs_process(request):
             threads = self._threads.large_pages
         else:
-            return parse_page(job, url, response)
-        return await asyncio.get_running_loop().run_in_executor(threads, parse_page, job, url, response)
+            return parse_page(job, request, response)
+        return await asyncio.get_running_loop().run_in_executor(threads, parse_page, job, request, response)
 
     def _with_nearest_depth(self, entry: Entry) -> Task:
         """The URL may have been found nearer a seed since it left its queue. Depth 0 stays with the seed itself."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from crawlstream.cli.flags import kafka_flags, rule_flags, rules_of, settings_of
+from crawlstream.cli.flags import document_flags, kafka_flags, rule_flags, settings_of, stored_page_options_of
 from crawlstream.cli.items import item_flags, items_of, say_written
 from crawlstream.cli.sessions import open_session
 from crawlstream.export.documents import is_folder
@@ -22,13 +22,14 @@ from crawlstream.jobs.display import StatusLine
 from crawlstream.jobs.files import STANDARD_OUTPUT, is_stream
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import job_name
+from crawlstream.schemas.options import has_stored_page_work
 from crawlstream.schemas.units import counted
 
 if TYPE_CHECKING:
     from crawlstream.extraction.extractor import StoredPageExtractor
 
 _FORMATS = "A .jsonl, .jsonl.gz, .csv or .parquet file, FOLDER/ for Markdown files, or - for standard output."
-_GIVE_RULES = "Give --extract NAME=CSS, or --config with a job file that has rules"
+_GIVE_RULES = "Give --extract NAME=CSS, or --config with a job file that has rules, or --keep markdown"
 
 
 @click.command()
@@ -36,10 +37,11 @@ _GIVE_RULES = "Give --extract NAME=CSS, or --config with a job file that has rul
 @click.option("--job", metavar="NAME", help="Read this job's pages from Kafka. Its own rules are the default.")
 @click.option("-o", "--output", metavar="FILE", required=True, help=_FORMATS)
 @rule_flags
+@document_flags
 @item_flags
 @kafka_flags
 def extract(file: str | None, job: str | None, output: str, **flags: Any) -> None:
-    """Apply extraction rules to stored pages, with no request.
+    """Apply extraction rules to stored pages, or make Markdown of them, with no request.
 
     FILE holds pages as `crawl` or `export` wrote them, in any format. - is standard input.
     """
@@ -49,10 +51,12 @@ def extract(file: str | None, job: str | None, output: str, **flags: Any) -> Non
     check_output(output)
     if ending_of(output) == WARC and not is_folder(output):
         raise InputError("A WARC file has no place for fields. Write a .jsonl, .csv or .parquet file")
-    rules = rules_of(flags)
-    if not rules and flags["config"]:
+    rules = stored_page_options_of(flags)
+    if is_folder(output):
+        rules.setdefault("keep", ("markdown",))
+    if not has_stored_page_work(rules) and flags["config"]:
         raise InputError(f"{flags['config']} has no rules")
-    if not rules and file is not None:
+    if not has_stored_page_work(rules) and file is not None:
         raise InputError(f"No rules were given. {_GIVE_RULES}")
     extractor = _from_job(request, rules, flags) if file is None else _from_file(file, request, rules)
 
@@ -67,9 +71,11 @@ def _from_job(request: ExportRequest, rules: Mapping[str, Any], flags: Mapping[s
     """Applies the rules, or else the job's own, to its pages in Kafka. Returns the extractor, for its counts."""
     with open_session(settings_of(flags)) as session, StatusLine() as line:
         spec = session.job(request.job or "")
-        if not (rules or spec.options.extract or spec.options.rules):
+        if not has_stored_page_work(rules):
+            rules = {"extract": spec.options.extract, "rules": spec.options.rules, **rules}
+        if not has_stored_page_work(rules):
             raise InputError(f"The job {spec.name} has no rules of its own. {_GIVE_RULES}")
-        extractor = _make_extractor(request, rules or {"extract": spec.options.extract, "rules": spec.options.rules})
+        extractor = _make_extractor(request, rules)
         with contextlib.closing(stored_records(session, request, say, line.show)) as records:
             write_records(_apply_rules(extractor, records, f"the job {spec.name}"), request)
     return extractor

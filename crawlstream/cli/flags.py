@@ -13,7 +13,7 @@ import click
 from crawlstream.jobs.jobfile import read_job_file
 from crawlstream.schemas.declarations import flag_of
 from crawlstream.schemas.jobs import job_name
-from crawlstream.schemas.options import OPTIONS, check_options
+from crawlstream.schemas.options import OPTIONS, STORED_PAGE_OPTIONS, check_options
 from crawlstream.schemas.settings import SETTINGS, Settings, read_settings
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -71,6 +71,10 @@ worker_flags = _setting_flags("worker", "fetch")
 member_flags = _setting_flags("member")
 
 rule_flags = _combined(_flag("config", "FILE", "Job options in TOML. Flags override it."), _option_flag("extract"))
+document_flags = _combined(
+    _flag("keep", "PARTS", "Add markdown, chunks or both to each page. Nothing that a page has is taken away."),
+    *map(_option_flag, ("content", "drop", "chunk_size")),
+)
 option_flags = _combined(
     rule_flags, *(_option_flag(key) for key, option in OPTIONS.items() if option.help and key != "extract")
 )
@@ -101,7 +105,7 @@ def job_of(flags: Mapping[str, Any]) -> tuple[str | None, dict[str, Any]]:
     return name, options
 
 
-def rules_of(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of the options `extract` and `rules` that were given."""
+def stored_page_options_of(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the given options that `extract` can apply."""
     _, options = job_of(flags)
-    return {key: value for key, value in options.items() if key in ("extract", "rules")}
+    return {key: value for key, value in options.items() if key in STORED_PAGE_OPTIONS}

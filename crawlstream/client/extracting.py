@@ -14,7 +14,7 @@ from crawlstream.export.rows import InvalidRecordError, read_row
 from crawlstream.extraction.counts import ExtractionCounts
 from crawlstream.jobs.jobfile import read_job_file
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.options import check_options
+from crawlstream.schemas.options import STORED_PAGE_OPTIONS, check_options, has_stored_page_work
 from crawlstream.schemas.records import Page
 from crawlstream.schemas.rules import FieldSpec, RuleSpec
 
@@ -50,18 +50,24 @@ def extract(
     extract: str | Sequence[str] | Mapping[str, FieldSpec] | None = None,
     rules: Sequence[RuleSpec] | None = None,
     config: str | os.PathLike[str] | None = None,
+    keep: str | Sequence[str] | None = None,
+    content: str | None = None,
+    drop: str | None = None,
+    chunk_size: int | None = None,
 ) -> Extraction:
     """Applies rules to the bodies in a file of pages, a job or any pages, and makes no request.
 
     `extract` and `rules` are the job options, and override those of the job file `config`. With none of the three,
-    a job's own rules apply. The pages that are given do not change.
+    a job's own rules apply. `keep` adds `markdown` or `chunks`, which the three arguments after it shape. The pages
+    that are given do not change.
     """
     from crawlstream.extraction.extractor import StoredPageExtractor
     from crawlstream.extraction.files import PagesFile
 
-    chosen = _merge_rules(config, {"extract": extract, "rules": rules})
-    if isinstance(source, Job) and config is None and not chosen:
-        chosen = source._extraction_rules()
+    documents = {"keep": keep, "content": content, "drop": drop, "chunk_size": chunk_size}
+    chosen = _merge_rules(config, {"extract": extract, "rules": rules, **documents})
+    if isinstance(source, Job) and config is None and not has_stored_page_work(chosen):
+        chosen = source._extraction_rules() | chosen
     extractor = StoredPageExtractor(**chosen)
     file = None
     if isinstance(source, str | os.PathLike):
@@ -89,7 +95,7 @@ def _merge_rules(config: str | os.PathLike[str] | None, arguments: Mapping[str, 
     if given.get("extract"):
         by_name = {field.name: field for field in stored.get("extract", ()) + given["extract"]}
         given["extract"] = tuple(by_name.values())
-    return {key: value for key, value in (stored | given).items() if key in arguments}
+    return {key: value for key, value in (stored | given).items() if key in STORED_PAGE_OPTIONS}
 
 
 def _encode_pages(source: Job | Iterable[Page]) -> Generator[bytes, None, None]:

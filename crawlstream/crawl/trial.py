@@ -83,8 +83,7 @@ async def _crawl(
     catalog = worker.jobs.catalog
     catalog.define(catalog.new_spec(job_name, options))
     job = await worker.jobs.named(job_name)
-    if job.extractor:  # while robots.txt and the delay take their time
-        job.extractor.start_process()
+    job.reader.start_process()  # while robots.txt and the delay take their time
     await worker.start()
     worker.submit(job_name, seed)
     reporter = asyncio.create_task(_report_long_waits(worker, say))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from crawlstream.agents.parse.document import Document, read_document
+from crawlstream.agents.parse.charsets import encoding_of
 from crawlstream.agents.parse.mime import is_text
 from crawlstream.export.rows import PageRow
 
@@ -29,12 +29,11 @@ def _was_not_read(page: PageRow) -> bool:
     return page.content_type != "text/html"  # which is seldom the type that a crawl leaves out
 
 
-def document_of(page: PageRow, headers: Mapping[str, str], body: bytes, *, cut: bool) -> Document:
-    """Keeps the type and encoding that the crawl found, since a cut or rendered body could suggest others."""
+def stored_type(page: PageRow) -> tuple[str, str | None] | None:
+    """The type and encoding that the crawl found, which hold although a cut or rendered body could suggest others."""
     if page.content_type and (page.encoding or not is_text(page.content_type)):
-        return Document(body, page.content_type, page.encoding)
-    read = read_document(page.url, headers, body, token="", want_text=False, want_link_text=False, cut=cut)
-    return Document(body, read.content_type, read.encoding)
+        return page.content_type, encoding_of(page.encoding or "")
+    return None
 
 
 def as_received(headers: Mapping[str, str]) -> dict[str, str]:

@@ -22,6 +22,7 @@ class ExtractionCounts:
     damaged: int = 0  # parts of the file that were left out
     tried: dict[str, int] = field(default_factory=dict)  # by field, and within items as `products.price`
     found: dict[str, int] = field(default_factory=dict)  # with a value that is neither empty nor the default
+    documents: int = 0  # it has Markdown or chunks
 
 
 class FieldCounter:

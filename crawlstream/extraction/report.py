@@ -15,6 +15,13 @@ def check_worked(extractor: StoredPageExtractor, source: str) -> None:
     counts = extractor.counts
     if not counts.pages:
         raise CrawlstreamError(f"There are no pages in {source}")
+    if extractor.parts and counts.documents:
+        return
+    if not extractor.fields and not counts.not_kept:
+        raise CrawlstreamError(
+            f"None of the {counted(counts.pages, 'page')} in {source} is a document. "
+            "That takes a 2xx status, and a body of HTML, PDF, DOCX or plain text"
+        )
     if not counts.matched:
         raise CrawlstreamError(
             f"No rule applies to any of the {counted(counts.pages, 'page')} in {source}. "
@@ -25,14 +32,17 @@ def check_worked(extractor: StoredPageExtractor, source: str) -> None:
             f"There is nothing to extract from in {source}: the body of {counted(counts.not_kept, 'page')} "
             f"was not kept, and the rules apply to no other that has one. {_KEEP}"
         )
-    if not any(counts.tried.values()):
+    if extractor.fields and not any(counts.tried.values()):
         why = extractor.first_failure or "CSS is for HTML, XPath for HTML and XML, and JMESPath for JSON"
         raise CrawlstreamError(f"The rules can read none of the pages in {source} that they apply to. {why}")
 
 
 def describe(extractor: StoredPageExtractor) -> Iterator[str]:
     counts = extractor.counts
-    yield f"The rules apply to {counts.matched:,} of {counted(counts.pages, 'page')}."
+    if extractor.parts:
+        yield f"Found the main content of {counts.documents:,} of {counted(counts.pages, 'page')}."
+    else:
+        yield f"The rules apply to {counts.matched:,} of {counted(counts.pages, 'page')}."
     yield from field_lines(extractor.field_counter, extractor.first_failure)
     if counts.cut:
         yield f"The body of {counted(counts.cut, 'page')} was cut, so the rules saw only its start."

@@ -8,17 +8,18 @@ import msgspec
 from warcio.archiveiterator import ArchiveIterator
 from warcio.exceptions import ArchiveLoadFailed
 
-from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.parse.reader import PageReader
 from crawlstream.agents.parse.resolver import absolute
 from crawlstream.export.warc import CODING_HEADERS, ORIGINAL_PREFIX
 from crawlstream.extraction.bodies import as_received, body_fields
 from crawlstream.extraction.problems import ReadProblems
 from crawlstream.extraction.text_formats import COLUMNS
 from crawlstream.schemas.errors import InputError
-from crawlstream.schemas.options import MAX_BODY_CEILING
+from crawlstream.schemas.options import MAX_BODY_CEILING, JobOptions
 from crawlstream.schemas.records import SCHEMA
 
 _REDIRECTS = (301, 302, 303, 307, 308)
+_READER = PageReader(JobOptions(keep=("text",)))
 
 
 def warc_records(file: BinaryIO, name: str, problems: ReadProblems) -> Iterator[tuple[str, bytes]]:
@@ -46,7 +47,7 @@ def _record(entry: Any, status: int, body: bytes) -> bytes:
     url = warc_header("WARC-Target-URI") or ""
     elsewhere = entry.rec_type == "revisit" and status != 304  # its body is in another record
     cut = bool(warc_header("WARC-Truncated")) or elsewhere or len(body) > MAX_BODY_CEILING
-    document = read_document(url, as_received(headers), body, token="", want_text=True, want_link_text=False, cut=cut)
+    document = _READER.read(_READER.request(url, status, as_received(headers), body, cut=cut))
     truncated = ["body", *document.truncated] if cut else document.truncated
     record = dict.fromkeys(COLUMNS) | body_fields(body)
     record |= {

@@ -78,3 +78,13 @@ def test_links_are_cut_from_their_end():
 
 def test_half_a_surrogate_pair_cannot_stop_a_worker():
     assert json.loads(dumps({"title": ["a\ud800"]})) == {"title": ["a\ufffd"]}
+
+
+def test_whole_chunks_are_dropped_before_the_markdown_is_cut():
+    chunks = [{"id": str(number), "headings": [], "text": "x" * 1000} for number in range(10)]
+    page = {"text": "t" * 10_000, "chunks": chunks, "markdown": "m" * 10_000, "truncated": None}
+    cut = json.loads(fit_page(dict(page), 15_000))
+    assert cut == page | {"text": None, "chunks": chunks[:4], "truncated": ["text", "chunks"]}
+    cut = json.loads(fit_page(dict(page), 5000))
+    assert (cut["chunks"], cut["truncated"]) == (None, ["text", "chunks", "markdown"])
+    assert 4000 < len(cut["markdown"]) < 5000

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from crawlstream.agents.parse import charsets, mime
-from crawlstream.agents.parse.decoders import bom_encoding
 from crawlstream.schemas.headers import TOKEN
 from crawlstream.schemas.http import Request, Response
 from crawlstream.schemas.urls import MAX_URL_LENGTH, canonical
@@ -57,11 +56,11 @@ class BrowserResponse:
         }
 
 
-def page_response(url: str, response: Response) -> BrowserResponse:
+def page_response(response: Response) -> BrowserResponse:
     """The page itself, with the type and encoding that it has when it is not rendered."""
     body = response.body
     essence, declared = mime.media_type(response.headers, body)
-    encoding = bom_encoding(body) or declared or charsets.prescan(body) or charsets.detect(body, url)
+    encoding = charsets.bom_encoding(body) or declared or charsets.html_encoding(body)
     headers = response.headers | {"content-type": f"{essence}; charset={encoding}"}
     return BrowserResponse(200, _head(headers, response.set_cookies), body)
 

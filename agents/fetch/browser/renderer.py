@@ -96,7 +96,7 @@ class Renderer:
             loader = SubrequestLoader(url, options.job, load, self._cache)
             cookies = _cookies(url, options.cookies, response.set_cookies)
             try:
-                return await render_in(browser, url, page_response(url, response), cookies, options, loader)
+                return await render_in(browser, url, page_response(response), cookies, options, loader)
             except BrowserError:
                 if browser.closed.done():  # what looked like a hung page was a frozen browser
                     raise CrashError("the browser crashed or froze") from None

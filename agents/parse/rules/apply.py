@@ -1,38 +1,43 @@
 """Applies the rules of one request to its page. This runs in the child process."""
 
-import json
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 
+from crawlstream.agents.parse.directives import NOFOLLOW
+from crawlstream.agents.parse.document import Document
 from crawlstream.agents.parse.links import MAX_LINKS, char_limit
+from crawlstream.agents.parse.main_document import MainDocument
+from crawlstream.agents.parse.request import ReadRequest
 from crawlstream.agents.parse.rules.fields import FieldReader, is_missing
 from crawlstream.agents.parse.rules.follow import urls_to_follow
 from crawlstream.agents.parse.rules.items_digest import items_digest
 from crawlstream.agents.parse.rules.limits import MAX_NAME_CHARS, FieldErrors, SizeBudget
 from crawlstream.agents.parse.rules.page import Page
-from crawlstream.agents.parse.rules.protocol import ExtractionRequest, ExtractionResult, parts
+from crawlstream.agents.parse.source import Source
 from crawlstream.schemas.rules import Field, Follow, Rule
 
 _decode_rule = lru_cache(maxsize=1024)(msgspec.msgpack.Decoder(Rule).decode)
 
 
-def apply_rules(request: ExtractionRequest, report_part: Callable[[int], None]) -> ExtractionResult:
-    """`report_part` is called with each part's number before it runs, so that the worker knows which one to blame."""
+def apply_rules(
+    document: Document, source: Source, main: MainDocument, request: ReadRequest, start_part: Callable[[int], None]
+) -> None:
+    """Adds fields and URLs to the document. `start_part` gets the number of each field or follow before it runs."""
     errors = FieldErrors()
     budget = SizeBudget()
-    page = Page(request, errors)
+    page = Page(source, main, errors)
     collected = _Collector(char_limit(len(request.body)))
     rules = [(rule_name, _decode_rule(stored)) for rule_name, stored in request.rules]
-    work = [(rule_name, rule, part) for rule_name, rule in rules for part in parts(rule)]
+    work = [(rule_name, rule, part) for rule_name, rule in rules for part in _parts(rule)]
     for number, (rule_name, rule, part) in enumerate(work):
         field = part.field if isinstance(part, Follow) else part
         kind = "follow" if isinstance(part, Follow) else "field"
         label = f"{rule_name}, {kind} {field.name[:MAX_NAME_CHARS]}"
         reader = FieldReader(page, rule.namespaces, errors, budget)
-        report_part(number)
+        start_part(number)
         if cause := _cause_to_skip(request, number):
             errors.add(label, cause)
             if isinstance(part, Field):
@@ -45,21 +50,31 @@ def apply_rules(request: ExtractionRequest, report_part: Callable[[int], None]) 
         else:
             collected.add_field(field, reader.read(field, label), reader.default(field, label))
 
-    truncated = []
     if collected.links_cut:
-        truncated.append("links")
+        document.truncated.append("links")
     if collected.values and (budget.cut or page.partial):
-        truncated.append("fields")
-    return ExtractionResult(
-        fields=json.dumps(collected.with_defaults() or None, ensure_ascii=False, allow_nan=False).encode(),
-        follow=list(collected.urls),
-        errors=errors.lines(),
-        truncated=truncated,
-        items_digest=items_digest(page, collected.values) if collected.urls else b"",
-    )
+        document.truncated.append("fields")
+    document.fields = collected.with_defaults() or None
+    if collected.urls:
+        document.items_digest = items_digest(page, collected.values)
+        _add_urls(document, [url for url in collected.urls if url != request.url], request.options.link_text)
+    document.errors += errors.lines()
 
 
-def _cause_to_skip(request: ExtractionRequest, number: int) -> str | None:
+def _parts(rule: Rule) -> tuple[Follow | Field, ...]:
+    """URLs come first, so that fields which use up a page's limits do not end the crawl."""
+    return *rule.follow, *rule.fields
+
+
+def _add_urls(document: Document, urls: list[str], want_links: bool) -> None:
+    if NOFOLLOW.isdisjoint(document.robots):
+        document.follow = list(dict.fromkeys((*document.follow, *urls)))
+    if want_links:
+        listed = {link["url"] for link in document.links}
+        document.links += [{"url": url, "text": None, "rel": None} for url in urls if url not in listed]
+
+
+def _cause_to_skip(request: ReadRequest, number: int) -> str | None:
     if number in request.failed_parts:
         return request.failed_parts[number]
     if request.skip_from is not None and number >= request.skip_from:

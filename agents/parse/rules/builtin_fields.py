@@ -4,8 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from crawlstream.agents.parse.rules.json_values import as_list, embedded_json
-from crawlstream.agents.parse.rules.limits import RuleError, cpu_timer_paused, quoted
+from crawlstream.agents.parse.content.jsonld import read_jsonld
+from crawlstream.agents.parse.main_document import MainDocument
+from crawlstream.agents.parse.rules.limits import RuleError, quoted
 from crawlstream.agents.parse.rules.page import Page
 from crawlstream.schemas.rules import BUILTINS
 
@@ -19,7 +20,7 @@ def can_read(name: str, page: Page) -> bool:
         return True
     if name == "body":
         return page.is_text
-    return page.is_html or (name == "language" and page.kind in ("text/plain", "text/markdown"))
+    return page.main.exists if name in ("markdown", "main_text", "language") else page.is_html
 
 
 def read(name: str, page: Page) -> Any:
@@ -41,55 +42,35 @@ def header(name: str, page: Page) -> str | None:
 
 
 def _jsonld(page: Page) -> list[Any]:
-    """The objects of all scripts, with lists and `@graph` flattened."""
-    objects = []
-    for script in page.html.css('script[type*="application/ld+json" i]'):
-        text = script.text_lexbor().strip()
-        try:
-            value = embedded_json(text) if text else []
-        except RuleError as error:
-            page.errors.add("extract, JSON-LD", f"a script {error}")
-            continue
-        for node in as_list(value):
-            if isinstance(node, dict):
-                graph = node.get("@graph", [])
-                if "@graph" not in node or "@type" in node:
-                    objects.append({key: item for key, item in node.items() if key != "@graph"})
-                objects += [each for each in as_list(graph) if isinstance(each, dict)]
+    objects, problems = read_jsonld(page.html)
+    for problem in problems:
+        page.errors.add("extract, JSON-LD", problem)
     return objects
 
 
 def _opengraph(page: Page) -> dict[str, str] | None:
     """Where a property is repeated the first one counts, as the protocol says."""
     found: dict[str, str] = {}
-    for meta in page.html.css("meta[content]"):
-        attributes = meta.attributes
-        content = (attributes["content"] or "").strip()
-        for key in (attributes.get("property"), attributes.get("name")):
+    for meta in page.html.select("meta[content]"):
+        content = (meta.attr("content") or "").strip()
+        for key in (meta.attr("property"), meta.attr("name")):
             for name in (key or "").lower().split():
                 if name.startswith(_OPENGRAPH_PREFIXES) and content:
                     found.setdefault(name.removeprefix("og:"), content)
     return found or None
 
 
-def _article(page: Page, *, markdown: bool) -> str | None:
-    with cpu_timer_paused():
-        from crawlstream.agents.parse.rules.articles import article
-    return article(page, markdown=markdown)
-
-
-def _language(page: Page) -> str | None:
-    with cpu_timer_paused():
-        from crawlstream.agents.parse.rules.language import language
-    return language(page)
+def _main(page: Page) -> MainDocument:
+    page.partial |= page.source.cut or page.source.problem is not None
+    return page.main
 
 
 _READERS: dict[str, Callable[[Page], Any]] = {
     "jsonld": _jsonld,
     "opengraph": _opengraph,
-    "language": _language,
-    "main_text": lambda page: _article(page, markdown=False),
-    "markdown": lambda page: _article(page, markdown=True),
+    "language": lambda page: _main(page).language,
+    "main_text": lambda page: _main(page).text or None,
+    "markdown": lambda page: _main(page).markdown or None,
     "url": lambda page: page.url,
     "body": lambda page: page.text,
 }

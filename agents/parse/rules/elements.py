@@ -1,70 +1,119 @@
-"""Selects HTML elements by CSS, and takes their text, markup or attributes."""
+"""Selects HTML elements by CSS or XPath, and takes their text, markup or Markdown. The tree is left as it is."""
 
+import math
 import re
+from functools import lru_cache
+from typing import Any
 
-from selectolax.lexbor import LexborNode
-
+from crawlstream.agents.parse import dom, selectors
+from crawlstream.agents.parse.content.markdown import to_markdown
+from crawlstream.agents.parse.dom import Element, Node, Text, Tree
+from crawlstream.agents.parse.rules.limits import RuleError
+from crawlstream.agents.parse.source import Source
 from crawlstream.agents.parse.text import MARKS_BY_TAG, text_from_marked
-from crawlstream.schemas.expressions import SCOPE
+from crawlstream.schemas.expressions import SCOPE, xpath_prefixes
 
 _RAW_TEXT_TAGS = ("script", "style", "textarea")
-_SUPERSCRIPT_BETWEEN_DIGITS = re.compile(r"(?<=\d)\0\^(?=\d)")
-_SUPERSCRIPT = "\0^"  # the parser lets no NUL through
-_MARKS = {tag: (before.decode(), after.decode()) for tag, (before, after) in MARKS_BY_TAG.items()}
+_CENTS_CLASS = re.compile(r"(?i)cent(?!er|r)|fraction|decimal")
+
+# Where an element starts or ends, and where one starts that may hold cents. The parser lets no NUL through.
+_EDGE = "\0|"
+_CENTS = "\0^"
+_EDGES = re.compile(r"(?:\0[|^])+")
+# How `numbers.read_number` is told of them, if they stand between two digits.
+_EDGE_FOR_NUMBER = "\u2063"
+_CENTS_FOR_NUMBER = "\u2064"
 
 
-def select(node: LexborNode, selector: str, *, inside: bool) -> list[LexborNode]:
-    """As `querySelectorAll`. Lexbor alone also returns the node itself, and repeats elements for a selector list."""
-    if selector == SCOPE:
-        return [node]
-    found = {each.mem_id: each for each in node.css(selector)}
-    if inside:
-        found.pop(node.mem_id, None)
-    return list(found.values())
+def select(node: Tree | Element, selector: str) -> list[Element]:
+    return [_as_element(node)] if selector == SCOPE else selectors.select(node, selector)
 
 
-def attribute(node: LexborNode, name: str) -> str | None:
-    attributes = node.attributes
-    for spelling in (name, name.lower()):
-        if spelling in attributes:
-            return attributes[spelling] or ""
-    return None
+def evaluate(expression: str, context: Tree | Element) -> list[Any]:
+    """Returns elements, texts, or one number or boolean."""
+    try:
+        found = _as_element(context).xpath(expression, namespaces=_namespaces(expression))
+    except ValueError as error:
+        raise RuleError(str(error)) from None
+    if not isinstance(found, list):
+        return scalar_result(found)
+    return [each if isinstance(each, str | Element) else _data(each) for each in found if not isinstance(each, Tree)]
 
 
-def take(node: LexborNode, what: str) -> str:
-    """`what` is a field's `take`."""
-    if what == "html":
-        return node.html or ""
-    if what == "inner_html":
-        return node.inner_html or ""
-    if node.tag in _RAW_TEXT_TAGS:
-        return node.text_lexbor().strip()
-    if what == "own_text":
-        return text_from_marked("".join(child.text_content or " " for child in node.iter(include_text=True)))
-    before, after = _MARKS.get(node.tag_id, ("", ""))
-    return text_from_marked(before + _marked_text(node) + after)
+def scalar_result(found: Any) -> list[Any]:
+    """An XPath result that is no node set, as a list of JSON values."""
+    if not isinstance(found, float):
+        return [found]
+    if not math.isfinite(found):
+        return []
+    return [int(found) if found.is_integer() else found]
 
 
-def _marked_text(element: LexborNode) -> str:
-    """The visible text, marked as by `mark_line_breaks`, but without changing the tree, which later rules need."""
+def _as_element(node: Tree | Element) -> Element:
+    element = node.root if isinstance(node, Tree) else node
+    assert element is not None
+    return element
+
+
+def _data(node: Node) -> str:
+    """The content of a text or comment node."""
+    return str(getattr(node, "data", ""))
+
+
+@lru_cache(maxsize=1024)
+def _namespaces(expression: str) -> dict[str, str]:
+    """An HTML page has nothing under a prefix."""
+    return dict.fromkeys(xpath_prefixes(expression) - {"re"}, "urn:undeclared")
+
+
+def take(element: Element, what: str, source: Source) -> str:
+    """`what` is a field's `take`, other than `text`."""
+    if what == "markdown":
+        return to_markdown(dom.copy_of(element), source.absolute)
+    if what != "own_text":
+        with source.inert_templates.restored(element):
+            return selectors.without_marks(element.html if what == "html" else element.inner_html)
+    if element.tag in _RAW_TEXT_TAGS:
+        return element.text.strip()
+    return text_from_marked("".join(child.data if isinstance(child, Text) else " " for child in element))
+
+
+def visible_text(element: Element, *, for_number: bool = False) -> str:
+    """The text as a page's `text` has it, except that a price of 19<sup>99</sup> is not 1999."""
+    if element.tag in _RAW_TEXT_TAGS:
+        return element.text.strip()
+    marked = _marked_text(element)
+
+    def separator(edges: re.Match[str]) -> str:
+        around = marked[edges.start() - 1 : edges.start()] + marked[edges.end() : edges.end() + 1]
+        if len(around) < 2 or not around.isdecimal():
+            return ""
+        if _CENTS in edges[0]:
+            return _CENTS_FOR_NUMBER if for_number else " "
+        return _EDGE_FOR_NUMBER if for_number else ""
+
+    before, after = MARKS_BY_TAG.get(element.tag, ("", ""))
+    return text_from_marked(before + _EDGES.sub(separator, marked) + after)
+
+
+def _marked_text(element: Element) -> str:
+    """The visible text, marked as by `mark_line_breaks`, and with the edges of inline elements."""
     pieces: list[str] = []
-    pending: list[LexborNode | str | None] = [element.first_child]  # a stack of nodes and marks
+    pending: list[Node | str] = [*list(element)[::-1]]  # a stack of nodes and marks
     while pending:
         node = pending.pop()
         if isinstance(node, str):
             pieces.append(node)
-        elif node is not None:
-            pending.append(node.next)
-            if node.is_text_node:
-                pieces.append(node.text_content or "")
-            elif node.tag_id in _MARKS:
-                before, after = _MARKS[node.tag_id]
-                if before:  # a hidden element has no marks
-                    pending += after, node.first_child, before
-            else:
-                pending.append(node.first_child)
-                if node.tag == "sup":
-                    pending.append(_SUPERSCRIPT)
-    text = "".join(pieces)
-    # A price of 19<sup>99</sup> is not 1999.
-    return _SUPERSCRIPT_BETWEEN_DIGITS.sub(" ", text).replace(_SUPERSCRIPT, "") if _SUPERSCRIPT in text else text
+        elif isinstance(node, Text):
+            pieces.append(node.data)
+        elif not isinstance(node, Element):  # a comment, or the content of a shadow root
+            pending += list(node)[::-1]
+        else:
+            before, after = MARKS_BY_TAG.get(node.tag) or (_CENTS if _may_hold_cents(node) else _EDGE, _EDGE)
+            if before:  # a hidden element has no marks
+                pending += after, *list(node)[::-1], before
+    return "".join(pieces)
+
+
+def _may_hold_cents(element: Element) -> bool:
+    return element.tag in ("sup", "small") or bool(_CENTS_CLASS.search(element.attr("class") or ""))

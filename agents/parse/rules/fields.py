@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from selectolax.lexbor import LexborNode
-
+from crawlstream.agents.parse.dom import Element
 from crawlstream.agents.parse.rules import builtin_fields, elements
 from crawlstream.agents.parse.rules.json_values import as_list, embedded_json, search
 from crawlstream.agents.parse.rules.limits import MAX_NAME_CHARS, FieldErrors, RuleError, SizeBudget
@@ -127,7 +126,7 @@ class FieldReader:
         if field.source in ("css", "xpath"):
             matches = self._css(field, context) if field.source == "css" else self._xpath(field, context)
             if field.attribute:
-                attributes = (elements.attribute(node, field.attribute) for node in matches)
+                attributes = (node.attr(field.attribute) for node in matches)
                 matches = [text for text in attributes if text is not None]
             if field.jmespath:
                 return self._search_scripts(field, matches, failures)
@@ -161,29 +160,32 @@ class FieldReader:
 
     def _css(self, field: Field, context: Any) -> list[Any]:
         if context is _WHOLE_PAGE:
-            return elements.select(self.page.html, field.query, inside=False)
-        if not isinstance(context, LexborNode):
+            return elements.select(self.page.html, field.query)
+        if not isinstance(context, Element):
             raise RuleError("css can look only in an HTML element")
-        return elements.select(context, field.query, inside=True)
+        return elements.select(context, field.query)
 
     def _xpath(self, field: Field, context: Any) -> list[Any]:
-        from crawlstream.agents.parse.rules.xpath import XmlElement, evaluate  # most rules need no lxml
-
         page = self.page
-        if context is not _WHOLE_PAGE and not isinstance(context, LexborNode | XmlElement):
+        if context is not _WHOLE_PAGE and _is_json_value(context):
             raise RuleError("xpath can look only in an element")
-        if not page.is_html:
-            start = page.xml.root(self._namespaces) if context is _WHOLE_PAGE else context
-            return evaluate(field.query, start, page.xml.prefixes | dict(self._namespaces))
-        copy = page.lxml_copy
-        start = copy.root if context is _WHOLE_PAGE else copy.elements[context.mem_id]
-        return [copy.nodes.get(match, match) for match in evaluate(field.query, start, {})]
+        if page.is_html:
+            return elements.evaluate(field.query, page.html if context is _WHOLE_PAGE else context)
+        from crawlstream.agents.parse.rules.xml_xpath import evaluate  # most rules need no lxml
+
+        start = page.xml.root(self._namespaces) if context is _WHOLE_PAGE else context
+        return evaluate(field.query, start, page.xml.prefixes | dict(self._namespaces))
 
     def _take_each(self, field: Field, matches: list[Any]) -> Iterator[Any]:
         """Stops at the size limit, since nested elements repeat each other's text and can hold more than the page."""
         chars = 0
         for match in matches:
-            value = _take(match, field.take)
+            if isinstance(match, Element) and field.take != "text":
+                value = elements.take(match, field.take, self.page.source)
+            elif isinstance(match, Element):
+                value = elements.visible_text(match, for_number=_starts_with_number(field))
+            else:
+                value = _take(match, field.take)
             yield value
             if isinstance(value, str) and value is not match:
                 chars += len(value)
@@ -191,13 +193,17 @@ class FieldReader:
                 return
 
 
+def _starts_with_number(field: Field) -> bool:
+    return next((step.name for step in field.steps if step.name != "trim"), None) == "number"
+
+
 def _take(match: Any, what: str = "text") -> Any:
-    """The text or markup of an element. A JSON value is returned as it is."""
-    if isinstance(match, LexborNode):
-        return elements.take(match, what)
+    """The text of an HTML element, or `what` of an XML element. A JSON value is returned as it is."""
+    if isinstance(match, Element):
+        return elements.visible_text(match)
     if _is_json_value(match):
         return match
-    from crawlstream.agents.parse.rules.xpath import take
+    from crawlstream.agents.parse.rules.xml_xpath import take
 
     return take(match, what)
 
@@ -205,10 +211,10 @@ def _take(match: Any, what: str = "text") -> Any:
 def _href(match: Any) -> Any:
     if _is_json_value(match):
         return match
-    if not isinstance(match, LexborNode):
+    if not isinstance(match, Element):
         return match.get("href") or _take(match)
-    href = elements.attribute(match, "href")
-    return elements.attribute(match, "src") if href is None else href
+    href = match.attr("href")
+    return match.attr("src") if href is None else href
 
 
 def _is_json_value(match: Any) -> bool:

@@ -20,11 +20,6 @@ class RuleError(ValueError):
     """A rule failed on a page. The message is for the page's record."""
 
 
-def cpu_limit(body_bytes: int) -> float:
-    """The seconds that a page's rules may take: 3, and 5 more for each MiB, up to 20."""
-    return min(3 + 5 * body_bytes // 2**20, 20)
-
-
 @contextmanager
 def cpu_timer_paused() -> Iterator[None]:
     """Stops the page's timer while a library is imported, since that is not the page's fault."""

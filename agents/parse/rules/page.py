@@ -3,47 +3,45 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from selectolax.lexbor import LexborNode
-
-from crawlstream.agents.parse import mime
-from crawlstream.agents.parse.decoders import decode, to_utf8
-from crawlstream.agents.parse.document import MAX_HTML_BYTES, html_source, is_xhtml
+from crawlstream.agents.parse import charsets, mime
+from crawlstream.agents.parse.dom import Tree
+from crawlstream.agents.parse.main_document import MainDocument
 from crawlstream.agents.parse.resolver import absolute
 from crawlstream.agents.parse.rules.json_values import parse_json
 from crawlstream.agents.parse.rules.limits import FieldErrors, RuleError, cpu_timer_paused
-from crawlstream.agents.parse.rules.protocol import ExtractionRequest
-from crawlstream.agents.parse.tree import parse_html
+from crawlstream.agents.parse.source import MAX_HTML_BYTES, Source
 
 if TYPE_CHECKING:
-    from crawlstream.agents.parse.rules.xpath import LxmlCopy, XmlDocument
+    from crawlstream.agents.parse.rules.xml_xpath import XmlDocument
 
 
 class Page:
-    """The response of an `ExtractionRequest`. Each form of it is built once, when a rule first needs it."""
+    """A `Source` as rules see it. Its JSON and its XML tree are built once, when a rule first needs them."""
 
-    def __init__(self, request: ExtractionRequest, errors: FieldErrors) -> None:
-        self.url = request.url
-        self.headers = request.headers
+    def __init__(self, source: Source, main: MainDocument, errors: FieldErrors) -> None:
+        self.source = source
+        self.main = main
+        self.url = source.url
+        self.headers = source.headers
         self.errors = errors
         self.partial = False  # what the rules read is not the whole response
         self.builtins: dict[str, Any] = {}  # the values of the builtin fields that were read so far
-        self._body = request.body
-        self._cut = request.cut
-        self._encoding = request.encoding or "utf-8"
-        if request.body:
-            essence = request.content_type or ""
+        self._cut = source.cut
+        self._encoding = source.encoding or "utf-8"
+        if source.body:
+            essence = source.content_type or ""
             self.kind = essence or "an unknown type"  # for messages
         else:
             essence = ""
             self.kind = "an empty body"
         self._essence = essence
         self.is_text = mime.is_text(essence) or essence.endswith(("/jsonl", "/ndjson", "/x-jsonlines"))
-        self.is_html = essence == "text/html" or is_xhtml(essence, request.body)
+        self.is_html = source.tree is not None
 
-    @cached_property
+    @property
     def text(self) -> str:
         self.partial |= self._cut
-        return "".join(decode(self._body, self._encoding, cut=self._cut))
+        return self.source.text
 
     @cached_property
     def is_xml(self) -> bool:
@@ -56,7 +54,7 @@ class Page:
         """Many APIs call their JSON text/html or text/plain."""
         if mime.is_json(self._essence):
             return True
-        start = "".join(decode(self._body[:256], self._encoding, cut=True)).lstrip()
+        start = charsets.decode(self.source.body[:256], self._encoding, cut=True).lstrip()
         return self.is_text and start.startswith(("{", "[")) and self._parsed_json[1] is None
 
     @property
@@ -74,25 +72,18 @@ class Page:
         except RuleError as error:
             return None, f"the body {error}"
 
-    @cached_property
-    def html(self) -> LexborNode:
-        source, whole = html_source(self._body, self._essence, self._encoding, self._cut)
-        root, problem = parse_html(source)
-        self.partial |= self._cut or not whole or problem is not None
-        return root
-
-    @cached_property
-    def lxml_copy(self) -> "LxmlCopy":
-        with cpu_timer_paused():
-            from crawlstream.agents.parse.rules.xpath import LxmlCopy
-        return LxmlCopy(self.html)
+    @property
+    def html(self) -> Tree:
+        assert self.source.tree is not None
+        self.partial |= self._cut or self.source.problem is not None
+        return self.source.tree
 
     @cached_property
     def xml(self) -> "XmlDocument":
         with cpu_timer_paused():
-            from crawlstream.agents.parse.rules.xpath import XmlDocument
-        source, whole = to_utf8(self._body, self._encoding, MAX_HTML_BYTES, cut=self._cut)
-        document = XmlDocument(source)
+            from crawlstream.agents.parse.rules.xml_xpath import XmlDocument
+        whole = len(self.source.text) <= MAX_HTML_BYTES
+        document = XmlDocument(self.source.text[:MAX_HTML_BYTES].encode())
         self.partial |= self._cut or not whole
         if document.problem and whole and not self._cut:
             self.errors.add("extract, XML", f"it is not well formed, so rules may miss parts ({document.problem})")
@@ -100,14 +91,6 @@ class Page:
 
     def absolute(self, href: str) -> str | None:
         """The canonical URL of a link on this page, or None if it is not an http(s) URL."""
-        return absolute(href, self._base, self._encoding if self.is_html else "utf-8")
-
-    @cached_property
-    def _base(self) -> str:
-        href = None
-        if self.is_html:
-            node = self.html.css_first("base[href]:not(svg *, math *)")
-            href = node and node.attributes["href"]
-        elif self.is_xml:
-            href = self.xml.base
-        return (href and absolute(href, self.url, self._encoding)) or self.url
+        if self.is_xml and self.xml.base:
+            return absolute(href, absolute(self.xml.base, self.url, self._encoding) or self.url)
+        return self.source.absolute(href)

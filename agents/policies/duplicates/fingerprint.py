@@ -5,7 +5,8 @@ from hashlib import blake2b
 from typing import Final, NamedTuple
 from zlib import crc32
 
-from crawlstream.agents.parse.document import INLINE_BYTES, Document
+from crawlstream.agents.parse.document import Document
+from crawlstream.agents.parse.source import INLINE_BYTES
 from crawlstream.agents.policies.duplicates import markup
 from crawlstream.agents.policies.duplicates.shingles import split_shingles, without_times, without_volatile_tokens
 from crawlstream.schemas.http import Response
@@ -81,7 +82,7 @@ class Features:
         """Found on first use, since it takes another parse and only a likely duplicate needs it."""
         if self._boilerplate is None:
             html = markup.boilerplate_html(self._html)
-            text = markup.read_text(html, "text/html", self._encoding).text if html else None
+            text = markup.read_text(html, self._encoding) if html else None
             shingles = split_shingles(without_volatile_tokens(text.encode())) if text else None
             self._boilerplate = Boilerplate(set(map(crc32, shingles or ())), markup.has_script(self._html))
         return self._boilerplate
@@ -116,10 +117,9 @@ def _features_of(document: Document) -> Features | None:
     if html and encoding.startswith("utf-16"):
         return None  # its tags are not ASCII, so markup.py cannot find them
 
-    with_text = document if document.text is not None else markup.read_text(body, content_type, encoding)
-    if not with_text.text or "text" in with_text.truncated:
+    if not document.text or "text" in document.truncated:
         return None
-    text = without_volatile_tokens(with_text.text.encode())
+    text = without_volatile_tokens(document.text.encode())
     if len(text) < MIN_TEXT_BYTES:
         return None
     shingles = split_shingles(text)

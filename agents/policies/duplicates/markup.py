@@ -6,7 +6,8 @@ It searches the HTML source, because the parsed tree has been freed by the time 
 import re
 from itertools import islice
 
-from crawlstream.agents.parse.document import INLINE_BYTES, Document, read_document
+from crawlstream.agents.parse.reading import read_document
+from crawlstream.agents.parse.source import INLINE_BYTES, cheap_start
 
 _MAX_ATTRIBUTES = 1 << 17
 
@@ -89,10 +90,10 @@ def boilerplate_html(html: bytes) -> bytes:
             depth -= 1
             if depth == 0:
                 elements.append(html[start : tag.end()] + b">")
-    return b"<hr>".join(elements)[:INLINE_BYTES]
+    return cheap_start(b"<hr>".join(elements))
 
 
-def read_text(body: bytes, content_type: str | None, encoding: str | None) -> Document:
-    """Parses a body, or a part of one, only for its text."""
-    headers = {"content-type": f"{content_type}; charset={encoding}"}
-    return read_document("http://page.invalid/", headers, body, token="", want_text=True, want_link_text=False)
+def read_text(html: bytes, encoding: str | None) -> str | None:
+    """Parses a part of a page only for its text."""
+    headers = {"content-type": f"text/html; charset={encoding}"}
+    return read_document("http://page.invalid/", headers, html, token="", want_text=True, want_link_text=False).text

@@ -3,7 +3,7 @@
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.parse.reading import read_document
 
 SITE = "http://a.example"
 URL = SITE + "/dir/page?x=1"
@@ -11,7 +11,7 @@ SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=1
 
 
 def read(body, content_type="text/html", *, url=URL, cut=False, **headers):
-    """With all outputs. It also checks that reading for links alone, which builds no tree, finds the same."""
+    """With all outputs. It also checks that reading for links alone, which marks no line breaks, finds the same."""
     body = body.encode() if isinstance(body, str) else body
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     if content_type is not None:
@@ -21,7 +21,8 @@ def read(body, content_type="text/html", *, url=URL, cut=False, **headers):
         for wanted in (True, False)
     )
     assert summary(lean) == summary(full)
-    assert (lean.text, lean.links, full.errors) == (None, [], [])
+    assert (lean.text, lean.links) == (None, [])
+    assert full.errors == [] or full.content_type == "application/pdf"
     return full
 
 

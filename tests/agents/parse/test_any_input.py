@@ -6,12 +6,9 @@ from random import Random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from selectolax.lexbor import LexborHTMLParser
 
-from crawlstream.agents.parse.charsets import prescan
-from crawlstream.agents.parse.document import read_document
-from crawlstream.agents.parse.scan import scan_metadata
-from crawlstream.agents.parse.tags import attribute_value, text_value, written_attributes
+from crawlstream.agents.parse.charsets import html_encoding
+from crawlstream.agents.parse.reading import read_document
 from crawlstream.schemas.urls import canonical
 from tests.agents.parse.pages import SEEDED, URL, read, soup
 
@@ -36,27 +33,17 @@ def tag_soup(random):
     return html.replace(b"\xa9", b"") if random.random() < 0.1 else html
 
 
-def facts(html, want_tree):
+def facts(html, wanted):
     headers = {"content-type": "text/html;charset=utf-8"}
-    page = read_document(URL, headers, html, token="bot", want_text=want_tree, want_link_text=want_tree)
-    # A table moves what does not belong in it, so the order may differ.
-    return page.title, page.canonical, sorted(page.robots), sorted(page.follow), page.errors
+    page = read_document(URL, headers, html, token="bot", want_text=wanted, want_link_text=wanted)
+    return page.title, page.canonical, page.robots, page.follow, page.errors
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_scanning_tags_agrees_with_the_tree(seed):
+def test_reading_the_text_changes_no_link(seed):
     random = Random(seed)
-    scanned = [html for html in (tag_soup(random) for _ in range(4000)) if scan_metadata(html, "bot")]
-    assert len(scanned) > 1000
-    for html in scanned:
+    for html in (tag_soup(random) for _ in range(1500)):
         assert facts(html, False) == facts(html, True), html
-
-
-def test_ordinary_page_needs_no_tree():
-    html = b"""<!DOCTYPE html><html lang=en><title>a</title><script>if (a<b) x("</div>")</script><style>a>b{}</style>
-    <!-- c --><svg viewBox="0 0 1 1"><title>icon</title><path d="M0"/></svg><a class='x' href=/a>1 < 2</a><br/>"""
-    metadata = scan_metadata(html, "bot")
-    assert (metadata.title, metadata.references) == ("a", [("/a", None, None)])
 
 
 def test_threads_do_not_share_a_tree():
@@ -82,29 +69,11 @@ def test_any_body_gives_text_that_can_be_stored_and_canonical_links(html, noise,
     assert all(canonical(link["url"]) == link["url"] for link in page.links)
 
 
-REFERENCES = ["&", "&#", "&#x", "&amp", "&not", "in", ";", "=", "0", "1", "9", "150", "D800", "110000", " "]
-
-
-@SEEDED
-@given(soup(REFERENCES))
-def test_references_agree_with_the_tree(written):
-    tree = LexborHTMLParser(f'<title>{written}</title><p id="{written}">')
-    assert text_value(written) == tree.css_first("title").text()
-    assert attribute_value(written) == (tree.css_first("p").attributes["id"] or "")
-
-
-@SEEDED
-@given(soup([*"aBÉ/= \n<", '="x y"', "='x/y'"]))
-def test_attributes_agree_with_the_tree(written):
-    element = LexborHTMLParser(f"<p {written}>").css_first("p")
-    assert written_attributes(written + ">") == {name: value or "" for name, value in element.attributes.items()}
-
-
 @SEEDED
 @given(soup(["<!-- <meta charset=gbk> -->", "<p id='<meta charset=gbk>'>", "<meta charset=x>", "<?a>", "< ", "é", ">"]))
 def test_prescan_passes_over_what_declares_nothing(before):
-    assert prescan(before.encode()) is None
-    assert prescan(before.encode() + b"<meta charset=big5><meta charset=gbk>") == "big5"
+    assert html_encoding(before.encode()) != "gbk"
+    assert html_encoding(before.encode() + b"<meta charset=big5><meta charset=gbk>") == "big5"
 
 
 WORDS = ["text/html", "charset", "gbk", "</a>", "rel", "next", "canonical", "url", "nofollow", "crawlstream"]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from webencodings.labels import LABELS
 
-from crawlstream.agents.parse.decoders import decode
+from crawlstream.agents.parse.charsets import decode
 from crawlstream.schemas.urls import canonical
 from tests.agents.parse.pages import SEEDED, URL, followed, read
 
@@ -126,7 +126,7 @@ def test_half_a_character_is_dropped_only_at_a_cut(encoding):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16le", "shift_jis", "euc-jp", "iso-2022-jp", "gb18030", "big5"])
 def test_characters_across_slices(encoding):
     text = "日本a" * (300_000 if encoding.startswith("utf") else 80_000)
-    assert "".join(decode(text.encode(encoding), encoding)) == text
+    assert decode(text.encode(encoding), encoding) == text
 
 
 @pytest.mark.parametrize(
@@ -164,18 +164,18 @@ def test_query_is_sent_in_the_encoding_of_the_page():
 
 @pytest.mark.parametrize("encoding", sorted(set(ENCODINGS) - {"utf-16le", "utf-16be", "replacement"}))
 def test_query_reads_back_in_the_encoding_of_the_page(encoding):
-    letters = "".join(decode(bytes(range(0xC0, 0xE0)), encoding.replace("iso-2022-jp", "euc-jp")))
+    letters = decode(bytes(range(0xC0, 0xE0)), encoding.replace("iso-2022-jp", "euc-jp"))
     query = letters.replace("\ufffd", "") + "a"
     sent = canonical("/?" + query, URL, encoding).partition("?")[2]
-    assert "".join(decode(unquote_to_bytes(sent), encoding)) == query
+    assert decode(unquote_to_bytes(sent), encoding) == query
 
 
 @SEEDED
 @given(st.binary(max_size=30), st.sampled_from(ENCODINGS))
 def test_any_bytes_decode_and_a_cut_only_shortens_the_text(data, encoding):
-    text = "".join(decode(data, encoding))
+    text = decode(data, encoding)
     assert text.encode().decode() == text
-    assert text.startswith("".join(decode(data, encoding, cut=True)))
+    assert text.startswith(decode(data, encoding, cut=True))
 
 
 @SEEDED

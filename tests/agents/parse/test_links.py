@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 
-from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.parse.reading import read_document
 from crawlstream.schemas.urls import canonical
 from tests.agents.parse.pages import SEEDED, SITE, URL, followed, read, soup
 
@@ -151,7 +151,7 @@ def test_robots_directives(html, header, robots, follows):
 
 
 def test_headers_speak_for_any_type():
-    page = read(b"%PDF-", "application/pdf", x_robots_tag="noindex", link="</a>; rel=canonical")
+    page = read(b"GIF89a", "image/gif", x_robots_tag="noindex", link="</a>; rel=canonical")
     assert (page.robots, page.canonical, page.follow) == (["noindex"], SITE + "/a", [SITE + "/a"])
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.parse.reading import read_document
 from crawlstream.agents.policies.actions import action_in_url, has_credentials, marked_actions
 from crawlstream.schemas.options import JobOptions, check_options
 from tests.agents.parse.pages import SEEDED, soup

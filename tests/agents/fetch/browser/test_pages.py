@@ -3,7 +3,7 @@
 import threading
 
 from crawlstream.agents.fetch.browser import readiness
-from crawlstream.agents.parse.document import read_document
+from crawlstream.agents.parse.reading import read_document
 from tests.agents.fetch.browser.harness import is_rendered, said, script, scripted
 from tests.support.sites import Reply, page, text
 

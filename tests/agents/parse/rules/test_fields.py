@@ -83,6 +83,23 @@ def test_html(field, expected):
     assert same(value(SHOP.replace("<html lang=en>", "<html lang=en><meta charset=utf-8>"), field), expected)
 
 
+@pytest.mark.parametrize(
+    ("price", "text", "number"),
+    [
+        ("$173<small>49</small>", "$173 49", 173.49),
+        ("$173<sup>49</sup>", "$173 49", 173.49),
+        ("<span>$173</span><span class=price-cents>49</span>", "$173 49", 173.49),
+        ("<span>$173</span><!-- --><span>49</span>", "$17349", None),
+        ("<b>$173</b><i>.49</i>", "$173.49", 173.49),
+        ("<b>$</b><i>173</i>", "$173", 173),
+    ],
+)
+def test_digits_in_two_elements_are_not_run_together(price, text, number):
+    document = extract(f"<p>{price}</p>", {"text": "p", "number": {"css": "p", "steps": ["trim", "number"]}})
+    assert document.fields == {"text": text, "number": number}
+    assert len(document.errors) == (number is None)
+
+
 def test_repeated_nested_items():
     fields = {
         "id": "@data-id",

@@ -6,12 +6,11 @@ import orjson
 import psutil
 import pytest
 
-from crawlstream.agents.parse.rules import extractor, processes
-from crawlstream.agents.parse.rules.extractor import Extractor
+from crawlstream.agents.parse import processes, reader
 from crawlstream.agents.parse.rules.limits import MAX_ERRORS, MAX_FIELD_CHARS
 from crawlstream.schemas.rules import Field, Follow, Rule, read_fields
 from crawlstream.schemas.steps import Step
-from tests.agents.parse.rules.helpers import apply, extract, value
+from tests.agents.parse.rules.helpers import apply, extract, reader_of, value
 from tests.support.processes import until
 
 BACKTRACKING = {"css": "h1", "steps": [{"regex": "(a+)+$"}]}
@@ -20,15 +19,15 @@ HARD = "<h1>" + "a" * 60 + "!</h1><a href=/next>Next</a>" + "<div>" * 200
 
 @pytest.fixture
 def hurried(monkeypatch):
-    monkeypatch.setattr(extractor, "cpu_limit", lambda size: 0.3)
+    monkeypatch.setattr(reader, "cpu_limit", lambda size: 0.3)
 
 
 @pytest.mark.parametrize(
     "field",
     [
         BACKTRACKING,
-        "div:has(div:has(div:has(div:has(div:has(div:has(p))))))",
-        {"xpath": "//*[//*[//*[//*[//*[//p]]]]]"},
+        ":is(:is(:is(:is(:is(:is(p *) *) *) *) *) *) *",
+        {"xpath": "//*[count(.//*[count(.//*[count(.//*[count(.//*[count(.//*)])])])]) < 0]"},
     ],
     ids=["regex", "css", "xpath"],
 )
@@ -109,25 +108,25 @@ def test_entities_do_not_multiply():
 )
 def test_a_stored_rule_that_submit_would_refuse(field):
     rule = Rule((field, Field("good", query="p")), follow=(Follow(field, param="", increment=-1),))
-    document = apply(Extractor((), (rule,)), "<p>text")
+    document = apply(reader_of((), (rule,)), "<p>text")
     assert document.fields["good"] == "text" and any(error.startswith("rule 1, field x") for error in document.errors)
 
 
 @pytest.mark.parametrize("pattern", ["(", "((a{999}){999}){999}", "(a|aa)+(?<=a)$"])
 def test_a_url_pattern_cannot_stall(pattern):
     rules = Rule((Field("a", query="p"),), urls=(pattern,)), Rule((Field("b", query="p"),), urls=("!",))
-    document = apply(Extractor((), rules), "<p>text", url="http://shop.test/" + "a" * 80 + "!")
+    document = apply(reader_of((), rules), "<p>text", url="http://shop.test/" + "a" * 80 + "!")
     assert document.fields == {"b": "text"} and document.errors[0].startswith("rule 1: ")
 
 
 def test_a_url_pattern_that_would_backtrack_gets_its_answer():
     rules = Rule((Field("a", query="p"),), urls=("(a|aa)+$",)), Rule((Field("b", query="p"),), urls=("(a|aa)+$|!",))
-    document = apply(Extractor((), rules), "<p>text", url="http://shop.test/" + "a" * 80 + "!")
+    document = apply(reader_of((), rules), "<p>text", url="http://shop.test/" + "a" * 80 + "!")
     assert (document.fields, document.errors) == ({"b": "text"}, [])
 
 
 def test_threads_get_their_own_answers_even_after_their_processes_were_killed():
-    rules = Extractor(read_fields("n=p"), ())
+    rules = reader_of(read_fields("n=p"), ())
     with ThreadPoolExecutor(2) as threads:
         for _ in range(2):
             found = list(threads.map(lambda number: apply(rules, f"<p>{number}"), range(100)))
@@ -138,7 +137,7 @@ def test_threads_get_their_own_answers_even_after_their_processes_were_killed():
 
 def test_the_process_has_no_secret_and_ends_with_its_worker(monkeypatch):
     monkeypatch.setenv("CRAWLSTREAM_SECRET_LOGIN", "hush")
-    code = "from crawlstream.agents.parse.rules import processes; processes.start(); print(flush=True); input()"
+    code = "from crawlstream.agents.parse import processes; processes.start(); print(flush=True); input()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
         worker.stdout.readline()
         [child] = psutil.Process(worker.pid).children()

@@ -199,6 +199,6 @@ def test_the_manuals_examples_are_valid():
 
 
 def test_no_library_is_loaded_until_a_rule_needs_it():
-    code = "import sys; from crawlstream.agents.parse.rules import child, extractor; print(*sys.modules)"
+    code = "import sys; from crawlstream.agents.parse import child, reader; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"lxml", "jmespath", "regex", "dateutil", "trafilatura", "numpy"}.isdisjoint(loaded)

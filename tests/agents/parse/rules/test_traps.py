@@ -6,11 +6,10 @@ from hashlib import sha256
 import pytest
 from msgspec.structs import replace
 
-from crawlstream.agents.parse.rules.extractor import Extractor
 from crawlstream.agents.stages.traps import Traps
 from crawlstream.schemas.messages import Task
 from crawlstream.schemas.rules import read_rules
-from tests.agents.parse.rules.helpers import apply
+from tests.agents.parse.rules.helpers import apply, reader_of
 from tests.agents.policies.traps.conftest import table  # noqa: F401
 from tests.agents.policies.traps.simulator import DOMAIN, ORIGIN, new_job
 
@@ -52,7 +51,7 @@ LISTS = {
 def walk(table, name, last):  # noqa: F811
     """How many pages are fetched of a list that is empty after `last`, and always offers one more."""
     (answer, fields), job, traps = LISTS[name], new_job(), Traps(table)
-    rules = Extractor((), read_rules([{"follow": ["a", {"jmespath": "next"}], "fields": fields}]))
+    rules = reader_of((), read_rules([{"follow": ["a", {"jmespath": "next"}], "fields": fields}]))
     task = Task(job.id, ORIGIN + "/?0")
     for count in range(PAGES):
         if traps.cause(job, DOMAIN, task):

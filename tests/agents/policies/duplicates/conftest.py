@@ -5,7 +5,6 @@ from hashlib import sha256
 import pytest
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.document import read_document
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.stages.duplicates import Duplicates, fingerprint_of
 from crawlstream.schemas.http import Response
@@ -29,8 +28,7 @@ class Crawl:
     def fingerprint(self, url, body, content_type="text/html", status=200, **more):
         body = body.encode() if isinstance(body, str) else body
         response = Response(status, {"content-type": content_type}, body=body, **more)
-        text = "text" in self.job.options.keep
-        document = read_document(url, response.headers, body, token="test", want_text=text, want_link_text=text)
+        document = self.job.reader.read(self.job.reader.request(url, 200, response.headers, body))
         return fingerprint_of(self.job, response, document, sha256(body).digest())
 
     def __call__(self, path, body, **more):

@@ -1,10 +1,12 @@
-"""The pool of child processes in which rules run, one for each thread that is extracting.
+"""The pool of child processes that read pages, one for each thread that is waiting for a page.
 
-An everyday selector such as `li:nth-child(2)` takes minutes on the wrong page, inside one C call that holds the GIL.
-Only a process can be stopped there. It also keeps the libraries, and their crashes, out of the worker.
+Hostile markup, a damaged PDF or an everyday selector such as `li:nth-child(2)` can take minutes inside one C call that
+holds the GIL. Only a process can be stopped there. It also keeps the libraries' crashes out of the worker.
 """
 
 import atexit
+import errno
+import logging
 import os
 import signal
 import socket
@@ -13,25 +15,56 @@ import sys
 
 import msgspec
 
-from crawlstream.agents.parse.rules.protocol import (
-    PART_NUMBER_BYTES,
-    ExtractionRequest,
-    ExtractionResult,
-    receive,
-    send,
-)
+from crawlstream.agents.parse.document import Document
+from crawlstream.agents.parse.request import PAGE, ReadRequest
 
-_CHILD_CODE = "import sys; sys.path[:] = sys.argv[2:]; from crawlstream.agents.parse.rules.child import serve; serve()"
+log = logging.getLogger(__name__)
+
+PART_NUMBER_BYTES = 4
+OUT_OF_MEMORY = errno.ENOMEM  # the exit status of a child that has met its limit
+_LENGTH_BYTES = 4
+_CHILD_CODE = "import sys; sys.path[:] = sys.argv[2:]; from crawlstream.agents.parse.child import serve; serve()"
 # The child gets no other variable of the worker's, and so no secret.
 _INHERITED_VARIABLES = ("PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "LD_LIBRARY_PATH")
 _WALL_TIMEOUT_SECONDS = 120.0  # for a process that is given no CPU, and so never reaches its own limit
 _MAX_REUSE_BYTES = 4 << 20  # a process that has read more keeps large buffers
 
-_decode = msgspec.msgpack.Decoder(ExtractionResult).decode
+
+class Reply(msgspec.Struct, array_like=True):
+    """A child's answer to a `ReadRequest`. The document comes without its body, which the worker has."""
+
+    document: Document
+    logged: list[str]  # the tracebacks of errors that were not foreseen
+
+
+_decode = msgspec.msgpack.Decoder(Reply).decode
+
+
+def send(connection: socket.socket, message: ReadRequest | Reply) -> None:
+    """Writes MessagePack with a length prefix."""
+    data = msgspec.msgpack.encode(message)
+    connection.sendall(len(data).to_bytes(_LENGTH_BYTES) + data, getattr(socket, "MSG_NOSIGNAL", 0))
+
+
+def receive(connection: socket.socket) -> bytearray:
+    """The next message, not yet decoded. Raises EOFError if the other process has ended."""
+    size = int.from_bytes(_read_exactly(connection, _LENGTH_BYTES))
+    return _read_exactly(connection, size)
+
+
+def _read_exactly(connection: socket.socket, size: int) -> bytearray:
+    data = bytearray(size)
+    rest = memoryview(data)
+    while rest:
+        count = connection.recv_into(rest)
+        if not count:
+            raise EOFError
+        rest = rest[count:]
+    return data
 
 
 class ProcessEndedError(Exception):
-    """The process ended without an answer. `part` is the number of the field or follow that was running."""
+    """The process ended without an answer. `part` is the number of the part of the work that was running."""
 
     def __init__(self, cause: str, part: int | None) -> None:
         super().__init__(cause)
@@ -60,7 +93,7 @@ class _Process:
                 process_group=0,  # Ctrl-C is for the worker, which then finishes its pages
             )
 
-    def run(self, request: ExtractionRequest) -> ExtractionResult:
+    def run(self, request: ReadRequest) -> Document:
         try:
             send(self._connection, request)
             answer = receive(self._connection)
@@ -68,10 +101,17 @@ class _Process:
             part = self._last_part()
             status = self.end()
             if status == -signal.SIGPROF:
-                raise ProcessEndedError(f"it took more than {request.cpu_seconds:g} s", part) from None
+                seconds = request.page_seconds if part == PAGE else request.cpu_seconds
+                raise ProcessEndedError(f"it took more than {seconds:g} s", part) from None
+            if status == OUT_OF_MEMORY:
+                raise ProcessEndedError("it takes too much memory", part) from None
             raise ProcessEndedError(f"its process ended with status {status}", part) from None
         self._last_part()  # empties the pipe for the next request
-        return _decode(answer)
+        reply = _decode(answer)
+        for text in reply.logged:
+            log.error("%s", text)
+        reply.document.body = request.body
+        return reply.document
 
     def end(self) -> int:
         self._connection.close()
@@ -81,7 +121,7 @@ class _Process:
 
     def _last_part(self) -> int | None:
         progress = self._progress.read(1 << 16)
-        return int.from_bytes(progress[-PART_NUMBER_BYTES:]) if progress else None
+        return int.from_bytes(progress[-PART_NUMBER_BYTES:], signed=True) if progress else None
 
 
 _idle: list[_Process] = []  # shared by threads: `pop` and `append` need no lock
@@ -93,7 +133,7 @@ def start() -> None:
         _idle.append(_Process())
 
 
-def run(request: ExtractionRequest) -> ExtractionResult:
+def run(request: ReadRequest) -> Document:
     """Blocks until a child process has answered. Raises ProcessEndedError if it ends instead."""
     try:
         process = _idle.pop()

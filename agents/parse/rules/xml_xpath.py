@@ -1,7 +1,6 @@
-"""Evaluates XPath with lxml, over an XML body or over a copy of the HTML tree."""
+"""Evaluates XPath with lxml, over an XML body. `elements.py` does it for HTML."""
 
 import copy
-import math
 import re
 from functools import lru_cache
 from html import escape
@@ -9,8 +8,8 @@ from html.entities import html5
 from typing import Any, TypeAlias
 
 from lxml import etree
-from selectolax.lexbor import LexborNode
 
+from crawlstream.agents.parse.rules.elements import scalar_result
 from crawlstream.agents.parse.rules.limits import RuleError
 from crawlstream.schemas.expressions import REGEX_NAMESPACE, check_xpath, xpath_prefixes
 
@@ -18,9 +17,7 @@ Namespaces = tuple[tuple[str, str], ...]
 XmlElement: TypeAlias = etree._Element
 
 _XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CONTROLS = bytes(set(range(0x20)) - set(b"\t\n\r"))
-_NOT_IN_NAME = re.compile(r"^[^A-Za-z_]|[^\w.-]", re.ASCII)
 _AMPERSAND = re.compile(rb"(?s)<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!#[0-9]+;|#x[0-9A-Fa-f]+;)(?:(\w+);)?")
 
 
@@ -29,11 +26,7 @@ def evaluate(expression: str, context: Any, namespaces: dict[str, str]) -> list[
     # A page that does not declare a prefix has nothing under it.
     bound = tuple((prefix, namespaces.get(prefix) or "urn:undeclared") for prefix in _prefixes(expression))
     found = _compiled(expression, bound)(context)
-    if isinstance(found, float):
-        if not math.isfinite(found):
-            return []
-        return [int(found) if found.is_integer() else found]
-    return [_element_or_text(each) for each in found] if isinstance(found, list) else [found]
+    return [_element_or_text(each) for each in found] if isinstance(found, list) else scalar_result(found)
 
 
 def _element_or_text(found: Any) -> Any:
@@ -62,6 +55,8 @@ def _compiled(expression: str, bound: Namespaces) -> etree.XPath:
 
 
 def take(element: XmlElement, what: str) -> str:
+    if what == "markdown":
+        raise RuleError("only an element of an HTML page can be taken as Markdown")
     if what == "html":
         return str(etree.tostring(element, encoding="unicode", with_tail=False))
     if what == "inner_html":
@@ -139,39 +134,3 @@ def _escape_ampersand(match: re.Match[bytes]) -> bytes:
         return match[0]
     text = match[1] and html5.get(match[1].decode() + ";")
     return b"".join(b"&#%d;" % ord(each) for each in text) if text else b"&amp;" + match[0][1:]
-
-
-class LxmlCopy:
-    """The HTML tree copied into lxml, so that XPath sees what CSS and a browser see.
-
-    `nodes` and `elements` map between the two trees, so that a CSS field can be nested in an XPath field and back.
-    """
-
-    def __init__(self, root: LexborNode) -> None:
-        self.nodes: dict[XmlElement, LexborNode] = {}
-        self.elements: dict[int, XmlElement] = {}
-        builder = etree.TreeBuilder()
-        pending: list[LexborNode | str | None] = [root]  # a stack of nodes, and of the names of tags to close
-        while pending:
-            node = pending.pop()
-            if isinstance(node, str):
-                builder.end(node)
-            elif node is not None:
-                if node is not root:
-                    pending.append(node.next)
-                if node.is_text_node:
-                    builder.data(_NOT_XML.sub(" ", node.text_content or ""))
-                elif node.is_element_node:
-                    tag = _xml_name(node.tag or "_")
-                    attributes = {
-                        _xml_name(key): _NOT_XML.sub(" ", text or "") for key, text in node.attributes.items()
-                    }
-                    element = self.elements[node.mem_id] = builder.start(tag, attributes)
-                    self.nodes[element] = node
-                    pending += tag, node.first_child
-        self.root = builder.close()
-
-
-@lru_cache(maxsize=1024)
-def _xml_name(written: str) -> str:
-    return _NOT_IN_NAME.sub("_", written)
