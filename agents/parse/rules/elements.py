@@ -9,6 +9,7 @@ from crawlstream.agents.parse import dom, selectors
 from crawlstream.agents.parse.content.markdown import to_markdown
 from crawlstream.agents.parse.dom import Element, Node, Text, Tree
 from crawlstream.agents.parse.rules.limits import RuleError
+from crawlstream.agents.parse.rules.numbers import CENTS_BOUNDARY, ELEMENT_BOUNDARY
 from crawlstream.agents.parse.source import Source
 from crawlstream.agents.parse.text import MARKS_BY_TAG, text_from_marked
 from crawlstream.schemas.expressions import SCOPE, xpath_prefixes
@@ -20,9 +21,6 @@ _CENTS_CLASS = re.compile(r"(?i)cent(?!er|r)|fraction|decimal")
 _EDGE = "\0|"
 _CENTS = "\0^"
 _EDGES = re.compile(r"(?:\0[|^])+")
-# How `numbers.read_number` is told of them, if they stand between two digits.
-_EDGE_FOR_NUMBER = "\u2063"
-_CENTS_FOR_NUMBER = "\u2064"
 
 
 def select(node: Tree | Element, selector: str) -> list[Element]:
@@ -89,8 +87,8 @@ def visible_text(element: Element, *, for_number: bool = False) -> str:
         if len(around) < 2 or not around.isdecimal():
             return ""
         if _CENTS in edges[0]:
-            return _CENTS_FOR_NUMBER if for_number else " "
-        return _EDGE_FOR_NUMBER if for_number else ""
+            return CENTS_BOUNDARY if for_number else " "
+        return ELEMENT_BOUNDARY if for_number else ""
 
     before, after = MARKS_BY_TAG.get(element.tag, ("", ""))
     return text_from_marked(before + _EDGES.sub(separator, marked) + after)
