@@ -19,7 +19,7 @@ _TAGS = ("a", "area", "title", "link", "meta", "frame", "iframe", "object", "emb
 
 @dataclass(slots=True)
 class PageTags:
-    """A page's title, `meta` elements and links as they are written, before `read_document` resolves any URL.
+    """A page's title, `meta` elements and links as they are written, before `add_links` resolves any URL.
 
     Where HTML allows only one of a thing, the first counts.
     """
