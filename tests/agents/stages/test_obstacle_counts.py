@@ -4,7 +4,6 @@ import msgspec
 import pytest
 
 from crawlstream import Status
-from crawlstream.agents.stages.emit import Emitter
 from crawlstream.jobs.display import summarize
 from crawlstream.jobs.formatting import status_lines
 from crawlstream.jobs.status import status_of
@@ -17,17 +16,6 @@ A = "http://a.test/"
 B = "http://b.test:8080/"
 CHALLENGE = Reply("<title>Just a moment...</title><p>Verifying you are human.</p>")
 NOT_FOUND = Reply("<title>Page not found</title><h1>Page not found</h1>")
-
-
-@pytest.fixture(autouse=True)
-def labelled(monkeypatch):
-    build_page = Emitter.build_page
-
-    def build_labelled(self, job, task, response, document, *rest):
-        document.obstacle = {"Just a moment...": "challenge", "Page not found": "soft_404"}.get(document.title)
-        return build_page(self, job, task, response, document, *rest)
-
-    monkeypatch.setattr(Emitter, "build_page", build_labelled)
 
 
 @pytest.fixture
