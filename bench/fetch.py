@@ -49,12 +49,15 @@ def free_ports(host):
 
 
 @contextmanager
-def nginx(folder, hosts):
+def nginx(folder, hosts, certificate=None):
+    """Yields the plain port and the secure one. With no `certificate`, it makes one and has this process trust it."""
     plain, secure = free_ports(hosts[0])
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    authority.issue_cert(*hosts).private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
-    os.environ["SSL_CERT_FILE"] = str(folder / "ca.pem")
+    if certificate is None:
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(folder / "ca.pem")
+        os.environ["SSL_CERT_FILE"] = str(folder / "ca.pem")
+        certificate = authority.issue_cert(*hosts)
+    certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
     for kilobytes in (14, 96):
         (folder / f"{kilobytes}.html").write_bytes(page(kilobytes * 1000))
         (folder / f"{kilobytes}.html.gz").write_bytes(gzip.compress(page(kilobytes * 1000)))

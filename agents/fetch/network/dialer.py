@@ -12,10 +12,12 @@ from crawlstream.agents.fetch.network.dns import Resolver
 from crawlstream.agents.fetch.network.guard import Address, Network, permits
 from crawlstream.agents.fetch.network.sockets import ShortageError, connect_any, require_spare_files
 from crawlstream.agents.fetch.network.tls import TlsSession, make_context, tls_failure
+from crawlstream.agents.fetch.network.tls_groups import FAST_GROUP, needs_fast_group
 from crawlstream.schemas.http import FetchError
 from crawlstream.schemas.proxies import ProxyAddress
 
 MAX_DIALS = 3  # new connections that one request may try
+_MAX_REMEMBERED_ORIGINS = 10_000
 
 # Opens a new connection for the request in hand. The ProtocolRouter gives one to each protocol's client.
 Dial = Callable[[], Awaitable[Connection]]
@@ -50,24 +52,52 @@ class Dialer:
         self._allowed = tuple(allow_networks)
         self._allowed_proxies = (*allow_networks, *allow_proxies)
         self._resolver = resolver
-        self._contexts: dict[tuple[bool, bool], ssl.SSLContext] = {}
+        self._contexts: dict[tuple[bool, bool, str | None], ssl.SSLContext] = {}
+        self._all_groups_origins: set[str] = set()  # where a handshake that offered only the fast group has failed
         self._read_buffer = memoryview(bytearray(READ_SIZE))
 
     async def dial(
         self, origin: str, verify: bool, deadline: Deadline, http2: bool = False, route: Route | None = None
     ) -> Connection:
         """Returns a connection that is ready for a request. Raises FetchError or ShortageError."""
-        secure, hostname, _ = split_origin(origin)
-        connection = await self.open(origin, deadline, route)
-        if secure:
-            try:
-                context = self.context(verify, http2)
-                session = route.session(context, hostname) if route else TlsSession(context, hostname)
-                await tls_handshake(connection, session, deadline)
-            except BaseException:
-                connection.close()
+        secure, _, _ = split_origin(origin)
+        if not secure:
+            return await self.open(origin, deadline, route)
+        if origin in self._all_groups_origins or not needs_fast_group():
+            return await self._dial_tls(origin, verify, deadline, http2, route)
+        try:
+            return await self._dial_tls(origin, verify, deadline, http2, route, FAST_GROUP)
+        except FetchError as error:
+            if error.reason != "tls_error" or not error.retryable:
                 raise
+            refusal = error
+        # The server may lack that group. No request has been sent, so a second connection repeats none.
+        self._remember_all_groups(origin)
+        try:
+            return await self._dial_tls(origin, verify, deadline, http2, route)
+        except FetchError as failure:
+            if failure.reason == "timeout":  # the refusal says more than the silence after it
+                raise refusal from None
+            raise
+
+    async def _dial_tls(
+        self, origin: str, verify: bool, deadline: Deadline, http2: bool, route: Route | None, group: str | None = None
+    ) -> Connection:
+        _, hostname, _ = split_origin(origin)
+        connection = await self.open(origin, deadline, route)
+        try:
+            context = self.context(verify, http2, group)
+            session = route.session(context, hostname) if route else TlsSession(context, hostname)
+            await tls_handshake(connection, session, deadline)
+        except BaseException:
+            connection.close()
+            raise
         return connection
+
+    def _remember_all_groups(self, origin: str) -> None:
+        if len(self._all_groups_origins) >= _MAX_REMEMBERED_ORIGINS:
+            self._all_groups_origins.clear()
+        self._all_groups_origins.add(origin)
 
     async def open(self, origin: str, deadline: Deadline, route: Route | None = None) -> Connection:
         """Like `dial`, but with no TLS handshake, whatever the scheme."""
@@ -112,11 +142,12 @@ class Dialer:
             raise FetchError("connect_error", f"the connection was lost ({address} port {port})", True) from error
         return connection
 
-    def context(self, verify: bool, http2: bool = False) -> ssl.SSLContext:
-        if (verify, http2) not in self._contexts:
+    def context(self, verify: bool, http2: bool = False, group: str | None = None) -> ssl.SSLContext:
+        key = (verify, http2, group)
+        if key not in self._contexts:
             require_spare_files(1)
-            self._contexts[verify, http2] = make_context(verify, ("h2", "http/1.1") if http2 else ("http/1.1",))
-        return self._contexts[verify, http2]
+            self._contexts[key] = make_context(verify, ("h2", "http/1.1") if http2 else ("http/1.1",), group)
+        return self._contexts[key]
 
     async def _resolve(self, hostname: str, deadline: Deadline) -> Sequence[Address]:
         try:

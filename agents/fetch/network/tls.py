@@ -16,11 +16,16 @@ _RECORD = 17 << 10
 _LEGACY_SERVER_CONNECT = 0x4  # named in `ssl` from Python 3.12
 
 
-def make_context(verify: bool, alpn: Sequence[str] = ("http/1.1",)) -> ssl.SSLContext:
-    """A context that takes what browsers take. `create_default_context` is stricter, and differs by Python release."""
+def make_context(verify: bool, alpn: Sequence[str] = ("http/1.1",), group: str | None = None) -> ssl.SSLContext:
+    """A context that takes what browsers take. `create_default_context` is stricter, and differs by Python release.
+
+    With `group`, no other group is offered for the key exchange.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.options |= _LEGACY_SERVER_CONNECT
     context.set_alpn_protocols(alpn)
+    if group is not None:
+        context.set_ecdh_curve(group)
     context.set_ciphers(f"@SECLEVEL={2 if verify else 0}:ECDHE+AESGCM:ECDHE+CHACHA20:HIGH:!aNULL:!PSK:!SRP")
     if not verify:
         context.check_hostname = False

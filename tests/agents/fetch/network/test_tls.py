@@ -122,14 +122,13 @@ async def test_a_server_that_wants_a_client_certificate(net):
     ],
 )
 async def test_a_handshake_that_fails(net, answer, detail, retryable):
-    listener, loop = net.reserve(), asyncio.get_running_loop()
-    listener.listen()
-    listener.setblocking(False)
-    failure = asyncio.create_task(net.failure(f"https://127.0.0.1:{listener.getsockname()[1]}/"))
-    with (await loop.sock_accept(listener))[0] as peer:
-        await loop.sock_recv(peer, 65536)
-        await loop.sock_sendall(peer, answer)
-    error = await failure
+    async def refuse(reader, writer):
+        await reader.read(65536)
+        writer.write(answer)
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as server:
+        error = await net.failure(f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}/")
     assert (error.reason, error.retryable) == ("tls_error", retryable)
     assert error.detail.endswith(detail)
 
