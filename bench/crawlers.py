@@ -1,6 +1,8 @@
 """Runs crawlstream or a peer on some seeds, and measures it."""
 
+import compileall
 import contextlib
+import ctypes
 import os
 import shutil
 import subprocess
@@ -24,6 +26,7 @@ BUILT = ROOT / ".venv" / "peers"
 US = "crawlstream"
 RELEASE = "release"  # the latest one, from git history
 OURS = US, RELEASE
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class _Page(msgspec.Struct):
@@ -38,6 +41,11 @@ class Run:
     cpu: float  # of the command and its children
     broker_cpu: float
     peak_bytes: int  # of the largest of them
+
+    def cost_per_page(self, start):
+        """CPU seconds in the crawler and in the broker, less those of the Run `start`, which only started."""
+        pages = len(set(self.pages))
+        return (self.cpu - start.cpu) / pages, (self.broker_cpu - start.broker_cpu) / pages
 
 
 def cpu_of(pid):
@@ -54,7 +62,9 @@ def _release():
     folder = BUILT / RELEASE
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    return check_out(list(RELEASES.values())[-1], folder)
+    checkout = check_out(list(RELEASES.values())[-1], folder)
+    compileall.compile_dir(folder, quiet=1)  # or its first run would pay, and that one is taken off the others
+    return checkout
 
 
 @cache
@@ -73,12 +83,23 @@ def peer_command(name):
         (folder / "go.mod").write_text("module peer\ngo 1.24\nrequire github.com/gocolly/colly/v2 v2.3.0\n")
         subprocess.run(["go", "build", "-mod=mod", "-o", "peer", "."], cwd=folder, check=True)
         return [folder / "peer"]
-    python = BUILT / "python" / "bin" / "python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", BUILT / "python"], check=True)
-    install = [python, "-m", "pip", "install", "-q", "--disable-pip-version-check", "-r", PEERS / "requirements.txt"]
-    subprocess.run(install, check=True)
-    return [python, PEERS / f"with_{name}.py"]
+    if name == "crawl4ai":  # apart, so that its many requirements do not choose the others' versions
+        return [_environment("crawl4ai", "requirements-crawl4ai.txt"), PEERS / "with_crawl4ai.py"]
+    return [_environment("python", "requirements.txt"), PEERS / f"with_{name}.py"]
+
+
+def _environment(name, requirements):
+    """The Python of a virtual environment, which is installed again only when its requirements have changed."""
+    folder = BUILT / name
+    python = folder / "bin" / "python"
+    installed = folder / "installed.txt"
+    wanted = (PEERS / requirements).read_text()
+    if not installed.exists() or installed.read_text() != wanted:
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        install = [python, "-m", "pip", "install", "-q", "--disable-pip-version-check", "-r", PEERS / requirements]
+        subprocess.run(install, check=True)
+        installed.write_text(wanted)
+    return python
 
 
 @contextlib.contextmanager
@@ -119,14 +140,29 @@ def running(name, bench, seeds, *flags, delay=0, scope="host"):
 
 def crawl(name, bench, seeds, *flags):
     """To its end."""
+    # A process's CPU time includes only the children that it waited for. The others become ours, and are added.
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    children_before = set(psutil.Process().children())
     broker_before, started = cpu_of(bench.broker.pid), time.monotonic()
     with running(name, bench, seeds, *flags) as process:
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     seconds, broker_cpu = time.monotonic() - started, cpu_of(bench.broker.pid) - broker_before
+    cpu = usage.ru_utime + usage.ru_stime + _end_orphans(children_before)
     if process.returncode:
         sys.exit(f"{name} failed:\n{(bench.folder / f'{name}.log').read_text()[-3000:]}")
     with (bench.folder / "pages.jsonl").open("rb") as file:
         found = map(msgspec.json.Decoder(_Page).decode, file)
         pages = sorted(page.url for page in found if page.status == 200 and page.url.endswith(".html"))
-    return Run(pages, seconds, usage.ru_utime + usage.ru_stime, broker_cpu * (name in OURS), usage.ru_maxrss * 1024)
+    return Run(pages, seconds, cpu, broker_cpu * (name in OURS), usage.ru_maxrss * 1024)
+
+
+def _end_orphans(children_before):
+    """Ends the processes that a crawler left behind, and returns their CPU seconds."""
+    cpu = 0
+    while orphans := set(psutil.Process().children()) - children_before:
+        for orphan in orphans:
+            orphan.kill()
+            _, _, usage = os.wait4(orphan.pid, 0)
+            cpu += usage.ru_utime + usage.ru_stime
+    return cpu
