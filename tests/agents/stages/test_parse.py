@@ -3,6 +3,7 @@
 import dataclasses
 
 from crawlstream.schemas.records import Links, Page, Unfetched
+from tests.agents.parse.files import samples
 from tests.support.sites import Reply, page, redirect
 
 A = "http://a.test/"
@@ -53,3 +54,21 @@ def test_a_plugin_changes_the_page_that_is_written(simulate):
     sim = simulate(process_page=process_page)
     sim.web.routes = {A: page(title="Tea")}
     assert sim.crawl(A).page(A)["fields"] == {"title": "TEA"}
+
+
+def test_a_docx_file_is_a_document_and_its_links_are_followed(sim):
+    link = '<w:p><w:hyperlink r:id="r1"><w:r><w:t>More</w:t></w:r></w:hyperlink></w:p>'
+    body = samples.docx(samples.paragraph("Harbour dues", "Heading1") + link, target=A + "more")
+    sim.web.routes = {A: Reply(body, headers={"Content-Type": "application/octet-stream"}), A + "more": page()}
+    result = sim.crawl(A, keep=["markdown", "text", "links"])
+    assert result.urls == [A, A + "more"]
+    assert result.page(A)["markdown"] == f"# Harbour dues\n\n[More]({A}more)"
+    assert result.page(A)["text"].split("\n")[0] == "Harbour dues"
+    assert result.links[0]["links"] == [{"url": A + "more", "text": "More", "rel": None}]
+
+
+def test_text_that_is_read_only_to_find_near_duplicates_is_not_written(sim):
+    words = "<p>" + "".join(f"Sentence number {number} is about tea. " for number in range(60))
+    sim.web.routes = {A: page("a", "b"), A + "a": Reply(words), A + "b": Reply(words + "<!-- served at noon -->")}
+    result = sim.crawl(A, keep="none", duplicates="near", concurrency=1)
+    assert [(each["text"], each["duplicate_of"]) for each in result.pages[1:]] == [(None, None), (None, A + "a")]
