@@ -1,6 +1,6 @@
 """Removes what is never content, and rewrites code, formulas and lazy images in their plain forms.
 
-Both steps may be run again on their own result, and neither guesses what the main content is.
+Each step may be run again on its own result, and none guesses what the main content is.
 """
 
 import re
@@ -8,7 +8,7 @@ import re
 from crawlstream.agents.parse.content.code_blocks import rewrite_code_blocks
 from crawlstream.agents.parse.content.deferred import place_deferred_content
 from crawlstream.agents.parse.content.formulas import rewrite_formulas, rewrite_script_formulas
-from crawlstream.agents.parse.dom import Element
+from crawlstream.agents.parse.dom import Element, Text
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
@@ -16,7 +16,13 @@ _NOT_TEXT = (
     "script, style, template, svg, iframe, canvas, audio, video, select, datalist, textarea, noembed, noframes,"
     " title, meta, link, rp"
 )
-_ICONS = ".material-icons, .material-icons-outlined, .material-symbols-outlined, .mw-editsection"
+# Icons that are drawn from their names, and what stands inside a sentence but is not shown there.
+_NOT_WORDS = (
+    "span:is(.material-icons, .material-icons-outlined, .material-symbols-outlined, .mw-editsection), i.material-icons,"
+    ' [itemprop]:is([style*="display:none"], [style*="display: none"]), p span:is([role="tooltip"], .tooltiptext, [hidden=""]:not([id]))'
+)
+# A word that shows a card when the pointer is over it has that card as its next sibling.
+_HOVER_NAME = re.compile("tooltip|popover|rollover|hover-?card")
 _PERMALINK_TEXT = re.compile(
     r"[\s¶§#🔗⚓\u200b\ue000-\uf8ff]*"
     r"|\s*(?:permalink|anchor|(?:permalink|direct link|copy link|link) to .*|section titled .*)\s*",
@@ -39,13 +45,13 @@ def remove_unseen(root: Element) -> None:
             fallback.extract()
 
 
-def simplify(root: Element) -> None:
+def simplify_text(root: Element) -> None:
     rewrite_formulas(root)
     rewrite_code_blocks(root)
-    root.remove(_ICONS)
+    root.remove(_NOT_WORDS)
     _remove_permalinks(root)
     _remove_controls(root)
-    _load_images(root)
+    _remove_spans(root)
 
 
 def _remove_permalinks(root: Element) -> None:
@@ -78,7 +84,33 @@ def _remove_controls(root: Element) -> None:
             button.extract()
 
 
-def _load_images(root: Element) -> None:
+def _remove_spans(root: Element) -> None:
+    """Spans mean nothing in Markdown, and the later steps are faster without them."""
+    for element in root.select("span + span, a + a, a + span"):
+        before = element.previous_sibling
+        if not isinstance(before, Element):
+            continue
+        if _is_hover_card(element, before):
+            element.clear()
+        elif _needs_space(before, element) and element.closest("code, kbd, samp, tt") is None:
+            element.insert_before(Text(" "))
+    root.strip_tags("span")
+
+
+def _is_hover_card(element: Element, before: Element) -> bool:
+    return before.tag == "a" and all(_HOVER_NAME.search(each.attr("class") or "") for each in (before, element))
+
+
+def _needs_space(before: Element, element: Element) -> bool:
+    """Whether they are in a row of links or labels, which only a style sheet keeps apart."""
+    end = before.text[-1:]
+    start = element.text[:1]
+    if element.tag == "a":
+        return end.isalnum() and start.isalnum() and before.attr("href") != element.attr("href")
+    return (end.islower() or end.isdigit()) and (start.isupper() or start in {"$", "€", "£"})
+
+
+def load_images(root: Element) -> None:
     """Gives each image its real address in `src`. Tracking pixels go, as does the copy that a `noscript` holds."""
     previous = None
     for image in list(root.iter_elements("img")):

@@ -33,12 +33,13 @@ _ENCLOSURES = {"msqrt": "\\sqrt{{{}}}", "mtable": "\\begin{{matrix}}{}\\end{{mat
 
 def rewrite_script_formulas(root: Element) -> None:
     """Rewrites the formulas that can only be found while the page still has its scripts."""
-    scripts = root.select('script[type^="math/tex"]')
+    scripts = [each for each in root.iter_elements("script") if (each.attr("type") or "").startswith("math/tex")]
     if scripts:
         root.remove(_DRAWINGS)
     for script in scripts:
         script.replace_with(_formula(script.text, display="display" in (script.attr("type") or "")))
-    if any(_TYPESETTERS.search(script.attr("src") or "") for script in root.iter_elements("script")):
+    page = root.parent or root  # the typesetter is often loaded in the head
+    if any(_TYPESETTERS.search(script.attr("src") or "") for script in page.iter_elements("script")):
         _rewrite_delimited_text(root)
 
 

@@ -30,7 +30,7 @@ Run = tuple[Style, str]
 
 # An underscore inside a word, and a `<` or `&` that starts no tag or entity, mean nothing to Markdown.
 _SPECIAL = re.compile(
-    r"[\\`*\[\]<&_~](?:(?<![<&_])|(?<=<)(?![\s\d=])|(?<=&)(?=#?\w+;)|(?<=_)(?![^\W_])|(?<![^\W_]_)(?<=_))"
+    r"[\\`*\[\]<&_~](?:(?<![<&_])|(?<=<)(?![\s\d=])|(?<=&)(?=#?\w+;|#?\w*$)|(?<=_)(?![^\W_])|(?<![^\W_]_)(?<=_))"
 )
 _BLOCK_START = re.compile(r"#{1,6}(?= |$)|>|[-+](?= |$)|[-=][-= ]*$|[|:-][|: -]*-[|: -]*$|\d{1,9}(?=[.)](?: |$))")
 _UNSAFE_IN_DESTINATION = re.compile(r"[\x00-\x20()<>\\|`\x7f]")
@@ -39,7 +39,7 @@ _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")
 
 
 def escape(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", text)
+    return _SPECIAL.sub(lambda match: "\\" + match[0], text)
 
 
 def escape_block_start(line: str) -> str:
@@ -52,14 +52,15 @@ def escape_block_start(line: str) -> str:
 
 
 def destination(url: str) -> str:
-    return _ENTITY.sub(r"\\&", _UNSAFE_IN_DESTINATION.sub(lambda match: f"%{ord(match[0]):02X}", url))
+    url = _UNSAFE_IN_DESTINATION.sub(lambda match: f"%{ord(match[0]):02X}", url)
+    return _ENTITY.sub(r"\\&", url) if ";" in url else url
 
 
 def write_line(runs: list[Run], *, heading: bool = False) -> str:
-    merged = [(style, "".join([text for _, text in group])) for style, group in groupby(runs, itemgetter(0))]
+    if len(runs) == 1 and runs[0][0].link is None:
+        return " ".join(_write_emphasis(runs).split())
     pieces: list[str] = []
-    for link, group in groupby(merged, lambda run: run[0].link):
-        linked = list(group)
+    for link, linked in _group_by_link(runs):
         text = _write_emphasis(linked)
         if link is not None and text.strip() and (not link.written or (heading and not link.written_in_heading)):
             link.written = any(style.kind != "markdown" and words.strip() for style, words in linked)
@@ -68,7 +69,19 @@ def write_line(runs: list[Run], *, heading: bool = False) -> str:
                 pieces[-1] = pieces[-1][:-1] + "\\!"
             text = _enclose(text, "[", f"]({link.destination})")
         pieces.append(text)
-    return " ".join(_INVISIBLE.sub("", "".join(pieces)).split())
+    return " ".join("".join(pieces).split())
+
+
+def _group_by_link(runs: list[Run]) -> list[tuple[Link | None, list[Run]]]:
+    """Neighbours of one style are joined, so that an escape sees `&` and `amp;` together."""
+    groups: list[tuple[Link | None, list[Run]]] = []
+    for style, same in groupby(runs, itemgetter(0)):
+        run = (style, "".join(map(itemgetter(1), same)))
+        if groups and groups[-1][0] is style.link:
+            groups[-1][1].append(run)
+        else:
+            groups.append((style.link, [run]))
+    return groups
 
 
 def _write_emphasis(runs: list[Run]) -> str:
@@ -101,7 +114,7 @@ def _write_run(run: Run) -> str:
     style, text = run
     if style.kind == "markdown" or text.isspace():
         return text
-    text = _INVISIBLE.sub("", text)  # before the escapes, since one may stand between `&` and `amp;`
+    text = _INVISIBLE.sub("", text)
     if style.kind == "text" or not text.strip():
         return escape(text)
     if "`" not in text:

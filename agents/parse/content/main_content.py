@@ -2,8 +2,14 @@
 
 from typing import NamedTuple
 
-from crawlstream.agents.parse.content.cleaning import remove_unseen, simplify
+from crawlstream.agents.parse.content.boxes import Box, measure
+from crawlstream.agents.parse.content.cleaning import remove_unseen, simplify_text
+from crawlstream.agents.parse.content.model import rate_blocks
+from crawlstream.agents.parse.content.overlays import remove_comments, remove_overlays
+from crawlstream.agents.parse.content.selection import choose_blocks, remove_other_blocks
 from crawlstream.agents.parse.dom import Element, Tree
+
+_ARTICLE_DECLARATION = 'meta[property="og:type"][content*="article" i], meta[property="article:published_time"]'
 
 
 class MainContent(NamedTuple):
@@ -15,8 +21,8 @@ class MainContent(NamedTuple):
 
 def find_main_content(tree: Tree, *, content: str | None = None, drop: str | None = None) -> MainContent:
     """Changes the tree. `content` and `drop` are CSS selectors of what to take and what to leave out."""
-    root = tree.root or Element("html")
-    remove_unseen(root)
+    body = tree.select_one("body") or Element("body")
+    remove_unseen(body)
     chosen = _outermost(tree.select(content)) if content else []
     dropped = tree.select(drop) if drop else []
     kept = _outside(chosen, set(dropped))
@@ -25,9 +31,9 @@ def find_main_content(tree: Tree, *, content: str | None = None, drop: str | Non
         element.extract()
     if chosen:
         main = Element("div", None, [Element("div", None, [element]) for element in kept])
+        simplify_text(main)
     else:
-        main = _guess(root.select_one("body") or Element("body"))
-    simplify(main)
+        main = _guess(body)
     return MainContent(main, selector_missed=bool(content) and not chosen)
 
 
@@ -41,5 +47,24 @@ def _outside(elements: list[Element], dropped: set[Element]) -> list[Element]:
 
 
 def _guess(body: Element) -> Element:
-    body.remove('nav, footer, [role="dialog"]')
-    return body.select_one("main") or body
+    boxes = measure_page(body)
+    blocks = [box for box in boxes if box.text]
+    if blocks:
+        is_article = declares_article(body)
+        rate_blocks(boxes, blocks, is_article)
+        remove_other_blocks(boxes, choose_blocks(boxes, blocks, is_article))
+    del boxes[0].parent, boxes[0].group  # these cycles would hold the whole tree until the next garbage collection
+    return body
+
+
+def declares_article(body: Element) -> bool:
+    head = next((node for node in body.previous_siblings if isinstance(node, Element)), None)
+    return head is not None and head.select_one(_ARTICLE_DECLARATION) is not None
+
+
+def measure_page(body: Element) -> list[Box]:
+    """The boxes that the model rates, and is fitted to."""
+    remove_overlays(body)
+    remove_comments(body)
+    simplify_text(body)
+    return measure(body)

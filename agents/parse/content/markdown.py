@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from crawlstream.agents.parse.content import inline
-from crawlstream.agents.parse.content.cleaning import HEADINGS, remove_unseen, simplify
+from crawlstream.agents.parse.content.cleaning import HEADINGS, load_images, remove_unseen, simplify_text
 from crawlstream.agents.parse.content.code_blocks import fenced
 from crawlstream.agents.parse.content.formulas import FORMULA_TAG, formula_markdown
 from crawlstream.agents.parse.content.inline import Link, Run, Style
@@ -21,11 +21,13 @@ BLOCK_TAGS = frozenset(
     " footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol p pre section summary table tbody"
     " td tfoot th thead tr ul".split()
 )
+_WHOLE_TAGS = frozenset({"br", "img", "pre", "table", FORMULA_TAG})
 _EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*", "s": "~~", "del": "~~", "strike": "~~"}
 _CODE_TAGS = frozenset({"code", "kbd", "samp", "tt"})
 _SPACED_TAGS = frozenset({"button", "label", "input"})
 _ORDINAL_ENDINGS = frozenset({"st", "nd", "rd", "th", "er", "e", "TM"})
 _CLOSING_HASHES = re.compile(r"(?<!\S)#+$")
+_PLAIN = Style()
 _MAX_NESTING = 16  # of lists and quotations, which indent every line inside them
 
 
@@ -34,7 +36,8 @@ def to_markdown(element: Element, absolute: Absolute) -> str:
     root = Element("div")
     root.append(element)
     remove_unseen(root)
-    simplify(root)
+    simplify_text(root)
+    load_images(root)
     return "\n".join(_Writer(absolute).write(root))
 
 
@@ -58,7 +61,7 @@ class _Writer:
         self._in_cell = in_cell
         self._lines: list[str] = []
         self._paragraph: list[list[Run]] = [[]]  # split at its line breaks
-        self._style = Style()
+        self._style = _PLAIN
         self._heading_level = 0
         self._indents: list[_Indent] = []
         self._list_numbers: list[int | None] = []  # of the next item in each open list; None for bullets
@@ -71,8 +74,12 @@ class _Writer:
             for node in children:
                 if type(node) is Text:
                     self._add(node.data)
-                elif type(node) is Element and not self._write_whole(node):
-                    stack.append((iter(node), self._style, self._open(node)))
+                elif type(node) is Element:
+                    tag = node.tag
+                    if tag in _WHOLE_TAGS and self._write_whole(node, tag):
+                        continue
+                    open_element = self._open_block if tag in BLOCK_TAGS else self._open_inline
+                    stack.append((iter(node), self._style, open_element(node, tag)))
                     break
             else:
                 stack.pop()
@@ -88,11 +95,10 @@ class _Writer:
             runs.append((self._style, text))
 
     def _add_markdown(self, markdown: str) -> None:
-        self._paragraph[-1].append((self._style._replace(kind="markdown"), markdown))
+        self._paragraph[-1].append((Style(self._style.link, self._style.emphasis, "markdown"), markdown))
 
-    def _write_whole(self, element: Element) -> bool:
+    def _write_whole(self, element: Element, tag: str) -> bool:
         """Writes an element whose children are not to be walked. Returns False for any other."""
-        tag = element.tag
         if tag == "br":
             self._paragraph.append([])
         elif tag == "img":
@@ -110,11 +116,8 @@ class _Writer:
             return False
         return True
 
-    def _open(self, element: Element) -> AtEnd:
-        """Starts an element, and returns what is to be done at its end."""
-        tag = element.tag
-        if tag in BLOCK_TAGS:
-            return self._open_block(element, tag)
+    def _open_inline(self, element: Element, tag: str) -> AtEnd:
+        """Like `_open_block`, it starts an element and returns what is to be done at its end."""
         style = self._style
         if tag == "a":
             self._open_link(element)
@@ -130,8 +133,6 @@ class _Writer:
         elif tag in _SPACED_TAGS:
             self._add(" ")
             return partial(self._add, " ")
-        elif style.kind == "text" and _adjoins_its_like(element):
-            self._add(" ")
         return None
 
     def _emphasize(self, marks: str) -> None:
@@ -143,8 +144,6 @@ class _Writer:
 
     def _open_link(self, element: Element) -> None:
         href = (element.attr("href") or "").strip()
-        if self._style.kind == "text" and isinstance(element.previous_sibling, Element):
-            self._add(" " if _adjoins_its_like(element) else "")
         if not href or href == "#" or (self._heading_level and href.startswith("#")):
             return
         if href.lower().startswith(("mailto:", "tel:")):
@@ -172,6 +171,8 @@ class _Writer:
             self._add(" ")
             return partial(self._add, " ")
         self._end_paragraph()
+        if tag in {"div", "p"}:
+            return self._end_paragraph
         if tag in HEADINGS and not self._in_cell and element.select_one("pre, table, ul, ol, p + p") is None:
             self._heading_level = int(tag[1])
             return self._end_heading
@@ -217,7 +218,9 @@ class _Writer:
     def _end_heading(self) -> None:
         title = " ".join(filter(None, self._take_paragraph()))
         if title:
-            self._write_block(["#" * self._heading_level + " " + _CLOSING_HASHES.sub(r"\\\g<0>", title)])
+            self._write_block(
+                ["#" * self._heading_level + " " + _CLOSING_HASHES.sub(lambda match: "\\" + match[0], title)]
+            )
         self._heading_level = 0
 
     def _take_paragraph(self) -> list[str]:
@@ -227,7 +230,7 @@ class _Writer:
 
     def _end_paragraph(self) -> None:
         """One line break is kept as such. Two in a row start a new paragraph."""
-        if len(self._paragraph) == 1 and not self._paragraph[0]:
+        if self._paragraph == [[]]:
             return
         lines: list[str] = []
         for line in [*self._take_paragraph(), ""]:
@@ -239,13 +242,14 @@ class _Writer:
 
     def _write_block(self, lines: list[str]) -> None:
         indents = self._indents
-        starts_item = bool(indents) and not indents[-1].started and indents[-1].rest.isspace()
+        if not indents:
+            self._lines += ["", *lines] if self._lines else lines
+            self._follows_item = False
+            return
+        starts_item = not indents[-1].started and indents[-1].rest.isspace()
         if self._lines and not (starts_item and self._follows_item):
             self._lines.append("".join(indent.rest for indent in indents if indent.started).rstrip())
         self._follows_item = False
-        if not indents:
-            self._lines += lines
-            return
         self._lines.append("".join(indent.rest if indent.started else indent.first for indent in indents) + lines[0])
         rest = "".join(indent.rest for indent in indents)
         self._lines += [rest + line if line else rest.rstrip() for line in lines[1:]]
@@ -255,7 +259,7 @@ class _Writer:
     def _write_image(self, image: Element) -> None:
         url = self._absolute(image.attr("src") or "")
         if url:
-            description = inline.write_line([(Style(), image.attr("alt") or " ")])
+            description = inline.write_line([(_PLAIN, image.attr("alt") or " ")])
             self._add_markdown(f"![{description}]({inline.destination(url)})")
 
     def _write_code(self, block: Element) -> None:
@@ -283,17 +287,7 @@ class _Writer:
     def _cell(self, cell: Element | None) -> str:
         if cell is None:
             return ""
+        if len(cell) == 1 and isinstance(cell[0], Text):
+            return inline.write_line([(_PLAIN, cell.text)]).replace("|", "\\|")
         lines = _Writer(self._absolute, in_cell=True).write(cell)
         return " ".join(" ".join(lines).split()).replace("|", "\\|")
-
-
-def _adjoins_its_like(element: Element) -> bool:
-    """Whether it is one of a row of links or labels, which only a style sheet keeps apart."""
-    before = element.previous_sibling
-    if not isinstance(before, Element) or before.tag != element.tag:
-        return False
-    end = before.text[-1:]
-    start = element.text[:1]
-    if element.tag == "a":
-        return end.isalnum() and start.isalnum() and before.attr("href") != element.attr("href")
-    return (end.islower() or end.isdigit()) and (start.isupper() or start in {"$", "€", "£"})

@@ -1,0 +1,154 @@
+"""Decides which blocks stay, from the model's probabilities and from rules that keep a document whole."""
+
+from crawlstream.agents.parse.content import hints
+from crawlstream.agents.parse.content.boxes import Box
+from crawlstream.agents.parse.content.cleaning import HEADINGS
+from crawlstream.agents.parse.content.markdown import BLOCK_TAGS
+from crawlstream.agents.parse.dom import Element, Node
+
+_THRESHOLD = 0.45
+_STORY_THRESHOLD = 0.6
+_AMID_SHARE = 0.55  # of a box's text: if this much is content, the rest of it stands amid content
+_STORY_SHARE = 0.75  # of a story's content is in paragraphs
+_PARAGRAPH_CHARS = 120
+_TEASER_CHARS = 30
+
+_PARTS = frozenset({"p", "pre", "table", "dl", "figure", "blockquote", *HEADINGS})
+_HIDDEN = hints.BIT["hidden"]
+_NOT_CONTENT = hints.CLUTTER | _HIDDEN
+_FOLDED = hints.mask("panel note <details>")
+_SECTION = hints.BIT["section_of_prose"]
+
+
+def choose_blocks(boxes: list[Box], blocks: list[Box], is_article: bool) -> set[Box]:
+    """A news story has teasers between its paragraphs. In any other document, a block amid content is content too."""
+    is_story = is_article and _is_mostly_paragraphs(blocks)
+    # On a page where nothing looks like content, the best that it has is kept.
+    best = max(block.probability for block in blocks)
+    threshold = min(_STORY_THRESHOLD if is_story else _THRESHOLD, best * 0.7)
+    kept = {block for block in blocks if block.probability >= threshold}
+    _count_kept(boxes, kept)
+    amid = _amid_content(boxes)
+    kept.update([block for block in blocks if block in amid and _belongs(block, amid[block], is_story)])
+    if is_story:
+        kept = {block for block in kept if not _is_teaser(block)} or kept
+    _keep_headings(blocks, kept)
+    _count_kept(boxes, kept)
+    return kept
+
+
+def _is_mostly_paragraphs(blocks: list[Box]) -> bool:
+    likely = [block for block in blocks if block.probability > 0.5]
+    in_paragraphs = sum(len(block.text) for block in likely if block.tag in {"p", "div"})
+    has_code = any(block.tag == "pre" for block in likely)
+    return not has_code and in_paragraphs > sum(len(block.text) for block in likely) * _STORY_SHARE
+
+
+def _is_teaser(block: Box) -> bool:
+    """A line that is only the linked headline of another story."""
+    is_headline = block.link_chars > max(_TEASER_CHARS, len(block.text) * 0.8) and "://" not in block.text
+    return is_headline and block.tag in {"p", "div"}
+
+
+def _count_kept(boxes: list[Box], kept: set[Box]) -> None:
+    for box in boxes:
+        box.total_kept = len(box.text) if box in kept else 0
+        box.largest_kept = 0
+    for box in boxes[:0:-1]:
+        if box.total_kept:
+            box.parent.total_kept += box.total_kept
+            if not box.text:
+                box.parent.largest_kept = max(box.parent.largest_kept, box.total_kept)
+
+
+def _amid_content(boxes: list[Box]) -> dict[Box, int]:
+    """The boxes that stand amid content, each with the hints that it has and that content has not."""
+    amid: dict[Box, int] = {}
+    for box in boxes:
+        if box.total_kept and box.total_kept >= box.total_chars * _AMID_SHARE:
+            amid[box] = 0
+        elif box.parent in amid and _holds_one_document(box.parent, box):
+            amid[box] = amid[box.parent] | box.hints
+    return amid
+
+
+def _holds_one_document(parent: Box, child: Box) -> bool:
+    """False for a wrapper of the page's columns, whose content is nearly all in one child."""
+    is_part = child.tag in _PARTS or bool(child.hints & (_SECTION | _FOLDED))
+    return is_part or not parent.total_kept or parent.largest_kept < parent.total_kept * 0.9
+
+
+def _belongs(block: Box, own_hints: int, is_story: bool) -> bool:
+    unlinked_chars = len(block.text) - block.link_chars
+    if block.tag == "pre":
+        return True
+    if own_hints & _NOT_CONTENT:
+        # A name alone does not take a paragraph out from among its neighbours.
+        is_paragraph = block.tag == "p" and unlinked_chars >= _PARAGRAPH_CHARS and not block.link_chars
+        is_alone = block.group.total_kept > block.group.total_chars * _AMID_SHARE
+        return is_paragraph and is_alone and not own_hints & _HIDDEN and not is_story
+    if block.tag == "table" or own_hints & _FOLDED:
+        return True
+    if is_story:
+        is_text = block.tag in {"p", "ul", "ol"} and unlinked_chars > block.link_chars
+        return is_text and not own_hints and block.probability > 0.25
+    in_writing = bool((own_hints | block.parent.hints) & _SECTION) or block.parent.writing_chars > _PARAGRAPH_CHARS
+    return in_writing or unlinked_chars > block.link_chars or block.probability > 0.25
+
+
+def _keep_headings(blocks: list[Box], kept: set[Box]) -> None:
+    """A heading stays with the content below it, and the page's title stays in any case."""
+    following = None
+    for block in reversed(blocks):
+        if block.tag in HEADINGS and following in kept and not block.context & _NOT_CONTENT:
+            kept.add(block)
+        following = block
+    titles = [block for block in blocks if block.tag == "h1" or block.parent.tag == "h1"]
+    if titles and kept.isdisjoint(titles):
+        kept.add(max(titles, key=lambda title: title.probability))
+    elif not titles:
+        kept.update([block for block in blocks if block.tag == "h2" and not block.context & _NOT_CONTENT][:1])
+
+
+def remove_other_blocks(boxes: list[Box], kept: set[Box]) -> None:
+    """A box without text, which may hold an image, stays if it stands amid content."""
+    amid = _amid_content(boxes)
+    holders = _image_holders(boxes, amid)
+    removed: set[Box] = set()
+    for box in boxes:
+        if box.parent in removed:
+            removed.add(box)
+        elif not box.total_kept and box not in holders and box.parent is not box:
+            removed.add(box)
+            if box.parent.text:
+                box.element.clear()  # the empty box still keeps the text before it apart from the text after
+            else:
+                box.element.extract()
+        elif box.text and box not in kept:
+            _remove_own_text(box)
+
+
+def _image_holders(boxes: list[Box], amid: dict[Box, int]) -> set[Box]:
+    holders = set()
+    for box in reversed(boxes):
+        if box.total_kept or amid.get(box, _NOT_CONTENT) & _NOT_CONTENT:
+            continue
+        is_picture = not box.total_chars or box.tag == "figure" or box.hints & hints.BIT["caption"]
+        if is_picture or (box in holders and not box.total_link_chars):
+            holders.add(box)
+            if not box.parent.total_link_chars:
+                holders.add(box.parent)
+    return holders
+
+
+def _remove_own_text(box: Box) -> None:
+    """Leaves the boxes inside it, which may stand in inline elements."""
+    if box.items:
+        box.element.clear()
+    pending: list[Node] = list(box.element.children)
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, Element):
+            node.extract()
+        elif node.tag not in BLOCK_TAGS:
+            pending += node.children
