@@ -19,7 +19,8 @@ _NOT_TEXT = (
 # Icons that are drawn from their names, and what stands inside a sentence but is not shown there.
 _NOT_WORDS = (
     "span:is(.material-icons, .material-icons-outlined, .material-symbols-outlined, .mw-editsection), i.material-icons,"
-    ' [itemprop]:is([style*="display:none"], [style*="display: none"]), p span:is([role="tooltip"], .tooltiptext, [hidden=""]:not([id]))'
+    ' [itemprop]:is([style*="display:none"], [style*="display: none"]),'
+    ' span:is([role="tooltip"], .tooltiptext, [hidden=""]:not([id])):is(p *)'
 )
 # A word that shows a card when the pointer is over it has that card as its next sibling.
 _HOVER_NAME = re.compile("tooltip|popover|rollover|hover-?card")

@@ -78,7 +78,7 @@ def first_pass(boxes: list[Box], blocks: list[Box]) -> list[Row]:
     alike = Counter(kinds)
     title = next((number for number, block in enumerate(blocks) if block.tag == "h1"), None)
     groups = {group: _describe_group(group, page_prose, prose_level) for group in {block.group for block in blocks}}
-    rows = []
+    rows: list[Row] = []
     seen = set()
     prose_before = 0
     for number, block in enumerate(blocks):
@@ -127,7 +127,7 @@ def second_pass(boxes: list[Box], blocks: list[Box], is_article: bool) -> list[R
     content_level = bisect((800, 2500, 7000), expected)
     form = is_article * 2 + (max(expected_by_kind.values()) > expected * _ONE_KIND_SHARE)
     levels = [0, *(bisect(_PROBABILITIES, block.probability) for block in blocks), 0]
-    rows = []
+    rows: list[Row] = []
     expected_before = 0.0
     for number, block in enumerate(blocks):
         chars = len(block.text)

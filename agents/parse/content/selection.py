@@ -6,8 +6,8 @@ from crawlstream.agents.parse.content.cleaning import HEADINGS
 from crawlstream.agents.parse.content.markdown import BLOCK_TAGS
 from crawlstream.agents.parse.dom import Element, Node
 
-_THRESHOLD = 0.45
-_STORY_THRESHOLD = 0.6
+_THRESHOLD = 0.38
+_STORY_THRESHOLD = 0.65
 _AMID_SHARE = 0.55  # of a box's text: if this much is content, the rest of it stands amid content
 _STORY_SHARE = 0.75  # of a story's content is in paragraphs
 _PARAGRAPH_CHARS = 120
