@@ -18,10 +18,11 @@ import numpy as np
 from bench.documents import MANUALS, REAL_PAGES, is_held_out, manual_pages, read_pages
 from crawlstream.agents.parse.content import features, model
 from crawlstream.agents.parse.content.cleaning import remove_unseen
-from crawlstream.agents.parse.content.main_content import declares_article, measure_page
+from crawlstream.agents.parse.content.main_content import measure_page
+from crawlstream.agents.parse.content.page_type import PageType, declared_type
 from crawlstream.agents.parse.dom import parse_html
 
-PENALTY = 0.6  # on the square of each weight; a page's blocks weigh about 1 in all
+PENALTY = 1.1  # on the square of each weight; a page's blocks weigh about 1 in all
 ARTICLE_WEIGHT = 2  # of a page of the set `articles`, whose labels are the more exact
 NEWTON_STEPS = 6
 RUN_WORDS = 4
@@ -35,7 +36,7 @@ class Example(NamedTuple):
     blocks: list
     labels: list
     weights: list
-    is_article: bool
+    page_type: PageType
 
 
 def split_words(text):
@@ -47,7 +48,9 @@ def runs(words, size):
 
 
 def label(row):
-    body = parse_html(row["html"]).select_one("body")
+    tree = parse_html(row["html"])
+    page_type = declared_type(tree)
+    body = tree.select_one("body")
     remove_unseen(body)
     boxes = measure_page(body)
     blocks = [box for box in boxes if box.text]
@@ -74,7 +77,7 @@ def label(row):
     if found < len(truth) * 0.3:  # the content is not in the HTML
         return None
     weights = [page_weight * (len(words) + 1) / (len(truth) + 100) for words in texts]
-    return Example(boxes, blocks, labels, weights, declares_article(body)) if blocks else None
+    return Example(boxes, blocks, labels, weights, page_type) if blocks else None
 
 
 def manual_examples():
@@ -112,7 +115,7 @@ def fit_passes(examples):
     second_rows = []
     for example, rows in zip(examples, first_rows, strict=True):
         first_pass.rate(example.blocks, rows)
-        more = features.second_pass(example.boxes, example.blocks, example.is_article)
+        more = features.second_pass(example.boxes, example.blocks, example.page_type)
         second_rows.append([before + after for before, after in zip(rows, more, strict=True)])
     return {"first pass": first, "second pass": fit(examples, second_rows, features.FIRST_PASS | features.SECOND_PASS)}
 

@@ -1,5 +1,6 @@
 """Measures a page's block-level elements. A box that has text of its own is a block, to be kept or left out."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,11 +12,14 @@ from crawlstream.agents.parse.dom import Element, Node, Text
 
 PROSE_CHARS = 80  # unlinked text of this length is taken for sentences
 
-_HIDDEN = '[hidden], [style*="display:none"], [style*="display: none"], [aria-hidden="true"], .hidden, .d-none'
+_HIDDEN_ELEMENTS = '[hidden], [style*="display:none"], [style*="display: none"], [aria-hidden="true"], .hidden, .d-none'
 _WRITING_TAGS = frozenset({"p", "pre", "ul", "ol", "dl", "table", "blockquote", "section", *HEADINGS})
 _MAY_BE_WHOLE = frozenset({"pre", "table", "ul", "ol"})
+_MIN_CARDS = 4
 _NAME_CHARS = 300  # names are cached, so their length is bounded
 _TARGET_ATTRIBUTES = ("aria-controls", "data-target", "data-bs-target", "href")
+_PANEL = hints.BIT["panel"]
+_HIDDEN = hints.BIT["hidden"]
 _MENU = hints.BIT["menu"]
 _SECTION = hints.BIT["section_of_prose"]
 
@@ -40,6 +44,7 @@ class Box:
     writing_chars: int = 0  # in the paragraphs, lists, code and subsections that are its children
     has_heading: bool = False
     context: int = 0  # its hints and its ancestors'; see `_inherit_hints`
+    cards_chars: int = 0  # in the outermost run of like siblings that it is part of
     probability: float = 0.0
     total_expected: float = 0.0  # characters of content, by the model's first pass
     total_kept: int = 0
@@ -52,6 +57,7 @@ def measure(body: Element) -> list[Box]:
     _add_attribute_hints(body, boxes)
     _add_up(boxes)
     _inherit_hints(boxes)
+    _find_cards(boxes)
     return boxes
 
 
@@ -116,10 +122,13 @@ def _add_attribute_hints(body: Element, boxes: list[Box]) -> None:
     controls = body.select('[aria-controls], [data-target], [data-bs-target], a[href^="#"]')
     targets = (control.attr(name) for control in controls for name in _TARGET_ATTRIBUTES)
     unfolded = {target.removeprefix("#") for target in targets if target}
-    for element in body.select(_HIDDEN):
+    for element in body.select(_HIDDEN_ELEMENTS):
         if box := by_element.get(element):
             is_panel = element.attr("id") in unfolded or element.attr("hidden") == "until-found"
-            box.hints |= hints.BIT["panel" if is_panel or box.hints & hints.BIT["panel"] else "hidden"]
+            if is_panel or box.hints & _PANEL:
+                box.hints = box.hints & ~hints.BIT["unseen"] | _PANEL
+            else:
+                box.hints |= _HIDDEN
 
 
 def _add_up(boxes: list[Box]) -> None:
@@ -144,18 +153,39 @@ def _add_up(boxes: list[Box]) -> None:
 
 
 def _inherit_hints(boxes: list[Box]) -> None:
-    """A name on a box with most of the page's prose, such as "with-sidebar", means less, so it has bits of its own."""
-    most_prose = max(boxes[0].total_prose * 0.6, 1)
+    """A name on a box with most of the page, such as "with-sidebar", means less, so it has bits of its own."""
+    page = boxes[0]
     for box in boxes[1:]:
         parent = box.parent
+        if parent.hints & _PANEL and box.hints & _HIDDEN:  # such as an answer beside its question
+            box.hints = box.hints & ~_HIDDEN | _PANEL
         if box.has_heading and _is_section_of_prose(box):
             box.hints = box.hints & ~hints.CLUTTER | _SECTION
         elif box.tag in HEADINGS:
             box.hints &= hints.BIT["title"] | hints.BIT["unseen"] | hints.BIT["hidden"]  # its id repeats its words
-        shift = len(hints.NAMES) if box.total_prose >= most_prose else 0
+        has_most_prose = box.total_prose > page.total_prose * 0.6 and box.total_chars > page.total_chars * 0.2
+        is_large = has_most_prose or box.total_chars > page.total_chars * 0.55
+        shift = len(hints.NAMES) if is_large else 0
         box.context = parent.context | box.hints << shift
         if parent.total_blocks == box.total_blocks:
             box.group = parent.group
+
+
+def _find_cards(boxes: list[Box]) -> None:
+    """Cards and posts are siblings with one tag and first class, each of them a link or several blocks."""
+    runs: dict[tuple[Box, str, str], list[Box]] = defaultdict(list)
+    for box in boxes[1:]:
+        if (box.total_blocks > 1 or box.link_chars > len(box.text) / 2) and not box.items and box.tag != "section":
+            runs[box.parent, box.tag, box.classes.partition(" ")[0]].append(box)
+    for run in runs.values():
+        if len(run) >= _MIN_CARDS:
+            chars = [box.total_chars for box in run]
+            total = sum(chars)
+            if max(chars) < total / 2:
+                for box in run:
+                    box.cards_chars = total
+    for box in boxes:
+        box.cards_chars = box.parent.cards_chars or box.cards_chars
 
 
 def _is_section_of_prose(box: Box) -> bool:

@@ -4,6 +4,8 @@ Each step may be run again on its own result, and none guesses what the main con
 """
 
 import re
+from functools import cache
+from itertools import islice
 
 from crawlstream.agents.parse.content.code_blocks import rewrite_code_blocks
 from crawlstream.agents.parse.content.deferred import place_deferred_content
@@ -34,6 +36,7 @@ _LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "dat
 _SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 _PLACEHOLDER = re.compile(r"^\s*(?:data:|$)|(?:blank|spacer|placeholder|pixel|transparent|1x1)\.\w+$", re.IGNORECASE)
 _SCRIPT_NOTICE_CHARS = 300
+_MAX_PICTURE_NODES = 8
 
 
 def remove_unseen(root: Element) -> None:
@@ -56,12 +59,13 @@ def simplify_text(root: Element) -> None:
 
 
 def _remove_permalinks(root: Element) -> None:
+    title = cache(lambda heading: heading.text.strip())
     for link in root.select('a[href*="#"]'):
         text = link.text
         if not _PERMALINK_TEXT.fullmatch(text) or link.select_one("img"):
             continue
         heading = link.closest(", ".join(HEADINGS))
-        beside_title = heading is not None and heading.text.strip() != text.strip()
+        beside_title = heading is not None and title(heading) != text.strip()
         marked = heading is None and _PERMALINK_CLASS.search(link.attr("class") or "")
         if beside_title or marked or text.strip() in {"¶", "#"}:
             link.extract()
@@ -96,6 +100,7 @@ def _remove_spans(root: Element) -> None:
         elif _needs_space(before, element) and element.closest("code, kbd, samp, tt") is None:
             element.insert_before(Text(" "))
     root.strip_tags("span")
+    root.normalize()
 
 
 def _is_hover_card(element: Element, before: Element) -> bool:
@@ -129,8 +134,8 @@ def _image_source(image: Element) -> str | None:
         source = image.attr(name)
         if source and not _PLACEHOLDER.search(source):
             return source
-    parent = image.parent
-    alternatives = parent.select("source") if isinstance(parent, Element) and parent.tag == "picture" else []
+    nearby = islice(image.previous_siblings, _MAX_PICTURE_NODES)
+    alternatives = [node for node in nearby if isinstance(node, Element) and node.tag == "source"]
     for element in (image, *alternatives):
         for name in _SOURCE_SETS:
             candidates = (element.attr(name) or "").split()

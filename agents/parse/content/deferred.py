@@ -1,8 +1,11 @@
 """Puts content where a browser would show it: streamed React segments, and declarative shadow roots."""
 
+from itertools import islice
+
 from crawlstream.agents.parse.dom import Comment, Element, Node
 
 _SHADOW_ROOTS = "template[shadowrootmode], template[shadowroot]"
+_MAX_FALLBACK_NODES = 200
 
 
 def place_deferred_content(root: Element) -> None:
@@ -11,7 +14,8 @@ def place_deferred_content(root: Element) -> None:
         return
     _place_streamed_segments(root, templates)
     # Inner roots go first, so that the slots which are left in a template are its own.
-    for template in reversed(root.select(_SHADOW_ROOTS)):
+    one_for_each_host = {template.parent: template for template in reversed(root.select(_SHADOW_ROOTS))}
+    for template in one_for_each_host.values():
         _open_shadow_root(template)
 
 
@@ -34,7 +38,7 @@ def _remove_fallback(boundary: Element) -> None:
     """What is shown while the segment loads ends at the comment `/$`. Boundaries nest."""
     depth = 1
     fallback: list[Node] = []
-    for node in boundary.next_siblings:
+    for node in islice(boundary.next_siblings, _MAX_FALLBACK_NODES):
         if isinstance(node, Comment) and node.data.startswith("$"):
             depth += 1
         elif isinstance(node, Comment) and node.data == "/$":

@@ -8,6 +8,7 @@ from bisect import bisect
 from collections import Counter, defaultdict
 
 from crawlstream.agents.parse.content.boxes import PROSE_CHARS, Box
+from crawlstream.agents.parse.content.page_type import PageType
 
 Row = tuple[int, ...]
 
@@ -20,6 +21,7 @@ FIRST_PASS = {
     "blocks like it by page's prose": 20,
     "prose before it": 8,
     "place after the title": 6,
+    "share of its cards by page's prose": 15,
     "group's links by page's prose": 20,
     "group's block length": 7,
     "group's share of prose": 7,
@@ -63,6 +65,7 @@ _LINK_SHARES = (0.01, 0.35, 0.8)
 _GROUP_LINK_SHARES = (0.03, 0.15, 0.4, 0.75)
 _BLOCK_LENGTHS = (12, 22, 40, 70, 130, 250)
 _PROSE_SHARES = (0.001, 0.03, 0.08, 0.2, 0.45, 0.75)
+_CARD_SHARES = (0.001, 0.12, 0.3, 0.55)
 _PLACES = (0.001, 0.05, 0.3, 0.6, 0.8, 0.95, 0.999)
 _PROBABILITIES = (0.1, 0.3, 0.5, 0.7, 0.88)
 _CORE_SHARE = 0.7
@@ -73,6 +76,8 @@ def first_pass(boxes: list[Box], blocks: list[Box]) -> list[Row]:
     page = boxes[0]
     page_prose = page.total_prose + 1
     prose_level = bisect((0.3, 0.55, 0.75), page.total_prose / page.total_chars)
+    # Cards are the content if there is little else to read.
+    outside_level = bisect((400, 2000), sum(block.total_prose for block in blocks if not block.cards_chars))
     copies = Counter([block.text for block in blocks])
     kinds = [_kind(block) for block in blocks]
     alike = Counter(kinds)
@@ -93,6 +98,7 @@ def first_pass(boxes: list[Box], blocks: list[Box]) -> list[Row]:
             bisect((2, 4, 9, 20), alike[kinds[number]]) * 4 + prose_level,
             bisect(_PLACES, prose_before / page_prose),
             0 if title is None else 1 + bisect((0, 4, 15, 60), number - title),
+            bisect(_CARD_SHARES, block.cards_chars / page.total_chars) * 3 + outside_level,
         )
         rows.append(row + groups[block.group])
         seen.add(text)
@@ -117,15 +123,15 @@ def _describe_group(group: Box, page_prose: int, prose_level: int) -> Row:
     )
 
 
-def second_pass(boxes: list[Box], blocks: list[Box], is_article: bool) -> list[Row]:
-    """Each block has the `probability` that the first pass gave it. `is_article` is what the page says of itself."""
+def second_pass(boxes: list[Box], blocks: list[Box], page_type: PageType) -> list[Row]:
+    """Each block has the `probability` that the first pass gave it."""
     expected_by_kind = _add_up_expected(boxes, blocks)
     expected = boxes[0].total_expected + 1
     core = _core(boxes)
     distances = _distances(boxes, core)
     purity = bisect((0.6, 0.82), core.total_expected / core.total_chars)
     content_level = bisect((800, 2500, 7000), expected)
-    form = is_article * 2 + (max(expected_by_kind.values()) > expected * _ONE_KIND_SHARE)
+    form = (page_type is PageType.ARTICLE) * 2 + (max(expected_by_kind.values()) > expected * _ONE_KIND_SHARE)
     levels = [0, *(bisect(_PROBABILITIES, block.probability) for block in blocks), 0]
     rows: list[Row] = []
     expected_before = 0.0

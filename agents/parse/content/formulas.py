@@ -44,7 +44,9 @@ def rewrite_script_formulas(root: Element) -> None:
 
 
 def rewrite_formulas(root: Element) -> None:
-    for math in reversed(list(root.iter_elements("math"))):
+    for math in list(root.iter_elements("math")):
+        if any(isinstance(ancestor, Element) and ancestor.tag == "math" for ancestor in math.ancestors):
+            continue
         whole = math.closest(".katex-display") or math.closest(_WRAPPERS) or math
         display = math.attr("display") == "block" or whole.has_class("katex-display")
         if whole.parent is not None:
@@ -102,11 +104,10 @@ def _tex_of(math: Element) -> str:
         return source
     translated: dict[Node, str] = {}
     for element in reversed(list(math.iter_elements(include_self=True))):
-        parts = [translated.pop(child) for child in element.children if child in translated]
-        if not parts:
-            tex = element.text.strip()
-        elif element.tag in _LAYOUTS:
-            tex = _LAYOUTS[element.tag].format(*parts, "", "")
+        children = [child for child in element.children if child in translated or child.text.strip()]
+        parts = [translated.pop(child) if child in translated else child.text.strip() for child in children]
+        if element.tag in _LAYOUTS:
+            tex = _LAYOUTS[element.tag].format(*parts, "", "", "")
         else:
             tex = _ENCLOSURES.get(element.tag, "{}").format(_SEPARATORS.get(element.tag, "").join(parts))
         translated[element] = tex

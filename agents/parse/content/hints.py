@@ -17,14 +17,14 @@ _WORDS = {
     "hero": "hero intro lead subtitle headline",
     "title": "title heading",
     "message": "message thread topic answer question forum",
-    "panel": "faq faqs accordion tab tabs tabpanel tabbed collapse collapsible",
+    "panel": "faq faqs accordion tab tabs tablist tabpanel tabbed collapse collapsible",
     "note": "note admonition callout warning tip footnote footnotes docs doc documentation",
     "caption": "caption credit credits gallery slideshow photo",
     "slider": "carousel slider swiper slick slide",
     "testimonial": "testimonial testimonials quote",
     "widget": "widget module",
     "header": "header masthead banner topbar",
-    "byline": "byline meta date time timestamp published info",
+    "byline": "byline meta date time timestamp published",
     "action": "cta button btn actions tools controls",
     "author": "author bio profile user avatar signature",
     "comment": "comment comments commentlist disqus respond replies",
@@ -40,7 +40,7 @@ _WORDS = {
     "tags": "tags tag categories",
     "advert": "ad ads advert advertisement advertising sponsor sponsored promo promotion",
     "signup": "newsletter subscribe subscription signup login register paywall form search",
-    "consent": "cookie cookies consent gdpr cmp onetrust cookiebot",
+    "consent": "cookie cookies consent gdpr onetrust cookiebot",
     "legal": "disclaimer disclosure legal",
     "popup": "modal popup overlay dialog tooltip popover lightbox offcanvas",
     "filter": "filter filters facet facets sort cart minicart",
@@ -87,6 +87,8 @@ def of_element(tag: str, names: str) -> int:
     hints = _OF_TAG.get(tag, 0)
     for name in names.split():
         hints |= _of_name(name)
+    if hints & BIT["panel"]:  # the titles of tabs are often styled as a menu
+        hints &= ~BIT["menu"]
     return hints
 
 

@@ -32,7 +32,7 @@ Run = tuple[Style, str]
 _SPECIAL = re.compile(
     r"[\\`*\[\]<&_~](?:(?<![<&_])|(?<=<)(?![\s\d=])|(?<=&)(?=#?\w+;|#?\w*$)|(?<=_)(?![^\W_])|(?<![^\W_]_)(?<=_))"
 )
-_BLOCK_START = re.compile(r"#{1,6}(?= |$)|>|[-+](?= |$)|[-=][-= ]*$|[|:-][|: -]*-[|: -]*$|\d{1,9}(?=[.)](?: |$))")
+_BLOCK_START = re.compile(r"#{1,6}(?= |$)|>|[-+](?= |$)|[-=][-= ]*$|[|:-][|: -]+$|\d{1,9}(?=[.)](?: |$))")
 _UNSAFE_IN_DESTINATION = re.compile(r"[\x00-\x20()<>\\|`\x7f]")
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")

@@ -6,10 +6,9 @@ from crawlstream.agents.parse.content.boxes import Box, measure
 from crawlstream.agents.parse.content.cleaning import remove_unseen, simplify_text
 from crawlstream.agents.parse.content.model import rate_blocks
 from crawlstream.agents.parse.content.overlays import remove_comments, remove_overlays
+from crawlstream.agents.parse.content.page_type import PageType, declared_type
 from crawlstream.agents.parse.content.selection import choose_blocks, remove_other_blocks
 from crawlstream.agents.parse.dom import Element, Tree
-
-_ARTICLE_DECLARATION = 'meta[property="og:type"][content*="article" i], meta[property="article:published_time"]'
 
 
 class MainContent(NamedTuple):
@@ -22,6 +21,7 @@ class MainContent(NamedTuple):
 def find_main_content(tree: Tree, *, content: str | None = None, drop: str | None = None) -> MainContent:
     """Changes the tree. `content` and `drop` are CSS selectors of what to take and what to leave out."""
     body = tree.select_one("body") or Element("body")
+    page_type = declared_type(tree)
     remove_unseen(body)
     chosen = _outermost(tree.select(content)) if content else []
     dropped = tree.select(drop) if drop else []
@@ -33,7 +33,7 @@ def find_main_content(tree: Tree, *, content: str | None = None, drop: str | Non
         main = Element("div", None, [Element("div", None, [element]) for element in kept])
         simplify_text(main)
     else:
-        main = _guess(body)
+        main = _guess(body, page_type)
     return MainContent(main, selector_missed=bool(content) and not chosen)
 
 
@@ -46,20 +46,14 @@ def _outside(elements: list[Element], dropped: set[Element]) -> list[Element]:
     return [element for element in elements if element not in dropped and dropped.isdisjoint(element.ancestors)]
 
 
-def _guess(body: Element) -> Element:
+def _guess(body: Element, page_type: PageType) -> Element:
     boxes = measure_page(body)
     blocks = [box for box in boxes if box.text]
     if blocks:
-        is_article = declares_article(body)
-        rate_blocks(boxes, blocks, is_article)
-        remove_other_blocks(boxes, choose_blocks(boxes, blocks, is_article))
+        rate_blocks(boxes, blocks, page_type)
+        remove_other_blocks(boxes, choose_blocks(boxes, blocks, page_type))
     del boxes[0].parent, boxes[0].group  # these cycles would hold the whole tree until the next garbage collection
     return body
-
-
-def declares_article(body: Element) -> bool:
-    head = next((node for node in body.previous_siblings if isinstance(node, Element)), None)
-    return head is not None and head.select_one(_ARTICLE_DECLARATION) is not None
 
 
 def measure_page(body: Element) -> list[Box]:

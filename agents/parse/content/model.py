@@ -9,6 +9,7 @@ from pathlib import Path
 
 from crawlstream.agents.parse.content import features, hints
 from crawlstream.agents.parse.content.boxes import Box
+from crawlstream.agents.parse.content.page_type import PageType
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 # In the order of the bits of a box's `context`.
@@ -37,11 +38,11 @@ class Pass:
         return total
 
 
-def rate_blocks(boxes: list[Box], blocks: list[Box], is_article: bool) -> None:
+def rate_blocks(boxes: list[Box], blocks: list[Box], page_type: PageType) -> None:
     first, second = _passes()
     first_rows = features.first_pass(boxes, blocks)
     first.rate(blocks, first_rows)
-    second_rows = features.second_pass(boxes, blocks, is_article)
+    second_rows = features.second_pass(boxes, blocks, page_type)
     second.rate(blocks, [before + after for before, after in zip(first_rows, second_rows, strict=True)])
 
 

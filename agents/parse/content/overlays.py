@@ -1,6 +1,7 @@
 """Removes what a page's own markup declares not to be its content: menus, dialogs, banners, footers and comments."""
 
 import re
+from itertools import islice
 
 from crawlstream.agents.parse.dom import Element
 
@@ -20,6 +21,10 @@ _COMMENTS = "#comments, .comments, .comments-area, .comment-list, .commentlist"
 _COMMENT_PARTS = 'li.comment, div.comment, article.comment, [id^="comment-"]:not(section, span), .comment-body'
 _ARTICLE_BODY = '[itemprop="articleBody"], .entry-content, .post-content, .post-body, .article-body, .article-content'
 _ARTICLE_CHARS = 200
+_BUTTONS = 'button, a:is([role="button"], [href="#"], :not([href]), [class*="accept"])'
+_MAY_BE_BANNER = 'div:is([id*="ookie"], [class*="ookie"], [id*="onsent"], [class*="onsent"])'
+_BANNER_NAME = re.compile(r"(?:cookies?|consent)[-_]*(?:banner|bar|box|notice|popup|consent|wall|law)", re.IGNORECASE)
+_MAX_ANSWERS = 20  # each is a search of the boxes around it
 _BANNER_LEVELS = 5
 _BANNER_CHARS = 4000
 
@@ -31,13 +36,22 @@ def remove_overlays(body: Element) -> None:
         holds_tabs = menu.matches('[role="tablist"]') or menu.select_one('[role="tab"]') is not None
         if not is_inner_footer and not holds_tabs and not _holds_page(menu):
             menu.extract()
-    for dialog in body.select(_DIALOGS):
-        is_page = _holds_page(dialog) and len(dialog.text) * 2 > len(body.text)
+    dialogs = body.select(_DIALOGS)
+    page_chars = len(body.text) if dialogs else 0
+    for dialog in dialogs:
+        is_page = _holds_page(dialog) and len(dialog.text) * 2 > page_chars
         if not is_page or any(_is_consent_answer(button) for button in dialog.select("button")):
             dialog.extract()
-    for button in body.select('button, a[role="button"], a[href="#"], a:not([href]), a[class*="accept"]'):
-        if _is_consent_answer(button):
-            _remove_banner(button)
+    for button in islice(filter(_is_consent_answer, body.select(_BUTTONS)), _MAX_ANSWERS):
+        _remove_banner(button)
+    for element in body.select(_MAY_BE_BANNER):
+        is_apart = element.closest("main, article") is None and element.select_one("h1, main, article") is None
+        if is_apart and _BANNER_NAME.search(_names(element)) and _CONSENT_SUBJECT.search(element.text):
+            element.extract()
+
+
+def _names(element: Element) -> str:
+    return f"{element.attr('id')} {element.attr('class')}"
 
 
 def remove_comments(body: Element) -> None:
@@ -74,7 +88,7 @@ def _remove_banner(button: Element) -> None:
             break
         if ancestor.select_one("h1, main, article, pre") is not None:
             break
-        if _CONSENT_NAME.search(f"{ancestor.attr('id')} {ancestor.attr('class')}"):
+        if _CONSENT_NAME.search(_names(ancestor)):
             banner = ancestor
         elif banner is None and level < _BANNER_LEVELS:
             text = ancestor.text

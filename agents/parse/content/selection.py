@@ -4,37 +4,74 @@ from crawlstream.agents.parse.content import hints
 from crawlstream.agents.parse.content.boxes import Box
 from crawlstream.agents.parse.content.cleaning import HEADINGS
 from crawlstream.agents.parse.content.markdown import BLOCK_TAGS
+from crawlstream.agents.parse.content.page_type import PageType
 from crawlstream.agents.parse.dom import Element, Node
 
-_THRESHOLD = 0.38
-_STORY_THRESHOLD = 0.65
+_THRESHOLDS = (0.32, 0.47, 0.65)  # by how many signs of a news story the page has
 _AMID_SHARE = 0.55  # of a box's text: if this much is content, the rest of it stands amid content
 _STORY_SHARE = 0.75  # of a story's content is in paragraphs
 _PARAGRAPH_CHARS = 120
 _TEASER_CHARS = 30
+_OVERLOOKED = 0.05  # the least probability of a block that a rule may still bring back
+_CARDS_TO_OTHER = 1.5
+_CARDS_SHARE = 0.3
 
 _PARTS = frozenset({"p", "pre", "table", "dl", "figure", "blockquote", *HEADINGS})
 _HIDDEN = hints.BIT["hidden"]
 _NOT_CONTENT = hints.CLUTTER | _HIDDEN
+_NEVER_CARDS = hints.mask("menu footer sidebar related filter popup review comment unseen hidden action share")
+_DETAILS = hints.mask("description panel")
+_OFFERS = hints.mask("popup related")
 _FOLDED = hints.mask("panel note <details>")
 _SECTION = hints.BIT["section_of_prose"]
 
 
-def choose_blocks(boxes: list[Box], blocks: list[Box], is_article: bool) -> set[Box]:
+def choose_blocks(boxes: list[Box], blocks: list[Box], page_type: PageType) -> set[Box]:
     """A news story has teasers between its paragraphs. In any other document, a block amid content is content too."""
-    is_story = is_article and _is_mostly_paragraphs(blocks)
+    is_article = page_type is PageType.ARTICLE
+    is_prose = page_type is not PageType.PRODUCT and _is_mostly_paragraphs(blocks)
+    is_story = is_article and is_prose
     # On a page where nothing looks like content, the best that it has is kept.
     best = max(block.probability for block in blocks)
-    threshold = min(_STORY_THRESHOLD if is_story else _THRESHOLD, best * 0.7)
+    threshold = min(_THRESHOLDS[is_article + is_prose], best * 0.7)
     kept = {block for block in blocks if block.probability >= threshold}
+    kept.update([block for block in blocks if block.tag == "pre" and not block.context & _NOT_CONTENT])
+    kept.update(_overlooked_prose(blocks, kept))
+    if page_type is PageType.PRODUCT:
+        kept.update(_product_details(blocks))
+    if not is_story:
+        kept.update(_listed_cards(boxes[0], blocks, kept))
     _count_kept(boxes, kept)
     amid = _amid_content(boxes)
     kept.update([block for block in blocks if block in amid and _belongs(block, amid[block], is_story)])
     if is_story:
         kept = {block for block in kept if not _is_teaser(block)} or kept
+    elif page_type is PageType.PRODUCT:
+        kept = {block for block in kept if not block.context & _OFFERS} or kept
     _keep_headings(blocks, kept)
     _count_kept(boxes, kept)
     return kept
+
+
+def _overlooked_prose(blocks: list[Box], kept: set[Box]) -> list[Box]:
+    """If the model leaves out more plain prose than all that it keeps, it has misread the page."""
+    prose = [block for block in blocks if block.total_prose and block not in kept and not block.cards_chars]
+    prose = [block for block in prose if not block.context & _NOT_CONTENT and block.probability > _OVERLOOKED]
+    is_misread = sum(len(block.text) for block in prose) > sum(len(block.text) for block in kept)
+    return prose if is_misread else []
+
+
+def _product_details(blocks: list[Box]) -> list[Box]:
+    """A product's description and specifications are in short lines and panels, which the model underrates."""
+    details = [block for block in blocks if block.context & _DETAILS and not block.context & _NEVER_CARDS]
+    return [block for block in details if block.probability > _OVERLOOKED]
+
+
+def _listed_cards(page: Box, blocks: list[Box], kept: set[Box]) -> list[Box]:
+    """A list of cards that is much of the page, and longer than all else that is kept, is what the page is for."""
+    other_chars = sum(len(block.text) for block in kept if not block.cards_chars)
+    enough = max(other_chars * _CARDS_TO_OTHER, page.total_chars * _CARDS_SHARE)
+    return [block for block in blocks if block.cards_chars > enough and not block.context & _NEVER_CARDS]
 
 
 def _is_mostly_paragraphs(blocks: list[Box]) -> bool:
@@ -82,18 +119,20 @@ def _belongs(block: Box, own_hints: int, is_story: bool) -> bool:
     unlinked_chars = len(block.text) - block.link_chars
     if block.tag == "pre":
         return True
+    if block.tag == "footer" and block.parent.tag == "blockquote":
+        return True
     if own_hints & _NOT_CONTENT:
         # A name alone does not take a paragraph out from among its neighbours.
         is_paragraph = block.tag == "p" and unlinked_chars >= _PARAGRAPH_CHARS and not block.link_chars
         is_alone = block.group.total_kept > block.group.total_chars * _AMID_SHARE
         return is_paragraph and is_alone and not own_hints & _HIDDEN and not is_story
-    if block.tag == "table" or own_hints & _FOLDED:
+    if block.tag == "table" or (own_hints | block.group.hints) & _FOLDED:
         return True
     if is_story:
         is_text = block.tag in {"p", "ul", "ol"} and unlinked_chars > block.link_chars
         return is_text and not own_hints and block.probability > 0.25
     in_writing = bool((own_hints | block.parent.hints) & _SECTION) or block.parent.writing_chars > _PARAGRAPH_CHARS
-    return in_writing or unlinked_chars > block.link_chars or block.probability > 0.25
+    return in_writing or block.cards_chars > 0 or unlinked_chars > block.link_chars or block.probability > 0.25
 
 
 def _keep_headings(blocks: list[Box], kept: set[Box]) -> None:

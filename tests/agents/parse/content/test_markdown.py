@@ -1,0 +1,139 @@
+"""One element as Markdown: its blocks, inline marks, code, tables, formulas and deferred content."""
+
+import html
+import random
+from urllib.parse import urldefrag, urljoin
+
+import pytest
+from markdown_it import MarkdownIt
+
+from crawlstream.agents.parse.content.markdown import to_markdown
+from crawlstream.agents.parse.dom import parse_html
+
+READER = MarkdownIt().enable(["table", "strikethrough"])
+CODE = "def f():\n    a = 1\n\n    return a"
+LINES = CODE.split("\n")
+
+
+def absolute(href):
+    url = urldefrag(urljoin("http://h.test/d/p", href)).url
+    return url if url.startswith("http") else None
+
+
+def convert(source, selector="body"):
+    return to_markdown(parse_html(f"<body>{source}").select_one(selector), absolute)
+
+
+def each_line(template):
+    return "".join(template.format(line=line, number=number) for number, line in enumerate(LINES, 1))
+
+
+BLOCKS = [
+    ("<h1>A</h1><p>b<br>c<br><br>d</p><hr><h6>e<br>f</h6>", "# A\n\nb  \nc\n\nd\n\n---\n\n###### e f"),
+    ('<h2>A<a class="headerlink" href="#a">¶</a></h2>', "## A"),
+    ('<h2><a href="#a">#</a> <a href="#a">A</a></h2>', "## A"),
+    ("<h2>C #</h2><h3> </h3>", "## C \\#"),
+    ("<ul><li>a<ol><li>b<li>c</ol><li>d<li></ul>", "- a\n  1. b\n  2. c\n- d"),
+    ("<ol start=9><li><p>a<p>b<li>c<pre>x\n y</pre></ol>", "9. a\n\n   b\n10. c\n\n    ```\n    x\n     y\n    ```"),
+    ("<blockquote><p>a<p>b</blockquote>c", "> a\n>\n> b\n\nc"),
+    ("<details><summary>Why?</summary>Because.</details>", "Why?\n\nBecause."),
+    ("<p>&nbsp;a&nbsp;b</p><p>&nbsp;</p><script>x</script><template>y</template>", "a b"),
+    ("<b>a </b><i>b</i> <s>c</s> <code>d`e</code> <b>Note:</b>f", "**a** *b* ~~c~~ `` d`e `` Note:f"),
+    ("10<sup>6</sup> H<sub>2</sub>O x<sup>n+1</sup> 1<sup>st</sup>", "10^6 H_2O x^(n+1) 1st"),
+    ('<a href="../a (b)#c">a</a>', "[a](http://h.test/a%20%28b%29#c)"),
+    ('<a href="mailto:a@h.test">a</a> <a href="tel:+1">b</a>', "[a](mailto:a@h.test) [b](tel:+1)"),
+    ('<a href="javascript:x()">a</a> <a href="data:text/html,x">b</a>', "a b"),
+    ('<a href="/c"><h2>Stool</h2><p>$5</p></a>', "## [Stool](http://h.test/c)\n\n$5"),
+    ("<span>Stool</span><span>$5</span> <span>T</span><span>he</span>", "Stool $5 The"),
+    ('<img alt="a]" src="data:," data-src="/i">', "![a\\]](http://h.test/i)"),
+    ('<img data-src="/i"><noscript><img src="/i"></noscript><img src="/t" width="1">', "![](http://h.test/i)"),
+    ('<picture><source srcset="/i 1x, /j 2x"><img></picture>', "![](http://h.test/i)"),
+]
+TABLES = [
+    ("<tr><th>a<th>b<tr><td>x|y<td><ul><li>c<li>d</ul>", "| a | b |\n| --- | --- |\n| x\\|y | • c • d |"),
+    ("<tr><td rowspan=2>a<td colspan=2>b<tr><td>c<td>d", "| a | b |  |\n| --- | --- | --- |\n|  | c | d |"),
+    ("<caption>T</caption><tr><th>a<td>b", "T\n\n|  |  |\n| --- | --- |\n| a | b |"),
+    ("<tr><th>a<th>b<tr><td>c<td><pre>d\n e</pre>", "| a | b |\n| --- | --- |\n| c | `d e` |\n\n```\nd\n e\n```"),
+    ("<tr><td>a<td><h1>b</h1><tr><td>c<td>d", "a\n\n# b\n\nc\n\nd"),
+]
+FORMULAS = [
+    ("<math><mfrac><mi>a</mi><msup><mi>b</mi><mn>2</mn></msup></mfrac></math>", "$\\frac{a}{b^{2}}$"),
+    ('<math display="block" alttext="a_1"><mi>a</mi></math>', "$$a_1$$"),
+    (
+        '<span class="katex"><math><semantics><mi>π</mi><annotation encoding="application/x-tex">\\pi</annotation>'
+        '</semantics></math><span class="katex-html">π</span></span>',
+        "$\\pi$",
+    ),
+    ('<span class="MathJax">ab</span><script type="math/tex; mode=display">a<b</script>', "$$a< b$$"),
+    ('<span class="math">\\(a_1 * b\\)</span>', "$a_1 * b$"),
+    ('<script src="/mathjax.js"></script>so \\(a_1\\) <code>\\(b\\)</code>', "so $a_1$ `\\(b\\)`"),
+]
+DEFERRED = [
+    (
+        '<x-a><template shadowrootmode="open"><h2><slot name="t">No</slot></h2><slot></slot><p><slot name="u">c</slot>'
+        '</template><p>b</p><span slot="t">a</span></x-a>',
+        "## a\n\nb\n\nc",
+    ),
+    (
+        '<x-a><template shadowrootmode="open"><x-b><template shadowrootmode="open">a <slot></slot> c</template>'
+        "<slot></slot></x-b></template>b</x-a>",
+        "a b c",
+    ),
+    (
+        '<!--$?--><template id="B:0"></template><!--$-->Wait<!--/$-->ing<!--/$--><p>c</p>'
+        '<div hidden id="S:0"><p>a</p><template id="P:1"></template></div><div hidden id="S:1"><p>b</p></div>',
+        "a\n\nb\n\nc",
+    ),
+]
+HIGHLIGHTED = [
+    '<pre class="language-py">' + each_line("<div>{line}</div>") + "</pre>",
+    '<pre data-lang="py">' + each_line("{line}<br>") + "<button>Copy</button></pre>",
+    '<pre><code class="lang-py">' + each_line('<span class="line">{line}</span>') + "</code></pre>",
+    '<pre><code class="lang-py">' + each_line('<span class="line">{line}</span>\n') + "</code></pre>",
+    '<pre class="brush: py">' + each_line('<span class="line-number">{number}</span>{line}\n') + "</pre>",
+    f'<div class="highlight-py"><button>Copy code</button><div><pre>{CODE}</pre></div></div>',
+    f'<div class="language-py"><table><tr><td><pre>1\n2\n3\n4</pre><td><pre>{CODE}</pre></table></div>',
+    '<table class="highlight" data-lang="py">'
+    + each_line('<tr><td class="blob-num">{number}</td><td class="blob-code">{line}</td></tr>')
+    + "</table>",
+]
+
+
+@pytest.mark.parametrize(("source", "markdown"), BLOCKS + FORMULAS + DEFERRED)
+def test_html_becomes_markdown(source, markdown):
+    assert convert(source) == markdown
+
+
+@pytest.mark.parametrize(("rows", "markdown"), TABLES)
+def test_tables(rows, markdown):
+    assert convert(f"<table>{rows}</table>") == markdown
+
+
+@pytest.mark.parametrize("source", HIGHLIGHTED)
+def test_highlighted_code_keeps_its_lines_and_language(source):
+    assert convert(source) == f"```py\n{CODE}\n```"
+
+
+def test_a_fence_is_longer_than_any_in_the_code():
+    assert convert("<pre>```\na\n```</pre>", "pre") == "````\n```\na\n```\n````"
+
+
+def test_text_that_looks_like_markup_stays_text():
+    pieces = [*"*_`[]()<>&#!|~-+=\\.:1a ", "amp;", "<b>", "```", "1. ", "---", "&#160;", "http://a"]
+    tags = ["", "", "", "b", "i", "s", "code", "u", "a href=/x"]
+    chance = random.Random(1)
+    for _ in range(1500):
+        source = ""
+        for _ in range(chance.randint(1, 4)):
+            text = html.escape("".join(chance.choices(pieces, k=chance.randint(1, 4))))
+            tag = chance.choice(tags)
+            source += f"<{tag}>{text}</{tag.split()[0]}>" if tag else text
+        shown = parse_html(READER.render(convert(source))).text
+        assert "".join(shown.split()) == "".join(parse_html(source).text.split()), source
+
+
+@pytest.mark.parametrize("opening", ["<blockquote>", "<ul><li>", "<b><div>", "<table><tr><th>a<td>", "<math><msqrt>"])
+def test_deep_nesting_keeps_its_text(opening):
+    markdown = convert(opening * 2000 + "end")
+    assert "end" in markdown
+    assert "<" not in markdown
