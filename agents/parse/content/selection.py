@@ -13,6 +13,7 @@ _STORY_SHARE = 0.75  # of a story's content is in paragraphs
 _PARAGRAPH_CHARS = 120
 _TEASER_CHARS = 30
 _OVERLOOKED = 0.05  # the least probability of a block that a rule may still bring back
+_DOUBTFUL = 0.25  # the least probability of a block that stays only for standing amid content
 _CARDS_TO_OTHER = 1.5
 _CARDS_SHARE = 0.3
 
@@ -20,8 +21,6 @@ _PARTS = frozenset({"p", "pre", "table", "dl", "figure", "blockquote", *HEADINGS
 _HIDDEN = hints.BIT["hidden"]
 _NOT_CONTENT = hints.CLUTTER | _HIDDEN
 _NEVER_CARDS = hints.mask("menu footer sidebar related filter popup review comment unseen hidden action share")
-_DETAILS = hints.mask("description panel")
-_OFFERS = hints.mask("popup related")
 _FOLDED = hints.mask("panel note <details>")
 _SECTION = hints.BIT["section_of_prose"]
 
@@ -37,8 +36,6 @@ def choose_blocks(boxes: list[Box], blocks: list[Box], page_type: PageType) -> s
     kept = {block for block in blocks if block.probability >= threshold}
     kept.update([block for block in blocks if block.tag == "pre" and not block.context & _NOT_CONTENT])
     kept.update(_overlooked_prose(blocks, kept))
-    if page_type is PageType.PRODUCT:
-        kept.update(_product_details(blocks))
     if not is_story:
         kept.update(_listed_cards(boxes[0], blocks, kept))
     _count_kept(boxes, kept)
@@ -46,8 +43,6 @@ def choose_blocks(boxes: list[Box], blocks: list[Box], page_type: PageType) -> s
     kept.update([block for block in blocks if block in amid and _belongs(block, amid[block], is_story)])
     if is_story:
         kept = {block for block in kept if not _is_teaser(block)} or kept
-    elif page_type is PageType.PRODUCT:
-        kept = {block for block in kept if not block.context & _OFFERS} or kept
     _keep_headings(blocks, kept)
     _count_kept(boxes, kept)
     return kept
@@ -59,12 +54,6 @@ def _overlooked_prose(blocks: list[Box], kept: set[Box]) -> list[Box]:
     prose = [block for block in prose if not block.context & _NOT_CONTENT and block.probability > _OVERLOOKED]
     is_misread = sum(len(block.text) for block in prose) > sum(len(block.text) for block in kept)
     return prose if is_misread else []
-
-
-def _product_details(blocks: list[Box]) -> list[Box]:
-    """A product's description and specifications are in short lines and panels, which the model underrates."""
-    details = [block for block in blocks if block.context & _DETAILS and not block.context & _NEVER_CARDS]
-    return [block for block in details if block.probability > _OVERLOOKED]
 
 
 def _listed_cards(page: Box, blocks: list[Box], kept: set[Box]) -> list[Box]:
@@ -124,15 +113,15 @@ def _belongs(block: Box, own_hints: int, is_story: bool) -> bool:
     if own_hints & _NOT_CONTENT:
         # A name alone does not take a paragraph out from among its neighbours.
         is_paragraph = block.tag == "p" and unlinked_chars >= _PARAGRAPH_CHARS and not block.link_chars
-        is_alone = block.group.total_kept > block.group.total_chars * _AMID_SHARE
-        return is_paragraph and is_alone and not own_hints & _HIDDEN and not is_story
+        has_neighbours = block.group.total_kept > block.group.total_chars * _AMID_SHARE
+        return is_paragraph and has_neighbours and not own_hints & _HIDDEN and not is_story
     if block.tag == "table" or (own_hints | block.group.hints) & _FOLDED:
         return True
     if is_story:
         is_text = block.tag in {"p", "ul", "ol"} and unlinked_chars > block.link_chars
-        return is_text and not own_hints and block.probability > 0.25
+        return is_text and not own_hints and block.probability > _DOUBTFUL
     in_writing = bool((own_hints | block.parent.hints) & _SECTION) or block.parent.writing_chars > _PARAGRAPH_CHARS
-    return in_writing or block.cards_chars > 0 or unlinked_chars > block.link_chars or block.probability > 0.25
+    return in_writing or block.cards_chars > 0 or unlinked_chars > block.link_chars or block.probability > _DOUBTFUL
 
 
 def _keep_headings(blocks: list[Box], kept: set[Box]) -> None:
