@@ -28,7 +28,7 @@ _PAGE_NAME = re.compile(r"[^?#]*\.[sx]?html?(?:[?#]|$)", re.IGNORECASE)
 _CONFIRM_ATTRIBUTES = frozenset({"data-confirm", "data-turbo-confirm", "hx-confirm"})
 _MAX_METHOD_CHARS = 16
 
-# An href as written, the `rel` as written, and the element if it has text. A link in a PDF has just its text.
+# An href as written, the `rel` as written, and the element if it has text. That may be just the text.
 Reference = tuple[str, str | None, Element | str | None]
 # An `a` or `area` element: its canonical URL, its text, and the method that its attributes ask for, if not GET.
 Anchor = tuple[str, str | None, str | None]

@@ -13,7 +13,7 @@ from crawlstream.agents.parse.request import CONTENT, PAGE, ReadOptions, ReadReq
 from crawlstream.agents.parse.rules.apply import apply_rules
 from crawlstream.agents.parse.rules.limits import cpu_timer_paused
 from crawlstream.agents.parse.source import Source
-from crawlstream.agents.parse.text import MAX_TEXT_CHARS, mark_line_breaks, page_text
+from crawlstream.agents.parse.text import MAX_TEXT_CHARS, link_texts, mark_line_breaks, page_text
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def _read_html(document: Document, source: Source, tree: dom.Tree, request: Read
         if options.markdown:
             document.truncated.append("markdown")
 
-    needs_marks = options.text or options.link_text or options.anchors
+    needs_marks = options.text or options.anchors or (options.link_text and tree.select_one("a a") is not None)
     if needs_marks and (request.rules or options.wants_content):
         tree = dom.copy_of(tree)  # the marks change it
     tags = read_tags(tree, options.token, len(source.body))
@@ -108,10 +108,18 @@ def _read_html(document: Document, source: Source, tree: dom.Tree, request: Read
     document.obstacle = find_obstacle(tree, request.status, request.headers, request.url, document.title)
     if needs_marks:
         mark_line_breaks(tree)
+    elif options.link_text:
+        _replace_links_by_texts(tags, tree)
     if options.text:
         document.set_text(page_text(tree))
     add_links(document, source, tags, options)
     return main
+
+
+def _replace_links_by_texts(tags: PageTags, tree: dom.Tree) -> None:
+    links = [node for _, _, node in tags.references if isinstance(node, dom.Element)]
+    texts = iter(link_texts(tree, links))
+    tags.references = [(href, rel, None if node is None else next(texts)) for href, rel, node in tags.references]
 
 
 def _read_file(document: Document, source: Source, kind: str, tags: PageTags) -> MainDocument:

@@ -6,7 +6,7 @@ the tree around each block, and are turned into line breaks afterwards.
 
 import re
 
-from crawlstream.agents.parse.dom import Element, Node, Text
+from crawlstream.agents.parse.dom import Element, Node, Text, copy_of
 
 MAX_TEXT_CHARS = 10 << 20
 MAX_TITLE_CHARS = 2048
@@ -35,6 +35,7 @@ MARKS_BY_TAG: dict[str, tuple[str, str]] = {
     **dict.fromkeys(_HIDDEN.split(), ("", "")),
 }
 _MARKED_TAGS = tuple(MARKS_BY_TAG)
+_MARKED_IN_LINK = f"a :is({', '.join(MARKS_BY_TAG)})"
 _TO_SPACE = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 _SPACES = re.compile(b"   *")  # a literal prefix is searched for faster than " {2,}"
 _VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
@@ -69,12 +70,31 @@ def text_from_marked(marked: str) -> str:
 
 def link_text(node: Element) -> str:
     """The link's words, or else its label. This removes it from the tree, so read nested links inside out."""
+    text = _words(node)
+    node.extract()
+    return text
+
+
+def link_texts(root: Node, links: list[Element]) -> list[str]:
+    """As `link_text`, for a tree with no marks and no nested links, which it leaves as it is.
+
+    Only the few links that hold blocks are copied and marked, which is much cheaper than doing so to the whole tree.
+    """
+    needs_marks = {element.closest("a") for element in root.select(_MARKED_IN_LINK)}
+    texts = []
+    for link in links:
+        if link in needs_marks:
+            link = copy_of(link)
+            mark_line_breaks(link)
+        texts.append(_words(link))
+    return texts
+
+
+def _words(node: Element) -> str:
     text = node.text
     if "\0" in text:
         text = text.replace(_BREAK, " ").replace(_PRE, " ").replace(_END_PRE, " ")
-    text = " ".join(text.split(None, MAX_LINK_TEXT_CHARS)) or " ".join(_label(node).split(None, MAX_LINK_TEXT_CHARS))
-    node.extract()
-    return text
+    return " ".join(text.split(None, MAX_LINK_TEXT_CHARS)) or " ".join(_label(node).split(None, MAX_LINK_TEXT_CHARS))
 
 
 def title_text(text: str) -> str:

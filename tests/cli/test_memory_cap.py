@@ -41,4 +41,4 @@ def test_a_capped_worker_cuts_whatever_is_too_large_and_serves_other_hosts(broke
     assert len(result.pages) == 21 + 2 + 160 and result.reasons == [(odd / "map", "bad_sitemap")]
     cut = [found for found in result.pages if found["body_bytes"] == 10 * 2**20]
     assert len(cut) == 160 and all("body" in found["truncated"] for found in cut)
-    assert "links" in result.page(odd / "links")["truncated"] and result.page(odd / "nested")["errors"]
+    assert "links" in result.page(odd / "links")["truncated"] and result.page(odd / "nested")["status"] == 200

@@ -61,7 +61,7 @@ def finished_job(topics, pages):
 
 
 def test_later_fields_are_ignored_and_a_later_schema_is_refused(topics, client):
-    name, *_ = finished_job(topics, [PAGE | {"language": {"code": "en"}, "meta": {"big": 2**70}}])
+    name, *_ = finished_job(topics, [PAGE | {"later": {"code": "en"}, "meta": {"big": 2**70}}])
     assert list(client.job(name).pages()) == [Page(**PAGE | {"meta": {"big": 2**70}})]
     name, _, start = finished_job(topics, [PAGE | {"schema": 2}])
     with pytest.raises(CrawlstreamError, match=f"Cannot read offset {start} .*schema.* upgrade crawlstream"):

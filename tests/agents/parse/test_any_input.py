@@ -44,6 +44,11 @@ def test_reading_the_text_changes_no_link(seed):
     random = Random(seed)
     for html in (tag_soup(random) for _ in range(1500)):
         assert facts(html, False) == facts(html, True), html
+        links = [
+            read_document(URL, {"content-type": "text/html"}, html, token="", want_text=text, want_link_text=True).links
+            for text in (True, False)
+        ]
+        assert links[0] == links[1], html
 
 
 def test_threads_do_not_share_a_tree():

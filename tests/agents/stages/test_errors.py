@@ -42,7 +42,7 @@ def break_on_bad_url(monkeypatch, where, error=ZeroDivisionError):
         "stages.fetch_policy:Traps.cause",
         "policies.retry:RetryPolicy.decide",
         "tables.hosts:HostTable.keep_cookies",
-        "stages.parse:read_document",
+        "parse.reader:PageReader.read",
         "stages.parse:Duplicates.find_in_domain",
         "stages.parse:Traps.learn",
         "stages.admit:Admitter.offer_links",

@@ -26,15 +26,18 @@ def hurried(monkeypatch):
     "field",
     [
         BACKTRACKING,
-        ":is(:is(:is(:is(:is(:is(p *) *) *) *) *) *) *",
         {"xpath": "//*[count(.//*[count(.//*[count(.//*[count(.//*[count(.//*)])])])]) < 0]"},
     ],
-    ids=["regex", "css", "xpath"],
+    ids=["regex", "xpath"],
 )
 def test_a_slow_field_costs_only_itself(hurried, field):
     document = extract(HARD, rules=[{"follow": "a", "fields": {"before": "a", "slow": field, "after": "a@href"}}])
     assert document.fields == {"before": "Next", "slow": None, "after": "/next"}
     assert document.errors == ["rule 1, field slow: it took more than 0.3 s"] and document.follow
+
+
+def test_a_selector_that_could_backtrack_gets_its_answer():
+    assert value(HARD, "div:has(div:has(div:has(div:has(div:has(div:has(p))))))") is None
 
 
 def test_many_slow_fields_do_not_add_up(hurried):
