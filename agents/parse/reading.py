@@ -13,7 +13,7 @@ from crawlstream.agents.parse.request import CONTENT, PAGE, ReadOptions, ReadReq
 from crawlstream.agents.parse.rules.apply import apply_rules
 from crawlstream.agents.parse.rules.limits import cpu_timer_paused
 from crawlstream.agents.parse.source import Source
-from crawlstream.agents.parse.text import MAX_TEXT_CHARS, link_texts, mark_line_breaks, page_text
+from crawlstream.agents.parse.text import MAX_TEXT_CHARS, has_nested_links, link_texts, mark_line_breaks, page_text
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def _read_html(document: Document, source: Source, tree: dom.Tree, request: Read
         if options.markdown:
             document.truncated.append("markdown")
 
-    needs_marks = options.text or options.anchors or (options.link_text and tree.select_one("a a") is not None)
+    needs_marks = options.text or options.anchors or (options.link_text and has_nested_links(tree))
     if needs_marks and (request.rules or options.wants_content):
         tree = dom.copy_of(tree)  # the marks change it
     tags = read_tags(tree, options.token, len(source.body))

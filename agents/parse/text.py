@@ -75,6 +75,11 @@ def link_text(node: Element) -> str:
     return text
 
 
+def has_nested_links(root: Node) -> bool:
+    """Only in SVG can an `area` have children."""
+    return root.select_one("a a") is not None or any(map(len, root.iter_elements("area")))
+
+
 def link_texts(root: Node, links: list[Element]) -> list[str]:
     """As `link_text`, for a tree with no marks and no nested links, which it leaves as it is.
 
