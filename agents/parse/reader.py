@@ -60,18 +60,30 @@ class PageReader:
         """Whether the job asks for more from this URL than its links and text."""
         return self._options.wants_content or (self._rules is not None and self._rules.may_apply(url))
 
-    def request(self, url: str, status: int, headers: dict[str, str], body: bytes, *, cut: bool = False) -> ReadRequest:
-        return ReadRequest(url, status, headers, body, self._options_for(url) if self._tables else self._options, cut)
+    def request(
+        self,
+        url: str,
+        status: int,
+        headers: dict[str, str],
+        body: bytes,
+        *,
+        cut: bool = False,
+        stored_as: tuple[str, str | None] | None = None,
+    ) -> ReadRequest:
+        options = self._options_for(url) if self._tables else self._options
+        request = ReadRequest(url, status, headers, body, options, cut, stored_as)
+        request.is_costly = _is_costly(request)
+        return request
 
     def read(self, request: ReadRequest) -> Document:
         """It never raises: what goes wrong is in the document's `errors`.
 
-        It blocks if the job `has_slow_work` or the response `needs_process`.
+        It blocks if the job `has_slow_work` or the request `is_costly`.
         """
         errors: list[str] = []
         if self._rules and request.is_success:
             request.rules, errors = self._rules.matching(request.url)
-        if request.rules or (request.options.wants_content and request.is_success) or needs_process(request):
+        if request.rules or (request.options.wants_content and request.is_success) or request.is_costly:
             document = _read_in_process(request)
         else:
             document = read_request(request)
@@ -91,8 +103,7 @@ class PageReader:
         return options
 
 
-def needs_process(request: ReadRequest) -> bool:
-    """Whether even its links and text could take long."""
+def _is_costly(request: ReadRequest) -> bool:
     body = request.body
     content_type = _content_type(request)
     if is_html(content_type, body):
@@ -110,7 +121,12 @@ def _read_in_process(request: ReadRequest) -> Document:
     request.cpu_seconds = cpu_limit(size)
     try:
         return _run_with_retries(request)
-    except (processes.ProcessEndedError, OSError) as error:
+    except processes.ProcessEndedError as error:
+        if error.part == PAGE:  # even its start ends a process, so the worker must not try it
+            errors = [f"the page could not be read: {error}"]
+            return Document(request.body, _content_type(request), truncated=["links"], errors=errors)
+        cause = str(error)
+    except OSError as error:
         cause = str(error)
     except Exception as error:  # one page must not stop a worker
         log.exception("The page at %s could not be read in a child process", request.url)

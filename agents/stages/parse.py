@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
-from crawlstream.agents.parse.reader import needs_process
 from crawlstream.agents.parse.request import ReadRequest
 from crawlstream.agents.parse.source import INLINE_BYTES
 from crawlstream.agents.policies.actions import marked_actions
@@ -153,7 +152,7 @@ class ParseStage:
         request = job.reader.request(url, response.status, response.headers, response.body, cut=response.cut)
         if job.reader.has_slow_work(url):
             threads = self._threads.slow_work
-        elif len(response.body) > INLINE_BYTES or needs_process(request):
+        elif len(response.body) > INLINE_BYTES or request.is_costly:
             threads = self._threads.large_pages
         else:
             return parse_page(job, request, response)

@@ -81,8 +81,8 @@ class StoredPageExtractor:
             if self.parts and page.markdown:
                 self.counts.documents += 1
             return Document(b"", errors=[NOT_KEPT])
-        request = self._reader.request(page.url, page.status, as_received(page.headers or {}), body, cut=cut)
-        request.stored_as = stored_type(page)
+        headers = as_received(page.headers or {})
+        request = self._reader.request(page.url, page.status, headers, body, cut=cut, stored_as=stored_type(page))
         document = self._reader.read(request)
         self.field_counter.add(document.fields or {})
         if document.markdown or document.chunks:

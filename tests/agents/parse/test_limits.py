@@ -5,7 +5,8 @@ import pytest
 from crawlstream.agents.parse import processes, reader, reading
 from crawlstream.agents.parse.directives import MAX_DIRECTIVES
 from crawlstream.agents.parse.links import MAX_LINKS
-from crawlstream.agents.parse.reader import PageReader, needs_process
+from crawlstream.agents.parse.reader import PageReader
+from crawlstream.agents.parse.request import PAGE
 from crawlstream.agents.parse.source import INLINE_BYTES, INLINE_TAGS, MAX_HTML_BYTES
 from crawlstream.agents.parse.text import MAX_LINK_TEXT_CHARS, MAX_TEXT_CHARS, MAX_TITLE_CHARS
 from crawlstream.schemas.options import JobOptions
@@ -55,7 +56,7 @@ def numbered(pattern, count):
     ids=["most bytes", "more bytes", "most tags", "more tags"],
 )
 def test_only_small_pages_are_parsed_in_the_worker(body, in_process):
-    assert needs_process(PageReader(JobOptions()).request(URL, 200, HTML, body)) == in_process
+    assert PageReader(JobOptions()).request(URL, 200, HTML, body).is_costly == in_process
 
 
 ODD_MARKUP = {
@@ -97,6 +98,16 @@ def test_the_start_of_a_page_is_read_if_no_process_can_be_started(monkeypatch):
     page = read(FIRST + b"<p>" * 5000 + LAST, ())
     assert (page.follow, page.truncated) == ([URL + "first"], ["links"])
     assert page.errors == ["the page was read only in part: Too many open files"]
+
+
+def test_a_page_whose_start_ends_every_process_is_not_tried_in_the_worker(monkeypatch):
+    def crash(request):
+        raise processes.ProcessEndedError("its process ended with status -11", PAGE)
+
+    monkeypatch.setattr(processes, "run", crash)
+    page = read(FIRST + b"<p>" * 5000, ())
+    assert (page.content_type, page.follow, page.truncated) == ("text/html", [], ["links"])
+    assert page.errors == ["the page could not be read: its process ended with status -11"]
 
 
 def test_a_fault_in_the_worker_is_noted_and_logged(monkeypatch, caplog):
