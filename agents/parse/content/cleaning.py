@@ -32,9 +32,23 @@ _PERMALINK_TEXT = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _PERMALINK_CLASS = re.compile("anchor|headerlink|permalink|hash-link")
-_LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-lazyload", "data-url")
+_LAZY_SOURCES = (
+    "data-src",
+    "data-lazy-src",
+    "data-original",
+    "data-lazy",
+    "data-lazyload",
+    "data-original-src",
+    "data-actualsrc",
+    "data-echo",
+    "data-url",
+)
 _SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
-_PLACEHOLDER = re.compile(r"^\s*(?:data:|$)|(?:blank|spacer|placeholder|pixel|transparent|1x1)\.\w+$", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"^\s*(?:data:|$)|(?:spacer|placeholder|1x1)\.\w+$|(?:blank|pixel|transparent)\.gif$"
+    r"|(?:^|/)(?:blank|pixel|transparent|lazy|lazyload)\.\w+$",  # "logo-transparent.png" is a picture
+    re.IGNORECASE,
+)
 _SCRIPT_NOTICE_CHARS = 300
 _MAX_PICTURE_NODES = 8
 

@@ -5,7 +5,8 @@ import re
 from crawlstream.agents.parse.dom import Element, Text
 
 # These hold only the numbers. Some names also mark whole lines or blocks, so the text is checked too.
-_GUTTER_NAME = re.compile(r"line-?_?n(?:o|um)|gutter|blob-num|\bln[ts]?\b|\b(?:gl|nums?)\b", re.IGNORECASE)
+_GUTTER_NAME = re.compile(r"line-?_?n(?:o|um)|gutter|blob-num|\bln[ts]?\b|\b(?:gl|nums)\b", re.IGNORECASE)
+_NUMBER_NAME = re.compile(r"\bnum\b", re.IGNORECASE)  # of a line's number, or of a number in the code
 _NUMBERS = re.compile(r"[\d\s.:|]*")
 _MAY_BE_GUTTER = '[class], [aria-hidden], [style*="user-select"]'
 _CONTROLS = 'button, [role="button"], .copy, .copy-button, .copybutton, .copy-btn, .copy-code, .copy-code-button'
@@ -13,6 +14,7 @@ _COPY_LABEL = re.compile(r"\s*(?:(?:copy|copied)(?: code| to clipboard)?!?\s*)+"
 # Editors and highlighters that make a block of code without a `pre` around it.
 _WITHOUT_PRE = (
     ".cm-content, .CodeMirror-code, .syntaxhighlighter, table.highlight:has(.blob-code), table.hljs-ln,"
+    " .crayon-pre, .urvanov-syntax-highlighter-pre,"
     ' code[style*="white-space:pre;"]:has(br, div), code[style*="white-space: pre;"]:has(br, div), div > code:has(div)'
 )
 _LINE_TAGS = frozenset({"div", "p", "li", "tr", "pre"})
@@ -35,7 +37,7 @@ def rewrite_code_blocks(root: Element) -> None:
             _remove_gutter_column(table)
     for block in blocks:
         language = _language(block)
-        _remove_copy_label(block)
+        _remove_labels(block, language)
         if next(block.iter_elements(), None) is not None:
             block.remove(_CONTROLS)
             _remove_line_numbers(block)
@@ -65,22 +67,42 @@ def _is_nested(block: Element) -> bool:
 def _remove_gutter_column(table: Element) -> None:
     """Many highlighters make a table of one row, with the numbers in its first cell and the code in its second."""
     cells = table.select("td, th")
-    if len(cells) == 2 and _NUMBERS.fullmatch(cells[0].text) and cells[1].select_one("pre"):
-        cells[0].extract()
+    if len(cells) != 2 or not _NUMBERS.fullmatch(cells[0].text) or not cells[1].select_one("pre"):
+        return
+    gutter = cells[0]
+    numbers = gutter.text.split()
+    is_bare = next(gutter.iter_elements(), None) is None and not _GUTTER_NAME.search(gutter.attr("class") or "")
+    is_datum = is_bare and len(numbers) == 1 and numbers != ["1"]
+    if not is_datum:
+        gutter.extract()
 
 
-def _remove_copy_label(block: Element) -> None:
+def _remove_labels(block: Element, language: str) -> None:
+    """Beside a block may stand a label to copy it by, the name of its language, and its line numbers."""
     for sibling in (block.previous_sibling, block.next_sibling):
-        if isinstance(sibling, Element) and sibling.tag in {"div", "span", "a"} and _COPY_LABEL.fullmatch(sibling.text):
+        if not isinstance(sibling, Element) or sibling.tag not in {"div", "span", "a"}:
+            continue
+        text = sibling.text
+        is_gutter = _GUTTER_NAME.search(sibling.attr("class") or "") and _NUMBERS.fullmatch(text)
+        is_language = sibling.has_class("lang") and text.lower() == language
+        if is_gutter or is_language or _COPY_LABEL.fullmatch(text):
             sibling.extract()
 
 
 def _remove_line_numbers(block: Element) -> None:
     for element in block.select(_MAY_BE_GUTTER):
-        named = _GUTTER_NAME.search(element.attr("class") or "")
+        names = element.attr("class") or ""
+        named = _GUTTER_NAME.search(names) or (_NUMBER_NAME.search(names) and _starts_line(element))
         unselectable = element.attr("aria-hidden") == "true" or "user-select" in (element.attr("style") or "")
-        if (named or unselectable) and _NUMBERS.fullmatch(element.text):
+        if (named or (unselectable and not element.text.isspace())) and _NUMBERS.fullmatch(element.text):
             element.extract()
+
+
+def _starts_line(element: Element) -> bool:
+    before = element.previous_sibling
+    if before is None or element.tag != "span":
+        return True
+    return before.text.endswith("\n") or (isinstance(before, Element) and before.tag == "br")
 
 
 def _text(block: Element) -> str:

@@ -10,7 +10,7 @@ FORMULA_TAG = "tex-formula"
 _WRAPPERS = ".katex-display, .katex, mjx-container, .mwe-math-element"
 # What MathJax 2 draws beside the script that has the source.
 _DRAWINGS = ".MathJax_Preview, .MathJax, .MathJax_Display, .MathJax_SVG, .MathJax_SVG_Display, .MathJax_CHTML"
-_SOURCES = ".math, .arithmatex, .math-container, img.latex, img.tex"
+_SOURCES = ".math, .arithmatex, .math-container, math-renderer, img.latex, img.tex"
 _DELIMITED = re.compile(r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]|\$\$(.{1,2000}?)\$\$", re.DOTALL)
 _DOLLARS = re.compile(r"\$([^$]+)\$")
 _TYPESETTERS = re.compile("mathjax|katex", re.IGNORECASE)
@@ -27,6 +27,7 @@ _LAYOUTS = {
     "mroot": "\\sqrt[{1}]{{{0}}}",
     "semantics": "{0}",
 }
+_SCRIPTS = frozenset({"msup", "msub", "msubsup"})
 _SEPARATORS = {"mtr": " & ", "mtable": " \\\\ ", "mfenced": ", "}
 _ENCLOSURES = {"msqrt": "\\sqrt{{{}}}", "mtable": "\\begin{{matrix}}{}\\end{{matrix}}", "mfenced": "({})"}
 
@@ -106,9 +107,16 @@ def _tex_of(math: Element) -> str:
     for element in reversed(list(math.iter_elements(include_self=True))):
         children = [child for child in element.children if child in translated or child.text.strip()]
         parts = [translated.pop(child) if child in translated else child.text.strip() for child in children]
+        if element.tag in _SCRIPTS and parts and _is_row(children[0]):
+            parts[0] = f"{{{parts[0]}}}"
         if element.tag in _LAYOUTS:
             tex = _LAYOUTS[element.tag].format(*parts, "", "", "")
         else:
             tex = _ENCLOSURES.get(element.tag, "{}").format(_SEPARATORS.get(element.tag, "").join(parts))
         translated[element] = tex
     return translated[math]
+
+
+def _is_row(node: Node) -> bool:
+    """Without braces, an exponent would belong to the row's last term alone."""
+    return isinstance(node, Element) and node.tag == "mrow" and len(node) > 1

@@ -41,6 +41,22 @@ def to_markdown(element: Element, absolute: Absolute) -> str:
     return "\n".join(_Writer(absolute).write(root))
 
 
+def _is_numerator(node: Node | None) -> bool:
+    """Whether it starts a fraction, as in `<sup>1</sup>/<sub>2</sub>`."""
+    if not isinstance(node, Element) or node.tag != "sup":
+        return False
+    slash = node.next_sibling
+    if not isinstance(slash, Text) or slash.data not in {"/", "\u2044"}:
+        return False
+    below = slash.next_sibling
+    return isinstance(below, Element) and below.tag == "sub" and (node.text + below.text).isdecimal()
+
+
+def _is_denominator(element: Element) -> bool:
+    slash = element.previous_sibling
+    return slash is not None and _is_numerator(slash.previous_sibling)
+
+
 @dataclass
 class _Indent:
     """What a list item or a quotation puts before its first line, and before the others."""
@@ -157,8 +173,15 @@ class _Writer:
     def _open_script(self, element: Element) -> AtEnd:
         """A mark keeps an exponent or an index apart from its base. Footnote links and signs need none."""
         text = element.text.strip()
+        if _is_numerator(element):
+            self._add(" ")
+            return None
+        if _is_denominator(element):
+            return None
+        before = element.previous_sibling
+        follows_digit = isinstance(before, Text) and before.data[-1:].isdecimal()
         needs_mark = any(map(str.isalnum, text[:20])) and text not in _ORDINAL_ENDINGS and not text.startswith("[")
-        if not needs_mark or self._style.link or element.select_one("a"):
+        if not needs_mark or (self._style.link and not follows_digit) or element.select_one("a"):
             return None
         self._add("^" if element.tag == "sup" else "_")
         if text.lstrip("-−").isalnum():
@@ -184,7 +207,7 @@ class _Writer:
             self._follows_item = bool(self._indents) and self._indents[-1].rest.isspace() and first_number == 1
             return self._end_list
         if tag == "li" and len(self._indents) < _MAX_NESTING:
-            marker = self._next_marker()
+            marker = self._next_marker(element)
             self._indents.append(_Indent(marker, " " * len(marker)))
             return self._end_item
         if tag == "blockquote" and len(self._indents) < _MAX_NESTING and not self._in_cell:
@@ -194,10 +217,13 @@ class _Writer:
             self._write_block(["---"])
         return self._end_paragraph
 
-    def _next_marker(self) -> str:
+    def _next_marker(self, item: Element) -> str:
         number = self._list_numbers[-1] if self._list_numbers else None
         if number is None:
             return "• " if self._in_cell else "- "
+        value = item.attr("value") or ""
+        if value.isdecimal():
+            number = int(value[:8])
         self._list_numbers[-1] = number + 1
         return f"{number}. "
 

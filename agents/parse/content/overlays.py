@@ -22,6 +22,8 @@ _COMMENT_PARTS = 'li.comment, div.comment, article.comment, [id^="comment-"]:not
 _ARTICLE_BODY = '[itemprop="articleBody"], .entry-content, .post-content, .post-body, .article-body, .article-content'
 _ARTICLE_CHARS = 200
 _BUTTONS = 'button, a:is([role="button"], [href="#"], :not([href]), [class*="accept"])'
+# A heading, the title of a panel or a word of an article may also begin with "Accept" or "Allow".
+_NOT_ANSWERS = 'a[name], [aria-expanded], [role="tab"], :is(h1, h2, h3, h4, h5, h6, summary, dt) *, article p *'
 _MAY_BE_BANNER = 'div:is([id*="ookie"], [class*="ookie"], [id*="onsent"], [class*="onsent"])'
 _BANNER_NAME = re.compile(r"(?:cookies?|consent)[-_]*(?:banner|bar|box|notice|popup|consent|wall|law)", re.IGNORECASE)
 _MAX_ANSWERS = 20  # each is a search of the boxes around it
@@ -73,7 +75,7 @@ def _holds_page(element: Element) -> bool:
 
 def _is_consent_answer(button: Element) -> bool:
     text = button.text.strip()
-    return len(text) < 40 and _CONSENT_ANSWER.match(text) is not None
+    return len(text) < 40 and _CONSENT_ANSWER.match(text) is not None and not button.matches(_NOT_ANSWERS)
 
 
 def _remove_banner(button: Element) -> None:

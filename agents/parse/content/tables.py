@@ -14,14 +14,14 @@ def data_grid(table: Element) -> Grid | None:
     if table.attr("role") in {"presentation", "none"}:
         return None
     groups = [table, *_children(table, "thead"), *_children(table, "tbody"), *_children(table, "tfoot")]
-    rows = [_children(row, "td", "th") for group in groups for row in _children(group, "tr")]
-    rows = [row for row in rows if row]
+    row_groups = [[_children(row, "td", "th") for row in _children(group, "tr")] for group in groups]
+    rows = [row for group in row_groups for row in group if row]
     if max(map(len, rows), default=0) < 2 and not _is_plain_column(table, rows):
         return None
     has_header = any(cell.tag == "th" for row in rows for cell in row) or bool(_children(table, "thead"))
     if not has_header and _is_layout(table, rows):
         return None
-    grid = _place_cells(rows)
+    grid = _place_cells(row_groups)
     starts_with_data = rows[0][0].tag == "th" and rows[0][-1].tag == "td" and not _children(table, "thead")
     if grid is not None and starts_with_data:
         grid.insert(0, [None] * len(grid[0]))
@@ -43,7 +43,23 @@ def _is_layout(table: Element, rows: list[list[Element]]) -> bool:
     return any(len(cell.select("p, br, div")) > 1 for cell in long_cells)
 
 
-def _place_cells(rows: list[list[Element]]) -> Grid | None:
+def _place_cells(row_groups: list[list[list[Element]]]) -> Grid | None:
+    """A cell spans rows only within its own `thead` or `tbody`."""
+    grid: Grid = []
+    for rows in row_groups:
+        placed = _place_group(rows)
+        if placed is None:
+            return None
+        grid += placed
+    columns = max(map(len, grid))
+    cells = sum(len(row) for rows in row_groups for row in rows)
+    if columns * len(grid) > _MAX_PLACES_PER_CELL * cells:
+        return None
+    return [places + [None] * (columns - len(places)) for places in grid]
+
+
+def _place_group(rows: list[list[Element]]) -> Grid | None:
+    """A row without cells is left out, but counts for the cells that span it."""
     grid: Grid = []
     spanned_until: dict[int, int] = {}  # for a column, the first row in which it is free again
     for number, row in enumerate(rows):
@@ -57,15 +73,13 @@ def _place_cells(rows: list[list[Element]]) -> Grid | None:
             places += [None] * (column - len(places))
             places.append(cell)
             width = min(_span(cell, "colspan"), _MAX_COLUMNS)
-            height = _span(cell, "rowspan")
+            height = len(rows) if cell.attr("rowspan") == "0" else _span(cell, "rowspan")
             if height > 1:
                 spanned_until.update(dict.fromkeys(range(column, column + width), number + height))
             column += width
-        grid.append(places)
-    columns = max(map(len, grid))
-    if columns * len(grid) > _MAX_PLACES_PER_CELL * sum(map(len, rows)):
-        return None
-    return [places + [None] * (columns - len(places)) for places in grid]
+        if places:
+            grid.append(places)
+    return grid
 
 
 def _span(cell: Element, name: str) -> int:

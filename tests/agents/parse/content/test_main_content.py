@@ -27,6 +27,14 @@ def read(body, head="", **selectors):
 
 
 CONTENT = [
+    *(
+        f"<div>{title}<p>KEPT: you may not collect the personal data of other people, or send them mail.</p></div>"
+        for title in (
+            '<h2><a name="use">Acceptable use KEPT</a></h2>',
+            '<button aria-expanded="false">Allowed uses</button>',
+            "<p>KEPT: the banner has an <button>Accept</button> button.</p>",
+        )
+    ),
     '<div role="tablist"><button role="tab">KEPT</button></div><div role="tabpanel" hidden><p>KEPT too</p></div>',
     '<nav role="tablist"><a role="tab" href="#a">KEPT</a></nav><div id="a" style="display:none">KEPT too</div>',
     '<ul class="nav nav-tabs"><li><a data-toggle="tab" href="#a">KEPT</a></ul><div id="a" class="tab-pane">KEPT</div>',

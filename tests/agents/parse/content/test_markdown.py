@@ -48,8 +48,20 @@ BLOCKS = [
     ('<img alt="a]" src="data:," data-src="/i">', "![a\\]](http://h.test/i)"),
     ('<img data-src="/i"><noscript><img src="/i"></noscript><img src="/t" width="1">', "![](http://h.test/i)"),
     ('<picture><source srcset="/i 1x, /j 2x"><img></picture>', "![](http://h.test/i)"),
+    ('<img src="/logo-transparent.png"><img src="/blank.png">', "![](http://h.test/logo-transparent.png)"),
+    ('<img src="/loading.gif" data-echo="/i">', "![](http://h.test/i)"),
+    ('<img src="/lazy.png" data-srcset="/i 1x">', "![](http://h.test/i)"),
+    ("1<sup>1</sup>/<sub>2</sub> cups", "1 1/2 cups"),
+    ('<a href="/a">10<sup>6</sup></a>', "[10^6](http://h.test/a)"),
+    ("<ol><li value=5>a<li>b</ol>", "5. a\n6. b"),
+    ('<pre><span class="num">1</span>x = <span class="num">42</span></pre>', "```\nx = 42\n```"),
+    ('<pre>a\n<span aria-hidden="true">  </span>b</pre>', "```\na\n  b\n```"),
 ]
 TABLES = [
+    ("<tr><td>404<td><pre>a</pre>", "404\n\n```\na\n```"),
+    ("<tr><th>a<th>b<tr><td rowspan=0>c<td>d<tr><td>e", "| a | b |\n| --- | --- |\n| c | d |\n|  | e |"),
+    ("<thead><tr><th rowspan=2>a<th>b<tbody><tr><td>c<td>d", "| a | b |\n| --- | --- |\n| c | d |"),
+    ("<tr><th rowspan=2>a<th rowspan=2>b<tr><tr><td>c<td>d", "| a | b |\n| --- | --- |\n| c | d |"),
     ("<tr><th>a<th>b<tr><td>x|y<td><ul><li>c<li>d</ul>", "| a | b |\n| --- | --- |\n| x\\|y | • c • d |"),
     ("<tr><td rowspan=2>a<td colspan=2>b<tr><td>c<td>d", "| a | b |  |\n| --- | --- | --- |\n|  | c | d |"),
     ("<caption>T</caption><tr><th>a<td>b", "T\n\n|  |  |\n| --- | --- |\n| a | b |"),
@@ -57,6 +69,8 @@ TABLES = [
     ("<tr><td>a<td><h1>b</h1><tr><td>c<td>d", "a\n\n# b\n\nc\n\nd"),
 ]
 FORMULAS = [
+    ("<math><msup><mrow><mi>a</mi><mo>+</mo><mi>b</mi></mrow><mn>2</mn></msup></math>", "${a+b}^{2}$"),
+    ("<math-renderer>$a_1 * b$</math-renderer>", "$a_1 * b$"),
     ("<math><mfrac><mi>a</mi><msup><mi>b</mi><mn>2</mn></msup></mfrac></math>", "$\\frac{a}{b^{2}}$"),
     ('<math display="block" alttext="a_1"><mi>a</mi></math>', "$$a_1$$"),
     (
@@ -86,6 +100,8 @@ DEFERRED = [
     ),
 ]
 HIGHLIGHTED = [
+    f'<div class="language-py"><span class="lang">py</span><pre>{CODE}</pre><div class="line-numbers">1 2</div></div>',
+    '<div class="crayon-pre" data-lang="py">' + each_line("<div>{line}</div>") + "</div>",
     '<pre class="language-py">' + each_line("<div>{line}</div>") + "</pre>",
     '<pre data-lang="py">' + each_line("{line}<br>") + "<button>Copy</button></pre>",
     '<pre><code class="lang-py">' + each_line('<span class="line">{line}</span>') + "</code></pre>",
