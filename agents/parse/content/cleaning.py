@@ -41,7 +41,6 @@ _LAZY_SOURCES = (
     "data-original-src",
     "data-actualsrc",
     "data-echo",
-    "data-url",
 )
 _SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
 _PLACEHOLDER = re.compile(
@@ -144,7 +143,7 @@ def load_images(root: Element) -> None:
 
 
 def _image_source(image: Element) -> str | None:
-    for name in (*_LAZY_SOURCES, "src"):
+    for name in (*_LAZY_SOURCES, "src", "data-url"):  # beside a real `src`, the last is often a page's address
         source = image.attr(name)
         if source and not _PLACEHOLDER.search(source):
             return source

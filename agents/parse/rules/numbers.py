@@ -17,6 +17,7 @@ _BIDI_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _LINE_OR_CELL_BREAK = re.compile("[\t\n\v\f\r\x85\u2028\u2029]")
 # A mark begins a number only after a space, a sign or a currency's symbol. In "Rs.99" and "S/.99" it ends a word.
 _DIGITS = re.compile(r"(?:(?<![^\s$¢-¥₠-⃀(\[+\u2212–<>≤≥=~≈±:-])[.,])?\d+(?:[.,' \u2063\u2064]\d+)*")
+_POWER = re.compile(r"(?:2|10)\u2064[0-9]+")
 _SCIENTIFIC = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?[eE][-+]?[0-9]{1,3}")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,' ])(?:[0-9]{3}\1)*[0-9]{3}|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")
 _CURRENCY = r"(?:[A-Z]{3}|[A-Z]{0,2}[^\w\s(:,;-]|[kK]r\.?|R[sp]\.?|RM?|S?Fr\.?|zł|Kč|Ft|S/\.?)"
@@ -64,6 +65,8 @@ def read_number(value: Any, decimal: str | None = None) -> int | float | None:
     _check_surroundings(before, after)
     digits = "".join(str(unicodedata.decimal(each, each)) for each in found[0])
     if CENTS_BOUNDARY in digits:
+        if _POWER.fullmatch(digits) and not before and not after:
+            raise RuleError("may be a power or a price with its cents; take its parts as two fields")
         number: int | float = _with_cents(digits, decimal)
     else:
         digits = _joined(digits, decimal)

@@ -110,3 +110,9 @@ def test_a_shadow_root_is_read_and_another_template_is_not():
     assert page.markdown == "Shown [here](http://docs.shop.test/a)"
     row = '<p>Not <a href="/b">shown</a><template>at all</template></p>'
     assert page.fields == {"p": ["Shown here"], "n": 1, "row": row, "after": ["here"]}
+
+
+@pytest.mark.parametrize(("src", "shown"), [("/a.png", "/a.png"), ("data:,", "/b")])
+def test_an_images_data_url_counts_only_without_a_real_source(src, shown):
+    page = read(f'<p><img alt=A src="{src}" data-url=/b>', keep="markdown", content="p")
+    assert page.markdown == f"![A](http://docs.shop.test{shown})"
