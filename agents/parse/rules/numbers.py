@@ -17,7 +17,7 @@ _BIDI_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _LINE_OR_CELL_BREAK = re.compile("[\t\n\v\f\r\x85\u2028\u2029]")
 # A mark begins a number only after a space, a sign or a currency's symbol. In "Rs.99" and "S/.99" it ends a word.
 _DIGITS = re.compile(r"(?:(?<![^\s$¢-¥₠-⃀(\[+\u2212–<>≤≥=~≈±:-])[.,])?\d+(?:[.,' \u2063\u2064]\d+)*")
-_POWER = re.compile(r"(?:2|10)\u2064[0-9]+")
+_POWER = re.compile(r"(?:2|10)\u2064[0-9]{2}")
 _SCIENTIFIC = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?[eE][-+]?[0-9]{1,3}")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,' ])(?:[0-9]{3}\1)*[0-9]{3}|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")
 _CURRENCY = r"(?:[A-Z]{3}|[A-Z]{0,2}[^\w\s(:,;-]|[kK]r\.?|R[sp]\.?|RM?|S?Fr\.?|zł|Kč|Ft|S/\.?)"
