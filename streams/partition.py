@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from typing import Any
 
 import msgspec
+from confluent_kafka import KafkaException
 
 from crawlstream.schemas.codec import Codec
 from crawlstream.streams.clock import now
@@ -173,7 +174,9 @@ class Partition:
     def fail(self, error: Exception) -> None:
         """Drops all that is not committed. It will be done again, by whoever claims the partition next."""
         if self.closed:  # it is mostly a consequence of the closing
-            log.info("Partition %d, which is closed, also failed", self.number, exc_info=error)
+            # Kafka's errors are foreseen here, as after fencing, so only others get a traceback.
+            unforeseen = None if isinstance(error, KafkaException) else error
+            log.info("Partition %d, which is closed, also failed: %r", self.number, error, exc_info=unforeseen)
             return
         self.close()
         self._on_failure(error)

@@ -4,6 +4,7 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
+from confluent_kafka import KafkaError, KafkaException
 
 from crawlstream.streams.clock import now
 from crawlstream.streams.lease import LEASE_SECONDS
@@ -159,3 +160,14 @@ def test_a_task_that_raises_fails_the_partition_and_a_later_error_is_still_logge
     with caplog.at_level("INFO"), world.partition.failing_on_error():
         raise IndexError
     assert "IndexError" in caplog.text and len(world.failures) == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "has_traceback"), [(KafkaException(KafkaError(KafkaError._CONFLICT)), False), (KeyError("x"), True)]
+)
+def test_only_an_unforeseen_failure_after_closing_gets_a_traceback(world, caplog, error, has_traceback):
+    caplog.set_level("INFO")
+    world.partition.close()
+    world.partition.fail(error)
+    [record] = [each for each in caplog.records if "also failed" in each.message]
+    assert (bool(record.exc_info), world.failures) == (has_traceback, [])
