@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
-MAX_CHARS = 10 << 20
-MAX_LINKS = 100_000
+from crawlstream.agents.parse.links import MAX_LINKS
+from crawlstream.agents.parse.text import MAX_TEXT_CHARS
+
 _MAX_PROPERTY_CHARS = 2048
 
 
@@ -27,10 +28,11 @@ class FileContent:
     truncated: list[str] = field(default_factory=list)  # the names of the fields that a limit cut
 
     def apply_limits(self, kind: str) -> None:
-        if len(self.text or "") > MAX_CHARS or len(self.markdown or "") > MAX_CHARS:
-            self.text = (self.text or "")[:MAX_CHARS]
-            self.markdown = (self.markdown or "")[:MAX_CHARS]
-            self.errors.append(f"the {kind.upper()} was read only in part: it has over {MAX_CHARS >> 20} MiB of text")
+        if len(self.text or "") > MAX_TEXT_CHARS or len(self.markdown or "") > MAX_TEXT_CHARS:
+            self.text = (self.text or "")[:MAX_TEXT_CHARS]
+            self.markdown = (self.markdown or "")[:MAX_TEXT_CHARS]
+            mebibytes = MAX_TEXT_CHARS >> 20
+            self.errors.append(f"the {kind.upper()} was read only in part: it has over {mebibytes} MiB of text")
             self.truncated += ("text", "markdown")
         if len(self.links) > MAX_LINKS:
             del self.links[MAX_LINKS:]

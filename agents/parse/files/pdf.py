@@ -13,9 +13,11 @@ from typing import Any
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
-from crawlstream.agents.parse.files.content import MAX_CHARS, MAX_LINKS, FileContent, UnreadableFileError, one_line
+from crawlstream.agents.parse.files.content import FileContent, UnreadableFileError, one_line
 from crawlstream.agents.parse.files.pdf_layout import Line, OutlineEntry, PdfLayout
 from crawlstream.agents.parse.files.pdf_markdown import to_markdown
+from crawlstream.agents.parse.links import MAX_LINKS
+from crawlstream.agents.parse.text import MAX_TEXT_CHARS
 
 MAX_PAGES = 5000
 _MAX_OUTLINE_ENTRIES = 20_000
@@ -121,7 +123,7 @@ def _read_pages(document: Any, content: FileContent) -> list[list[Line]]:
             damaged.append(index + 1)
         pages.append(lines)
         chars += sum(len(line.text) for line in lines)
-        if chars > MAX_CHARS:
+        if chars > MAX_TEXT_CHARS:
             break
     if len(pages) < len(document):
         content.errors.append(f"the PDF was read only in part: {len(pages):,} of its {len(document):,} pages")

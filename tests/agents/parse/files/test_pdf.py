@@ -134,7 +134,7 @@ def test_limits_are_reported(monkeypatch):
     monkeypatch.setattr(pdf_reader, "MAX_PAGES", 2)
     found = read(lines("One."), lines("Two."), lines("Three."))
     assert (found.text, found.errors) == ("One.\n\nTwo.", ["the PDF was read only in part: 2 of its 3 pages"])
-    monkeypatch.setattr(content, "MAX_CHARS", 10)
+    monkeypatch.setattr(content, "MAX_TEXT_CHARS", 10)
     found = read(lines(*PROSE))
     assert found.text == found.markdown == SENTENCE[:10] and "only in part" in found.errors[0]
 
