@@ -8,7 +8,7 @@ from webencodings.labels import LABELS
 from crawlstream.agents.parse import dom
 
 _DETECT_BYTES = 256 << 10
-PRESCAN_BYTES = 1024
+_PRESCAN_BYTES = 1024
 _BOMS = {"utf-8": codecs.BOM_UTF8, "utf-16le": codecs.BOM_UTF16_LE, "utf-16be": codecs.BOM_UTF16_BE}
 _XML_DECLARATION = re.compile(rb"""<\?xml(?>[^>]*?encoding)[\0- ]*=[\0- ]*(["'])([^\0- >]*?)\1[^>]*>""")
 # A declaration that could be read as ASCII is not in UTF-16.
@@ -35,19 +35,25 @@ def xml_encoding(body: bytes) -> str | None:
         return "utf-16le"
     if body.startswith(b"\0<\0?\0x"):
         return "utf-16be"
-    match = _XML_DECLARATION.match(body, 0, PRESCAN_BYTES)
+    match = _XML_DECLARATION.match(body, 0, _PRESCAN_BYTES)
     encoding = encoding_of(match[2].decode("latin-1")) if match else None
     return _IN_MARKUP.get(encoding, encoding) if encoding else None
 
 
+def xml_encoding_of_html(body: bytes) -> str | None:
+    """The one step of HTML's sniffing that the parser leaves out. A `meta` declaration outranks it."""
+    has_meta = b"charset" in body[:_PRESCAN_BYTES].lower()
+    return None if has_meta else xml_encoding(body)
+
+
 def html_encoding(body: bytes) -> str:
     """What the start of an HTML page declares or looks like, for a caller that builds no tree."""
-    return dom.detect_encoding(without_half_character(body[:_DETECT_BYTES]))
+    return xml_encoding_of_html(body) or dom.detect_encoding(without_half_character(body[:_DETECT_BYTES]))
 
 
 def text_encoding(body: bytes) -> str:
     """A guess from the start of a text. The blanks keep a `meta` element in it from being taken for a declaration."""
-    return html_encoding(b" " * PRESCAN_BYTES + body[:_DETECT_BYTES])
+    return html_encoding(b" " * _PRESCAN_BYTES + body[:_DETECT_BYTES])
 
 
 def without_half_character(body: bytes) -> bytes:

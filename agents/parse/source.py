@@ -91,9 +91,7 @@ class Source:
 
     def _undeclared_encoding(self, content_type: str) -> str | None:
         if content_type == "text/html":
-            # The parser finds it, except that it does not look at an XML declaration.
-            has_meta = b"charset" in self.body[: charsets.PRESCAN_BYTES].lower()
-            return None if has_meta else charsets.xml_encoding(self.body)
+            return charsets.xml_encoding_of_html(self.body)  # otherwise the parser finds it
         if mime.is_xml(content_type):
             return charsets.xml_encoding(self.body) or "utf-8"
         return "utf-8" if mime.is_json(content_type) else charsets.text_encoding(self.body)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from webencodings.labels import LABELS
 
-from crawlstream.agents.parse.charsets import decode
+from crawlstream.agents.parse.charsets import decode, html_encoding
 from crawlstream.schemas.urls import canonical
 from tests.agents.parse.pages import SEEDED, URL, followed, read
 
@@ -43,6 +43,12 @@ def decoded(body, label, cut=False):
 )
 def test_sniffing_order(start, charset, encoding):
     assert read(start + b"<p>x", f"text/html; {charset}").encoding == encoding
+
+
+@pytest.mark.parametrize(("meta", "encoding"), [(b"", "koi8-r"), (b"<meta charset=gbk>", "gbk")])
+def test_the_browser_is_told_the_encoding_that_a_page_is_read_in(meta, encoding):
+    body = b"<?xml version='1.0' encoding='koi8-r'?>" + meta + b"<p>x"
+    assert html_encoding(body) == read(body).encoding == encoding
 
 
 def test_late_declaration_reads_the_page_again():
