@@ -21,6 +21,7 @@ from crawlstream.streams.interfaces import InputRecord
 from crawlstream.streams.memory import MemoryClaim, MemoryTopics
 from crawlstream.streams.names import Names
 from crawlstream.streams.partition import CommitLimits, Partition
+from crawlstream.streams.writer import Record
 
 _COMMIT_INTERVAL = 0.005  # a commit costs next to nothing here
 
@@ -94,7 +95,7 @@ class StandaloneWorker:
         self._claims = []
 
     def submit(self, job: str, url: str) -> None:
-        self.topics.append([(self.topics.names.seeds, 0, None, orjson.dumps({"url": url, "job": job}), None)])
+        self.topics.append([Record(self.topics.names.seeds, 0, None, orjson.dumps({"url": url, "job": job}))])
 
     def records(self, topic: str) -> list[dict[str, Any]]:
         """Those that an output topic has so far, partition by partition."""

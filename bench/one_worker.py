@@ -15,7 +15,7 @@ from crawlstream.jobs.watch import JobWatcher, totals_partition_of
 from crawlstream.schemas.jobs import PROGRESS, Progress
 from crawlstream.schemas.messages import Batcher, RawSeed, Task
 from crawlstream.streams.reader import Reader
-from crawlstream.streams.writer import TransactionalWriter
+from crawlstream.streams.writer import Record, TransactionalWriter
 from tests.support.jobs import Submitter, new_name
 from tests.support.processes import Worker, run, until
 
@@ -140,23 +140,23 @@ def _queue_up(submitter, origins, count):
     writer = TransactionalWriter(submitter.cluster, "bench")
     writer.fence()
     report = PROGRESS.to_record(Progress(spec.id, pending=count + partitions))
-    writer.commit([(names.progress, totals_partition_of(spec, partitions), spec.id, report, None)])
+    writer.commit([Record(names.progress, totals_partition_of(spec, partitions), spec.id, report)])
     batchers, records = [Batcher() for _ in range(partitions)], []
 
     def send(partition, message):
         if full := batchers[partition].add(message):
-            records.append((names.urls, partition, None, full, None))
+            records.append(Record(names.urls, partition, None, full))
 
     owners = [submitter.partitioner.partition_of(origin) for origin in origins]
     for number in range(count):
         origin = origins[host := number // 10 % len(origins)]
         url, parent = f"{origin}/articles/{number}/a-title-of-some-length", f"{origin}/articles/{number // 50}/a-parent"
-        send(owners[host], Task(spec.id, url, depth=2, parent=parent, seed=origin, anchor=origin[7:]))
+        send(owners[host], Task(spec.id, url, depth=2, parent=parent, seed=origin, scope=origin[7:]))
         if len(records) == 100:
             writer.commit(records)
             records.clear()
     for partition, batcher in enumerate(batchers):
         send(partition, RawSeed(spec.id, "the end"))
-        records.append((names.urls, partition, None, batcher.finish(), None))
+        records.append(Record(names.urls, partition, None, batcher.finish()))
     writer.commit(records)
     return spec

@@ -26,6 +26,7 @@ class ColumnType(Enum):
 _BY_PYTHON_TYPE: dict[object, ColumnType] = {
     Literal[1]: ColumnType.VERSION,
     str: ColumnType.TEXT,
+    Literal["created", "updated", "deleted"]: ColumnType.TEXT,
     bool: ColumnType.BOOLEAN,
     int: ColumnType.COUNT,
     dict[str, Any]: ColumnType.JSON,

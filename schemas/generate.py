@@ -17,7 +17,13 @@ from crawlstream.schemas.options import OPTIONS, JobOptions
 
 PACKAGE = Path(__file__).parent
 FOLDER = PACKAGE / "json"
-_TOPICS = {"seeds": records.Seed, **records.EXPORTED, "events": records.Event}
+_TOPICS = {
+    "seeds": records.Seed,
+    **records.EXPORTED,
+    "changes": records.Change,
+    "documents": records.Document,
+    "events": records.Event,
+}
 _NOTICE = "# Written by `python -m crawlstream.schemas.generate` from {source}. Do not edit it."
 
 _OPTION_TYPES = '''\

@@ -1,6 +1,7 @@
 """A job's definition, the progress that partitions report, and the totals that it adds up to."""
 
 import hashlib
+from typing import TypeVar
 
 import msgspec
 
@@ -9,6 +10,8 @@ from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.obstacles import HostObstacles, count_for_host
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.records import OffsetRange
+
+K = TypeVar("K")
 
 DEFAULT_JOB = "default"
 JOB_HEADER = "job-id"  # on every output record; tells a job from an earlier one of the same name
@@ -69,6 +72,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     dropped: int = 0  # pages that were fetched under a permit, and then not written
     obstacles: dict[str, int] = {}  # pages by kind of obstacle
     obstacle_hosts: dict[str, HostObstacles] = {}  # the same for the hosts that have most
+    changes: dict[str, int] = {}  # records of `changes`, by their `change`
+    change_reasons: dict[str, int] = {}  # the same by their `reason`
 
 
 class Totals(msgspec.Struct):
@@ -98,6 +103,9 @@ class Totals(msgspec.Struct):
     fault: str | None = None  # why workers cannot run the job's definition, if they cannot
     obstacles: dict[str, int] = {}  # pages by kind of obstacle
     obstacle_hosts: dict[str, HostObstacles] = {}  # the same for the hosts that have most
+    changes: dict[str, int] = {}  # records of `changes`, by their `change`
+    change_reasons: dict[str, int] = {}  # the same by their `reason`
+    rechecked: bool = False  # every partition has been told to ask for the URLs that it tracks
 
     @property
     def unfetched(self) -> int:
@@ -124,10 +132,10 @@ class Totals(msgspec.Struct):
         self.dropped += progress.dropped
         self.scheduled += progress.scheduled
         self.left_scope += progress.left_scope
-        for reason, count in progress.reasons.items():
-            self.reasons[reason] = self.reasons.get(reason, 0) + count
-        for status, count in progress.statuses.items():
-            self.statuses[status] = self.statuses.get(status, 0) + count
+        _add_counts(self.reasons, progress.reasons)
+        _add_counts(self.statuses, progress.statuses)
+        _add_counts(self.changes, progress.changes)
+        _add_counts(self.change_reasons, progress.change_reasons)
         self._add_obstacles(progress)
         for topic, start in progress.starts.items():
             self.starts.setdefault(topic, {}).setdefault(progress.partition, start)
@@ -138,8 +146,7 @@ class Totals(msgspec.Struct):
             self._move_hold(progress.hold, progress)
 
     def _add_obstacles(self, progress: Progress) -> None:
-        for kind, count in progress.obstacles.items():
-            self.obstacles[kind] = self.obstacles.get(kind, 0) + count
+        _add_counts(self.obstacles, progress.obstacles)
         for host, entry in progress.obstacle_hosts.items():
             for kind, count in entry.kinds.items():
                 count_for_host(self.obstacle_hosts, host, kind, count)
@@ -158,6 +165,11 @@ class Totals(msgspec.Struct):
         else:
             others = [each for each in self.closed_holds if each != hold]
             self.closed_holds = [*others, hold][-_REMEMBERED_HOLDS:]
+
+
+def _add_counts(total: dict[K, int], counts: dict[K, int]) -> None:
+    for key, count in counts.items():
+        total[key] = total.get(key, 0) + count
 
 
 SPEC: Codec[JobSpec] = Codec(JobSpec)

@@ -26,6 +26,8 @@ def check_together(options: JobOptions) -> JobOptions:
         raise InputError("--revisit-max must be at least --revisit")
     if (options.revisit_only or options.revisit_max) and not options.revisit:
         raise InputError(f"--revisit-{'only' if options.revisit_only else 'max'} needs --revisit")
+    if options.track_only and not (options.extract or options.rules):
+        raise InputError("--track-only fields needs fields. Give --extract, or rules in a job file")
     if options.duplicates == "off" and not options.follow_duplicates:
         raise InputError("--no-follow-duplicates cannot work with --duplicates off")
     _check_access(options, options, options.proxies, whose="")

@@ -69,6 +69,8 @@ class LiveOptions(_Access, total=False):
     follow_duplicates: bool
     traps: bool
     chunk_size: int
+    track: bool
+    track_only: Literal["fields"] | None
     extract: Texts | Mapping[str, FieldSpec]
     rules: Sequence[RuleSpec]
     follow_links: bool

@@ -245,6 +245,20 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     ] = None
     chunk_size: Annotated[int, Option(whole(100, 1_000_000), "N", "Most characters in a chunk. [2000]")] = 2000
 
+    # Changes
+    track: Annotated[
+        bool, Option(switch, help="Write created, updated and deleted documents to `changes` and `documents`. [off]")
+    ] = False
+    track_only: Annotated[
+        str | None,
+        Option(
+            optional(one_of("fields")),
+            "fields",
+            "Track, but let only `fields` count as the document.",
+            python_type='Literal["fields"] | None',
+        ),
+    ] = None
+
     # Extraction
     extract: Annotated[
         tuple[Field, ...],
@@ -368,6 +382,11 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
         ),
     ] = None
     render_timeout: Annotated[float, Option(seconds(positive=True), "TIME", "For rendering one page. [30]")] = 30.0
+
+    @property
+    def tracks(self) -> bool:
+        """--track-only needs no --track beside it."""
+        return self.track or self.track_only is not None
 
 
 OPTIONS = declarations_of(JobOptions, Option)

@@ -12,6 +12,7 @@ from crawlstream.schemas.columns import ColumnType
 
 SCHEMA: Literal[1] = 1
 EventName = Literal["started", "paused", "resumed", "cancelled", "finished"]
+ChangeKind = Literal["created", "updated", "deleted"]
 Timestamp = Annotated[str, ColumnType.TIMESTAMP]
 
 
@@ -107,6 +108,51 @@ class Unfetched(UrlRecord):
     reason: str
     detail: str | None
     attempts: int
+
+
+@dataclass
+class TrackedRecord:
+    """What changes and documents have in common. A document has the values of the last change to it."""
+
+    schema: Literal[1]
+    id: str
+    job: str
+    url: str
+    seed: str
+    meta: dict[str, Any] | None
+    at: Timestamp
+    title: str | None
+    markdown: str | None
+    fields: dict[str, Any] | None
+    language: str | None
+    author: str | None
+    description: str | None
+    published_at: str | None
+    truncated: list[str] | None
+
+
+@dataclass
+class Change(TrackedRecord):
+    """A document of a job with --track was created, updated or deleted. A deletion has no content."""
+
+    change: ChangeKind
+    reason: str | None
+    previous_fields: dict[str, Any] | None
+    diff: str | None
+    chunks_added: list[Chunk]
+    chunks_removed: list[str]
+
+
+@dataclass
+class Document(TrackedRecord):
+    """The present state of one URL of a job with --track. Its key is `document_key`, and a deletion is a tombstone."""
+
+    chunks: list[Chunk]
+
+
+def document_key(job: str, url: str) -> bytes:
+    """A job's name has no slash, so the first one ends it."""
+    return f"{job}/{url}".encode()
 
 
 @dataclass

@@ -31,6 +31,12 @@ def rfc3339(moment: float) -> str:
     return f"{_whole_second(second)}.{int((moment - second) * 1000):03d}Z"
 
 
+def milliseconds(moment: float) -> int:
+    """Since 1970, cut off as `rfc3339` does."""
+    second = int(moment)
+    return 1000 * second + int((moment - second) * 1000)
+
+
 @lru_cache(maxsize=64)
 def _whole_second(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))

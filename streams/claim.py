@@ -1,6 +1,7 @@
 """Taking a partition from whoever had it: the fence, the barriers, and stores that are fit to recover into."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -70,13 +71,17 @@ async def claim_partitions(
     topics = await asyncio.to_thread(describe_topics, cluster, needed)
     if missing := [topic for topic in needed if topic not in topics]:
         raise CrawlstreamError(f"The topic {missing[0]} was deleted")
+    # A cluster's ACLs may be older than these topics. One that is made later starts at offset 0.
+    with contextlib.suppress(CrawlstreamError):
+        topics |= await asyncio.to_thread(describe_topics, cluster, names.change_outputs)
+    outputs = [topic for topic in (*names.outputs, *names.change_outputs) if topic in topics]
     claims = [Claim(cluster, number, topics) for number in numbers]
     try:
         await asyncio.gather(*(claim.fence() for claim in claims))
         # Faust's recovery waits for a record at the changelog's last offset, which a transaction marker never is.
         records = [((topic, number), BARRIER_KEY, b"1") for topic in names.changelogs.values() for number in numbers]
         barriers = await asyncio.to_thread(append, cluster, records)
-        tps = [(topic, number) for topic in (*names.inputs, *names.outputs) for number in numbers]
+        tps = [(topic, number) for topic in (*names.inputs, *outputs) for number in numbers]
         ends = await asyncio.to_thread(cluster.end_offsets, tps)
         for claim in claims:
             claim.ends = {topic: end for (topic, number), end in ends.items() if number == claim.number}

@@ -26,6 +26,7 @@ class MemoryRecord:
     key: bytes | None
     value: bytes | None
     headers: InputHeaders
+    timestamp: int = 0
 
 
 class MemoryTopics:
@@ -39,10 +40,10 @@ class MemoryTopics:
     def append(self, records: Iterable[Record]) -> dict[TopicAndPartition, int]:
         """Returns the offset of the last record in each topic and partition."""
         offsets = {}
-        for topic, partition, key, value, headers in records:
+        for topic, partition, key, value, headers, timestamp in records:
             log = self.records[topic, partition]
             offsets[topic, partition] = len(log)
-            log.append(MemoryRecord(len(log), key, value, headers or ()))
+            log.append(MemoryRecord(len(log), key, value, headers or (), timestamp))
         self._appended.set()
         self._appended = asyncio.Event()
         return offsets
@@ -63,7 +64,7 @@ class MemoryClaim:
         options = store_options(len(names.changelogs))
         self.number = number
         self.fenced_at = now()
-        self.topics = dict.fromkeys((*names.inputs, *names.outputs), info)
+        self.topics = dict.fromkeys((*names.inputs, *names.outputs, *names.change_outputs), info)
         self.ends = {topic: len(topics.records[topic, number]) for topic in self.topics}
         self.stores = {
             table: Store(folder / f"{table}-{number}", options, info.id, _NEVER, _NEVER) for table in names.changelogs

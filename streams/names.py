@@ -15,6 +15,8 @@ class Names:
         self.pages = f"{prefix}.pages"
         self.links = f"{prefix}.links"
         self.unfetched = f"{prefix}.unfetched"
+        self.changes = f"{prefix}.changes"
+        self.documents = f"{prefix}.documents"
         self.events = f"{prefix}.events"
         self.urls = f"{prefix}.urls"
         self.progress = f"{prefix}.progress"
@@ -24,6 +26,7 @@ class Names:
         self.changelogs = {table: f"{prefix}.{table}-changelog" for table in TABLES}
 
         self.outputs = (self.pages, self.links, self.unfetched)
+        self.change_outputs = (self.changes, self.documents)  # they need not exist until a job has --track
         self.internal_inputs = (self.urls, self.progress)
         self.inputs = (self.seeds, *self.internal_inputs)
 

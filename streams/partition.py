@@ -10,6 +10,7 @@ import msgspec
 from confluent_kafka import KafkaException
 
 from crawlstream.schemas.codec import Codec
+from crawlstream.schemas.units import milliseconds
 from crawlstream.streams.clock import now
 from crawlstream.streams.interfaces import InputRecord, PartitionLog, PartitionProcessor
 from crawlstream.streams.lease import LEASE_SECONDS, Lease
@@ -66,7 +67,7 @@ class Partition:
         self.tables = {name: StagedTable(store, self.changed) for name, store in claim.stores.items()}
         self.record_limits = {topic: info.record_limit for topic, info in claim.topics.items()}
         # By output topic: what is emitted from now on lies at this offset or later.
-        self.output_offsets = {topic: claim.ends[topic] for topic in names.outputs}
+        self.output_offsets = {topic: claim.ends.get(topic, 0) for topic in (*names.outputs, *names.change_outputs)}
 
         stored = self.tables[HOSTS].get(_OWNER_KEY)
         row = _OWNER.from_row(stored) if stored else _OwnerRow()
@@ -108,10 +109,19 @@ class Partition:
                 self.changed()
         await self.wait_for_room()
 
-    def emit(self, topic: str, key: bytes | None, value: bytes, partition: int = -1, headers: Headers = None) -> None:
-        """Stages a record, by default for the partition with this one's number."""
-        self._records.append((topic, self.number if partition < 0 else partition, key, value, headers))
-        self._record_bytes += len(value) + ROW_OVERHEAD
+    def emit(
+        self,
+        topic: str,
+        key: bytes | None,
+        value: bytes | None,
+        partition: int = -1,
+        headers: Headers = None,
+        at: float = 0.0,
+    ) -> None:
+        """Stages a record, by default for the partition with this one's number. `at` is its event time."""
+        number = self.number if partition < 0 else partition
+        self._records.append(Record(topic, number, key, value, headers, milliseconds(at)))
+        self._record_bytes += len(value or b"") + ROW_OVERHEAD
         self.changed()
 
     def changed(self) -> None:

@@ -15,6 +15,7 @@ from crawlstream.streams.names import Names
 DEFAULT_PARTITIONS = 16
 LEAST_RECORD_LIMIT = 1_000_000
 _RECORD_LIMIT = "max.message.bytes"
+_WEEK_MS = str(7 * 86400 * 1000)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class TopicPlan:
     replication: int
     required: dict[str, str]  # a topic that exists with another value is refused
     advised: dict[str, str] = field(default_factory=dict)
+    optional: bool = False  # it is created, and needed, only once a job has --track
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,16 @@ def plan_topics(names: Names, settings: Settings, *, brokers: int, local: bool) 
     compact = {"cleanup.policy": "compact"}
     endless = {"retention.ms": "-1", "retention.bytes": "-1"}
     retained = {"retention.ms": "-1" if retention == FOREVER else str(int(retention * 1000))}
-    bulky = retained | {_RECORD_LIMIT: str((256 if local else 32) * 2**20)}
+    large_records = {_RECORD_LIMIT: str((256 if local else 32) * 2**20)}
+    bulky = retained | large_records
     # Only closed segments are compacted or trimmed.
     short_segments = {"segment.bytes": str(64 * 2**20), "segment.ms": "3600000"}
     return [
         topic(names.seeds, delete, endless),
         *(topic(name, delete, bulky) for name in (names.pages, names.links)),
         *(topic(name, delete, retained) for name in (names.unfetched, names.events)),
+        replace(topic(names.changes, delete, bulky), optional=True),
+        replace(topic(names.documents, compact, large_records | {"delete.retention.ms": _WEEK_MS}), optional=True),
         *(topic(name, delete | endless, short_segments) for name in names.internal_inputs),
         *(
             topic(name, compact, short_segments | {"delete.retention.ms": "86400000"})
@@ -122,31 +127,73 @@ def describe_topics(cluster: Cluster, topics: Iterable[str]) -> dict[str, TopicI
 
 
 def ensure_topics(cluster: Cluster, settings: Settings, *, create: bool = True) -> int:
-    """Creates what is missing, checks the rest, and returns the partition count."""
+    """Creates what every crawl needs and is missing, checks the rest, and returns the partition count."""
     names = cluster.names
     deadline = time.monotonic() + 2 * REQUEST_SECONDS
-    plans = plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
+    plans = _required_plans(cluster, settings)
     while True:
         found = describe_topics(cluster, (plan.name for plan in plans))
         # What exists decides the count, so that two processes that start together agree.
         reference = found.get(names.urls) or found.get(names.seeds)
         if reference:
-            settings = replace(settings, partitions=reference.partitions)
-            plans = plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
-        for plan in plans:
-            if plan.name in found:
-                _check(plan, found[plan.name])
-        missing = [plan for plan in plans if plan.name not in found]
+            plans = _required_plans(cluster, replace(settings, partitions=reference.partitions))
+        missing = _check_and_list_missing(plans, found)
         if not missing:
             return found[names.urls].partitions
         if not create:
             raise InputError(f"There is no crawl with the prefix {names.prefix} on {cluster.brokers}")
-        if time.monotonic() > deadline:
-            raise CrawlstreamError(f"The topic {missing[0].name} was created, but has not appeared")
         if not reference:  # `urls` is created alone, and the others then take its partition count
             missing = [plan for plan in missing if plan.name == names.urls]
-        _create(cluster, missing)
-        time.sleep(0.02)
+        _create_by(cluster, missing, deadline)
+
+
+def ensure_planned(cluster: Cluster, plans: list[TopicPlan]) -> dict[str, TopicInfo]:
+    """Creates those that are missing, checks the others, and describes them all."""
+    deadline = time.monotonic() + 2 * REQUEST_SECONDS
+    while True:
+        found = describe_topics(cluster, (plan.name for plan in plans))
+        missing = _check_and_list_missing(plans, found)
+        if not missing:
+            return found
+        _create_by(cluster, missing, deadline)
+
+
+def ensure_change_topics(cluster: Cluster) -> dict[str, TopicInfo]:
+    """Ensures `changes` and `documents`. They take the partitions, replication and retention of `pages`."""
+    names = cluster.names
+    pages = describe_topics(cluster, [names.pages]).get(names.pages)
+    if pages is None:
+        raise CrawlstreamError(f"The topic {names.pages} was deleted")
+    retention_ms = int(pages.config.get("retention.ms", -1))
+    settings = Settings(
+        partitions=pages.partitions,
+        replication=pages.replication,
+        retention=FOREVER if retention_ms < 0 else retention_ms / 1000,
+    )
+    plans = plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
+    try:
+        return ensure_planned(cluster, [plan for plan in plans if plan.optional])
+    except CrawlstreamError as error:
+        raise CrawlstreamError(f"--track needs the topics {names.changes} and {names.documents}. {error}") from None
+
+
+def _required_plans(cluster: Cluster, settings: Settings) -> list[TopicPlan]:
+    plans = plan_topics(cluster.names, settings, brokers=cluster.size, local=cluster.is_local)
+    return [plan for plan in plans if not plan.optional]
+
+
+def _check_and_list_missing(plans: list[TopicPlan], found: dict[str, TopicInfo]) -> list[TopicPlan]:
+    for plan in plans:
+        if plan.name in found:
+            _check(plan, found[plan.name])
+    return [plan for plan in plans if plan.name not in found]
+
+
+def _create_by(cluster: Cluster, missing: list[TopicPlan], deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise CrawlstreamError(f"The topic {missing[0].name} was created, but has not appeared")
+    _create(cluster, missing)
+    time.sleep(0.02)
 
 
 def _check(plan: TopicPlan, info: TopicInfo) -> None:

@@ -1,7 +1,7 @@
 """Writing to Kafka: whole transactions, and single records outside them. Every call blocks."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
@@ -9,10 +9,20 @@ from crawlstream.streams.cluster import REQUEST_SECONDS, Cluster, TopicAndPartit
 from crawlstream.streams.reader import offset_of, topic_partition_of
 
 Headers = list[tuple[str, Any]] | None
-Record = tuple[str, int, bytes | None, bytes | None, Headers]  # topic, partition, key, value, headers
 Changes = Mapping[bytes, bytes | None]
 
 TRANSACTION_SECONDS = 15
+
+
+class Record(NamedTuple):
+    """A record to write. One with no value is a tombstone."""
+
+    topic: str
+    partition: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = None
+    timestamp: int = 0  # its event time in milliseconds; 0 for the time at which it is sent
 
 
 class _DeliveryReports:
@@ -77,9 +87,9 @@ class TransactionalWriter:
         # A delivery report costs a call into Python, so only the last record of each partition asks for one.
         last = {record[:2]: record for record in records}
         for record in records:
-            topic, partition, key, value, headers = record
+            topic, partition, key, value, headers, timestamp = record
             on_delivery = reports if last[topic, partition] is record else None
-            produce(topic, value, key, partition, on_delivery, headers=headers)
+            produce(topic, value, key, partition, on_delivery, timestamp=timestamp, headers=headers)
         for (topic, partition), rows in changes.items():
             *others, (last_key, last_value) = rows.items()
             for key, value in others:

@@ -45,6 +45,9 @@ class Document:
     obstacle: str | None = None
     fields: dict[str, Any] | None = None
     items_digest: bytes = field(default=b"", repr=False)  # for the trap rules, if an extraction rule found URLs
+    context: bytes = field(default=b"", repr=False)  # for --track: what the tree tells of noise in the Markdown
+    is_outage: bool = False  # for --track: a 2xx page that says only that the site is down
+    failed: bool = False  # a limit on time or an error of ours left part of it unread
 
     @property
     def utf8(self) -> str | None:

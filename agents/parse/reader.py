@@ -35,16 +35,18 @@ class PageReader:
 
     def __init__(self, options: JobOptions, token: str = "", *, want_anchors: bool = False) -> None:
         keep = options.keep
+        tracks_content = options.tracks and not options.track_only
         self._options = ReadOptions(
             token,
             text="text" in keep or options.duplicates == "near",
             link_text="links" in keep,
             anchors=want_anchors,
             follow_links=options.follow_links,
-            markdown="markdown" in keep,
-            chunk_size=options.chunk_size if "chunks" in keep else None,
+            markdown="markdown" in keep or tracks_content,
+            chunk_size=options.chunk_size if "chunks" in keep or tracks_content else None,
             content=options.content,
             drop=options.drop,
+            track=options.tracks,
         )
         tables = [table for table in options.domains if table.content is not None or table.drop is not None]
         self._tables = {table.name: table for table in tables}
@@ -124,7 +126,7 @@ def _read_in_process(request: ReadRequest) -> Document:
     except processes.ProcessEndedError as error:
         if error.part == PAGE:  # even its start ends a process, so the worker must not try it
             errors = [f"the page could not be read: {error}"]
-            return Document(request.body, _content_type(request), truncated=["links"], errors=errors)
+            return Document(request.body, _content_type(request), truncated=["links"], errors=errors, failed=True)
         cause = str(error)
     except OSError as error:
         cause = str(error)

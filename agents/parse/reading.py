@@ -24,7 +24,7 @@ def read_request(request: ReadRequest, start_part: Callable[[int], None] = lambd
     `start_part` is told of each part of the work before it begins. What goes wrong is in the document's `errors`, and
     only MemoryError is raised.
     """
-    document = Document(request.body)
+    document = Document(request.body, failed=bool(request.failed_parts) or request.skip_from is not None)
     try:
         start_part(PAGE)
         source = Source(
@@ -47,6 +47,7 @@ def read_request(request: ReadRequest, start_part: Callable[[int], None] = lambd
     except Exception as error:  # one page must not stop a worker
         log.exception("The page at %s could not be read", request.url)
         document.errors.append(f"the page could not be read: {type(error).__name__}")
+        document.failed = True
     if document.truncated:
         document.truncated = list(dict.fromkeys(document.truncated))
     return document

@@ -19,6 +19,7 @@ class ReadOptions(msgspec.Struct, frozen=True, array_like=True):
     chunk_size: int | None = None  # None for no chunks
     content: str | None = None  # CSS
     drop: str | None = None  # CSS
+    track: bool = False  # `Document.context` and `Document.is_outage`
 
     @property
     def wants_content(self) -> bool:

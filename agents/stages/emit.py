@@ -124,6 +124,7 @@ class PageRecords(NamedTuple):
 
     page: dict[str, Any]
     links: bytes | None
+    fetched_at: float
 
 
 class Emitter:
@@ -161,7 +162,7 @@ class Emitter:
             if cut and "links" not in document.truncated:
                 document = replace(document, truncated=[*document.truncated, "links"])
         record |= page_fields(job, response, document, comparison)
-        return PageRecords(record, links)
+        return PageRecords(record, links, fetched_at)
 
     def fits(self, task: Task, page: dict[str, Any]) -> bool:
         """Whether it can be cut to size. Only a plugin can make a page that cannot."""
@@ -171,8 +172,8 @@ class Emitter:
     def page(self, job: Job, task: Task, records: PageRecords, status: int) -> None:
         page = fit_page(records.page, self._room(self._names.pages, task))
         if records.links:
-            self._emit(job, task, self._names.links, task.url, records.links)
-        self._emit(job, task, self._names.pages, task.url, page)
+            self._emit(job, task, self._names.links, task.url, records.links, records.fetched_at)
+        self._emit(job, task, self._names.pages, task.url, page, records.fetched_at)
         progress = self._counters.progress(job)
         progress.pages += 1
         progress.statuses[status] = progress.statuses.get(status, 0) + 1
@@ -185,9 +186,10 @@ class Emitter:
         self._traces.staged(job, task, "page")
 
     def unfetched(self, job: Job, task: Task, refusal: Refusal) -> None:
-        record = self._common_fields(job, task) | unfetched_fields(task, refusal, now())
+        moment = now()
+        record = self._common_fields(job, task) | unfetched_fields(task, refusal, moment)
         record["url"] = task.url[:MAX_URL_LENGTH]
-        self._emit(job, task, self._names.unfetched, record["url"], dumps(record))
+        self._emit(job, task, self._names.unfetched, record["url"], dumps(record), moment)
         reasons = self._counters.progress(job).reasons
         reasons[refusal.reason] = reasons.get(refusal.reason, 0) + 1
         self._metrics.unfetched[refusal.reason] += 1
@@ -200,14 +202,14 @@ class Emitter:
         self._metrics.obstacles[kind] += 1
         count_for_host(self._metrics.obstacle_hosts, host, kind, 1)
 
-    def _emit(self, job: Job, task: Task, topic: str, key: str, record: bytes) -> None:
+    def _emit(self, job: Job, task: Task, topic: str, key: str, record: bytes | None, at: float) -> None:
         if (job.id, topic) not in self._started:  # so that the job's offset ranges cover the record
             self._started.add((job.id, topic))
             self._counters.progress(job).starts[topic] = self._partition.output_offsets[topic]
         headers = job.record_headers
         if task.traceparent:
             headers = [*(headers or ()), (TRACE_HEADER, task.traceparent.encode())]
-        self._partition.emit(topic, key.encode(), record, headers=headers)
+        self._partition.emit(topic, key.encode(), record, headers=headers, at=at)
 
     def _common_fields(self, job: Job, task: Task) -> dict[str, Any]:
         return common_fields(f"{job.id.hex()}-{self._partition.number}-{self._sequence.take()}", job, task)

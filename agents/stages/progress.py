@@ -157,6 +157,7 @@ class JobTotals:
 
     def _emit_event(self, job: Job, name: EventName, run: int, totals: Totals) -> None:
         ranges = (totals.ranges or None) if name == "finished" else None
-        event = Event(SCHEMA, job.name, run, name, rfc3339(now()), totals.pages, totals.unfetched, ranges)
+        moment = now()
+        event = Event(SCHEMA, job.name, run, name, rfc3339(moment), totals.pages, totals.unfetched, ranges)
         topic = self._topics.names.events
-        self._partition.emit(topic, job.name.encode(), orjson.dumps(event), headers=job.record_headers)
+        self._partition.emit(topic, job.name.encode(), orjson.dumps(event), headers=job.record_headers, at=moment)

@@ -24,10 +24,11 @@ from crawlstream.failures import say
 from crawlstream.local.broker import LocalBroker, running_address
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.settings import Settings, as_variables
+from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.names import Names
 from crawlstream.streams.security import read_kafka_config
 from crawlstream.streams.setup import open_crawl
-from crawlstream.streams.topics import TopicPlan, describe_topics, plan_acls, plan_topics
+from crawlstream.streams.topics import TopicPlan, describe_topics, ensure_change_topics, plan_acls, plan_topics
 
 _ASSUMED_BROKERS = 3
 
@@ -82,6 +83,8 @@ def topics(as_json: bool, create: bool, **flags: Any) -> None:
     for plan in plans:
         config = [f"*{key}={value}" for key, value in plan.required.items()]
         config += [f"{key}={value}" for key, value in plan.advised.items()]
+        if plan.optional:
+            config.append("(only for jobs with --track)")
         click.echo(f"  {plan.name}: partitions={plan.partitions} replication={plan.replication} {' '.join(config)}")
     click.echo("ACLs, for workers and commands alike.")
     for acl in acls:
@@ -95,7 +98,15 @@ def _describe_plan(plan: TopicPlan) -> dict[str, Any]:
         "replication": plan.replication,
         "config": plan.required | plan.advised,
         "required": sorted(plan.required),
+        "optional": plan.optional,
     }
+
+
+def _try_change_topics(cluster: Cluster) -> None:
+    try:
+        ensure_change_topics(cluster)
+    except CrawlstreamError as error:
+        say(f"{error}. Jobs without --track can run all the same.")
 
 
 def _plans(settings: Settings, create: bool) -> list[TopicPlan]:
@@ -107,6 +118,7 @@ def _plans(settings: Settings, create: bool) -> list[TopicPlan]:
             with connected(settings) as cluster:
                 if create:
                     open_crawl(cluster, settings)
+                    _try_change_topics(cluster)
                     say(f"The topics of the prefix {settings.prefix} are in place on {cluster.brokers}.")
                 with contextlib.suppress(CrawlstreamError):  # the user may not have the ACLs yet that this lists
                     for info in describe_topics(cluster, [names.urls]).values():

@@ -80,7 +80,7 @@ class Submission:
         return len(others)
 
     def _commit(self, records: list[Record], progress: list[Progress]) -> None:
-        records += [(*self._progress_tp, self._spec.id, PROGRESS.to_record(update), None) for update in progress]
+        records += [Record(*self._progress_tp, self._spec.id, PROGRESS.to_record(update)) for update in progress]
         self.offset = self._writer.commit(records)[self._progress_tp] + 1
 
     def _next_batch(self, messages: Iterator[tuple[int, RawSeed | Retry]]) -> tuple[list[Record], int, bool]:
@@ -92,12 +92,12 @@ class Submission:
         more = False
         for partition, message in messages:
             if full_record := batchers[partition].add(message):
-                records.append((topic, partition, None, full_record, None))
+                records.append(Record(topic, partition, None, full_record))
             count += 1
             if count == _SEEDS_PER_TRANSACTION or len(records) == _RECORDS_PER_TRANSACTION:
                 more = True
                 break
-        records += [(topic, partition, None, batcher.finish(), None) for partition, batcher in batchers.items()]
+        records += [Record(topic, partition, None, batcher.finish()) for partition, batcher in batchers.items()]
         return records, count, more
 
     def _partitioned(self, seed: Seed) -> tuple[int, RawSeed]:

@@ -24,6 +24,7 @@ from crawlstream.schemas.options import JobOptions, check_options
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.urls import canonical, origin_of
 from crawlstream.streams import clock
+from crawlstream.streams.writer import Record
 from tests.support.sites import Reply
 from tests.support.topics import OUTPUTS, Result
 
@@ -210,15 +211,12 @@ class Simulation:
         partitioner = self.worker.resources.partitioner
         totals_partition = partition_of(job, partitioner.partitions)
         url_partition = partitioner.partition_of(origin_of(message.url)) if "://" in message.url else 0
-        progress = (
-            self.names.progress,
-            totals_partition,
-            None,
-            PROGRESS.to_record(Progress(message.job, pending=1 + len(more))),
-            None,
-        )
+        progress = PROGRESS.to_record(Progress(message.job, pending=1 + len(more)))
         self.worker.topics.append(
-            [progress, (self.names.urls, url_partition, None, BATCH.to_record([message, *more]), None)]
+            [
+                Record(self.names.progress, totals_partition, None, progress),
+                Record(self.names.urls, url_partition, None, BATCH.to_record([message, *more])),
+            ]
         )
 
     def result(self, job=JOB):

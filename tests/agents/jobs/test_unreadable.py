@@ -14,6 +14,7 @@ from crawlstream.schemas.jobs import SPEC, JobSpec
 from crawlstream.schemas.messages import BATCH, Task
 from crawlstream.schemas.options import JobOptions
 from crawlstream.streams.names import Names
+from crawlstream.streams.writer import Record
 from tests.support.sites import Reply, page
 
 A, B = "http://a.test/", "http://b.test/"
@@ -89,7 +90,7 @@ def test_rows_and_messages_of_a_job_whose_definition_is_lost_harm_no_other(sim):
     sim.kill_and_restart()
     other = sim.define("other")
     batch = BATCH.to_record([Task(lost.id, A + "3", depth=1), Task(other.id, B + "1", depth=1)])
-    sim.worker.topics.append([(sim.names.urls, 0, None, batch, None)])
+    sim.worker.topics.append([Record(sim.names.urls, 0, None, batch)])
     sim.run_for(100)
     assert (sim.result().urls, sim.result("other").urls) == ([A], [B + "1"])
     sim.catalog.define(lost)

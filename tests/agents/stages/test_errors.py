@@ -9,6 +9,7 @@ from crawlstream.agents.stages.errors import CRASHES_TO_GIVE_UP, CrashJournal
 from crawlstream.agents.stages.gate import RequestGate
 from crawlstream.schemas.messages import BATCH, ROBOTS, Retry, RobotsAnswer, Task
 from crawlstream.streams.store import DamagedStoreError
+from crawlstream.streams.writer import Record
 from tests.support.sites import page, redirect, text
 
 A = "http://a.test/"
@@ -130,7 +131,7 @@ def test_a_page_that_is_lost_to_an_exception_is_no_original(sim, monkeypatch):
 def test_other_messages_that_hold_no_url_cost_no_partition(sim):
     job = sim.define().id
     batch = BATCH.to_record([Task(job, "no url", ROBOTS), RobotsAnswer(job, "no origin")])
-    sim.worker.topics.append([(sim.names.urls, 0, None, batch, None)])
+    sim.worker.topics.append([Record(sim.names.urls, 0, None, batch)])
     sim.send(Retry(job, "no url", A, None, 1, A, "timeout"))
     result = sim.crawl(A)
     assert (result.urls, result.reasons, sim.metrics.internal_errors) == ([A], [("no url", "internal_error")], 3)
