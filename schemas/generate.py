@@ -20,8 +20,6 @@ FOLDER = PACKAGE / "json"
 _TOPICS = {
     "seeds": records.Seed,
     **records.EXPORTED,
-    "changes": records.Change,
-    "documents": records.Document,
     "events": records.Event,
 }
 _NOTICE = "# Written by `python -m crawlstream.schemas.generate` from {source}. Do not edit it."
@@ -185,15 +183,16 @@ def _stored_type(key: str) -> str:
 
 
 def _row_types() -> str:
-    common = columns_of(records.UrlRecord)
-    classes = [_row_class(records.UrlRecord, "Struct, kw_only=True", common)]
+    classes: dict[type, str] = {}  # each after those that it needs
     for record in records.EXPORTED.values():
+        [base] = record.__bases__
+        common = columns_of(base)
         own = columns_of(record)[len(common) :]
-        for column in own:
-            if column.element:
-                classes.append(_row_class(column.element, "Struct, kw_only=True, gc=False", columns_of(column.element)))
-        classes.append(_row_class(record, "UrlRecordFields, kw_only=True", own))
-    return "\n\n".join([_ROW_TYPES, *classes])
+        classes[base] = _row_class(base, "Struct, kw_only=True", common)
+        for element in (column.element for column in own if column.element):
+            classes[element] = _row_class(element, "Struct, kw_only=True, gc=False", columns_of(element))
+        classes[record] = _row_class(record, f"{base.__name__}Fields, kw_only=True", own)
+    return "\n\n".join([_ROW_TYPES, *classes.values()])
 
 
 def _row_class(record: type, bases: str, columns: Iterable[Column]) -> str:

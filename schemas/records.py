@@ -180,4 +180,10 @@ class Event:
 
 
 # The records that can be exported, by topic.
-EXPORTED: dict[str, type[UrlRecord]] = {"pages": Page, "links": Links, "unfetched": Unfetched}
+EXPORTED: dict[str, type[UrlRecord | TrackedRecord]] = {
+    "pages": Page,
+    "links": Links,
+    "unfetched": Unfetched,
+    "changes": Change,
+    "documents": Document,
+}

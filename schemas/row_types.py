@@ -87,3 +87,40 @@ class UnfetchedFields(UrlRecordFields, kw_only=True):
     reason: str
     detail: str | None = None
     attempts: Count
+
+
+class TrackedRecordFields(Struct, kw_only=True):
+    """Those of `records.TrackedRecord`."""
+
+    schema: Literal[1]
+    id: str
+    job: str
+    url: str
+    seed: str
+    meta: Raw = _NULL  # as written, since a parser would round its numbers
+    at: Time
+    title: str | None = None
+    markdown: str | None = None
+    fields: Raw = _NULL  # as written, since a parser would round its numbers
+    language: str | None = None
+    author: str | None = None
+    description: str | None = None
+    published_at: str | None = None
+    truncated: list[str] | None = None
+
+
+class ChangeFields(TrackedRecordFields, kw_only=True):
+    """Those of `records.Change`."""
+
+    change: str
+    reason: str | None = None
+    previous_fields: Raw = _NULL  # as written, since a parser would round its numbers
+    diff: str | None = None
+    chunks_added: list[ChunkFields]
+    chunks_removed: list[str]
+
+
+class DocumentFields(TrackedRecordFields, kw_only=True):
+    """Those of `records.Document`."""
+
+    chunks: list[ChunkFields]

@@ -3,13 +3,14 @@
 import re
 import signal
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import click
 
 from crawlstream.cli.flags import FORMATS, kafka_flags, settings_of
-from crawlstream.cli.items import item_flags, items_of, say_written
+from crawlstream.cli.items import TOPIC_HELP, item_flags, items_of, say_written
 from crawlstream.cli.sessions import open_session
 from crawlstream.export.documents import is_folder
 from crawlstream.export.follow import Follower
@@ -22,6 +23,7 @@ from crawlstream.jobs.export import Selection
 from crawlstream.jobs.files import is_stream
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import job_name
+from crawlstream.schemas.records import EXPORTED
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted, parse_seconds, parse_size
 from crawlstream.schemas.urls import hostname_of, seed_url
@@ -32,7 +34,7 @@ N = TypeVar("N", int, float)
 @click.command()
 @click.option("--job", metavar="NAME", help="[every job]")
 @click.option("-o", "--output", metavar="FILE", required=True, help=FORMATS)
-@click.option("--topic", type=click.Choice(["pages", "links", "unfetched"]), default="pages", help="[pages]")
+@click.option("--topic", type=click.Choice(list(EXPORTED)), help=TOPIC_HELP)
 @click.option("--domain", metavar="NAME", help="Only this domain and its subdomains.")
 @click.option("--since", metavar="TIME", help="From this time on, such as 2026-03-01 or 2026-03-01T12:00Z. [UTC]")
 @click.option("--until", metavar="TIME", help="Before this time.")
@@ -43,7 +45,7 @@ N = TypeVar("N", int, float)
 @click.option("--group", metavar="NAME", help="With --follow, join the group PREFIX.export.NAME. [one for each FILE]")
 @click.option("--session-timeout", metavar="TIME", help="A silent follower then loses its partitions. [10]")
 @kafka_flags
-def export(job: str | None, output: str, topic: str, follow: bool = False, **flags: Any) -> None:
+def export(job: str | None, output: str, topic: str | None, follow: bool = False, **flags: Any) -> None:
     """Write what has been crawled to a file, whose ending chooses the format, or to a folder."""
     settings = settings_of(flags)
     selection = Selection(
@@ -51,19 +53,23 @@ def export(job: str | None, output: str, topic: str, follow: bool = False, **fla
         since=_parse_time("--since", flags["since"]),
         until=_parse_time("--until", flags["until"]),
     )
-    request = ExportRequest(output, topic, None if job is None else job_name(job), selection, items_of(flags))
-    check_output(output, topic)
+    name = None if job is None else job_name(job)
+    request = ExportRequest(output, topic or "pages", name, selection, items_of(flags))
+    check_output(output, request.kind)
     if request.items:
-        request.items.check(output, topic)
+        request.items.check(output, request.kind)
         if follow:
             raise InputError("--follow cannot write a table of items, whose columns are known only at the end")
     if follow:
         _follow(settings, request, _rolling_of(settings, flags))
         return
-    for name in "roll_size", "roll_age", "group":
-        if flags.get(name) is not None:
-            raise InputError(f"--{name.replace('_', '-')} needs --follow")
+    for key in "roll_size", "roll_age", "group":
+        if flags.get(key) is not None:
+            raise InputError(f"--{key.replace('_', '-')} needs --follow")
     with open_session(settings) as session, StatusLine() as line:
+        # A folder or table of a tracked job's pages would lack all that answered 304.
+        if topic is None and name and (request.items or is_folder(output)) and session.job(name).options.tracks:
+            request = replace(request, kind="documents")
         count = export_once(session, request, say, line.show)
     say_written(request, counted(count, "record"))
 
@@ -72,6 +78,8 @@ def _follow(settings: Settings, request: ExportRequest, rolling: FollowOptions) 
     """Runs `export --follow`. The first signal lets it finish its files, and a second one interrupts it."""
     if is_stream(request.target) or is_folder(request.target):
         raise InputError("--follow writes rolling files, so -o must name one, such as out/pages.parquet")
+    if request.kind == "documents":
+        raise InputError("Rolling files of documents would lack the deletions. Follow --topic changes instead")
     signals: list[int] = []
 
     def stop(signum: int, _: object) -> None:

@@ -15,6 +15,8 @@ from crawlstream.schemas.units import counted
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+TOPIC_HELP = "What to write. [pages; documents for a folder or table of a job with --track]"
+
 _items = click.option("--items", is_flag=True, help="Write a table: a row for each page, a column for each field.")
 _items_of = click.option("--items-of", metavar="FIELD", help="The same, with a row for each item of this field.")
 

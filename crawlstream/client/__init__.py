@@ -9,7 +9,8 @@ from crawlstream.client.options import DomainOptions, LiveOptions, Options
 from crawlstream.extraction.counts import ExtractionCounts
 from crawlstream.jobs.control import Change
 from crawlstream.schemas.errors import CrawlstreamError, InputError
-from crawlstream.schemas.records import Chunk, Link, Links, Page, Seed, Unfetched
+from crawlstream.schemas.records import Change as DocumentChange  # `Change` is a change of an option
+from crawlstream.schemas.records import Chunk, Document, Link, Links, Page, Seed, Unfetched
 
 __all__ = [
     "AsyncClient",
@@ -18,6 +19,8 @@ __all__ = [
     "Chunk",
     "Client",
     "CrawlstreamError",
+    "Document",
+    "DocumentChange",
     "DomainOptions",
     "Explanation",
     "Extraction",

@@ -20,7 +20,8 @@ from crawlstream.client.polling import Poller
 from crawlstream.client.seeds import SeedBuffer, SeedLike
 from crawlstream.jobs.control import Change
 from crawlstream.schemas.jobs import job_name
-from crawlstream.schemas.records import Links, Page, Unfetched
+from crawlstream.schemas.records import Change as DocumentChange
+from crawlstream.schemas.records import Document, Links, Page, Unfetched
 
 T = TypeVar("T")
 
@@ -103,6 +104,14 @@ class AsyncJob:
     def unfetched(self, *, follow: bool = False) -> AsyncGenerator[Unfetched, None]:
         """Like `pages`, but yields the URLs that ended without a page."""
         return _iterate(self._job._record_poller(Unfetched, follow))
+
+    def changes(self, *, follow: bool = False, history: bool = False) -> AsyncGenerator[DocumentChange, None]:
+        """Like `pages`, for the changes of a job with `track`. `history` starts with its name's earlier crawls."""
+        return _iterate(self._job._change_poller(follow, history))
+
+    def documents(self, *, wait: bool = True) -> AsyncGenerator[Document, None]:
+        """Yields the present document of each tracked URL, once the job has finished or, without `wait`, at once."""
+        return _iterate(self._job._document_poller(wait))
 
     async def pause(self) -> bool:
         """Stops the job's requests, and keeps its queues. Returns whether that changed anything."""

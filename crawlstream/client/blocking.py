@@ -7,7 +7,7 @@ from typing import Any, Self, Unpack
 
 import msgspec
 
-from crawlstream.client import polling, submitting
+from crawlstream.client import polling, submitting, tracking
 from crawlstream.client.answers import Explanation, Status, current_status
 from crawlstream.client.connection import Brokers, ClientConnection, KafkaProperties
 from crawlstream.client.errors import warn_of_loss
@@ -19,7 +19,8 @@ from crawlstream.jobs.control import Change
 from crawlstream.jobs.session import Session
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec, job_name
-from crawlstream.schemas.records import Links, Page, Unfetched
+from crawlstream.schemas.records import Change as DocumentChange
+from crawlstream.schemas.records import Document, Links, Page, Unfetched
 
 
 class Job:
@@ -61,6 +62,14 @@ class Job:
     def unfetched(self, *, follow: bool = False) -> Generator[Unfetched, None, None]:
         """Like `pages`, but yields the URLs that ended without a page."""
         return self._record_poller(Unfetched, follow).items()
+
+    def changes(self, *, follow: bool = False, history: bool = False) -> Generator[DocumentChange, None, None]:
+        """Like `pages`, for the changes of a job with `track`. `history` starts with its name's earlier crawls."""
+        return self._change_poller(follow, history).items()
+
+    def documents(self, *, wait: bool = True) -> Generator[Document, None, None]:
+        """Yields the present document of each tracked URL, once the job has finished or, without `wait`, at once."""
+        return self._document_poller(wait).items()
 
     def pause(self) -> bool:
         """Stops the job's requests, and keeps its queues. Returns whether that changed anything."""
@@ -118,6 +127,12 @@ class Job:
 
     def _record_poller(self, kind: type[R], follow: bool) -> Poller[R]:
         return Poller(self._connection, polling.records(self._connection, self._spec, self._offset, kind, follow))
+
+    def _change_poller(self, follow: bool, history: bool) -> Poller[DocumentChange]:
+        return Poller(self._connection, tracking.changes(self._connection, self._spec, self._offset, follow, history))
+
+    def _document_poller(self, wait: bool) -> Poller[Document]:
+        return Poller(self._connection, tracking.documents(self._connection, self._spec, self._offset, wait))
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[Session]:

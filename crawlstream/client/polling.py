@@ -8,7 +8,7 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -18,21 +18,22 @@ from confluent_kafka import Message
 from crawlstream.client.answers import Status
 from crawlstream.client.connection import ClientConnection
 from crawlstream.client.errors import WaitTimeoutError, warn_of_loss, wrap_kafka_errors
-from crawlstream.jobs.records import belongs_to, ends_of, starts_of
+from crawlstream.jobs.records import ends_of, job_id_of, span_of, starts_of
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.status import status_of
 from crawlstream.jobs.watch import JobWatcher, read_totals
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.jobs import JobSpec
-from crawlstream.schemas.records import Links, Page, Unfetched
+from crawlstream.schemas.records import EXPORTED, Change, Links, Page, Unfetched
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, offset_of, topic_partition_of
 
 T = TypeVar("T")
 Steps = Generator[list[T], None, None]  # each step yields what it has found, which may be nothing
-R = TypeVar("R", Page, Links, Unfetched)
+R = TypeVar("R", Page, Links, Unfetched, Change)
 
+_TOPICS = {record: topic for topic, record in EXPORTED.items()}
 _POLL_SECONDS = 0.1
 _STEP_SECONDS = 1.0
 _RETENTION_CHECK_SECONDS = 5.0
@@ -69,19 +70,31 @@ def last_status(connection: ClientConnection, spec: JobSpec, offset: int, timeou
     yield [msgspec.convert(status_of(watcher.spec, watcher.totals, watcher.state), Status)]
 
 
-def records(connection: ClientConnection, spec: JobSpec, offset: int, kind: type[R], follow: bool) -> Steps[R]:
-    """Yields the job's records of one kind from its first on, until it finishes or, with `follow`, ends for good."""
+def records(
+    connection: ClientConnection,
+    spec: JobSpec,
+    offset: int,
+    kind: type[R],
+    follow: bool,
+    earlier: Sequence[JobSpec] = (),
+) -> Steps[R]:
+    """Yields the job's records of one kind from its first on, until it finishes or, with `follow`, ends for good.
+
+    Those of the `earlier` crawls of its name come before them.
+    """
     with _watching(connection, spec, offset) as (session, reader, watcher, offset):
         cluster = session.cluster
-        names = cluster.names
-        topic = {Page: names.pages, Links: names.links, Unfetched: names.unfetched}[kind]
+        topic: str = getattr(cluster.names, _TOPICS[kind])
         retention = RetentionCheck(cluster, reader, partial(warn_of_loss, spec.name))
-        is_ours = belongs_to(spec.id)
+        job_ids = {each.id.hex() for each in (*earlier, spec)}
         decoder = msgspec.json.Decoder(kind)
 
         def read(batch: Iterable[Message]) -> list[R]:
-            return [_decode(decoder, record) for record in batch if record.topic() == topic and is_ours(record)]
+            ours = (record for record in batch if record.topic() == topic and job_id_of(record) in job_ids)
+            return [_decode(decoder, record) for record in ours]
 
+        if earlier:
+            retention.start({(topic, number): 0 for number in range(session.partitions)})
         retention.start(starts_of(watcher.totals, topic))
         while not watcher.finished(offset) or (follow and watcher.state not in ENDS):
             batch = reader.poll(_POLL_SECONDS)
@@ -93,8 +106,11 @@ def records(connection: ClientConnection, spec: JobSpec, offset: int, kind: type
         if watcher.state == "deleted":  # the deletion can arrive before the totals of the job's last run
             [totals] = read_totals(cluster, session.partitions, [spec])
             retention.start(starts_of(totals, topic))
+        ends = ends_of(cluster, totals, topic)
+        if earlier:
+            _, ends = span_of(cluster, session.partitions, topic, None)
         # The end of a job can be read before its last records.
-        for batch in _batches_to(reader, ends_of(cluster, totals, topic)):
+        for batch in _batches_to(reader, ends):
             retention.check_periodically()
             yield read(batch)
         retention.check()

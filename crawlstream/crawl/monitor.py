@@ -1,4 +1,4 @@
-"""The main loop of `crawl`: writes pages to the file as they arrive, shows progress, and restarts what dies."""
+"""The main loop of `crawl`: writes records to the output as they arrive, shows progress, and restarts what dies."""
 
 import contextlib
 import signal
@@ -6,18 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from crawlstream.crawl.output import Output
 from crawlstream.crawl.workers import Workers
+from crawlstream.crawl.writers import Writer
 from crawlstream.failures import say
 from crawlstream.jobs.display import ProgressFormatter, StatusLine
 from crawlstream.jobs.files import is_stream
-from crawlstream.jobs.records import belongs_to, ends_of, starts_of
 from crawlstream.jobs.watch import JobWatcher
 from crawlstream.local.broker import LocalBroker
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.reader import Reader
 
-_LAST_PAGES_SECONDS = 10.0
+_LAST_RECORDS_SECONDS = 10.0
 _STATE_MESSAGES = {
     "paused": "The job is paused. `crawlstream resume` lets it go on.",
     "running": "The job was resumed.",
@@ -28,8 +27,8 @@ _STATE_MESSAGES = {
 class CrawlMonitor:
     """Supervises a running crawl, one `step` at a time.
 
-    `reader` is the one that `watcher` was given, and also reads the job's pages. `broker` is None if the crawl did
-    not start Kafka. `on_pages` is called with each batch of pages that is written.
+    `reader` is the one that `watcher` was given, and also reads the writer's topic. `broker` is None if the crawl did
+    not start Kafka. `on_records` is called with each batch of records that is written.
     """
 
     def __init__(
@@ -37,29 +36,27 @@ class CrawlMonitor:
         cluster: Cluster,
         watcher: JobWatcher,
         reader: Reader,
-        file: Output,
+        writer: Writer,
         broker: LocalBroker | None,
         workers: Workers,
-        on_pages: Callable[[list[bytes]], None] | None = None,
+        on_records: Callable[[list[bytes]], None] | None = None,
     ) -> None:
-        self._on_pages = on_pages
+        self._on_records = on_records
         self._cluster = cluster
-        self._topic = cluster.names.pages
         self._watcher = watcher
         self._reader = reader
-        self._file = file
+        self._writer = writer
         self._broker = broker
         self._workers = workers
         self._formatter = ProgressFormatter()
-        self._is_ours = belongs_to(watcher.totals.job)
         self._state = "running"
         # A write to a pipe can block for ever, so there Ctrl-C has to work at once.
-        self._defer_signals = contextlib.nullcontext if is_stream(file.path) else _deferred_signals
+        self._defer_signals = contextlib.nullcontext if is_stream(writer.target) else _deferred_signals
 
     def step(self, line: StatusLine, timeout: float) -> None:
         """Polls once for up to `timeout` seconds, updates the status line, and restarts dead processes."""
         watcher = self._watcher
-        self._copy_pages(timeout)
+        self._copy_records(timeout)
         if watcher.state != self._state:
             self._state = watcher.state
             if self._state in _STATE_MESSAGES:
@@ -73,11 +70,10 @@ class CrawlMonitor:
             say("Kafka died. Starting it again.")
             self._broker.start()
 
-    def finish(self, line: StatusLine, offset: int, on_first_round: Callable[[], None]) -> None:
-        """Steps until the job has finished and all its pages are written. `offset` is `Submission.offset`.
+    def finish(self, line: StatusLine, offset: int) -> None:
+        """Steps until the job has finished and all its records are written. `offset` is `Submission.offset`.
 
-        A job that revisits pages never finishes. For it, `on_first_round` is called once it has fetched every page
-        once.
+        A job that revisits pages never finishes. Its output is published once it has fetched every page once.
         """
         watcher = self._watcher
         first_round_done = False
@@ -85,36 +81,34 @@ class CrawlMonitor:
             self.step(line, 0.1)
             if watcher.state == "deleted":
                 return
-            if watcher.finished(offset) and self._has_all_pages():
+            if watcher.finished(offset) and self._has_all_records():
                 if not watcher.revisiting:
                     return
                 if watcher.totals.pages and not first_round_done:
                     first_round_done = True
-                    on_first_round()
+                    self._writer.publish()
 
     def write_the_rest(self) -> None:
-        """Writes the pages that were committed but not read yet. Call it after the workers have stopped."""
-        deadline = time.monotonic() + _LAST_PAGES_SECONDS
+        """Writes the records that were committed but not read yet. Call it after the workers have stopped."""
+        deadline = time.monotonic() + _LAST_RECORDS_SECONDS
         while time.monotonic() < deadline:
             positions = self._reader.positions
             if all(positions[tp] >= end for tp, end in self._cluster.end_offsets(positions).items()):
                 return
-            self._copy_pages(0.1)
+            self._copy_records(0.1)
 
-    def _copy_pages(self, timeout: float) -> None:
+    def _copy_records(self, timeout: float) -> None:
         with self._defer_signals():
             records = self._reader.poll(timeout)
             self._watcher.take(records)
-            pages = [
-                record.value() or b"" for record in records if record.topic() == self._topic and self._is_ours(record)
-            ]
-            self._file.write(pages)
-            if self._on_pages:
-                self._on_pages(pages)
-            self._reader.add(starts_of(self._watcher.totals, self._topic))
+            values = [record.value() or b"" for record in records if self._writer.takes(record)]
+            self._writer.write(values)
+            if self._on_records:
+                self._on_records(values)
+            self._reader.add(self._writer.starts(self._watcher.totals))
 
-    def _has_all_pages(self) -> bool:
-        ends = ends_of(self._cluster, self._watcher.totals, self._topic)
+    def _has_all_records(self) -> bool:
+        ends = self._writer.ends(self._watcher.totals)
         return all(self._reader.positions[tp] >= end for tp, end in ends.items())
 
 

@@ -15,13 +15,11 @@ from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of, format_of
 from crawlstream.export.items import Items
 from crawlstream.export.rows import InvalidRecordError, read_row
 from crawlstream.failures import say
-from crawlstream.jobs.files import RecordFile, is_stream
+from crawlstream.jobs.files import Format, RecordFile, is_stream
 from crawlstream.schemas.jobs import JobSpec
 
 _RECORD_ID = re.compile(rb"\b[0-9a-f]{16}-\d+-\d+")
 _START_BYTES = 4096  # in every format but Parquet the first record's id lies within these
-
-Output = RecordFile | DocumentFolder
 
 
 class OutputMarker:
@@ -37,23 +35,33 @@ class OutputMarker:
     def exists(self) -> bool:
         return self._path.exists()
 
-    def open_file(self, target: str, items: Items | None = None) -> RecordFile:
+    def create(self, content: bytes = b"") -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.write_bytes(content)
+
+    def open_file(
+        self, target: str, items: Items | None = None, kind: str = "pages", *, always_staged: bool = False
+    ) -> RecordFile:
         """Opens the output, and creates the marker. A target that holds anything worth keeping is staged."""
         has_content = not is_stream(target) and os.path.exists(target) and os.path.getsize(target) > 0
-        staged = has_content and not self._is_our_unfinished_output(target)
+        staged = always_staged or (has_content and not self._is_our_unfinished_output(target))
         ending = ending_of(target)
-        file_class = _ValidatingFile if ending in (CSV, PARQUET, WARC) else RecordFile
-        form = items.format_of(target) if items else format_of(target)
-        file = file_class(target, staged=staged, form=form, rename_on_close=bool(items) or ending == PARQUET)
-        self._create(b"" if file.staged else _real_path(target))
+        form = items.format_of(target, kind) if items else format_of(target, kind)
+        rename_on_close = bool(items) or ending == PARQUET
+        file: RecordFile
+        if ending in (CSV, PARQUET, WARC):
+            file = _ValidatingFile(target, kind, staged=staged, form=form, rename_on_close=rename_on_close)
+        else:
+            file = RecordFile(target, staged=staged, form=form, rename_on_close=rename_on_close)
+        self.create(b"" if file.staged else _real_path(target))
         return file
 
     def open_folder(self, target: str, counts: DocumentCounts) -> DocumentFolder:
         """The same for a folder of documents."""
-        self._create(_real_path(target))
+        self.create(_real_path(target))
         return DocumentFolder(target, counts)
 
-    def replace_target(self, file: Output) -> None:
+    def replace_target(self, file: RecordFile | DocumentFolder) -> None:
         """Makes a staged file the target now, for a crawl that revisits and so never finishes."""
         if isinstance(file, RecordFile) and file.staged:
             file.replace_target()
@@ -61,10 +69,6 @@ class OutputMarker:
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)
-
-    def _create(self, content: bytes) -> None:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._path.write_bytes(content)
 
     def _is_our_unfinished_output(self, target: str) -> bool:
         # The id alone is no proof, because the same job in another state folder has the same id.
@@ -75,21 +79,24 @@ class OutputMarker:
 class _ValidatingFile(RecordFile):
     """An output file that skips records which its format cannot convert, since one would stop every run."""
 
+    def __init__(self, target: str, kind: str, *, staged: bool, form: Format, rename_on_close: bool) -> None:
+        super().__init__(target, staged=staged, form=form, rename_on_close=rename_on_close)
+        self._kind = kind
+
     def write(self, records: list[bytes]) -> None:
-        super().write(list(filter(_is_page, records)))
+        super().write(list(filter(self._is_valid, records)))
+
+    def _is_valid(self, record: bytes) -> bool:
+        try:
+            read_row(self._kind, record)
+        except InvalidRecordError as error:
+            say(f"Skipping a foreign or damaged record: {error}")
+            return False
+        return True
 
 
 def _real_path(path: str) -> bytes:
     return os.fsencode(os.path.realpath(path))
-
-
-def _is_page(record: bytes) -> bool:
-    try:
-        read_row("pages", record)
-    except InvalidRecordError as error:
-        say(f"Skipping a foreign or damaged record: {error}")
-        return False
-    return True
 
 
 def _first_record_id(target: str) -> str:

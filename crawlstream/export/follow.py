@@ -13,6 +13,7 @@ from crawlstream.jobs.session import Session
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import describe_error
+from crawlstream.streams.topics import ensure_change_topics
 
 _POLL_SECONDS = 0.1
 _REJOIN_SECONDS = 0.5
@@ -48,7 +49,11 @@ class Follower:
             "--until": selection.until.isoformat() if selection.until else None,
             "--group": options.group,
         }
-        self._folder = OutputFolder(request.target, fixed_options, self._generation(session, request.job))
+        generation = self._generation(session, request.job)
+        if request.kind == "changes":
+            ensure_change_topics(session.cluster)  # a follower may start before the first job with --track
+            generation = 1  # a replay needs the changes of every crawl
+        self._folder = OutputFolder(request.target, fixed_options, generation)
         manifest = self._folder.manifest
         group = f"{prefix}.export.{options.group or manifest.id}"
         self._source = TopicSource(session, request, group, manifest.generation, say)

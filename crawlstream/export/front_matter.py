@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawlstream.export.rows import PageRow, time_text
+from crawlstream.export.rows import ContentRow, PageRow, time_text
 from crawlstream.schemas.row_types import Time
 
 _ALWAYS = ("title", "language", "author", "description", "published_at")
@@ -25,10 +25,15 @@ class Origin(NamedTuple):
     fetched_at: datetime
 
 
-def front_matter(page: PageRow) -> str:
-    values = {"url": _json(page.url), "fetched_at": _json(time_text(page.fetched_at))}
+def origin_of(row: ContentRow) -> Origin:
+    """A tracked document has the time of the fetch that last changed it."""
+    return Origin(row.url, row.fetched_at if isinstance(row, PageRow) else row.at)
+
+
+def front_matter(row: ContentRow) -> str:
+    values = {"url": _json(row.url), "fetched_at": _json(time_text(origin_of(row).fetched_at))}
     for name in _ALWAYS + _IF_PRESENT:
-        value = _json(getattr(page, name))
+        value = _json(getattr(row, name, None))
         if name in _ALWAYS or value != "null":
             values[name] = value
     lines = "".join(f"{name}: {value}\n" for name, value in values.items())

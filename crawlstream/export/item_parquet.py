@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from crawlstream.export.formats import GROUP_BYTES
-from crawlstream.export.item_table import OWN_COLUMNS, Column
+from crawlstream.export.item_table import Column
 from crawlstream.export.type_inference import InferredType, as_text
 
 Convert = Callable[[Any], Any]
@@ -17,13 +17,17 @@ _SCALAR_TYPES = {"boolean": pa.bool_(), "integer": pa.int64(), "float": pa.float
 _BATCH_BYTES = 2**20  # Python's objects are several times the size of Arrow's
 
 
-def write_parquet(file: BinaryIO, columns: Sequence[Column], rows: Iterable[list[Any]]) -> None:
+def write_parquet(
+    file: BinaryIO, own_columns: Sequence[str], columns: Sequence[Column], rows: Iterable[list[Any]]
+) -> None:
+    """The second of `own_columns` is a time, and the others are text."""
     typed = [
         (pa.string(), _unchanged),
         (pa.timestamp("ms", "UTC"), _unchanged),
+        *((pa.string(), _unchanged) for _ in own_columns[2:]),
         *(_arrow_type(column.type) for column in columns),
     ]
-    names = [*OWN_COLUMNS, *(column.name for column in columns)]
+    names = [*own_columns, *(column.name for column in columns)]
     schema = pa.schema([(name, kind) for name, (kind, _) in zip(names, typed, strict=True)])
     writer = pq.ParquetWriter(file, schema, compression="zstd")
     try:

@@ -1,11 +1,10 @@
 """Lays the pages' `fields` out as the rows and columns of `--items`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from crawlstream.export.type_inference import InferredType
 
-OWN_COLUMNS = ("url", "fetched_at")
 Fields = dict[str, Any]
 
 
@@ -18,9 +17,13 @@ class Column(NamedTuple):
 
 
 class ItemTable:
-    """A row for each page, or with `of` for each item of that field. Add every page before asking for the columns."""
+    """A row for each page, or with `of` for each item of that field. Add every page before asking for the columns.
 
-    def __init__(self, of: str | None) -> None:
+    `own_columns` are those that every row starts with, whose names no field can have.
+    """
+
+    def __init__(self, of: str | None, own_columns: Sequence[str]) -> None:
+        self._own_columns = own_columns
         self._of = of
         self._page_type = InferredType()
         self._object_type = InferredType()  # of the items that are objects
@@ -46,9 +49,9 @@ class ItemTable:
         return [item for item in items if item is not None]
 
     def columns(self) -> list[Column]:
-        """The columns that follow OWN_COLUMNS."""
+        """The columns that follow the own ones."""
         if self._of is None:
-            return _with_unique_names(list(_member_columns(self._page_type, "fields")), [])
+            return _with_unique_names(list(_member_columns(self._page_type, "fields")), [], self._own_columns)
         own = list(_member_columns(self._object_type, self._of))
         if self._value_type.kind != "null":
             own.append(Column(self._of, self._value_type, lambda _, item: None if isinstance(item, dict) else item))
@@ -56,7 +59,7 @@ class ItemTable:
         shared = [
             _page_column(name, inferred) for name, inferred in self._page_type.members.items() if not inferred.nested
         ]
-        return _with_unique_names(own, shared)
+        return _with_unique_names(own, shared, self._own_columns)
 
 
 def is_found(value: object) -> bool:
@@ -78,10 +81,10 @@ def _page_column(key: str, inferred: InferredType) -> Column:
     return Column(key, inferred, lambda fields, _: fields.get(key))
 
 
-def _with_unique_names(own: list[Column], shared: list[Column]) -> list[Column]:
+def _with_unique_names(own: list[Column], shared: list[Column], reserved: Sequence[str]) -> list[Column]:
     """A name that is taken gets a prefix. SQL does not tell upper from lower case, so neither does this."""
     wanted = {column.name.lower() for column in own + shared}
-    taken = {"", *OWN_COLUMNS}
+    taken = {"", *reserved}
     named = []
     for prefix, columns in ("item_", own), ("page_", shared):
         for column in columns:

@@ -5,13 +5,13 @@ import gzip
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 import msgspec
 
 from crawlstream.export.documents import is_folder
 from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of
-from crawlstream.export.item_table import OWN_COLUMNS, Fields, ItemTable
+from crawlstream.export.item_table import Fields, ItemTable
 from crawlstream.export.rows import time_text
 from crawlstream.jobs.files import Format, is_stream
 from crawlstream.schemas.errors import InputError
@@ -22,14 +22,39 @@ _MAX_NAMES_SHOWN = 20
 
 
 class _Page(msgspec.Struct):
-    """The part of a page record that the table needs."""
+    """The part of a page record that the table needs. `own_columns` names the cells that each row starts with."""
+
+    own_columns: ClassVar[tuple[str, ...]] = ("url", "fetched_at")
+    always_has_row: ClassVar[bool] = False
 
     url: str
     fetched_at: Time
     fields: Fields | None = None
 
+    def own_cells(self) -> list[Any]:
+        return [self.url, self.fetched_at]
 
-_read_page = msgspec.json.Decoder(_Page).decode
+
+class _Document(_Page):
+    """The same of a document, which gives the table that its page gave when it last changed."""
+
+    fetched_at: Time = msgspec.field(name="at")
+
+
+class _Change(_Document):
+    """The same of a change. One with no item has a row too, or the reader would keep the URL's earlier rows."""
+
+    own_columns: ClassVar[tuple[str, ...]] = ("url", "at", "change", "reason")
+    always_has_row: ClassVar[bool] = True
+
+    change: str | None = None
+    reason: str | None = None
+
+    def own_cells(self) -> list[Any]:
+        return [*super().own_cells(), self.change, self.reason]
+
+
+_RECORDS: dict[str, type[_Page]] = {"pages": _Page, "documents": _Document, "changes": _Change}
 
 
 class Items:
@@ -43,19 +68,20 @@ class Items:
         self.rows = 0
         self.cut_cells = 0
         self.unreadable = 0
+        self.may_be_empty = False  # as a table of changes is when nothing has changed
         self.names: dict[str, None] = {}  # of some of the fields that were seen
 
     def check(self, target: str, kind: str = "pages") -> None:
         flag = "--items" if self.of is None else "--items-of"
-        if kind != "pages":
+        if kind not in _RECORDS:
             raise InputError(f"{flag} makes a table of the pages' fields, and --topic {kind} has none")
         if is_folder(target):
             raise InputError(f"A folder cannot hold a table. Write {flag} to a .jsonl, .csv or .parquet file")
         if ending_of(target) == WARC:
             raise InputError(f"A WARC file cannot hold a table. Write {flag} to a .jsonl, .csv or .parquet file")
 
-    def format_of(self, target: str) -> Format:
-        return lambda file: _ItemWriter(file, target, self)
+    def format_of(self, target: str, kind: str = "pages") -> Format:
+        return lambda file: _ItemWriter(file, target, self, _RECORDS[kind])
 
     def remarks(self) -> Iterator[str]:
         """What to tell the user once the file is closed."""
@@ -63,7 +89,7 @@ class Items:
             yield f"Left out {counted(self.unreadable, 'page')} whose fields cannot be read."
         if self.cut_cells:
             yield f"Cut {counted(self.cut_cells, 'cell')} to fit a spreadsheet. Other formats keep all."
-        if self.rows:
+        if self.rows or self.may_be_empty:
             return
         if not self.names:
             yield "The table is empty: no page has fields. `crawlstream extract` applies rules to stored pages."
@@ -76,11 +102,14 @@ class Items:
 class _ItemWriter:
     """Writes the table. The last page can add a column or change its type, so all wait on disk until `close`."""
 
-    def __init__(self, file: BinaryIO, target: str, items: Items) -> None:
+    def __init__(self, file: BinaryIO, target: str, items: Items, record_type: type[_Page]) -> None:
         self._file = file
         self._target = target
         self._items = items
-        self._table = ItemTable(items.of)
+        self._record_type = record_type
+        self._read = msgspec.json.Decoder(record_type).decode
+        self._table = ItemTable(items.of, record_type.own_columns)
+        items.may_be_empty = record_type.always_has_row
         # Beside the target, since the folder for temporary files may be in memory.
         folder = None if is_stream(target) else os.path.dirname(os.path.realpath(target))
         self._pages = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
@@ -89,7 +118,7 @@ class _ItemWriter:
         names = self._items.names
         for record in records:
             try:
-                page = _read_page(record)
+                page = self._read(record)
             except (ValueError, msgspec.DecodeError, RecursionError):
                 self._items.unreadable += 1
                 continue
@@ -97,8 +126,9 @@ class _ItemWriter:
                 names.update(
                     (name, None) for name in page.fields if len(names) < _MAX_NAMES_SHOWN or name == self._items.of
                 )
-                if self._table.add(page.fields):
-                    self._pages.write(msgspec.json.encode(page) + b"\n")
+            has_rows = bool(page.fields) and self._table.add(page.fields or {})
+            if has_rows or page.always_has_row:
+                self._pages.write(msgspec.json.encode(page) + b"\n")
 
     def abandon(self) -> None:
         with contextlib.suppress(OSError):
@@ -110,11 +140,12 @@ class _ItemWriter:
         with self._pages:
             columns = self._table.columns()
             ending = ending_of(self._target)
-            names = [*OWN_COLUMNS, *(column.name for column in columns)]
+            own_columns = self._record_type.own_columns
+            names = [*own_columns, *(column.name for column in columns)]
             if ending == PARQUET:
                 from crawlstream.export.item_parquet import write_parquet
 
-                write_parquet(self._file, columns, self._rows())
+                write_parquet(self._file, own_columns, columns, self._rows())
             elif ending == CSV:
                 from crawlstream.export.spreadsheet import write_table
 
@@ -127,12 +158,16 @@ class _ItemWriter:
 
     def _rows(self) -> Iterator[list[Any]]:
         values = [column.value for column in self._table.columns()]
+        self._items.rows = 0
         self._pages.seek(0)
-        for page in map(_read_page, self._pages):
+        for page in map(self._read, self._pages):
             fields = page.fields or {}
-            for item in self._table.items_of(fields):
-                self._items.rows += 1
-                yield [page.url, page.fetched_at, *(value(fields, item) for value in values)]
+            items = self._table.items_of(fields)
+            self._items.rows += len(items) or 1
+            for item in items:
+                yield [*page.own_cells(), *(value(fields, item) for value in values)]
+            if not items:
+                yield [*page.own_cells(), *(None for _ in values)]
 
 
 def _lines(names: Sequence[str], rows: Iterable[list[Any]]) -> Iterator[bytes]:

@@ -8,11 +8,13 @@ from crawlstream.export.documents import DocumentFolder, is_folder
 from crawlstream.export.formats import format_of
 from crawlstream.export.request import ExportRequest
 from crawlstream.export.retention import RetentionCheck
-from crawlstream.export.validation import RecordValidator, one_line
+from crawlstream.export.validation import RecordValidator, one_line, without_breaks
 from crawlstream.jobs.export import Selection, export
 from crawlstream.jobs.records import job_id_of, read_between, span_of
 from crawlstream.jobs.session import Session
+from crawlstream.jobs.tracked import TRACKED_TOPICS, DocumentSnapshot, tracked_crawls_of
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.jobs import JobSpec
 from crawlstream.streams.reader import offset_of, topic_partition_of
 
 
@@ -20,24 +22,48 @@ def export_once(
     session: Session, request: ExportRequest, say: Callable[[str], None], show: Callable[[str], None]
 ) -> int:
     """Returns the number of records written. `show` gets the progress."""
-    if request.job:
-        session.job(request.job)  # a wrong name must not begin a file
-    if is_folder(request.target):
+    # A wrong name must not begin a file.
+    if request.kind in TRACKED_TOPICS:
+        tracked_crawls_of(session, request.job)
+    elif request.job:
+        session.job(request.job)
+    if request.kind == "documents":
+        return export_documents(session, request, say, show)
+    if request.kind == "pages" and is_folder(request.target):
         _check_markdown_is_kept(session, request.job)
     with contextlib.closing(stored_records(session, request, say, show)) as records:
         return write_records(records, request)
+
+
+def export_documents(
+    session: Session, request: ExportRequest, say: Callable[[str], None], show: Callable[[str], None]
+) -> int:
+    """Writes the present state, with one record for each URL. From a folder, deleted documents are removed."""
+    validator = RecordValidator("documents", say)
+    with DocumentSnapshot(session, request.job) as snapshot:
+        for count in snapshot.load(validator.validate):
+            show(f"{count:,} records read")
+        validator.summarize()
+        if is_folder(request.target):
+            folder = DocumentFolder(request.target, request.documents, "documents")
+            for url in filter(request.selection.takes_url, snapshot.deleted_urls()):
+                folder.remove(url)
+        elif request.selection.since:
+            say("These are the documents that have changed since then and still exist. --topic changes has deletions.")
+        lines = map(without_breaks, snapshot.documents())
+        return write_records(filter(request.selection.takes, lines), request)
 
 
 def write_records(records: Iterable[bytes], request: ExportRequest) -> int:
     """Writes records in the request's format. A file is replaced only if they all arrive."""
     target = request.target
     if is_folder(target):
-        folder = DocumentFolder(target, request.documents)
+        folder = DocumentFolder(target, request.documents, request.kind)
         for record in records:
             folder.write([record])
         folder.keep()
         return folder.count
-    form = request.items.format_of(target) if request.items else format_of(target, request.kind)
+    form = request.items.format_of(target, request.kind) if request.items else format_of(target, request.kind)
     return export(records, Selection(), target, lambda _: None, form)
 
 
@@ -52,6 +78,14 @@ def _check_markdown_is_kept(session: Session, job: str | None) -> None:
         )
 
 
+def _crawls_to_export(session: Session, request: ExportRequest) -> list[JobSpec]:
+    """Each job's latest crawl. Changes come from all its crawls, so that replaying them gives its documents."""
+    if request.kind == "changes":
+        return tracked_crawls_of(session, request.job)
+    session.catalog.sync()
+    return [session.job(request.job)] if request.job else list(session.catalog.current.values())
+
+
 def stored_records(
     session: Session, request: ExportRequest, say: Callable[[str], None], show: Callable[[str], None]
 ) -> Generator[bytes, None, None]:
@@ -59,12 +93,13 @@ def stored_records(
     cluster = session.cluster
     kind = request.kind
     job = request.job
-    session.catalog.sync()
-    specs = [session.job(job)] if job else list(session.catalog.current.values())
+    specs = _crawls_to_export(session, request)
+    job_ids = {spec.id.hex() for spec in specs}
     retention = RetentionCheck(session, kind, specs)
-    totals = retention.totals[0] if job else None
-    if totals and totals.running:
+    if job and retention.totals[0].running:
         say(f"The job {job} has not finished. This is what it has so far.")
+    # No offset range holds the changes of all crawls, with those of `delete`.
+    totals = retention.totals[0] if job and kind != "changes" else None
     starts, ends = span_of(cluster, session.partitions, getattr(cluster.names, kind), totals)
     starts = {partition: max(starts[partition], first) for partition, first in cluster.first_offsets(ends).items()}
 
@@ -80,7 +115,7 @@ def stored_records(
         offsets_read += position - positions[partition]
         positions[partition] = position
         job_id = job_id_of(record)
-        if totals is None or job_id == totals.job.hex():
+        if job is None or job_id in job_ids:
             records_by_job[job_id] += 1
             line = one_line(record)
             if validator.validate(record) and request.selection.takes(line):

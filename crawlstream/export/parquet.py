@@ -32,8 +32,8 @@ _CONVERTERS: dict[ColumnType, Callable[[Any], Any]] = {
     ColumnType.RECORD_LIST: lambda elements: list(map(msgspec.structs.astuple, elements)),
 }
 # Statistics stay in memory until the footer is written, so only the columns that queries select by have them.
-_WITH_STATISTICS = ("job", "depth", "status", "fetched_at", "at", "reason", "content_type")
-_DICTIONARY_ENCODED = ("job", "seed", "meta", "status", "content_type", "encoding", "reason")
+_WITH_STATISTICS = ("job", "depth", "status", "fetched_at", "at", "reason", "content_type", "change")
+_DICTIONARY_ENCODED = ("job", "seed", "meta", "status", "content_type", "encoding", "reason", "change")
 _BATCH_BYTES = 2**20  # Python's objects are several times the size of Arrow's
 
 

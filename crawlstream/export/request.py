@@ -12,7 +12,7 @@ class ExportRequest:
     """Which records to export, and to which file. The commands `export` and `extract` make one from their flags."""
 
     target: str
-    kind: str = "pages"  # or links, or unfetched
+    kind: str = "pages"  # a key of EXPORTED
     job: str | None = None
     selection: Selection = field(default_factory=Selection)
     items: Items | None = None

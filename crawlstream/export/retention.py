@@ -1,15 +1,22 @@
 """Tells how many of a job's records Kafka's retention has removed, by comparing those read with the job's totals."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from crawlstream.jobs.records import starts_of
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.watch import read_totals
-from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.jobs import JobSpec, Totals
 from crawlstream.schemas.units import counted
 
 _MAX_JOBS_SHOWN = 10
-_NOUNS = {"pages": "page", "unfetched": "unfetched URL"}
+NOUNS = {
+    "pages": "page",
+    "links": "link list",
+    "unfetched": "unfetched URL",
+    "changes": "change",
+    "documents": "document",
+}
 
 
 class RetentionCheck:
@@ -48,15 +55,28 @@ class RetentionCheck:
         ]
 
     def _lines(self, found: Mapping[str, int]) -> Iterator[str]:
+        """One for each name, since the changes of all its crawls are exported together."""
+        written = Counter[str]()
+        missing = Counter[str]()
+        running = set()
         for spec, totals, removed in zip(self._specs, self.totals, self._removed_offsets(), strict=True):
-            total = totals.unfetched if self._kind == "unfetched" else totals.pages
-            missing = total - found.get(spec.id.hex(), 0)
-            if not removed or missing <= 0:
-                continue
+            total = self._written(totals)
+            written[spec.name] += total
+            lacking = total - found.get(spec.id.hex(), 0)
+            if removed and lacking > 0:
+                missing[spec.name] += min(removed, lacking) if self._kind == "links" else lacking
+            if totals.running:
+                running.add(spec.name)
+        for name, count in missing.items():
             if self._kind == "links":  # the totals do not say how many pages had links
-                how_many = f"the links of up to {min(removed, missing):,} of its {counted(total, 'page')} are"
+                how_many = f"the links of up to {count:,} of its {counted(written[name], 'page')} are"
             else:
-                about = "about " if totals.running else ""
-                verb = "is" if missing == 1 else "are"
-                how_many = f"{about}{missing:,} of its {counted(total, _NOUNS[self._kind])} {verb}"
-            yield f"Retention has removed part of the job {spec.name}: {how_many} missing from this export."
+                about = "about " if name in running else ""
+                verb = "is" if count == 1 else "are"
+                how_many = f"{about}{count:,} of its {counted(written[name], NOUNS[self._kind])} {verb}"
+            yield f"Retention has removed part of the job {name}: {how_many} missing from this export."
+
+    def _written(self, totals: Totals) -> int:
+        if self._kind == "changes":
+            return sum(totals.changes.values())
+        return totals.unfetched if self._kind == "unfetched" else totals.pages

@@ -4,15 +4,16 @@ The rows' fields are generated from `schemas/records.py`.
 """
 
 from datetime import UTC, datetime
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 import msgspec
 
 from crawlstream.schemas import records
 from crawlstream.schemas.columns import ColumnType, columns_of
-from crawlstream.schemas.row_types import LinksFields, PageFields, UnfetchedFields
+from crawlstream.schemas.row_types import ChangeFields, DocumentFields, LinksFields, PageFields, UnfetchedFields
 
 _MAX_MESSAGE_LENGTH = 200
+_CHANGE_KINDS = get_args(records.ChangeKind)
 
 
 class InvalidRecordError(ValueError):
@@ -30,8 +31,7 @@ class PageRow(PageFields):
 
     def __post_init__(self) -> None:
         _convert_to_utc(self)
-        if not self.url.startswith(("http://", "https://")):
-            raise ValueError("`url` is not an http(s) URL")
+        _check_url(self.url)
 
     @property
     def payload(self) -> bytes | None:
@@ -57,8 +57,38 @@ class UnfetchedRow(UnfetchedFields):
         _convert_to_utc(self)
 
 
-Row = PageRow | LinksRow | UnfetchedRow
-ROWS: dict[str, type[Row]] = {"pages": PageRow, "links": LinksRow, "unfetched": UnfetchedRow}
+class ChangeRow(ChangeFields):
+    """A record of the topic `changes`."""
+
+    timestamps: ClassVar[tuple[str, ...]] = _timestamps_of(records.Change)
+
+    def __post_init__(self) -> None:
+        _convert_to_utc(self)
+        _check_url(self.url)
+        if self.change not in _CHANGE_KINDS:
+            raise ValueError(f"`change` is not one of {', '.join(_CHANGE_KINDS)}")
+
+
+class DocumentRow(DocumentFields):
+    """A record of the topic `documents`."""
+
+    timestamps: ClassVar[tuple[str, ...]] = _timestamps_of(records.Document)
+
+    def __post_init__(self) -> None:
+        _convert_to_utc(self)
+        _check_url(self.url)
+
+
+ContentRow = PageRow | ChangeRow | DocumentRow  # those that have Markdown and fields
+Row = ContentRow | LinksRow | UnfetchedRow
+ROWS: dict[str, type[Row]] = {
+    "pages": PageRow,
+    "links": LinksRow,
+    "unfetched": UnfetchedRow,
+    "changes": ChangeRow,
+    "documents": DocumentRow,
+}
+CONTENT_KINDS = ("pages", "changes", "documents")
 
 
 def read_row(kind: str, record: bytes) -> Row:
@@ -79,6 +109,11 @@ def json_text(value: msgspec.Raw) -> str | None:
 def time_text(moment: datetime) -> str:
     """A time in UTC, as records write it."""
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _check_url(url: str) -> None:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("`url` is not an http(s) URL")
 
 
 def _convert_to_utc(row: Row) -> None:

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from crawlstream.export.rows import LinksRow, PageRow, Row, json_text, read_row, time_text
+from crawlstream.export.rows import ContentRow, LinksRow, Row, json_text, read_row, time_text
 from crawlstream.schemas.columns import columns_of
 from crawlstream.schemas.records import EXPORTED, Link
 
@@ -54,7 +54,7 @@ class CsvWriter:
             cells[name], was_cut = _cell(getattr(row, name))
             if was_cut:
                 cut_fields.append(name.removesuffix("_base64"))
-        if cut_fields and isinstance(row, PageRow):
+        if cut_fields and isinstance(row, ContentRow):
             truncated = dict.fromkeys([*(row.truncated or ()), *cut_fields])
             cells["truncated"], _ = _cell(list(truncated))
         return list(cells.values())

@@ -38,5 +38,9 @@ class RecordValidator:
 
 
 def one_line(record: Message) -> bytes:
-    """The record's JSON on one line. In valid JSON a line break is only ever white space."""
-    return (record.value() or b"").replace(b"\n", b" ").replace(b"\r", b" ")
+    return without_breaks(record.value() or b"")
+
+
+def without_breaks(json: bytes) -> bytes:
+    """The JSON on one line. In valid JSON a line break is only ever white space."""
+    return json.replace(b"\n", b" ").replace(b"\r", b" ")

@@ -36,16 +36,20 @@ class Selection:
             fields = msgspec.json.decode(record, type=_FilterFields)
         except msgspec.DecodeError:
             return False
-        if self.domain:
-            url = canonical(fields.url)
-            if url is None or not f".{hostname_of(url).rstrip('.')}".endswith(f".{self.domain}"):
-                return False
+        if not self.takes_url(fields.url):
+            return False
         moment = fields.fetched_at or fields.at
         if moment is None:
             return True
         too_early = self.since is not None and moment < self.since
         too_late = self.until is not None and moment >= self.until
         return not (too_early or too_late)
+
+    def takes_url(self, text: str) -> bool:
+        if not self.domain:
+            return True
+        url = canonical(text)
+        return url is not None and f".{hostname_of(url).rstrip('.')}".endswith(f".{self.domain}")
 
 
 def export(

@@ -13,10 +13,13 @@ from crawlstream.jobs.files import RecordFile
 
 TIME = "2026-03-01T12:00:00.250Z"
 ENDINGS = ".jsonl", ".jsonl.gz", ".csv", ".parquet", ".warc.gz"
+CHUNK = {"id": "c1", "headings": ["Tides"], "text": "High at noon."}
 _OWN = {
     "pages": {"status": 200, "fetched_at": TIME, "elapsed_ms": 7, "body_bytes": 0},
     "links": {"fetched_at": TIME, "links": [{"url": "http://b.test/", "text": "b", "rel": None}]},
     "unfetched": {"at": TIME, "reason": "timeout", "detail": None, "attempts": 4},
+    "changes": {"at": TIME, "change": "created", "chunks_added": [CHUNK], "chunks_removed": []},
+    "documents": {"at": TIME, "chunks": [CHUNK]},
 }
 
 

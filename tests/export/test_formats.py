@@ -30,7 +30,7 @@ FULL = {
 
 @pytest.mark.parametrize("kind", ROWS)
 def test_every_field_of_a_record_has_a_column(tmp_path, kind):
-    fields = [field.name for field in dataclasses.fields(getattr(records, "Page" if kind == "pages" else kind.title()))]
+    fields = [field.name for field in dataclasses.fields(records.EXPORTED[kind])]
     assert list(ROWS[kind].__struct_fields__) == fields
     assert SCHEMAS[kind].names == [name for name in fields if name != "body_base64"]
     empty, full = (written(tmp_path / f"{n}.parquet", [record(kind=kind)] * n, kind) for n in range(2))
