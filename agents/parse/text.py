@@ -7,6 +7,7 @@ the tree around each block, and are turned into line breaks afterwards.
 import re
 
 from crawlstream.agents.parse.dom import Element, Node, Text, copy_of
+from crawlstream.agents.parse.fractions import may_have_joined_fraction, separate_fractions
 
 MAX_TEXT_CHARS = 10 << 20
 MAX_TITLE_CHARS = 2048
@@ -55,7 +56,11 @@ def mark_line_breaks(root: Node) -> None:
 
 def page_text(root: Node) -> str:
     """One line a block, with runs of white space as one space, except in preformatted text."""
-    return text_from_marked(root.text)
+    marked = root.text
+    if may_have_joined_fraction(marked):
+        separate_fractions(root, in_exponents=True)
+        marked = root.text
+    return text_from_marked(marked)
 
 
 def text_from_marked(marked: str) -> str:

@@ -10,7 +10,9 @@ from itertools import islice
 from crawlstream.agents.parse.content.code_blocks import rewrite_code_blocks
 from crawlstream.agents.parse.content.deferred import place_deferred_content
 from crawlstream.agents.parse.content.formulas import rewrite_formulas, rewrite_script_formulas
+from crawlstream.agents.parse.content.widgets import rewrite_widgets
 from crawlstream.agents.parse.dom import Element, Text
+from crawlstream.agents.parse.fractions import may_have_joined_fraction, separate_fractions
 
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
@@ -56,6 +58,7 @@ def remove_unseen(root: Element) -> None:
     """Leaves the text that a reader can get to see, in the place where it is shown."""
     place_deferred_content(root)
     rewrite_script_formulas(root)
+    rewrite_widgets(root)
     root.remove(_NOT_TEXT)
     for fallback in list(root.iter_elements("noscript")):
         if len(fallback.text) < _SCRIPT_NOTICE_CHARS and "javascript" in fallback.text.lower():
@@ -68,6 +71,8 @@ def simplify_text(root: Element) -> None:
     root.remove(_NOT_WORDS)
     _remove_permalinks(root)
     _remove_controls(root)
+    if may_have_joined_fraction(root.text):
+        separate_fractions(root, in_exponents=False)
     _remove_spans(root)
 
 
@@ -78,10 +83,22 @@ def _remove_permalinks(root: Element) -> None:
         if not _PERMALINK_TEXT.fullmatch(text) or link.select_one("img"):
             continue
         heading = link.closest(", ".join(HEADINGS))
-        beside_title = heading is not None and title(heading) != text.strip()
+        beside_title = heading is not None and title(heading) != text.strip() and not _is_wording(link, heading)
         marked = heading is None and _PERMALINK_CLASS.search(link.attr("class") or "")
         if beside_title or marked or text.strip() in {"¶", "#"}:
             link.extract()
+
+
+def _is_wording(link: Element, heading: Element) -> bool:
+    """Whether it is words of the title, as in "The anchor element": plain text that does not lead to this heading."""
+    text = link.text.lower()
+    if not any(map(str.isalpha, text)) or text.strip().startswith("permalink to"):
+        return False
+    if _PERMALINK_CLASS.search(link.attr("class") or "") or link.attr("aria-hidden") or link.select_one("span"):
+        return False
+    target = (link.attr("href") or "").partition("#")[2]
+    places = (link, heading, heading.parent)
+    return not any(isinstance(each, Element) and target in (each.attr("id"), each.attr("name")) for each in places)
 
 
 def _remove_controls(root: Element) -> None:

@@ -22,8 +22,12 @@ _LINE_CLASSES = frozenset({"line", "code-line", "token-line", "ec-line"})
 _LANGUAGE_CLASS = re.compile(
     r"(?:^|\s)(?:(?:language|lang|highlight-source|highlight)-|brush:\s*|sourceCode )([\w+#-]+)"
 )
+# Hexo and highlight.js give the bare name as a second class.
+_SECOND_CLASS = re.compile(r"(?:highlight|hljs) ([a-z][a-z\d+#]*)")
 _LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
-_NO_LANGUAGE = frozenset({"default", "none", "plain", "plaintext", "undefined", "wrapper", "container", "block"})
+_NO_LANGUAGE = frozenset(
+    {"default", "none", "plain", "plaintext", "nohighlight", "undefined", "wrapper", "container", "block"}
+)
 _WRAPPER_LEVELS = 3
 
 
@@ -130,7 +134,10 @@ def _language(block: Element) -> str:
             candidates.append(element)
         element = element.parent
     for candidate in candidates:
-        by_class = _LANGUAGE_CLASS.search(candidate.attr("class") or "")
+        classes = candidate.attr("class") or ""
+        by_class = _LANGUAGE_CLASS.search(classes)
+        if by_class is None and candidate.tag in {"figure", "code"}:
+            by_class = _SECOND_CLASS.fullmatch(classes)
         name = by_class[1] if by_class else ""
         if candidate == block or candidate.tag not in {"html", "body", "main", "article"}:
             name = candidate.attr("data-language") or candidate.attr("data-lang") or name

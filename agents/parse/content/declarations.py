@@ -15,7 +15,10 @@ _MAX_MARKED = 40
 _MAX_ANCESTORS = 40
 _MAX_NODES = 150
 _PROSE_CHARS = 200
+_TITLE_WORDS = 4
+_TITLE_SHARE = 0.75
 
+_TAGS = ("meta", "script", "title", "h1", "h2", "article")
 _MARKED_AS_AUTHOR = (
     "[class*=author i], [class*=byline i], [itemprop~=author], a[rel~=author], a[href*='/author/'], "
     "a[href*='/authors/']"
@@ -57,7 +60,7 @@ class Declarations:
 
     def __init__(self, tree: Tree, url: str) -> None:
         self.url = url
-        self._elements: dict[str, list[Element]] = {tag: [] for tag in ("meta", "script", "title", "h1", "article")}
+        self._elements: dict[str, list[Element]] = {tag: [] for tag in _TAGS}
         for element in tree.iter_elements(self._elements):  # one walk of the tree for all
             self._elements[element.tag].append(element)
         self.objects: list[dict[str, Any]] = read_scripts(self._elements["script"])[0]
@@ -99,15 +102,20 @@ class Declarations:
 
     @cached_property
     def title(self) -> Element | None:
-        """The `h1` that the page's `title` repeats, or else the first with any text."""
-        headings = [(each, " ".join(short_lines(each))) for each in self._elements["h1"][:5]]
-        headings = [(each, text) for each, text in headings if text]
+        """The `h1` that the page's `title` repeats, or else the first with any text, or else such an `h2`."""
+        headings = self._headings("h1")
         title = next(iter(self._elements["title"]), None)
         stated = plain_text(title.text if title else "").lower()
         repeated = [(each, text) for each, text in headings if text.lower() in stated]
         if repeated:
             return max(repeated, key=lambda heading: len(heading[1]))[0]
-        return headings[0][0] if headings else None
+        if headings:
+            return headings[0][0]
+        return next((each for each, text in self._headings("h2") if _is_reworded(text, stated)), None)
+
+    def _headings(self, tag: str) -> list[tuple[Element, str]]:
+        headings = [(each, " ".join(short_lines(each))) for each in self._elements[tag][:5]]
+        return [(each, text) for each, text in headings if text]
 
     @cached_property
     def lines_by_title(self) -> list[str]:
@@ -173,6 +181,13 @@ class Declarations:
                 return set()
             article = own[0]
         return {article, *islice(article.iter_elements("aside"), 1)}
+
+
+def _is_reworded(heading: str, title: str) -> bool:
+    """Whether most of its words are in the title. A short one may be the name of the site or of a section."""
+    words = set(re.findall(r"\w+", heading.lower()))
+    shared = words.intersection(re.findall(r"\w+", title))
+    return len(shared) >= _TITLE_WORDS and len(shared) >= len(words) * _TITLE_SHARE
 
 
 def _shown(nodes: Iterator[Node]) -> Iterator[tuple[Element, str]]:

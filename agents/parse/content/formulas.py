@@ -2,6 +2,7 @@
 
 import re
 
+from crawlstream.agents.parse.content.katex import tex_of_drawing
 from crawlstream.agents.parse.dom import Element, Node, Text
 
 FORMULA_TAG = "tex-formula"
@@ -10,7 +11,7 @@ FORMULA_TAG = "tex-formula"
 _WRAPPERS = ".katex-display, .katex, mjx-container, .mwe-math-element"
 # What MathJax 2 draws beside the script that has the source.
 _DRAWINGS = ".MathJax_Preview, .MathJax, .MathJax_Display, .MathJax_SVG, .MathJax_SVG_Display, .MathJax_CHTML"
-_SOURCES = ".math, .arithmatex, .math-container, math-renderer, img.latex, img.tex"
+_SOURCES = ".math, .arithmatex, .math-container, math-renderer, img.latex, img.tex, .katex, [data-math], [data-latex]"
 _DELIMITED = re.compile(r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]|\$\$(.{1,2000}?)\$\$", re.DOTALL)
 _DOLLARS = re.compile(r"\$([^$]+)\$")
 _TYPESETTERS = re.compile("mathjax|katex", re.IGNORECASE)
@@ -55,16 +56,24 @@ def rewrite_formulas(root: Element) -> None:
     for element in root.select(_SOURCES):
         if element.tag == "img" and element.attr("alt"):
             element.replace_with(_formula(element.attr("alt") or "", display=False))
-        elif element.select_one(FORMULA_TAG) is None:
-            _rewrite_source(element)
+        elif element.select_one(FORMULA_TAG) is None and (formula := _formula_in(element)) is not None:
+            element.clear()
+            element.append(formula)
 
 
-def _rewrite_source(element: Element) -> None:
-    source = element.text.strip()
-    match = _DELIMITED.fullmatch(source) or _DOLLARS.fullmatch(source)
+def _formula_in(element: Element) -> Element | None:
+    """From its text, from an attribute that a script would have typeset, or else from what KaTeX drew."""
+    text = element.text.strip()
+    stated = element.attr("data-math") or element.attr("data-latex") or ""
+    match = _DELIMITED.fullmatch(stated or text) or _DOLLARS.fullmatch(stated or text)
     if match:
-        element.clear()
-        element.append(_matched_formula(match))
+        return _matched_formula(match)
+    if stated and (not text or element.select_one(".katex") is not None):
+        return _formula(stated, display=element.tag == "div" or element.select_one(".katex-display") is not None)
+    drawing = element.select_one(".katex-html") if element.has_class("katex") else None
+    if drawing is None:
+        return None
+    return _formula(tex_of_drawing(drawing), display=element.closest(".katex-display") is not None)
 
 
 def _rewrite_delimited_text(root: Element) -> None:

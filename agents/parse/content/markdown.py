@@ -10,6 +10,7 @@ from crawlstream.agents.parse.content.cleaning import HEADINGS, load_images, rem
 from crawlstream.agents.parse.content.code_blocks import fenced
 from crawlstream.agents.parse.content.formulas import FORMULA_TAG, formula_markdown
 from crawlstream.agents.parse.content.inline import Link, Run, Style
+from crawlstream.agents.parse.content.lists import Numbering, checkbox_mark
 from crawlstream.agents.parse.content.tables import Grid, data_grid
 from crawlstream.agents.parse.dom import Element, Node, Text
 
@@ -80,7 +81,7 @@ class _Writer:
         self._style = _PLAIN
         self._heading_level = 0
         self._indents: list[_Indent] = []
-        self._list_numbers: list[int | None] = []  # of the next item in each open list; None for bullets
+        self._numberings: list[Numbering | None] = []  # of each open list; None for bullets
         self._follows_item = False  # the next block is a list item that needs no blank line before it
 
     def write(self, root: Element) -> list[str]:
@@ -147,9 +148,14 @@ class _Writer:
             self._add("“" if tag == "q" else "(")
             return partial(self._add, "”" if tag == "q" else ")")
         elif tag in _SPACED_TAGS:
+            if tag == "input" and (self._in_cell or self._is_at_item_start()):
+                self._add_markdown(checkbox_mark(element) + " ")
             self._add(" ")
             return partial(self._add, " ")
         return None
+
+    def _is_at_item_start(self) -> bool:
+        return bool(self._indents) and not self._indents[-1].started and self._paragraph == [[]]
 
     def _emphasize(self, marks: str) -> None:
         style = self._style
@@ -200,9 +206,9 @@ class _Writer:
             self._heading_level = int(tag[1])
             return self._end_heading
         if tag in {"ul", "ol", "menu"}:
-            start = element.attr("start") or ""
-            first_number = int(start[:8]) if start.isdecimal() else 1
-            self._list_numbers.append(first_number if tag == "ol" else None)
+            numbering = Numbering(element) if tag == "ol" else None
+            first_number = numbering.first if numbering else 1
+            self._numberings.append(numbering)
             # Only a list that starts at 1 may follow a line of text directly.
             self._follows_item = bool(self._indents) and self._indents[-1].rest.isspace() and first_number == 1
             return self._end_list
@@ -218,18 +224,17 @@ class _Writer:
         return self._end_paragraph
 
     def _next_marker(self, item: Element) -> str:
-        number = self._list_numbers[-1] if self._list_numbers else None
-        if number is None:
-            return "• " if self._in_cell else "- "
-        value = item.attr("value") or ""
-        if value.isdecimal():
-            number = int(value[:8])
-        self._list_numbers[-1] = number + 1
-        return f"{number}. "
+        numbering = self._numberings[-1] if self._numberings else None
+        if numbering is not None:
+            number = numbering.number(item)
+            if number >= 0:
+                return f"{number}. "
+            self._add(f"{number}. ")  # Markdown has no negative markers
+        return "• " if self._in_cell else "- "
 
     def _end_list(self) -> None:
         self._end_paragraph()
-        self._list_numbers.pop()
+        self._numberings.pop()
         self._follows_item = False
 
     def _end_item(self) -> None:

@@ -78,9 +78,10 @@ def _candidates(page: Declarations) -> Iterator[Any]:
         yield subject.get("dateCreated")
     yield from page.meta(*_VAGUE_META)
     yield from _dates_in_lines(page.lines_by_title)
-    in_url = _DAY_IN_URL.search(page.url)
-    if in_url:
-        yield "-".join(in_url.groups())
+    for url in (page.url, *page.meta("og:url")):
+        in_url = _DAY_IN_URL.search(url)
+        if in_url:
+            yield "-".join(in_url.groups())
     yield from _only_marked_date(page)
     yield from _dates_by_author(page)
 

@@ -5,6 +5,7 @@ from crawlstream.agents.parse.content.boxes import Box
 from crawlstream.agents.parse.content.cleaning import HEADINGS
 from crawlstream.agents.parse.content.markdown import BLOCK_TAGS
 from crawlstream.agents.parse.content.page_type import PageType
+from crawlstream.agents.parse.content.threads import adjust_for_thread
 from crawlstream.agents.parse.dom import Element, Node
 
 _THRESHOLDS = (0.32, 0.47, 0.65)  # by how many signs of a news story the page has
@@ -18,6 +19,7 @@ _CARDS_TO_OTHER = 1.5
 _CARDS_SHARE = 0.3
 
 _PARTS = frozenset({"p", "pre", "table", "dl", "figure", "blockquote", *HEADINGS})
+_TITLES = frozenset({"summary", *HEADINGS})
 _HIDDEN = hints.BIT["hidden"]
 _NOT_CONTENT = hints.CLUTTER | _HIDDEN
 _NEVER_CARDS = hints.mask("menu footer sidebar related filter popup review comment unseen hidden action share")
@@ -44,6 +46,7 @@ def choose_blocks(boxes: list[Box], blocks: list[Box], page_type: PageType) -> s
     if is_story:
         kept = {block for block in kept if not _is_teaser(block)} or kept
     _keep_headings(blocks, kept)
+    adjust_for_thread(boxes, blocks, kept)
     _count_kept(boxes, kept)
     return kept
 
@@ -128,7 +131,7 @@ def _keep_headings(blocks: list[Box], kept: set[Box]) -> None:
     """A heading stays with the content below it, and the page's title stays in any case."""
     following = None
     for block in reversed(blocks):
-        if block.tag in HEADINGS and following in kept and not block.context & _NOT_CONTENT:
+        if block.tag in _TITLES and following in kept and not block.context & _NOT_CONTENT:
             kept.add(block)
         following = block
     titles = [block for block in blocks if block.tag == "h1" or block.parent.tag == "h1"]

@@ -20,8 +20,6 @@ _LANGUAGES_TRIED = 4  # for each meaning of a name, since each takes tens of mil
 _YEAR_SIGNS = {"ja": "年", "zh": "年", "ko": "년"}
 _DIGIT = re.compile(r"\d")
 _WORD = re.compile(r"[^\s\d.,;:/()|·•،–-]+|\d+")
-_BUDDHIST_YEAR = re.compile(r"\b2[4-6]\d\d\b")
-_BUDDHIST_ERA = 543
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +70,6 @@ def _translate(text: str, language: str) -> str:
         english: str = _locales()[language].translate(text, settings=settings)
     english = re.sub(r"\b(?:year|day)\b\.?", " ", english)  # some languages name the parts of a date
     english = re.sub(r"\b([ap]m) (\d+:[\d:]+)", r"\2 \1", english)
-    if language == "th":
-        english = _BUDDHIST_YEAR.sub(lambda year: str(int(year[0]) - _BUDDHIST_ERA), english)
     return " ".join(english.split())
 
 

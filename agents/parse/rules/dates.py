@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from crawlstream.agents.parse.rules.date_languages import names_a_month, translations
+from crawlstream.agents.parse.rules.date_years import check_year, with_gregorian_year
 from crawlstream.agents.parse.rules.limits import RuleError
 from crawlstream.agents.parse.rules.templates import as_text
 from crawlstream.schemas.steps import DATE_ORDERS, DATE_UNITS
@@ -43,7 +44,7 @@ _MAX_CHARS = 200
 def read_date(value: Any, *formats: str, language: Callable[[], str | None] = lambda: None) -> str | None:
     """A day, or a moment with its offset if the text has one. None if the text is empty.
 
-    `language` gives the page's language. It is asked only about a month whose name has two meanings.
+    `language` gives the page's language. It is asked only about a month or a year that has two meanings.
     """
     text = " ".join(as_text(value).split())
     if not text:
@@ -79,7 +80,9 @@ def _read_format(text: str, form: str) -> str:
 
 
 def _read_any_format(text: str, order: str, language: Callable[[], str | None]) -> str:
+    text = with_gregorian_year(text, language).strip()
     if iso := _ISO.fullmatch(text):
+        check_year(int(text[:4]), month_is_named=False)
         moment = datetime.fromisoformat(text)
         has_time = iso[1] or iso[2]
         return moment.isoformat() if has_time else moment.date().isoformat()
@@ -163,6 +166,7 @@ def _read_english(text: str, order: str) -> str:
     other = parser.parse(text, default=datetime(2008, 3, 28, 1), tzinfos=_zone_offset)
     if one.date() != other.date() or f"{one.year:04}" not in _YEAR.findall(text):
         raise RuleError("is not a whole date: it needs a day, a month and a year of four digits")
+    check_year(one.year, month_is_named=True)
     if one == other and not _TIME.search(text):  # a stray number was taken for the hour
         raise ValueError
     return str(one.isoformat() if one == other else one.date().isoformat())
@@ -170,6 +174,9 @@ def _read_english(text: str, order: str) -> str:
 
 def _numeric_day(first: str, second: str, third: str, order: str) -> str:
     """The one day that three numbers can mean. Raises ValueError if there is none."""
+    for number in (first, third):
+        if len(number) > 2:
+            check_year(int(number), month_is_named=False)
     if len(first) == 4:
         orders = ["ymd"]
     elif order:

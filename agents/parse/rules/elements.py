@@ -8,6 +8,7 @@ from typing import Any
 from crawlstream.agents.parse import dom, selectors
 from crawlstream.agents.parse.content.markdown import to_markdown
 from crawlstream.agents.parse.dom import Element, Node, Text, Tree
+from crawlstream.agents.parse.fractions import starts_with_fraction
 from crawlstream.agents.parse.rules.limits import RuleError
 from crawlstream.agents.parse.rules.numbers import CENTS_BOUNDARY, ELEMENT_BOUNDARY
 from crawlstream.agents.parse.source import Source
@@ -20,6 +21,7 @@ _CENTS_CLASS = re.compile(r"(?i)cent(?!er|r)|fraction|decimal")
 # Where an element starts or ends, and where one starts that may hold cents. The parser lets no NUL through.
 _EDGE = "\0|"
 _CENTS = "\0^"
+_FRACTION_CHARS = 40  # with the edges of its parts
 _EDGES = re.compile(r"(?:\0[|^])+")
 
 
@@ -86,6 +88,8 @@ def visible_text(element: Element, *, for_number: bool = False) -> str:
         around = marked[edges.start() - 1 : edges.start()] + marked[edges.end() : edges.end() + 1]
         if len(around) < 2 or not around.isdecimal():
             return ""
+        if starts_with_fraction(_EDGES.sub("", marked[edges.end() : edges.end() + _FRACTION_CHARS])):
+            return " "
         if _CENTS in edges[0]:
             return CENTS_BOUNDARY if for_number else " "
         return ELEMENT_BOUNDARY if for_number else ""

@@ -27,6 +27,7 @@ def test_title(html, title):
 @pytest.mark.parametrize(
     ("html", "text"),
     [
+        ("<p>3<sup>1</sup>/<sub>2</sub> <span>3</span><span>1/2</span> <b>2</b>4/7", "3 1/2 3 1/2 24/7"),
         ("<title>t</title><h1>One</h1>\n<p>two \n three<p>four", "One\ntwo three\nfour"),
         ("un<b>break</b>able <i> and </i> <a href=/a>on</a>", "unbreakable and on"),
         ("a<br>b<br><br>c<hr>d<div><div>e</div></div>f", "a\nb\nc\nd\ne\nf"),

@@ -41,6 +41,8 @@ CONTENT = [
     '<div class="tabs"><div class="tab-pane" style="display: none"><pre>KEPT</pre></div></div>',
     '<h3><button aria-controls="a">KEPT?</button></h3><div id="a" hidden><p>KEPT.</p></div>',
     '<div class="faq"><button>Is it KEPT?</button><div class="answer" hidden>KEPT.</div></div>',
+    f"<button>KEPT</button><div hidden>{prose('KEPT.')}</div>",
+    f'<div><div><button class="btn">KEPT</button></div><div class="panel">{prose("KEPT.")}</div></div>',
     "<details><summary>KEPT</summary><p>KEPT.</p></details>",
     '<aside class="note"><p>KEPT: mind the gap.</p></aside>',
     '<div><a href="/big"><img src="/KEPT.png"></a></div>',
@@ -103,6 +105,20 @@ def test_an_article_goes_on_after_an_advertisement():
 def test_the_cards_of_a_list_stay(card, opening):
     markdown = read(f"<main><h1>Stools</h1>{opening}<ul>{''.join(map(card.format, range(8)))}</ul></main>")
     assert markdown.count("Stool ") == 8
+
+
+def test_a_thread_has_every_post_and_its_author_without_statistics_or_signatures():
+    bodies = [prose("First."), "Thanks!", '<a href="/fix">This fixed it</a>', prose("Last.")]
+    posts = "".join(
+        f'<article class="message"><div class="message-user"><h4>Member{number}</h4><p>Posts: 887</p></div>'
+        f'<div class="message-body">{body}</div><div class="signature">{prose("My motto.")}</div></article>'
+        for number, body in enumerate(bodies)
+    )
+    markdown = read(f"<main><h1>Title</h1>{posts}</main>")
+    for text in ("Member0", "First.", "Thanks!", "This fixed it", "Last."):
+        assert text in markdown
+    assert "887" not in markdown
+    assert "motto" not in markdown
 
 
 def test_comments_are_content_on_a_forum_but_not_below_an_article():

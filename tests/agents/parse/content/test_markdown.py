@@ -53,7 +53,25 @@ BLOCKS = [
     ('<img src="/lazy.png" data-srcset="/i 1x">', "![](http://h.test/i)"),
     ("1<sup>1</sup>/<sub>2</sub> cups", "1 1/2 cups"),
     ('<a href="/a">10<sup>6</sup></a>', "[10^6](http://h.test/a)"),
+    (
+        "<span>3</span><span>1/2</span> 3<small>3\u20444</small> <b>3</b><sup>1</sup>/<sub>8</sub>",
+        "3 1/2 3 3\u20444 **3** 1/8",
+    ),
+    ("3<span><span>1</span>/<span>2</span></span> 2<sup>1/2</sup> 11/16 <u>2</u>4/7", "3 1/2 2^(1/2) 11/16 24/7"),
     ("<ol><li value=5>a<li>b</ol>", "5. a\n6. b"),
+    ("<ol reversed><li>a<ol><li>x</ol><li>b<li>c</ol>", "3. a\n   1. x\n2. b\n1. c"),
+    ("<ol reversed start=10><li>a<li value=' 5'>b<li>c</ol>", "10. a\n5. b\n4. c"),
+    ("<ul><li>a<ol><li value=5>b</ol></ul>", "- a\n\n  5. b"),
+    ("<ol start=-1><li>a<li>b</ol>", "- -1. a\n0. b"),
+    ("<ul><li><input type=checkbox checked> a<li><p><label><input type=checkbox>b</label></ul>", "- [x] a\n- [ ] b"),
+    ("<ul><li><input type=checkbox id=fold><div>a</div><li><input>b</ul><input type=checkbox>c", "- a\n- b\n\nc"),
+    ("<textarea readonly>a <b></textarea><textarea>c\n d</textarea>", "```\na <b>\n```\n\n```\nc\n d\n```"),
+    ("<textarea>Your comment</textarea><textarea hidden>a\nb</textarea>", ""),
+    ("<div><div><textarea readonly>a = 1</textarea></div><pre>a = 1</pre></div>", "```\na = 1\n```"),
+    ('<amp-img src="/i" alt="a"><noscript><img src="/i"></noscript></amp-img>', "![a](http://h.test/i)"),
+    ('<h2>The <a href="/t#a">anchor</a> element</h2>', "## The [anchor](http://h.test/t#a) element"),
+    ('<h2 id="b">How to <a href="#a">link to a page</a></h2>', "## How to link to a page"),
+    ('<h2 id="a">A <a href="#a">anchor</a></h2><h2>B <a class="anchor" href="#b">anchor</a></h2>', "## A\n\n## B"),
     ('<pre><span class="num">1</span>x = <span class="num">42</span></pre>', "```\nx = 42\n```"),
     ('<pre>a\n<span aria-hidden="true">  </span>b</pre>', "```\na\n  b\n```"),
 ]
@@ -70,6 +88,7 @@ TABLES = [
 ]
 FORMULAS = [
     ("<math><msup><mrow><mi>a</mi><mo>+</mo><mi>b</mi></mrow><mn>2</mn></msup></math>", "${a+b}^{2}$"),
+    ('<span data-math="a_1"></span> <span data-math="on">b</span><div data-latex="c"></div>', "$a_1$ b\n\n$$c$$"),
     ("<math-renderer>$a_1 * b$</math-renderer>", "$a_1 * b$"),
     ("<math><mfrac><mi>a</mi><msup><mi>b</mi><mn>2</mn></msup></mfrac></math>", "$\\frac{a}{b^{2}}$"),
     ('<math display="block" alttext="a_1"><mi>a</mi></math>', "$$a_1$$"),
@@ -100,6 +119,8 @@ DEFERRED = [
     ),
 ]
 HIGHLIGHTED = [
+    f'<figure class="highlight py"><table><tr><td class="gutter"><pre>1</pre><td><pre>{CODE}</pre></table></figure>',
+    f'<pre><code class="hljs py">{CODE}</code></pre>',
     f'<div class="language-py"><span class="lang">py</span><pre>{CODE}</pre><div class="line-numbers">1 2</div></div>',
     '<div class="crayon-pre" data-lang="py">' + each_line("<div>{line}</div>") + "</div>",
     '<pre class="language-py">' + each_line("<div>{line}</div>") + "</pre>",
@@ -123,6 +144,54 @@ def test_html_becomes_markdown(source, markdown):
 @pytest.mark.parametrize(("rows", "markdown"), TABLES)
 def test_tables(rows, markdown):
     assert convert(f"<table>{rows}</table>") == markdown
+
+
+@pytest.mark.parametrize(
+    ("icon", "text"),
+    [
+        ('<svg aria-label="Included"><path/></svg>', "Included"),
+        ("<svg><title>No</title></svg>", "No"),
+        ('<span title="Partly"><i class="fa fa-adjust"></i></span>', "Partly"),
+        ('<img alt="Yes" src="data:,">', "Yes"),
+        ('<img title="Yes" src="/i">', "![Yes](http://h.test/i)"),
+        ('<i class="fa fa-check"></i>', "✓"),
+        ('<svg><use href="#icon-cross"/></svg>', "✗"),
+        ('<span class="material-icons">done</span>', "✓"),
+        ('<i class="fa fa-star"></i>', ""),
+        ('<svg aria-label="Yes"></svg> 5 GB', "5 GB"),
+        ("<input type=checkbox checked disabled>", "[x]"),
+    ],
+)
+def test_a_cell_that_holds_only_an_icon_has_its_name(icon, text):
+    assert convert(f"<table><tr><th>a<th>b<tr><td>c<td>{icon}</table>").endswith(f"| c | {text} |")
+
+
+def stack(name, *rows, below=True):
+    """As KaTeX draws one part above another."""
+    parts = "".join(f'<span><span class="pstrut"></span>{row}</span>' for row in rows)
+    table = f'<span class="vlist-r"><span class="vlist">{parts}</span><span class="vlist-s">\u200b</span></span>'
+    return f'<span class="{name}"><span class="vlist-t{" vlist-t2" * below}">{table}</span></span>'
+
+
+@pytest.mark.parametrize(
+    ("drawing", "tex"),
+    [
+        ("x" + stack("msupsub", "2", below=False), "x^{2}"),
+        ("x" + stack("msupsub", "i"), "x_{i}"),
+        ("x" + stack("msupsub", "i", "2"), "x_{i}^{2}"),
+        (stack("mfrac", "b", "", stack("sqrt", "a", "<svg></svg>")), "\\frac{\\sqrt{a}}{b}"),
+        (stack("op-limits", "i", "∑", "n"), "∑_{i}^{n}"),
+        (stack("op-limits", '<span class="sizing">i</span>', "lim"), "lim_{i}"),
+        (stack("accent", "x", '<span class="accent-body">^</span>'), "\\hat{x}"),
+        (
+            f'<span class="mtable">{stack("col-align-c", "a", "c")}{stack("col-align-c", "b", "d")}</span>',
+            "\\begin{matrix}a & b \\\\ c & d\\end{matrix}",
+        ),
+        ('<span class="mathbb">R</span>\ue020=5%', "\\mathbb{R}\\not =5\\%"),
+    ],
+)
+def test_katex_without_mathml_is_translated(drawing, tex):
+    assert convert(f'<span class="katex"><span class="katex-html">{drawing}</span></span>') == f"${tex}$"
 
 
 @pytest.mark.parametrize("source", HIGHLIGHTED)

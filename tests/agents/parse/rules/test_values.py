@@ -58,12 +58,18 @@ DATES = {
     "mar., 5 abr. 2024": "2024-04-05", "5 mars 2024 à 14h30": "2024-03-05T14:30:00", "5 FEVRIER 2024": "2024-02-05",
     "2024年3月5日(火)": "2024-03-05", "5 Mai 2024 10:00 -0500": "2024-05-05T10:00:00-05:00",
     "2024年3月5日 下午3:04": "2024-03-05T15:04:00", "2024년 3월 5일 오후 3:04": "2024-03-05T15:04:00",
+    "5 Mar '24": "2024-03-05", "Mar 5, ’98 10:00": "1998-03-05T10:00:00", "5 mars '24": "2024-03-05",
+    "令和6年3月5日": "2024-03-05", "令和元年5月1日": "2019-05-01", "H31.4.30": "2019-04-30",
+    "中華民國113年3月5日": "2024-03-05", "5 มีนาคม พ.ศ. 2567": "2024-03-05", "29 February 2567 BE": "2024-02-29",
+    "วันที่ 25/03/2567": "2024-03-25", "5 March 1445": "1445-03-05", "9999-12-31": "9999-12-31",
     "": None,
 }
 BAD_DATES = {
+    "another calendar": ["1403/01/15", "1403-02-31", "1445/09/15 هـ", "25/03/2567", "2567-03-05T10:00:00Z",
+                         "5 March 2567", "113/03/05", "明治5年3月5日"],
     "two ways": ["01/02/2024", "1.2.2024", "13/01/24", "03/04/2025 · 6 min read", "5 listopada 2024"],
-    "not a whole date": ["March 2024", "February 2023", "5 March", "5 Mar 24", "3-5 May 2024", "Monday, May 2024",
-                         "5 марта", "март 2024"],
+    "not a whole date": ["March 2024", "February 2023", "5 March", "5 Mar 24", "5 Mar '65", "3-5 May 2024",
+                         "Monday, May 2024", "5 марта", "март 2024"],
     "two times": ["5 March 2024 10am - 2pm", "5 March 2024, 10:00–12:00"],
     "no one offset": ["5 March 2024 10:00 IST", "5 марта 2024 10:00 IST", "5 March 2024 10:00 CST | News"],
     "not a date": [
@@ -93,6 +99,20 @@ def test_what_is_not_one_number_is_not_guessed(text, cause):
 @pytest.mark.parametrize(("language", "date"), [("pl", "2024-11-05"), ("hr", "2024-10-05")])
 def test_the_language_of_the_page_tells_a_month_with_two_meanings(language, date):
     assert value(f"<html lang={language}><p>5 listopada 2024", {"css": "p", "steps": ["date"]}) == date
+
+
+def test_a_thai_page_has_buddhist_years():
+    assert value("<html lang=th><p>29/02/2567", {"css": "p", "steps": ["date"]}) == "2024-02-29"
+
+
+def test_a_stated_order_does_not_hide_an_era_and_a_stated_format_is_gregorian():
+    assert read_date("平成31年4月30日", "ymd") == "2019-04-30"
+    assert read_date("1403/01/15", "%Y/%m/%d") == "1403-01-15"
+
+
+@pytest.mark.parametrize("html", ["<span>3</span><span>1/2</span>", "3<span><b>1</b>/<b>2</b></span>"])
+def test_a_fraction_stays_apart_from_its_whole_number(html):
+    assert value(f"<p>{html}", {"css": "p"}) == "3 1/2"
 
 
 def test_a_stated_decimal_mark():
