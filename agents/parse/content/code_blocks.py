@@ -13,8 +13,8 @@ _CONTROLS = 'button, [role="button"], .copy, .copy-button, .copybutton, .copy-bt
 _COPY_LABEL = re.compile(r"\s*(?:(?:copy|copied)(?: code| to clipboard)?!?\s*)+", re.IGNORECASE)
 # Editors and highlighters that make a block of code without a `pre` around it.
 _WITHOUT_PRE = (
-    ".cm-content, .CodeMirror-code, .syntaxhighlighter, table.highlight:has(.blob-code), table.hljs-ln,"
-    " .crayon-pre, .urvanov-syntax-highlighter-pre,"
+    "div:is(.cm-content, .CodeMirror-code, .syntaxhighlighter, .crayon-pre, .urvanov-syntax-highlighter-pre),"
+    " table.highlight:has(.blob-code), table.hljs-ln,"
     ' code[style*="white-space:pre;"]:has(br, div), code[style*="white-space: pre;"]:has(br, div), div > code:has(div)'
 )
 _LINE_TAGS = frozenset({"div", "p", "li", "tr", "pre"})

@@ -11,7 +11,10 @@ FORMULA_TAG = "tex-formula"
 _WRAPPERS = ".katex-display, .katex, mjx-container, .mwe-math-element"
 # What MathJax 2 draws beside the script that has the source.
 _DRAWINGS = ".MathJax_Preview, .MathJax, .MathJax_Display, .MathJax_SVG, .MathJax_SVG_Display, .MathJax_CHTML"
-_SOURCES = ".math, .arithmatex, .math-container, math-renderer, img.latex, img.tex, .katex, [data-math], [data-latex]"
+_SOURCES = (
+    ".math, .arithmatex, .math-container, math-renderer, img.latex, img.tex, span.katex,"
+    " span[data-math], div[data-math], span[data-latex], div[data-latex]"
+)
 _DELIMITED = re.compile(r"\\\((.{1,2000}?)\\\)|\\\[(.{1,2000}?)\\\]|\$\$(.{1,2000}?)\$\$", re.DOTALL)
 _DOLLARS = re.compile(r"\$([^$]+)\$")
 _TYPESETTERS = re.compile("mathjax|katex", re.IGNORECASE)
