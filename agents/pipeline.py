@@ -44,7 +44,7 @@ from crawlstream.schemas.control import Question
 from crawlstream.schemas.messages import ROBOTS, SITEMAP, Refusal
 from crawlstream.streams.clock import now
 from crawlstream.streams.interfaces import InputRecord
-from crawlstream.streams.names import SEEN
+from crawlstream.streams.names import SEEN, Names
 from crawlstream.streams.partition import Partition
 
 if TYPE_CHECKING:
@@ -54,11 +54,11 @@ if TYPE_CHECKING:
     from crawlstream.streams.ownership import Batch
 
 
-def add_agents(app: "App") -> None:
+def add_agents(app: "App", names: Names) -> None:
     """An agent for each input topic. An event is one poll's records of one partition, for that partition's pipeline."""
-    seeds_topic = app.raw_topic(app.names.seeds)
-    urls_topic = app.raw_topic(app.names.urls)
-    progress_topic = app.raw_topic(app.names.progress)
+    seeds_topic = app.raw_topic(names.seeds)
+    urls_topic = app.raw_topic(names.urls)
+    progress_topic = app.raw_topic(names.progress)
 
     @app.agent(seeds_topic, name="route")
     async def route(seeds: "StreamT[Batch]") -> None:

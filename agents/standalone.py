@@ -75,9 +75,9 @@ class StandaloneWorker:
         limits = CommitLimits()
         limits.interval = _COMMIT_INTERVAL
         for number in range(self.resources.partitioner.partitions):
-            claim = MemoryClaim(self.topics, number, self._folder)
+            claim = MemoryClaim(self.topics, names.topology, number, self._folder)
             self._claims.append(claim)
-            partition = Partition(claim, names, limits, self._failed)
+            partition = Partition(claim, names.topology, limits, self._failed)
             pipeline = PartitionPipeline(partition, self.resources)
             self.running.append((partition, pipeline))
             await partition.start(pipeline)

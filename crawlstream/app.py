@@ -20,6 +20,7 @@ except InputError as error:
     sys.exit(error.exit_status)
 
 asyncio.set_event_loop(uvloop.new_event_loop())  # Faust takes the current loop as it builds the app
-app = App.create(Names(_settings.prefix))
+_names = Names(_settings.prefix)
+app = App.create(_names.topology)
 app.host = WorkerHost(app, _settings)
-add_agents(app)
+add_agents(app, _names)

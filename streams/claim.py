@@ -14,6 +14,7 @@ from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.store import BARRIER_KEY, Store
 from crawlstream.streams.topics import TopicInfo, describe_topics
+from crawlstream.streams.topology import Topology
 from crawlstream.streams.writer import Changes, Record, TransactionalWriter, append
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 class Claim:
     """One partition's transactional producer and local stores, from the fence until the partition is let go."""
 
-    def __init__(self, cluster: Cluster, number: int, topics: dict[str, TopicInfo]) -> None:
+    def __init__(self, cluster: Cluster, writer: str, number: int, topics: dict[str, TopicInfo]) -> None:
         self.number = number
         self.topics = topics
         self.fenced_at = 0.0
@@ -30,7 +31,7 @@ class Claim:
         self.barriers: dict[str, int] = {}  # by table
         self.stores: dict[str, Store] = {}
         limit = max(info.record_limit for info in topics.values())
-        self._writer = TransactionalWriter(cluster, f"partition-{number}", limit)
+        self._writer = TransactionalWriter(cluster, f"{writer}-{number}", limit)
         self._thread = ThreadPoolExecutor(1, f"commit-{number}")
 
     @property
@@ -63,29 +64,29 @@ class Claim:
 
 
 async def claim_partitions(
-    cluster: Cluster, numbers: Sequence[int], folder: Path, options: rocksdict.Options
+    cluster: Cluster, topology: Topology, numbers: Sequence[int], folder: Path, options: rocksdict.Options
 ) -> list[Claim]:
     """Fences their earlier owners, marks the end of each changelog, and opens the stores. Recovery comes next."""
-    names = cluster.names
-    needed = (*names.inputs, *names.outputs, names.events, names.status, *names.changelogs.values())
+    needed = (*topology.inputs, *topology.outputs, *topology.changelogs.values())
     topics = await asyncio.to_thread(describe_topics, cluster, needed)
     if missing := [topic for topic in needed if topic not in topics]:
         raise CrawlstreamError(f"The topic {missing[0]} was deleted")
     # A cluster's ACLs may be older than these topics. One that is made later starts at offset 0.
     with contextlib.suppress(CrawlstreamError):
-        topics |= await asyncio.to_thread(describe_topics, cluster, names.change_outputs)
-    outputs = [topic for topic in (*names.outputs, *names.change_outputs) if topic in topics]
-    claims = [Claim(cluster, number, topics) for number in numbers]
+        topics |= await asyncio.to_thread(describe_topics, cluster, topology.optional_outputs)
+    outputs = [topic for topic in (*topology.outputs, *topology.optional_outputs) if topic in topics]
+    claims = [Claim(cluster, topology.writer, number, topics) for number in numbers]
     try:
         await asyncio.gather(*(claim.fence() for claim in claims))
         # Faust's recovery waits for a record at the changelog's last offset, which a transaction marker never is.
-        records = [((topic, number), BARRIER_KEY, b"1") for topic in names.changelogs.values() for number in numbers]
+        changelogs = topology.changelogs.values()
+        records = [((topic, number), BARRIER_KEY, b"1") for topic in changelogs for number in numbers]
         barriers = await asyncio.to_thread(append, cluster, records)
-        tps = [(topic, number) for topic in (*names.inputs, *outputs) for number in numbers]
+        tps = [(topic, number) for topic in (*topology.inputs, *outputs) for number in numbers]
         ends = await asyncio.to_thread(cluster.end_offsets, tps)
         for claim in claims:
             claim.ends = {topic: end for (topic, number), end in ends.items() if number == claim.number}
-            for table, topic in names.changelogs.items():
+            for table, topic in topology.changelogs.items():
                 info = topics[topic]
                 barrier = barriers[topic, claim.number]
                 max_age = int(info.config["delete.retention.ms"]) / 1000 / 2

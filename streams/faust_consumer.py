@@ -18,8 +18,8 @@ from faust.types import TP
 
 from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import TopicAndPartition
-from crawlstream.streams.names import Names
 from crawlstream.streams.ownership import Batch, PartitionOwner
+from crawlstream.streams.topology import Topology
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class HostedApp(faust.App):
     """A Faust app with the two attributes that the consumer needs. `faust_hooks.App` completes it."""
 
     host: Host
-    names: Names
+    topology: Topology
 
 
 class GroupThread(driver.AIOKafkaConsumerThread):
@@ -210,7 +210,7 @@ class _Consumer(driver.Consumer):
 
     async def highwaters(self, *partitions: TP) -> Mapping[TP, int]:
         """Makes recovery end at the barrier that this worker wrote to each changelog when it claimed it."""
-        tables = {topic: table for table, topic in self.app.names.changelogs.items()}
+        tables = {topic: table for table, topic in self.app.topology.changelogs.items()}
         claims = {tp: self.app.host.owner.recovering(tp.partition) for tp in partitions}
         return {tp: claim.barriers[tables[tp.topic]] + 1 for tp, claim in claims.items() if claim}
 

@@ -18,12 +18,18 @@ from faust.tables.recovery import Recovery
 from faust.transport.drivers import TRANSPORTS
 from faust.types import TP
 
+from crawlstream.schemas.errors import InputError
 from crawlstream.streams.faust_consumer import GroupThread, HostedApp, Transport
 from crawlstream.streams.interfaces import InputRecord
-from crawlstream.streams.names import Names
 from crawlstream.streams.ownership import Batch
+from crawlstream.streams.topology import Topology
 
 log = logging.getLogger(__name__)
+
+_ADVICE = (
+    "A worker reads only its own topics. Make it a @processor and run it with `crawlstream process`, "
+    "or give it an app of its own with crawlstream.faust_app.CrawlApp"
+)
 
 
 class App(HostedApp):
@@ -41,9 +47,9 @@ class App(HostedApp):
         enable_web = False  # Faust's server binds every address and serves the tables
 
     @classmethod
-    def create(cls, names: Names) -> "App":
+    def create(cls, topology: Topology) -> "App":
         app = cls(
-            names.group,
+            topology.group,
             broker="crawlstream://",
             store="crawlstream://",
             TableManager=_Tables,
@@ -57,9 +63,9 @@ class App(HostedApp):
             stream_wait_empty=False,
             worker_redirect_stdouts=False,
         )
-        app.names = names
+        app.topology = topology
         app.on_partitions_revoked.connect(app._hand_over)
-        for table, topic in names.changelogs.items():
+        for table, topic in topology.changelogs.items():
             app.Table(table, changelog_topic=app.raw_topic(topic), recovery_buffer_size=2)
         return app
 
@@ -86,7 +92,21 @@ class App(HostedApp):
         return cast(GroupThread, cast(Any, self.consumer)._thread)
 
     async def on_first_start(self) -> None:
+        if additions := self._unusable_additions():
+            self.host.die(InputError(f"This app cannot run {' or '.join(additions)}. {_ADVICE}"))
         await self.host.prepare()
+
+    def _unusable_additions(self) -> list[str]:
+        """The agents and tables that a user has added, and that need Faust's own offsets or producer."""
+        agents = [
+            f"the agent {name}"
+            for name, agent in self.agents.items()
+            if isinstance(agent.channel, faust.Topic) and not self._is_raw_input(agent.channel)
+        ]
+        return agents + [f"the table {name}" for name in self.tables if name not in self.topology.changelogs]
+
+    def _is_raw_input(self, topic: faust.Topic) -> bool:
+        return not topic.acks and bool(topic.topics) and set(topic.topics) <= set(self.topology.inputs)
 
     def on_rebalance_end(self) -> None:
         """Ignores the end of a recovery that a later rebalance has overtaken."""
@@ -152,7 +172,9 @@ class _Tables(TableManager):
         app = self.app
         this_rebalance = app.rebalancing_count
         numbers = {tp.partition for tp in assigned}
-        topics = (*app.names.inputs, *app.names.changelogs.values())
+        topics = (*app.topology.inputs, *app.topology.changelogs.values())
+        if foreign := sorted({tp.topic for tp in assigned} - set(topics)):
+            app.host.die(InputError(f"This app cannot read the topic {foreign[0]}. {_ADVICE}"))
         if assigned != {TP(topic, number) for topic in topics for number in numbers}:
             log.warning("The group's leader did not see every topic. Joining again")
             asyncio.get_running_loop().call_later(1, app.group.rejoin)

@@ -18,6 +18,7 @@ class InputRecord(Protocol):
     key: bytes | None
     value: bytes | None
     headers: InputHeaders
+    timestamp: int  # in milliseconds
 
 
 class PartitionLog(Protocol):

@@ -32,13 +32,13 @@ class InputLag:
 
     def look_up_ends(self) -> None:
         """Refreshes the end offsets. It blocks, and keeps the previous ones if Kafka does not answer."""
-        tps = [(topic, number) for number in list(self._owner.running) for topic in self._cluster.names.inputs]
+        tps = [(topic, number) for number in list(self._owner.running) for topic in self._owner.topology.inputs]
         with contextlib.suppress(KafkaException):
             self._ends = self._cluster.end_offsets(tps, stable=True)
 
     def by_topic(self) -> dict[str, int]:
         """Returns the lag of each input topic, as of the last `look_up_ends`."""
-        lag = dict.fromkeys(self._cluster.names.inputs, 0)
+        lag = dict.fromkeys(self._owner.topology.inputs, 0)
         for number, (partition, _) in self._owner.running.copy().items():
             for topic in lag:
                 position = partition.positions[topic]

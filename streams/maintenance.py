@@ -45,5 +45,5 @@ async def run_maintenance(
                 trimmed |= due
             except KafkaException as error:
                 log.warning("Cannot trim the internal topics: %s", describe_error(error))
-        to_trim = {tp: offset for tp, offset in positions.items() if tp[0] in cluster.names.internal_inputs}
+        to_trim = {tp: offset for tp, offset in positions.items() if tp[0] in owner.topology.trimmed_inputs}
         trimmed_at = now()

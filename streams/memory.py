@@ -12,6 +12,7 @@ from crawlstream.streams.interfaces import InputHeaders
 from crawlstream.streams.names import Names
 from crawlstream.streams.store import Store, store_options
 from crawlstream.streams.topics import TopicInfo
+from crawlstream.streams.topology import Topology
 from crawlstream.streams.writer import Changes, Record
 
 _RECORD_LIMIT = 2**30
@@ -58,16 +59,17 @@ class MemoryTopics:
 class MemoryClaim:
     """What a Claim is to Kafka, for one partition of MemoryTopics. Its stores are in `folder`."""
 
-    def __init__(self, topics: MemoryTopics, number: int, folder: Path) -> None:
-        names = topics.names
+    def __init__(self, topics: MemoryTopics, topology: Topology, number: int, folder: Path) -> None:
         info = TopicInfo("memory", 1, 1, {"max.message.bytes": str(_RECORD_LIMIT)})
-        options = store_options(len(names.changelogs))
+        options = store_options(len(topology.changelogs))
         self.number = number
         self.fenced_at = now()
-        self.topics = dict.fromkeys((*names.inputs, *names.outputs, *names.change_outputs), info)
+        used = (*topology.inputs, *topology.outputs, *topology.optional_outputs, *topology.changelogs.values())
+        self.topics = dict.fromkeys(used, info)
         self.ends = {topic: len(topics.records[topic, number]) for topic in self.topics}
         self.stores = {
-            table: Store(folder / f"{table}-{number}", options, info.id, _NEVER, _NEVER) for table in names.changelogs
+            table: Store(folder / f"{table}-{number}", options, info.id, _NEVER, _NEVER)
+            for table in topology.changelogs
         }
         self._log = topics
 

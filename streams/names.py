@@ -1,5 +1,7 @@
 """The names of a crawl's topics, consumer groups and transactional ids."""
 
+from crawlstream.streams.topology import Topology
+
 SEEN = "seen"
 FRONTIER = "frontier"
 HOSTS = "hosts"
@@ -32,6 +34,17 @@ class Names:
 
         self.group = f"{prefix}.workers"
         self.reader_group = f"{prefix}.readers"  # never joined, but librdkafka wants a name
+
+        self.topology = Topology(
+            group=self.group,
+            writer="partition",
+            inputs=self.inputs,
+            outputs=(*self.outputs, self.events, self.status),
+            changelogs=self.changelogs,
+            offsets_table=HOSTS,
+            optional_outputs=self.change_outputs,
+            trimmed_inputs=self.internal_inputs,
+        )
 
     def transactional_id(self, writer: str) -> str:
         return f"{self.prefix}.{writer}"

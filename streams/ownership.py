@@ -15,9 +15,9 @@ from crawlstream.streams.claim import Claim, claim_partitions
 from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import Cluster, TopicAndPartition, describe_error, is_forbidden
 from crawlstream.streams.interfaces import InputRecord, PartitionProcessor
-from crawlstream.streams.names import TABLES
 from crawlstream.streams.partition import CommitLimits, Partition
 from crawlstream.streams.store import DamagedStoreError, store_options
+from crawlstream.streams.topology import Topology
 
 log = logging.getLogger(__name__)
 
@@ -55,18 +55,20 @@ class PartitionOwner(Generic[T]):
     def __init__(
         self,
         cluster: Cluster,
+        topology: Topology,
         folder: Path,
         partitions: int,
         new_processor: Callable[[Partition], T],
         group: Group,
         on_fatal: Callable[[BaseException], None],
     ) -> None:
+        self.topology = topology
         self.ready = False
         self.progressed_at = now()  # when it was last ready, or last restored something
         self.running: dict[int, tuple[Partition, T]] = {}
         self._cluster = cluster
         self._folder = folder
-        self._options = store_options(partitions * len(TABLES))
+        self._options = store_options(partitions * len(topology.changelogs))
         self._new_processor = new_processor
         self._group = group
         self._on_fatal = on_fatal
@@ -208,7 +210,7 @@ class PartitionOwner(Generic[T]):
     async def _claim(self, numbers: list[int]) -> None:
         while numbers:
             try:
-                claims = await claim_partitions(self._cluster, numbers, self._folder, self._options)
+                claims = await claim_partitions(self._cluster, self.topology, numbers, self._folder, self._options)
             except KafkaException as error:
                 if is_forbidden(error):
                     raise
@@ -234,7 +236,7 @@ class PartitionOwner(Generic[T]):
         partition = None
         try:
             on_failure = partial(self._failed, number)
-            partition = Partition(self._claims[number], self._cluster.names, self._commit_limits, on_failure)
+            partition = Partition(self._claims[number], self.topology, self._commit_limits, on_failure)
             processor = self._new_processor(partition)
             await partition.start(processor)
             if not partition.closed:  # or a task that it spawned has failed it while it was starting

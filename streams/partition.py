@@ -14,8 +14,8 @@ from crawlstream.schemas.units import milliseconds
 from crawlstream.streams.clock import now
 from crawlstream.streams.interfaces import InputRecord, PartitionLog, PartitionProcessor
 from crawlstream.streams.lease import LEASE_SECONDS, Lease
-from crawlstream.streams.names import HOSTS, Names
 from crawlstream.streams.staged import ROW_OVERHEAD, StagedTable
+from crawlstream.streams.topology import Topology
 from crawlstream.streams.writer import Headers, Record
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ class Partition:
     """
 
     def __init__(
-        self, claim: PartitionLog, names: Names, limits: CommitLimits, on_failure: Callable[[Exception], None]
+        self, claim: PartitionLog, topology: Topology, limits: CommitLimits, on_failure: Callable[[Exception], None]
     ) -> None:
         self.number = claim.number
         self.closed = False
@@ -67,17 +67,18 @@ class Partition:
         self.tables = {name: StagedTable(store, self.changed) for name, store in claim.stores.items()}
         self.record_limits = {topic: info.record_limit for topic, info in claim.topics.items()}
         # By output topic: what is emitted from now on lies at this offset or later.
-        self.output_offsets = {topic: claim.ends.get(topic, 0) for topic in (*names.outputs, *names.change_outputs)}
+        outputs = (*topology.outputs, *topology.optional_outputs)
+        self.output_offsets = {topic: claim.ends.get(topic, 0) for topic in outputs}
 
-        stored = self.tables[HOSTS].get(_OWNER_KEY)
+        stored = self.tables[topology.offsets_table].get(_OWNER_KEY)
         row = _OWNER.from_row(stored) if stored else _OwnerRow()
         # Until then an earlier owner may have done things that it never committed.
         self.last_owner_until = claim.fenced_at + LEASE_SECONDS if row.leased else row.last_owner_until
-        self.positions = {topic: claim.resume_offset(topic, row.positions.get(topic)) for topic in names.inputs}
+        self.positions = {topic: claim.resume_offset(topic, row.positions.get(topic)) for topic in topology.inputs}
         self.committed_positions = dict(self.positions)
 
         self._claim = claim
-        self._names = names
+        self._topology = topology
         self._limits = limits
         self._on_failure = on_failure
         self._lease = Lease()
@@ -239,7 +240,7 @@ class Partition:
             # Freeze all that is staged, with the input offsets.
             self._processor.flush()
             self._stage_owner_row(positions, started)
-            changelogs = self._names.changelogs
+            changelogs = self._topology.changelogs
             tables = {(changelogs[name], self.number): table for name, table in self.tables.items() if table.size}
             changes = {tp: table.freeze() for tp, table in tables.items()}
             records = self._take_records()
@@ -267,7 +268,7 @@ class Partition:
     def _stage_owner_row(self, positions: dict[str, int], moment: float) -> None:
         with_ids = {topic: (self._claim.topics[topic].id, offset) for topic, offset in positions.items()}
         row = _OwnerRow(self._lease.before_commit(moment), self.last_owner_until, with_ids)
-        self.tables[HOSTS].put(_OWNER_KEY, _OWNER.to_row(row))
+        self.tables[self._topology.offsets_table].put(_OWNER_KEY, _OWNER.to_row(row))
 
     def _take_records(self) -> list[Record]:
         records = self._records

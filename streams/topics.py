@@ -104,7 +104,9 @@ def plan_acls(names: Names, plans: Iterable[TopicPlan]) -> list[Acl]:
 
 def describe_topics(cluster: Cluster, topics: Iterable[str]) -> dict[str, TopicInfo]:
     """Describes those of the topics that exist."""
-    topics = list(topics)
+    topics = list(dict.fromkeys(topics))
+    if not topics:
+        return {}
     admin = cluster.admin  # held in a variable, since its requests end when it is freed
     descriptions = admin.describe_topics(TopicCollection(topics), request_timeout=REQUEST_SECONDS)
     resources = [ConfigResource(ResourceType.TOPIC, topic) for topic in topics]

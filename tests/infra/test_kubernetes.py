@@ -6,7 +6,7 @@ import re
 import kubernetes_validate
 import pytest
 
-from crawlstream.worker.host import DRAIN_SECONDS
+from crawlstream.worker.base_host import DRAIN_SECONDS
 from tests.infra.files import INFRA, container, manifests, pod
 from tests.infra.settings import settings_of
 

@@ -11,7 +11,8 @@ from crawlstream.streams.names import Names
 from tests.support.processes import environment
 
 OUR_OWN = {
-    "App": {"create", "raw_topic", "batches", "process", "run_worker", "_hand_over"},
+    "App": {"create", "raw_topic", "batches", "process", "run_worker", "_hand_over"}
+    | {"_unusable_additions", "_is_raw_input"},
     "GroupThread": {"read_from", "resume", "pause", "rejoin", "commit_offsets", "leave", "poll"}
     | {"_poll", "_seek_paused", "_assigned", "_call_soon", "_call_in_thread"},
     "_Store": {"_refuse"},
@@ -26,7 +27,7 @@ def test_each_override_still_overrides(name):
 
 
 def test_a_table_cannot_be_read_around_the_transaction():
-    app = faust_hooks.App.create(Names("unit"))
+    app = faust_hooks.App.create(Names("unit").topology)
     assert set(app.tables) == {"seen", "frontier", "hosts"}
     with pytest.raises(TypeError, match="transaction"):
         app.tables["seen"].data[b"key"]
@@ -42,3 +43,28 @@ def test_a_table_cannot_be_read_around_the_transaction():
 def test_importing_starts_nothing_and_only_workers_load_faust(program, tmp_path):
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=environment(), check=True)
     assert not list(tmp_path.iterdir())
+
+
+ADDITIONS = """
+from crawlstream.app import app
+
+@app.agent(app.topic("crawl.pages"), name="my_alerts")
+async def alerts(pages): ...
+
+@app.agent(app.topic("crawl.seeds"), name="my_audit")
+async def audit(seeds): ...
+
+@app.agent(app.channel(), name="in_memory")
+async def in_memory(items): ...
+
+app.Table("my_prices")
+app.run_worker()
+"""
+
+
+def test_what_a_user_adds_to_the_workers_app_is_refused_by_name_before_it_connects(tmp_path):
+    command = [sys.executable, "-c", ADDITIONS]
+    done = subprocess.run(command, cwd=tmp_path, env=environment(brokers="127.0.0.1:1"), capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "cannot run the agent my_alerts or the agent my_audit or the table my_prices. " in done.stderr
+    assert "crawlstream process" in done.stderr and "Traceback" not in done.stderr

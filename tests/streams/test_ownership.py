@@ -39,8 +39,8 @@ def assign(tmp_path, monkeypatch):
     loop, topics = FakeTimeLoop(monkeypatch), MemoryTopics(Names("test"))
     outcome = SimpleNamespace(rejoins=[], fatal=[])
 
-    async def claim_partitions(cluster, numbers, folder, options):
-        claims = [MemoryClaim(topics, number, folder) for number in numbers]
+    async def claim_partitions(cluster, topology, numbers, folder, options):
+        claims = [MemoryClaim(topics, topology, number, folder) for number in numbers]
         for claim in claims:
             claim.recovered = True
         return claims
@@ -54,7 +54,13 @@ def assign(tmp_path, monkeypatch):
 
         group = SimpleNamespace(read_from=read_from, rejoin=lambda: outcome.rejoins.append(True))
         owner = outcome.owner = ownership.PartitionOwner(
-            topics, tmp_path, 2, lambda partition: FailingProcessor(partition, how, error), group, outcome.fatal.append
+            topics,
+            topics.names.topology,
+            tmp_path,
+            2,
+            lambda partition: FailingProcessor(partition, how, error),
+            group,
+            outcome.fatal.append,
         )
         owner.assigned({0, 1}, 0, recover)
         await asyncio.sleep(10)

@@ -51,8 +51,8 @@ def world(tmp_path, monkeypatch):
         if world.partition:
             world.partition.close()
             world.claim.close()
-        world.claim, world.processor = SlowClaim(world.topics, 0, tmp_path), Processor()
-        world.partition = Partition(world.claim, NAMES, CommitLimits(), world.failures.append)
+        world.claim, world.processor = SlowClaim(world.topics, NAMES.topology, 0, tmp_path), Processor()
+        world.partition = Partition(world.claim, NAMES.topology, CommitLimits(), world.failures.append)
         world.run(world.partition.start(world.processor))
         return world.partition
 
