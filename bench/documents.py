@@ -17,7 +17,7 @@ from time import process_time
 from markdown_it import MarkdownIt
 
 from crawlstream.agents.parse.content.main_content import find_main_content
-from crawlstream.agents.parse.content.markdown import to_markdown
+from crawlstream.agents.parse.content.markdown import write_markdown
 from crawlstream.agents.parse.dom import parse_html
 
 REAL_PAGES = Path(__file__).parents[2] / "shared" / "real-pages"
@@ -41,7 +41,7 @@ def convert(html):
     """The page's Markdown, and the CPU seconds that it took after parsing. URLs are left relative."""
     tree = parse_html(html)
     start = process_time()
-    markdown = to_markdown(find_main_content(tree).element, lambda href: href.partition("#")[0] or "/")
+    markdown = write_markdown(find_main_content(tree).element, lambda href: href.partition("#")[0] or "/")
     return markdown, process_time() - start
 
 

@@ -17,7 +17,8 @@ from statistics import median
 from time import process_time
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.reading import read_document
+from crawlstream.agents.parse.reading import read_request
+from crawlstream.agents.parse.request import ReadOptions, ReadRequest
 from crawlstream.agents.shared.redis import RedisLink
 from crawlstream.agents.stages.duplicates import Duplicates, fingerprint_of
 from crawlstream.schemas.http import Response
@@ -61,7 +62,7 @@ def readings(files, words, place, untitled=False):
 
 def read(job, url, body):
     text = "text" in job.options.keep
-    document = read_document(url, HEADERS, body, token=job.robots_token, want_text=text, want_link_text=False)
+    document = read_request(ReadRequest(url, 200, HEADERS, body, ReadOptions(job.robots_token, text=text)))
     return Response(200, HEADERS, body=body), document, sha256(body).digest()
 
 

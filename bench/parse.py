@@ -1,4 +1,4 @@
-"""CPU time that read_document takes a page, on Debian's PostgreSQL and Python manuals.
+"""CPU time that reading a page takes, on Debian's PostgreSQL and Python manuals.
 
 Usage: python bench/parse.py [--rounds N] [FOLDER...]
 """
@@ -7,7 +7,8 @@ import argparse
 from pathlib import Path
 from time import process_time
 
-from crawlstream.agents.parse.reading import read_document
+from crawlstream.agents.parse.reading import read_request
+from crawlstream.agents.parse.request import ReadOptions, ReadRequest
 
 CORPORA = ["/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
 MODES = {"links only": False, "text and link text": True}
@@ -15,11 +16,10 @@ HEADERS = {"content-type": "text/html"}
 
 
 def measure(pages, host, wanted):
+    options = ReadOptions("crawlstream", text=wanted, link_text=wanted)
     start = process_time()
     for path, body in pages:
-        document = read_document(
-            f"http://{host}/{path}", HEADERS, body, token="crawlstream", want_text=wanted, want_link_text=wanted
-        )
+        document = read_request(ReadRequest(f"http://{host}/{path}", 200, HEADERS, body, options))
         if document.errors:
             raise SystemExit(f"{path}: {document.errors[0]}")
     return (process_time() - start) / len(pages) * 1e6

@@ -3,7 +3,7 @@
 `options.py` passes in the declarations of the job's options, which say what a table may hold.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -97,3 +97,14 @@ def _takes_none(option: Option) -> bool:
 @cache
 def _domains() -> Domains:
     return Domains(bundled_suffix_list())
+
+
+def covering_names(hostname: str, table_names: Container[str]) -> list[str]:
+    """A table covers its name and the subdomains of it. The longest name comes last, as it has the last word."""
+    names = []
+    name = hostname.rstrip(".")
+    while name:
+        if name in table_names:
+            names.append(name)
+        name = name.partition(".")[2]
+    return names[::-1]

@@ -1,5 +1,6 @@
 """The main loop of a process that reads pages. It ends when its worker does, or when a page meets one of its limits."""
 
+import gc
 import logging
 import os
 import resource
@@ -42,6 +43,10 @@ def serve() -> None:
     for limit, value in ((resource.RLIMIT_DATA, MAX_MEMORY), (resource.RLIMIT_CORE, 0)):
         with suppress(ValueError, OSError):  # it is lower already
             resource.setrlimit(limit, (value, value))
+
+    # A page makes thousands of objects and frees them all by counting references, so collecting seldom finds any.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
     decode = msgspec.msgpack.Decoder(ReadRequest).decode
     try:

@@ -1,4 +1,8 @@
-"""The HTML tree from which links, text, Markdown, metadata and rules are read. No other module imports turbohtml."""
+"""The HTML tree from which links, text, Markdown, metadata and rules are read. No other module imports turbohtml.
+
+The tree keeps an index by tag until it is changed. `find_all` with one tag, and a selector that ends in one, use the
+index. `iter_elements` and a list of selectors visit every node.
+"""
 
 import copy
 from collections.abc import Iterator
@@ -45,7 +49,19 @@ def trigram_language(text: str) -> str | None:
 
 
 def copy_of(node: N) -> N:
-    return copy.deepcopy(node)
+    """A copy with all its descendants, in a tree of its own."""
+    return copy.copy(node)
+
+
+def spare_nodes(pattern: Element, near: Element) -> Iterator[Node]:
+    """Endless copies of the children of `pattern`, already in the tree of `near`, but not yet placed.
+
+    Most of the cost of inserting a new node is in bringing it into the tree, so they are brought in a batch at a time.
+    """
+    while True:
+        batch = copy_of(pattern)
+        near.append(batch)
+        yield from batch.extract().children
 
 
 def is_html_element(element: Element) -> bool:
@@ -58,7 +74,7 @@ class InertTemplates:
 
     def __init__(self, tree: Tree) -> None:
         self._contents: dict[Element, list[Node]] = {}
-        outermost_first = list(tree.iter_elements("template"))
+        outermost_first = tree.find_all("template")
         for template in outermost_first:
             is_shadow_root = "shadowrootmode" in template.attrs or "shadowroot" in template.attrs
             if not is_shadow_root and is_html_element(template):

@@ -5,7 +5,7 @@ from functools import cached_property
 from crawlstream.agents.parse import dom, selectors
 from crawlstream.agents.parse.content.language import detect_language
 from crawlstream.agents.parse.content.main_content import find_main_content
-from crawlstream.agents.parse.content.markdown import to_markdown
+from crawlstream.agents.parse.content.markdown import write_markdown
 from crawlstream.agents.parse.content.metadata import Metadata, read_metadata
 from crawlstream.agents.parse.dom import Element, Tree
 from crawlstream.agents.parse.files import FileContent
@@ -87,7 +87,7 @@ class FileDocument(MainDocument):
 class HtmlDocument(MainDocument):
     """An HTML page. Finding its content takes the tree apart, so that is done on a copy if rules may still need it.
 
-    Without rules, ask for `metadata` first and `markdown` last.
+    Without rules, ask for `metadata` first, then `language`, and `markdown` last.
     """
 
     exists = True
@@ -98,7 +98,6 @@ class HtmlDocument(MainDocument):
         self._tree = tree
         self._options = options
         self._has_rules = has_rules
-        self._declared_language = (tree.root and tree.root.attr("lang")) or source.headers.get("content-language")
 
     @cached_property
     def text(self) -> str:
@@ -109,7 +108,7 @@ class HtmlDocument(MainDocument):
     @cached_property
     def markdown(self) -> str:
         element = dom.copy_of(self._element) if self._has_rules else self._element
-        return to_markdown(element, self._source.absolute)
+        return write_markdown(element, self._source.absolute)
 
     @cached_property
     def metadata(self) -> Metadata:
@@ -117,7 +116,9 @@ class HtmlDocument(MainDocument):
 
     @cached_property
     def language(self) -> str | None:
-        return detect_language("\n".join(self._element.stripped_strings), self._declared_language)
+        root = self._tree.root
+        declared = (root and root.attr("lang")) or self._source.headers.get("content-language")
+        return detect_language("\n".join(self._element.stripped_strings), declared)
 
     @cached_property
     def _element(self) -> Element:

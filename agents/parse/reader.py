@@ -11,6 +11,7 @@ from crawlstream.agents.parse.reading import read_request
 from crawlstream.agents.parse.request import CONTENT, PAGE, ReadOptions, ReadRequest
 from crawlstream.agents.parse.rules.rule_set import RuleSet
 from crawlstream.agents.parse.source import is_cheap_to_parse, is_html
+from crawlstream.schemas.domain_tables import covering_names
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.urls import hostname_of
 
@@ -72,8 +73,9 @@ class PageReader:
         cut: bool = False,
         stored_as: tuple[str, str | None] | None = None,
     ) -> ReadRequest:
+        """`stored_as` is the type and encoding that a crawl found for a stored body."""
         options = self._options_for(url) if self._tables else self._options
-        request = ReadRequest(url, status, headers, body, options, cut, stored_as)
+        request = ReadRequest(url, status, headers, body, options, cut, stored_as or mime.media_type(headers, body))
         request.is_costly = _is_costly(request)
         return request
 
@@ -93,14 +95,12 @@ class PageReader:
         return document
 
     def _options_for(self, url: str) -> ReadOptions:
-        """A table covers its name and the subdomains of it, and the longer name has the last word."""
         options = self._options
-        labels = hostname_of(url).rstrip(".").split(".")
-        for start in reversed(range(len(labels))):
-            table = self._tables.get(".".join(labels[start:]))
-            if table and table.content is not None:
+        for name in covering_names(hostname_of(url), self._tables):
+            table = self._tables[name]
+            if table.content is not None:
                 options = replace(options, content=table.content or None)
-            if table and table.drop is not None:
+            if table.drop is not None:
                 options = replace(options, drop=table.drop or None)
         return options
 
@@ -114,7 +114,7 @@ def _is_costly(request: ReadRequest) -> bool:
 
 
 def _content_type(request: ReadRequest) -> str | None:
-    return (request.stored_as or mime.media_type(request.headers, request.body))[0]
+    return request.media_type[0] if request.media_type else None
 
 
 def _read_in_process(request: ReadRequest) -> Document:

@@ -1,7 +1,7 @@
 """Reads one response from start to end. It is parsed once, and that tree gives its links, text, Markdown and fields."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from crawlstream.agents.parse import dom, files
 from crawlstream.agents.parse.content.chunks import split_into_chunks
@@ -9,7 +9,7 @@ from crawlstream.agents.parse.document import Document, add_links
 from crawlstream.agents.parse.main_document import FileDocument, HtmlDocument, MainDocument, TextDocument
 from crawlstream.agents.parse.obstacles import find_obstacle
 from crawlstream.agents.parse.page_tags import PageTags, read_tags
-from crawlstream.agents.parse.request import CONTENT, PAGE, ReadOptions, ReadRequest
+from crawlstream.agents.parse.request import CONTENT, PAGE, ReadRequest
 from crawlstream.agents.parse.rules.apply import apply_rules
 from crawlstream.agents.parse.rules.limits import cpu_timer_paused
 from crawlstream.agents.parse.source import Source
@@ -32,7 +32,7 @@ def read_request(request: ReadRequest, start_part: Callable[[int], None] = lambd
             request.headers,
             request.body,
             cut=request.cut,
-            stored_as=request.stored_as,
+            media_type=request.media_type,
             only_start=request.failed_parts.get(PAGE),
         )
         main = _read_page(document, source, request)
@@ -51,22 +51,6 @@ def read_request(request: ReadRequest, start_part: Callable[[int], None] = lambd
     if document.truncated:
         document.truncated = list(dict.fromkeys(document.truncated))
     return document
-
-
-def read_document(
-    url: str,
-    headers: Mapping[str, str],
-    body: bytes,
-    *,
-    token: str,
-    want_text: bool,
-    want_link_text: bool,
-    want_anchors: bool = False,
-    cut: bool = False,
-) -> Document:
-    """`read_request` for a 200 response, with no main content and no rules."""
-    options = ReadOptions(token, text=want_text, link_text=want_link_text, anchors=want_anchors)
-    return read_request(ReadRequest(url, 200, dict(headers), body, options, cut))
 
 
 def _read_page(document: Document, source: Source, request: ReadRequest) -> MainDocument:

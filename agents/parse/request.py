@@ -35,7 +35,7 @@ class ReadRequest(msgspec.Struct, array_like=True):
     body: bytes
     options: ReadOptions
     cut: bool = False
-    stored_as: tuple[str, str | None] | None = None
+    media_type: tuple[str | None, str | None] | None = None
     is_costly: bool = False  # even its links and text could take long
     rules: list[tuple[str, bytes]] = []  # each rule's name in error messages, and the rule as MessagePack
     page_seconds: float = 0  # the CPU time that PAGE may take in a child process

@@ -40,8 +40,8 @@ class Source:
     """One response. `tree` is set if it is HTML, and `problem` if only its start was parsed.
 
     `url` is canonical. `headers` has lower-case names and Latin-1 values, repeated ones joined with a newline. `cut`
-    says that the body stops short, maybe inside a character. `stored_as` is the type and encoding that a crawl found
-    for a stored body. `only_start` is the reason to parse no more than `cheap_start`, if there is one.
+    says that the body stops short, maybe inside a character. `media_type` is the type and encoding, if they are
+    known already. `only_start` is the reason to parse no more than `cheap_start`, if there is one.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class Source:
         body: bytes,
         *,
         cut: bool = False,
-        stored_as: tuple[str, str | None] | None = None,
+        media_type: tuple[str | None, str | None] | None = None,
         only_start: str | None = None,
     ) -> None:
         self.url = url
@@ -62,7 +62,7 @@ class Source:
         self.encoding: str | None = None
         self.tree: Tree | None = None
         self.base = url  # what the page's links are relative to
-        self.content_type, declared = stored_as or mime.media_type(headers, body)
+        self.content_type, declared = media_type or mime.media_type(headers, body)
         self.is_plain_text = self.content_type in _PLAIN_TEXT_TYPES
         if not body or self.content_type is None or not mime.is_text(self.content_type):
             return
@@ -83,7 +83,7 @@ class Source:
         return absolute(href, self.base, encoding or "utf-8")
 
     def _find_base(self, tree: Tree) -> str:
-        for base in tree.iter_elements("base"):
+        for base in tree.find_all("base"):
             href = base.attr("href")
             if href is not None and dom.is_html_element(base):
                 return self.absolute(href) or self.url

@@ -6,7 +6,7 @@ the tree around each block, and are turned into line breaks afterwards.
 
 import re
 
-from crawlstream.agents.parse.dom import Element, Node, Text, copy_of
+from crawlstream.agents.parse.dom import Element, Node, Text, copy_of, spare_nodes
 from crawlstream.agents.parse.fractions import may_have_joined_fraction, separate_fractions
 
 MAX_TEXT_CHARS = 10 << 20
@@ -35,8 +35,9 @@ MARKS_BY_TAG: dict[str, tuple[str, str]] = {
     **dict.fromkeys(("pre", "listing", "plaintext", "xmp"), (_PRE, _END_PRE)),
     **dict.fromkeys(_HIDDEN.split(), ("", "")),
 }
+_BATCH_OF_BREAKS = Element("div", None, [Text(_BREAK) for _ in range(32)])
 _MARKED_TAGS = tuple(MARKS_BY_TAG)
-_MARKED_IN_LINK = f"a :is({', '.join(MARKS_BY_TAG)})"
+_LINK_WITH_MARKS = f"a:has(:is({', '.join(MARKS_BY_TAG)}))"
 _TO_SPACE = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 _SPACES = re.compile(b"   *")  # a literal prefix is searched for faster than " {2,}"
 _VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
@@ -44,14 +45,18 @@ _VISIBLE = re.compile(r"[^\0\t\n\v\f\r \xa0]")
 
 def mark_line_breaks(root: Node) -> None:
     """Changes the tree for `page_text` and `link_text`: it inserts marks, and removes what a browser does not show."""
-    for element in list(root.iter_elements(_MARKED_TAGS)):
+    elements = list(root.iter_elements(_MARKED_TAGS))
+    if not elements:
+        return
+    breaks = spare_nodes(_BATCH_OF_BREAKS, elements[0])
+    for element in elements:
         before, after = MARKS_BY_TAG[element.tag]
         if not before:
             element.extract()
             continue
-        element.insert_before(Text(before))
+        element.insert_before(next(breaks) if before == _BREAK else Text(before))
         if after:
-            element.insert_after(Text(after))
+            element.insert_after(next(breaks) if after == _BREAK else Text(after))
 
 
 def page_text(root: Node) -> str:
@@ -82,7 +87,7 @@ def link_text(node: Element) -> str:
 
 def has_nested_links(root: Node) -> bool:
     """Only in SVG can an `area` have children."""
-    return root.select_one("a a") is not None or any(map(len, root.iter_elements("area")))
+    return root.select_one("a a") is not None or any(map(len, root.find_all("area")))
 
 
 def link_texts(root: Node, links: list[Element]) -> list[str]:
@@ -90,7 +95,7 @@ def link_texts(root: Node, links: list[Element]) -> list[str]:
 
     Only the few links that hold blocks are copied and marked, which is much cheaper than doing so to the whole tree.
     """
-    needs_marks = {element.closest("a") for element in root.select(_MARKED_IN_LINK)}
+    needs_marks = set(root.select(_LINK_WITH_MARKS))
     texts = []
     for link in links:
         if link in needs_marks:

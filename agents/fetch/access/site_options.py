@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from crawlstream.schemas.access import Pairs, split_secret
 from crawlstream.schemas.domain_options import ACCESS_FIELDS, DomainOptions
+from crawlstream.schemas.domain_tables import covering_names
 from crawlstream.schemas.headers import product_token
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.proxies import Proxy
@@ -80,13 +81,7 @@ class Sites:
         return cls(options) if sets_own or any(map(_sets_access, options.domains)) else None
 
     def options_for(self, hostname: str, domain: str) -> SiteOptions:
-        """A table covers its name and the subdomains of it, and the longer name has the last word."""
-        names: tuple[str, ...] = ()
-        name = hostname.rstrip(".") if self._tables else ""
-        while name and len(name) >= len(domain):
-            if name in self._tables:
-                names = (name, *names)
-            name = name.partition(".")[2]
+        names = tuple(name for name in covering_names(hostname, self._tables) if len(name) >= len(domain))
         if names not in self._by_tables:
             site = self._of_job
             for name in names:

@@ -60,7 +60,7 @@ def remove_unseen(root: Element) -> None:
     rewrite_script_formulas(root)
     rewrite_widgets(root)
     root.remove(_NOT_TEXT)
-    for fallback in list(root.iter_elements("noscript")):
+    for fallback in root.find_all("noscript"):
         if len(fallback.text) < _SCRIPT_NOTICE_CHARS and "javascript" in fallback.text.lower():
             fallback.extract()
 
@@ -74,6 +74,13 @@ def simplify_text(root: Element) -> None:
     if may_have_joined_fraction(root.text):
         separate_fractions(root, in_exponents=False)
     _remove_spans(root)
+
+
+def finish_cleaning(root: Element) -> None:
+    """The steps of `simplify_text` that find more once spans and other blocks have gone, and the last one."""
+    _remove_controls(root)
+    _separate_neighbours(root.select("a + a"))
+    _load_images(root)
 
 
 def _remove_permalinks(root: Element) -> None:
@@ -103,7 +110,7 @@ def _is_wording(link: Element, heading: Element) -> bool:
 
 def _remove_controls(root: Element) -> None:
     """A button is content when it is the title of something that it unfolds, or a word of a sentence."""
-    for button in list(root.iter_elements("button")):
+    for button in root.find_all("button"):
         words = button.text.lower().split()
         label = f"{button.attr('class')} {button.attr('aria-label')}".lower()
         if button.closest("h1, h2, h3, h4, h5, h6, dt, summary, th"):
@@ -121,7 +128,13 @@ def _remove_controls(root: Element) -> None:
 
 def _remove_spans(root: Element) -> None:
     """Spans mean nothing in Markdown, and the later steps are faster without them."""
-    for element in root.select("span + span, a + a, a + span"):
+    _separate_neighbours(root.select("span + span, a + a, a + span"))
+    root.strip_tags("span")
+    root.normalize()
+
+
+def _separate_neighbours(elements: list[Element]) -> None:
+    for element in elements:
         before = element.previous_sibling
         if not isinstance(before, Element):
             continue
@@ -129,8 +142,6 @@ def _remove_spans(root: Element) -> None:
             element.clear()
         elif _needs_space(before, element) and element.closest("code, kbd, samp, tt") is None:
             element.insert_before(Text(" "))
-    root.strip_tags("span")
-    root.normalize()
 
 
 def _is_hover_card(element: Element, before: Element) -> bool:
@@ -146,10 +157,10 @@ def _needs_space(before: Element, element: Element) -> bool:
     return (end.islower() or end.isdigit()) and (start.isupper() or start in {"$", "€", "£"})
 
 
-def load_images(root: Element) -> None:
+def _load_images(root: Element) -> None:
     """Gives each image its real address in `src`. Tracking pixels go, as does the copy that a `noscript` holds."""
     previous = None
-    for image in list(root.iter_elements("img")):
+    for image in root.find_all("img"):
         source = _image_source(image)
         is_copy = source == previous and image.closest("noscript") is not None
         if not source or is_copy or (source == image.attr("src") and image.attr("width") in {"0", "1"}):

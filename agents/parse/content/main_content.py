@@ -31,6 +31,7 @@ def find_main_content(tree: Tree, *, content: str | None = None, drop: str | Non
         element.extract()
     if chosen:
         main = Element("div", None, [Element("div", None, [element]) for element in kept])
+        remove_unseen(main)  # it may be from outside the body
         simplify_text(main)
     else:
         main = _guess(body, page_type)

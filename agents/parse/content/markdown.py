@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from crawlstream.agents.parse.content import inline
-from crawlstream.agents.parse.content.cleaning import HEADINGS, load_images, remove_unseen, simplify_text
+from crawlstream.agents.parse.content.cleaning import HEADINGS, finish_cleaning, remove_unseen, simplify_text
 from crawlstream.agents.parse.content.code_blocks import fenced
 from crawlstream.agents.parse.content.formulas import FORMULA_TAG, formula_markdown
 from crawlstream.agents.parse.content.inline import Link, Run, Style
@@ -38,7 +38,12 @@ def to_markdown(element: Element, absolute: Absolute) -> str:
     root.append(element)
     remove_unseen(root)
     simplify_text(root)
-    load_images(root)
+    return write_markdown(root, absolute)
+
+
+def write_markdown(root: Element, absolute: Absolute) -> str:
+    """As `to_markdown`, for what is inside an element that has been cleaned, as the main content has."""
+    finish_cleaning(root)
     return "\n".join(_Writer(absolute).write(root))
 
 

@@ -23,11 +23,10 @@ class PageType(Enum):
 def declared_type(tree: Tree) -> PageType:
     open_graph = ""
     types: set[str] = set()
-    for element in tree.select('meta[property="og:type"], script[type="application/ld+json"]'):
-        if element.tag == "meta":
-            open_graph = (element.attr("content") or "").lower()
-        else:
-            types.update(_JSON_LD_TYPE.findall(element.text))
+    for meta in tree.select('meta[property="og:type"]'):
+        open_graph = (meta.attr("content") or "").lower()
+    for script in tree.select('script[type="application/ld+json"]'):
+        types.update(_JSON_LD_TYPE.findall(script.text))
     if open_graph.endswith("product") or (types & _PRODUCT_TYPES and not types & (_ARTICLE_TYPES | _LIST_TYPES)):
         return PageType.PRODUCT
     if ("article" in open_graph or types & _ARTICLE_TYPES) and not types & _THREAD_TYPES:

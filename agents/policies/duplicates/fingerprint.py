@@ -6,7 +6,6 @@ from typing import Final, NamedTuple
 from zlib import crc32
 
 from crawlstream.agents.parse.document import Document
-from crawlstream.agents.parse.source import INLINE_BYTES
 from crawlstream.agents.policies.duplicates import markup
 from crawlstream.agents.policies.duplicates.shingles import split_shingles, without_times, without_volatile_tokens
 from crawlstream.schemas.http import Response
@@ -74,9 +73,6 @@ class Features:
         self._html = html
         self._encoding = document.encoding
         self._boilerplate: Boilerplate | None = None
-        if len(html) > INLINE_BYTES:
-            # A large page is fingerprinted in a thread but compared on the event loop, so the work is done now.
-            self.boilerplate()
 
     def boilerplate(self) -> Boilerplate:
         """Found on first use, since it takes another parse and only a likely duplicate needs it."""

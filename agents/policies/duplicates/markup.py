@@ -6,8 +6,8 @@ It searches the HTML source, because the parsed tree has been freed by the time 
 import re
 from itertools import islice
 
-from crawlstream.agents.parse.reading import read_document
-from crawlstream.agents.parse.source import INLINE_BYTES, cheap_start
+from crawlstream.agents.parse.source import Source, cheap_start
+from crawlstream.agents.parse.text import mark_line_breaks, page_text
 
 _MAX_ATTRIBUTES = 1 << 17
 
@@ -46,7 +46,7 @@ def link_targets(html: bytes) -> list[bytes] | None:
 
     They are not resolved, so that a copy of the page in another folder has the same ones.
     """
-    if len(html) > INLINE_BYTES and html.count(b"=") > _MAX_ATTRIBUTES:
+    if len(html) > _MAX_ATTRIBUTES and html.count(b"=") > _MAX_ATTRIBUTES:
         return None
     targets: list[bytes] = _HREF_OR_SRC.findall(html)
     joined = b"\0".join(targets)  # one search of them all is faster than one of each
@@ -95,5 +95,8 @@ def boilerplate_html(html: bytes) -> bytes:
 
 def read_text(html: bytes, encoding: str | None) -> str | None:
     """Parses a part of a page only for its text."""
-    headers = {"content-type": f"text/html; charset={encoding}"}
-    return read_document("http://page.invalid/", headers, html, token="", want_text=True, want_link_text=False).text
+    tree = Source("http://page.invalid/", {}, html, media_type=("text/html", encoding)).tree
+    if tree is None:
+        return None
+    mark_line_breaks(tree)
+    return page_text(tree)

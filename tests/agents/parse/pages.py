@@ -3,7 +3,7 @@
 from hypothesis import settings
 from hypothesis import strategies as st
 
-from crawlstream.agents.parse.reading import read_document
+from tests.support.documents import read_document
 
 SITE = "http://a.example"
 URL = SITE + "/dir/page?x=1"

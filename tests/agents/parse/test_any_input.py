@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawlstream.agents.parse.charsets import html_encoding
-from crawlstream.agents.parse.reading import read_document
 from crawlstream.schemas.urls import canonical
 from tests.agents.parse.pages import SEEDED, URL, read, soup
+from tests.support.documents import read_document
 
 # Each "@" becomes a number of its own, so that every link can be told from the others.
 LINKS = """<a href="@">|<a href=@>|<A HREF='@'>|<a class="x" href="@#y" id="z">|<a href="@" rel="nofollow">|<a href="">

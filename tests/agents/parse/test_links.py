@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 
-from crawlstream.agents.parse.reading import read_document
 from crawlstream.schemas.urls import canonical
 from tests.agents.parse.pages import SEEDED, SITE, URL, followed, read, soup
+from tests.support.documents import read_document
 
 
 @pytest.mark.parametrize(

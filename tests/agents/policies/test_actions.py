@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlstream.agents.parse.reading import read_document
 from crawlstream.agents.policies.actions import action_in_url, has_credentials, marked_actions
 from crawlstream.schemas.options import JobOptions, check_options
 from tests.agents.parse.pages import SEEDED, soup
+from tests.support.documents import read_document
 
 SITE = "https://site.example"
 SECRET = "9f86d081884c7d659a2feaa0c55ad015"

@@ -3,8 +3,8 @@
 import threading
 
 from crawlstream.agents.fetch.browser import readiness
-from crawlstream.agents.parse.reading import read_document
 from tests.agents.fetch.browser.harness import is_rendered, said, script, scripted
+from tests.support.documents import read_document
 from tests.support.sites import Reply, page, text
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from crawlstream.agents.parse.content.main_content import find_main_content
-from crawlstream.agents.parse.content.markdown import to_markdown
+from crawlstream.agents.parse.content.markdown import write_markdown
 from crawlstream.agents.parse.dom import parse_html
 
 MENU = '<div class="top"><a href="/">Home</a> <a href="/a">About us</a></div><nav><a href="/c">Contact</a></nav>'
@@ -23,7 +23,7 @@ def article(middle):
 
 def read(body, head="", **selectors):
     found = find_main_content(parse_html(f"<head>{head}</head><body>{MENU}{body}{FOOTER}"), **selectors)
-    return to_markdown(found.element, lambda href: href)
+    return write_markdown(found.element, lambda href: href)
 
 
 CONTENT = [
@@ -130,7 +130,7 @@ def test_comments_are_content_on_a_forum_but_not_below_an_article():
 
 @pytest.mark.parametrize(("body", "markdown"), [("", ""), ("Hello", "Hello"), ("<frameset></frameset>", "")])
 def test_a_page_with_next_to_nothing(body, markdown):
-    assert to_markdown(find_main_content(parse_html(body)).element, str) == markdown
+    assert write_markdown(find_main_content(parse_html(body)).element, str) == markdown
 
 
 def test_content_takes_all_outermost_matches_without_guessing():

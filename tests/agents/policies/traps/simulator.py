@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.reading import read_document
 from crawlstream.agents.stages.traps import Traps
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.messages import Task
 from crawlstream.schemas.options import JobOptions
+from tests.support.documents import read_document
 
 DOMAIN = "site.test"
 ORIGIN = f"http://{DOMAIN}"
