@@ -14,6 +14,8 @@ from crawlstream.agents.parse.rules.apply import apply_rules
 from crawlstream.agents.parse.rules.limits import cpu_timer_paused
 from crawlstream.agents.parse.source import Source
 from crawlstream.agents.parse.text import MAX_TEXT_CHARS, has_nested_links, link_texts, mark_line_breaks, page_text
+from crawlstream.agents.parse.tracking.marking import make_context, read_page_lines
+from crawlstream.agents.parse.tracking.outage import is_outage_page, is_outage_text
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,10 @@ def read_request(request: ReadRequest, start_part: Callable[[int], None] = lambd
         main = _read_page(document, source, request)
         if request.options.wants_content and request.is_success and main.exists:
             start_part(CONTENT)
+            page_lines = read_page_lines(source, request)
             _add_content(document, main, request)
+            if page_lines and document.markdown:
+                document.context = make_context(page_lines, document.markdown, request.options)
         if request.rules:
             apply_rules(document, source, main, request, start_part)
         document.errors += main.errors
@@ -60,6 +65,8 @@ def _read_page(document: Document, source: Source, request: ReadRequest) -> Main
     if source.tree is not None:
         return _read_html(document, source, source.tree, request)
     document.obstacle = find_obstacle(None, request.status, request.headers, request.url, None)
+    if request.options.track and request.is_success:
+        document.is_outage = is_outage_text(source)
     tags = PageTags()
     main = MainDocument()
     if source.is_plain_text and source.body:
@@ -91,6 +98,8 @@ def _read_html(document: Document, source: Source, tree: dom.Tree, request: Read
     if tags.title is not None:
         document.set_title(tags.title)
     document.obstacle = find_obstacle(tree, request.status, request.headers, request.url, document.title)
+    if options.track and request.is_success:
+        document.is_outage = is_outage_page(tree, document.title)
     if needs_marks:
         mark_line_breaks(tree)
     elif options.link_text:
