@@ -49,6 +49,8 @@ def _bodies(boxes: list[Box]) -> set[Box]:
     """The innermost boxes that are named as the body of a post, if several have the same name."""
     named = [box for box in boxes if box.hints & _MAY_BE_BODY and _body_name(box.classes)]
     named = [box for box in named if box.total_chars and not box.context & (_OTHER_PAGES | _UNSEEN)]
+    if len(named) < _MIN_POSTS:
+        return set()
     counts = Counter(_body_name(box.classes) for box in named)
     repeated = {box for box in named if counts[_body_name(box.classes)] >= _MIN_POSTS}
     return repeated - set(_bodies_inside(repeated))

@@ -109,6 +109,9 @@ def _is_copy(area: Element) -> bool:
 
 def _rewrite_accordion(button: Element) -> None:
     """A button is a title, like a `summary`, if a folded panel of prose follows it."""
+    words = button.text.strip()
+    if not words or _NOT_A_TITLE.search(words) or button.attr("aria-haspopup"):
+        return
     parent = button.parent
     is_marked = button.attr("aria-expanded") is not None
     if is_marked and isinstance(parent, Element) and "accordion" in (parent.attr("class") or ""):
@@ -120,8 +123,7 @@ def _rewrite_accordion(button: Element) -> None:
         panel = _next_element(parent)
     if panel is None or panel.tag not in {"div", "section", "p"} or not _is_folded_prose(panel):
         return
-    words = button.text.strip()
-    if not words or _NOT_A_TITLE.search(words) or title.text.strip() != words or button.attr("aria-haspopup"):
+    if title.text.strip() != words:
         return
     button.tag = "summary"
     button.attrs["class"] = ""  # its names would mark it as a control
