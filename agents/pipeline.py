@@ -5,7 +5,8 @@
                         |       +---------------- links of this partition's domains --------------+        +-> pages
                         +------------------------ links of other partitions' domains -------------+        +-> links
                                                                                                            +-> unfetched
-    every transaction -> progress -> count -> events, status
+    every transaction -> progress -> count -> events, status                                               +-> changes
+                                                                                                           +-> documents
 
 Only this file sees everything. Each stage is handed its own tables and policies, and the stages that come after it.
 """
@@ -19,7 +20,9 @@ from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.resources import WorkerResources
 from crawlstream.agents.stages.admit import Admitter
+from crawlstream.agents.stages.changes import ChangeStage
 from crawlstream.agents.stages.complete import Completions
+from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.download import Download, Downloader
 from crawlstream.agents.stages.duplicates import Duplicates
 from crawlstream.agents.stages.emit import Emitter
@@ -27,6 +30,7 @@ from crawlstream.agents.stages.errors import CrashWatch, InternalErrors
 from crawlstream.agents.stages.fetch_policy import FetchPolicy
 from crawlstream.agents.stages.parse import ParseStage
 from crawlstream.agents.stages.progress import JobTotals
+from crawlstream.agents.stages.recheck import Rechecker
 from crawlstream.agents.stages.render import RenderStage
 from crawlstream.agents.stages.retry import Requeuer, RetryStage
 from crawlstream.agents.stages.robots import RobotsStage
@@ -102,9 +106,12 @@ class PartitionPipeline:
         self._robots = robots = RobotsStage(
             partition.number, partitioner, tables.robots, worker.robots_cache, hosts, frontier, tables.outbox
         )
+        documents = Documents(partition, jobs, tables.documents, emitter)
         self._completions = completions = Completions(
-            seen, frontier, tables.delayed, hosts, counters, robots, emitter, traces
+            seen, frontier, tables.delayed, hosts, counters, robots, documents, emitter, traces
         )
+        self._requeuer = Requeuer(partition, jobs, tables.delayed, frontier, seen, counters, traces)
+        self._cleanup = cleanup = Cleanup(partition, jobs, counters, tables.hook_queue, self._requeuer, documents)
 
         # The way in. Admit only writes to the frontier, so the parse stage can hand its links back to it.
         admitter = Admitter(
@@ -115,6 +122,7 @@ class PartitionPipeline:
             tables.hook_queue,
             tables.outbox,
             counters,
+            documents,
             emitter,
             errors,
             metrics,
@@ -122,7 +130,10 @@ class PartitionPipeline:
             has_url_hooks=worker.url_hooks is not None,
         )
         router = Router(partitioner, seen, traces, admitter, emitter)
-        self._inputs = InputReader(partition, jobs, counters, router, admitter, robots, self._totals, errors)
+        self._rechecker = rechecker = Rechecker(
+            partition, partitioner, tables.documents, seen, counters, documents, admitter, cleanup.free_last_crawl
+        )
+        self._inputs = InputReader(partition, jobs, counters, router, admitter, robots, self._totals, rechecker, errors)
         self._url_hooks = UrlHooks(
             partition,
             jobs,
@@ -148,6 +159,8 @@ class PartitionPipeline:
             traps,
             duplicates,
             sitemaps,
+            documents,
+            ChangeStage(worker.parser_threads.slow_work, tables.documents, documents, emitter),
             admitter,
             emitter,
             completions,
@@ -165,7 +178,6 @@ class PartitionPipeline:
         )
         self._render = RenderStage(worker.renderer, worker.browser_load, worker.client, subrequests)
         self._retry = RetryStage(partition, worker.retry_policy, hosts, frontier, tables.delayed)
-        self._requeuer = Requeuer(partition, jobs, tables.delayed, frontier, seen, counters, traces)
         self._downloader = Downloader(
             partition, jobs, hosts, worker.client, worker.limiter, errors, metrics, worker.request_log, traces
         )
@@ -187,7 +199,6 @@ class PartitionPipeline:
         )
 
         # For the operator.
-        self._cleanup = Cleanup(partition, counters, tables.hook_queue, self._requeuer)
         self._explainer = Explainer(
             partition, names.status, jobs, partitioner, seen, frontier, tables.hook_queue, hosts
         )
@@ -268,6 +279,7 @@ class PartitionPipeline:
         for job in list(jobs.by_id.values()):
             self._totals.job_changed(job)
             self._cleanup.job_changed(job)
+            self._rechecker.resume(job)
         self._scheduler.start(self._robots.answered)
         for background in (self._url_hooks, self._requeuer, self._reporter):
             self._partition.spawn(background.run())

@@ -8,6 +8,7 @@ import orjson
 
 from crawlstream.agents.fetch.access.client import FetcherLike
 from crawlstream.agents.jobs.catalog import BaseCatalog
+from crawlstream.agents.jobs.change_topics import ChangeTopics
 from crawlstream.agents.jobs.registry import JobRegistry
 from crawlstream.agents.pipeline import PartitionPipeline
 from crawlstream.agents.plugins.plugins import Plugins
@@ -50,7 +51,7 @@ class StandaloneWorker:
         trial: bool = False,
     ) -> None:
         self.topics = MemoryTopics(Names(settings.prefix))
-        self.jobs = JobRegistry(MemoryCatalog)
+        self.jobs = JobRegistry(MemoryCatalog, ChangeTopics(self.topics.describe_change_topics))
         partitioner = Partitioner(Manifest(FORMAT, partitions, "", "", "", bundled_suffix_list()))
         self.resources = WorkerResources(
             settings,

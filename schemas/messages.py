@@ -32,6 +32,16 @@ class Refusal(NamedTuple):
     detail: str | None = None
 
 
+class ChangeHistory(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """How often a URL was found to have changed. The sums weigh earlier visits less."""
+
+    checked_at: float  # the last visit that could tell
+    visits: float = 0.0
+    changes: float = 0.0
+    seconds: float = 0.0  # between those visits
+    failures: int = 0  # visits since then that could not tell
+
+
 class LastVisit(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """What a URL gave the last time that it answered, so that a revisit can tell whether it has changed."""
 
@@ -39,6 +49,8 @@ class LastVisit(msgspec.Struct, array_like=True, frozen=True, gc=False):
     interval: float = 0.0  # until its next revisit
     etag: str | None = None
     modified: str | None = None
+    history: ChangeHistory | None = None
+    basis: bytes = b""  # under --track, the `Job.basis` that it was read with
 
 
 class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
@@ -65,11 +77,11 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     links_only: bool = False  # its page is already written, under a scope that followed no link
     link_context: bytes = b""  # what the trap detector noted of the way here
     weight: int = 0  # by --weights and plugins
-    staleness: int = UNDATED  # by its sitemap's date: the least goes first
+    staleness: int = UNDATED  # by its sitemap's date, or a revisit's chance of a change: the least goes first
     queued_at: float = 0.0  # set only if its job lets URLs expire; of a revisit, when it is due
     last_visit: LastVisit | None = None
     repeat: bool = False  # a revisit or the `retry` command led here
-    revisit: bool = False
+    revisit: bool = False  # it has been fetched before: by this job, or by an earlier crawl with --track
     is_feed_or_sitemap: bool = False  # it turned out to be a feed or a sitemap
     traced_at: float | None = None  # when its last span ended
     traceparent: str | None = None  # W3C trace context, if it is sampled; a redirect keeps it, and a link does not
@@ -148,7 +160,13 @@ class Retry(msgspec.Struct, array_like=True, tag=5, gc=False):
     status: int = 0
 
 
-Message = Task | RawSeed | RobotsAnswer | Permits | Retry
+class Recheck(msgspec.Struct, array_like=True, tag=6):
+    """Tells a partition to ask for every URL that it holds a document for under the job's name."""
+
+    job: bytes
+
+
+Message = Task | RawSeed | RobotsAnswer | Permits | Retry | Recheck
 
 BATCH: Codec[list[Message]] = Codec(list[Message])
 _ENCODED_BATCH: Codec[list[msgspec.Raw]] = Codec(list[msgspec.Raw])

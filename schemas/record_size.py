@@ -18,13 +18,26 @@ def dumps(record: dict[str, Any]) -> bytes:
 
 def fit_page(page: dict[str, Any], limit: int) -> bytes:
     """The page as JSON of at most `limit` bytes. It cuts the body first and the Markdown last, and notes that."""
+    return _fit(page, limit, _CUT_ORDER)
+
+
+def fit_document(document: dict[str, Any], limit: int) -> bytes:
+    """The same for a record of `documents`. Its chunks are cut after its Markdown, since an index needs them all."""
+    data = _fit(document, limit, ("markdown", "chunks", "description", "title"))
+    if document["chunks"] is not None:
+        return data
+    document["chunks"] = []
+    return dumps(document)
+
+
+def _fit(page: dict[str, Any], limit: int, cut_order: tuple[str, ...]) -> bytes:
     data = dumps(page)
     if len(data) > limit and page.get("fields"):
         _fit_fields(page, limit)
         data = dumps(page)
     if len(data) <= limit:
         return data
-    for field in _CUT_ORDER:
+    for field in cut_order:
         while len(data) > limit and page.get(field):
             if field == "headers":
                 kept = _short_headers(page[field])
@@ -54,7 +67,7 @@ def _fit_fields(page: dict[str, Any], limit: int) -> None:
     """Drops extracted fields, the largest first, if they alone would not fit. Half a value would be a wrong one."""
     fields = dict(page["fields"])
     page["fields"] = fields
-    least = page | dict.fromkeys(_CUT_ORDER) | {"headers": _short_headers(page["headers"] or {})}
+    least = page | dict.fromkeys(_CUT_ORDER) | {"headers": _short_headers(page.get("headers") or {})}
     excess = len(dumps(least)) + _ROOM_FOR_NAMES - limit
     if excess > 0:
         page["truncated"] = list(dict.fromkeys([*(page["truncated"] or ()), "fields"]))

@@ -15,7 +15,7 @@ from crawlstream.streams.topics import TopicInfo
 from crawlstream.streams.topology import Topology
 from crawlstream.streams.writer import Changes, Record
 
-_RECORD_LIMIT = 2**30
+_TOPIC_INFO = TopicInfo("memory", 1, 1, {"max.message.bytes": str(2**30)})
 _NEVER = 2**62
 
 
@@ -49,6 +49,9 @@ class MemoryTopics:
         self._appended = asyncio.Event()
         return offsets
 
+    def describe_change_topics(self) -> dict[str, TopicInfo]:
+        return dict.fromkeys(self.names.change_outputs, _TOPIC_INFO)
+
     async def next_append(self) -> None:
         await self._appended.wait()
 
@@ -60,7 +63,7 @@ class MemoryClaim:
     """What a Claim is to Kafka, for one partition of MemoryTopics. Its stores are in `folder`."""
 
     def __init__(self, topics: MemoryTopics, topology: Topology, number: int, folder: Path) -> None:
-        info = TopicInfo("memory", 1, 1, {"max.message.bytes": str(_RECORD_LIMIT)})
+        info = _TOPIC_INFO
         options = store_options(len(topology.changelogs))
         self.number = number
         self.fenced_at = now()

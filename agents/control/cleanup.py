@@ -5,6 +5,8 @@ from collections.abc import Callable
 from itertools import islice
 
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.jobs.registry import Jobs
+from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.retry import Requeuer
 from crawlstream.agents.tables import counters, hosts, robots
 from crawlstream.agents.tables.counters import JobCounters
@@ -29,8 +31,18 @@ _MOST_SHARE_OF_TIME = 0.05
 class Cleanup:
     """Each clean-up can be cut off anywhere, and is then done again by the partition's next owner."""
 
-    def __init__(self, partition: Partition, counters: JobCounters, hook_queue: HookQueue, requeuer: Requeuer) -> None:
+    def __init__(
+        self,
+        partition: Partition,
+        jobs: Jobs,
+        counters: JobCounters,
+        hook_queue: HookQueue,
+        requeuer: Requeuer,
+        documents: Documents,
+    ) -> None:
         self._partition = partition
+        self._jobs = jobs
+        self._documents = documents
         self._seen = partition.tables[SEEN]
         self._hosts = partition.tables[HOSTS]
         self._counters = counters
@@ -47,6 +59,12 @@ class Cleanup:
             self._sweeping.add(job)
             self._partition.spawn(self._sweep_forgotten(job))
 
+    async def free_last_crawl(self, job: Job) -> None:
+        """Frees the rows of the crawl that this one has replaced, or a nightly crawl would keep every night's."""
+        last = self._jobs.by_id.get(job.last_crawl_id)
+        if last and not self._counters.state(last).queues:
+            await self._delete_rows_of(last)
+
     def _is_cleaned(self, job: Job) -> bool:
         row = self._hosts.get(CLEANED_KEY + job.id)
         return row is not None and CLEANED.from_row(row) == job.state
@@ -61,6 +79,7 @@ class Cleanup:
             await self._requeuer.requeue_all(job)
             if state == "deleted":
                 await self._delete_rows_of(job)
+                await self._documents.delete_all(job)
             self._hosts.put(CLEANED_KEY + job.id, CLEANED.to_row(state))
         self._ending.remove(job)
 

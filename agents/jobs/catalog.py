@@ -19,6 +19,7 @@ from crawlstream.schemas.options import JobOptions
 from crawlstream.streams.clock import now
 from crawlstream.streams.cluster import REQUEST_SECONDS, Cluster
 from crawlstream.streams.reader import Reader, offset_of
+from crawlstream.streams.topics import ensure_change_topics
 from crawlstream.streams.writer import append
 
 log = logging.getLogger(__name__)
@@ -78,6 +79,9 @@ class BaseCatalog(ABC):
 
     def state_of(self, spec: JobSpec) -> State:
         return self.orders[spec.id].state if spec.id in self.orders else "running"
+
+    def fault_of(self, spec: JobSpec) -> str | None:
+        return self._faults.get(spec.id)
 
     def new_spec(self, name: str, options: JobOptions) -> JobSpec:
         """With an id that no earlier job has had."""
@@ -203,6 +207,11 @@ class Catalog(BaseCatalog):
         self._cluster = cluster
         self._following = False
         self._advanced = threading.Condition()
+
+    def define(self, spec: JobSpec) -> None:
+        if spec.options.tracks:
+            ensure_change_topics(self._cluster)
+        super().define(spec)
 
     def sync(self) -> None:
         end = self._cluster.end_offsets([self.topic_partition])[self.topic_partition]

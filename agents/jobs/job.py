@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from hashlib import blake2b
 from typing import NamedTuple
 
 from crawlstream.agents.fetch.access.site_options import Sites
@@ -9,8 +10,11 @@ from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.agents.parse.reader import PageReader
 from crawlstream.agents.parse.robots.rules import MAX_ROBOTS_BYTES
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_BYTES
+from crawlstream.agents.parse.version import reader_digest
 from crawlstream.agents.policies.actions import has_credentials
+from crawlstream.agents.policies.changes.edition import BASIS_PART_BYTES
 from crawlstream.agents.policies.scope import UrlFilter
+from crawlstream.schemas.codec import encode
 from crawlstream.schemas.control import ENDS, State
 from crawlstream.schemas.dedup import DedupRules
 from crawlstream.schemas.domain_options import DomainOptions
@@ -19,12 +23,14 @@ from crawlstream.schemas.headers import product_token
 from crawlstream.schemas.jobs import JOB_HEADER, JobSpec
 from crawlstream.schemas.messages import PAGE, PROBE, RESOURCE, ROBOTS, SITEMAP
 from crawlstream.schemas.option_checks import check_stored
-from crawlstream.schemas.options import FIXED_OPTIONS, JobOptions
+from crawlstream.schemas.options import DOCUMENT_PARTS, FIXED_OPTIONS, JobOptions
 from crawlstream.streams.clock import now
 from crawlstream.streams.writer import Headers
 
 log = logging.getLogger(__name__)
 
+_SITE_READING_OPTIONS = ("content", "drop", "render", "render_wait")
+_READING_OPTIONS = (*_SITE_READING_OPTIONS, "chunk_size", "extract", "rules", "track_only", "follow_links", "max_body")
 _IP_DELAY = 0.1
 _RESOURCE_BYTES = 20 * 2**20  # a script that is cut is of no use
 
@@ -44,6 +50,8 @@ class Job:
     def __init__(self, spec: JobSpec, state: State = "running", fault: str | None = None) -> None:
         self.id = spec.id
         self.name = spec.name
+        self.name_hash = blake2b(f"documents/{spec.name}".encode(), digest_size=8).digest()  # it equals no job's id
+        self.last_crawl_id = JobSpec(spec.name, spec.options, spec.generation - 1).id
         self.record_headers: Headers = [(JOB_HEADER, spec.id.hex().encode())]
         self.created = min(now(), spec.created)  # the clock that stamped it may be ahead of ours
         self.scopes_noted = spec.scopes_noted
@@ -95,8 +103,19 @@ class Job:
         self.sites = Sites.of_job(options)
         self.fetch_options = _fetch_options(options)
         self.reader = PageReader(options, self.robots_token, want_anchors=self.avoids_actions)
+        # Hashes of our code and of the options that make a document of a page. Under --track, it tells our own changes.
+        self.basis = _basis(options, self.avoids_actions) if options.tracks else b""
         self._usual_limits = _limits(options, DomainOptions(""))
         self._limits_by_domain = {table.name: _limits(options, table) for table in options.domains}
+
+
+def _basis(options: JobOptions, avoids_actions: bool) -> bytes:
+    job = [getattr(options, name) for name in _READING_OPTIONS]
+    sites = [[table.name, *(getattr(table, name) for name in _SITE_READING_OPTIONS)] for table in options.domains]
+    sites = [site for site in sites if any(value is not None for value in site[1:])]
+    parts = [part for part in options.keep if options.track_only and part in DOCUMENT_PARTS]
+    rules = blake2b(encode([job, sites, parts, avoids_actions])).digest()
+    return reader_digest()[:BASIS_PART_BYTES] + rules[:BASIS_PART_BYTES]
 
 
 def _limits(options: JobOptions, table: DomainOptions) -> DomainLimits:

@@ -5,12 +5,15 @@ from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
 from crawlstream.agents.jobs.catalog import BaseCatalog, CatalogListener
+from crawlstream.agents.jobs.change_topics import ChangeTopics
 from crawlstream.agents.jobs.job import Job
-from crawlstream.schemas.control import Question, State
+from crawlstream.schemas.control import ENDS, Question, State
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.urls import hostname_of
 
 C = TypeVar("C", bound=BaseCatalog, covariant=True)
+
+_RETRY_SECONDS = 5.0
 
 
 class JobListener(Protocol):
@@ -26,11 +29,16 @@ class JobListener(Protocol):
 class JobRegistry(CatalogListener, Generic[C]):
     """A worker's jobs by id. The catalog updates it from its own thread, and listeners hear of it on the loop."""
 
-    def __init__(self, open_catalog: Callable[[CatalogListener], C], only_job: str | None = None) -> None:
+    def __init__(
+        self, open_catalog: Callable[[CatalogListener], C], change_topics: ChangeTopics, only_job: str | None = None
+    ) -> None:
         """With `only_job`, the worker fetches for no job of another name."""
         self.by_id: dict[bytes, Job] = {}
         self.listeners: set[JobListener] = set()
+        self.change_topics = change_topics
         self._only_job = only_job
+        self._lacking_topics: set[bytes] = set()
+        self._retry: asyncio.Task[None] | None = None
         self._missed: set[bytes] = set()
         self._loop = asyncio.get_running_loop()
         self.catalog = open_catalog(self)
@@ -66,6 +74,10 @@ class JobRegistry(CatalogListener, Generic[C]):
         await asyncio.to_thread(self.catalog.sync)
 
     def on_job(self, spec: JobSpec, state: State, fault: str | None) -> None:
+        if spec.options.tracks and state not in ENDS and not fault:
+            fault = self.change_topics.ensure()
+            if fault:
+                self._loop.call_soon_threadsafe(self._wait_for_topics, spec.id)
         if spec.id in self.by_id:
             self._loop.call_soon_threadsafe(self._update, spec, state, fault)
             return
@@ -79,6 +91,19 @@ class JobRegistry(CatalogListener, Generic[C]):
 
     def on_question(self, question: Question) -> None:
         self._tell_soon(lambda listener: listener.answer(question))
+
+    def _wait_for_topics(self, job_id: bytes) -> None:
+        self._lacking_topics.add(job_id)
+        if self._retry is None or self._retry.done():
+            self._retry = self._loop.create_task(self._resume_once_topics_exist())
+
+    async def _resume_once_topics_exist(self) -> None:
+        await asyncio.sleep(_RETRY_SECONDS)
+        while await asyncio.to_thread(self.change_topics.ensure):
+            await asyncio.sleep(_RETRY_SECONDS)
+        while self._lacking_topics:
+            spec = self.catalog.specs[self._lacking_topics.pop()]
+            self._update(spec, self.catalog.state_of(spec), self.catalog.fault_of(spec))
 
     def _update(self, spec: JobSpec, state: State, fault: str | None) -> None:
         job = self.by_id[spec.id]

@@ -2,9 +2,11 @@
 
 import math
 from hashlib import blake2b
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from crawlstream.agents.policies.change_rate import after_visit, rank_by_chance
 from crawlstream.agents.policies.retry import RETRY_STATUSES
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import SITEMAP, UNDATED, LastVisit, Task
@@ -18,6 +20,13 @@ _LONGEST_VALIDATOR = 512
 _FINAL_REASONS = ("cancelled", "over_budget", "trap", "action_link", "crashed")
 
 
+class Visit(NamedTuple):
+    """What to remember of a visit, and whether the page has changed. That is None if the visit cannot tell."""
+
+    last: LastVisit | None
+    changed: bool | None
+
+
 def conditional_headers(last: LastVisit | None) -> tuple[tuple[str, str], ...]:
     """The headers that let the server answer 304."""
     if last is None:
@@ -26,32 +35,32 @@ def conditional_headers(last: LastVisit | None) -> tuple[tuple[str, str], ...]:
     return tuple((name, value) for name, value in headers if value)
 
 
-def compare_visits(
-    last: LastVisit | None, response: Response, digest: bytes, *, keep_validators: bool
-) -> tuple[LastVisit | None, bool | None]:
-    """What to remember of this visit, and whether the page has changed. `digest` is the body's.
-
-    That is None on a first visit, and after a status that is usually temporary.
-    """
+def compare_visits(last: LastVisit | None, response: Response, digest: bytes, *, keep_validators: bool) -> Visit:
+    """Compares by `digest`, which is the body's. A first visit cannot tell, nor can a status that usually passes."""
     status = response.status
     headers = response.headers
     if status in RETRY_STATUSES:
-        return last, None
+        return Visit(last, None)
     if status == 304:
         if last is None:
-            return None, None
-        return replace(last, etag=_validator(headers.get("etag")) or last.etag), False
+            return Visit(None, None)
+        return Visit(replace(last, etag=_validator(headers.get("etag")) or last.etag), False)
     if status != 200:
         # The body of an error or a redirect often has a clock or a request id in it, so it does not count.
         answer = f"{status} {response.location}".encode(errors="replace")
         digest = blake2b(answer + digest if status < 300 else answer).digest()
-    visit = LastVisit(digest[:8], last.interval if last else 0.0)
+    visit = LastVisit(digest[:8], last.interval, history=last.history) if last else LastVisit(digest[:8])
     # A 304 would keep a body that was cut short from ever being read whole.
     if keep_validators and status == 200 and not response.cut and not response.volatile:
         visit = replace(visit, etag=_validator(headers.get("etag")), modified=_validator(headers.get("last-modified")))
     if last is None or not last.digest:
-        return visit, None
-    return visit, visit.digest != last.digest
+        return Visit(visit, None)
+    return Visit(visit, visit.digest != last.digest)
+
+
+def with_history(last: LastVisit | None, changed: bool | None, now: float) -> Visit:
+    """Counts the visit towards the page's rate of change."""
+    return Visit(last and replace(last, history=after_visit(last.history, changed, now)), changed)
 
 
 def should_revisit(options: JobOptions, task: Task, status: int, reason: str | None) -> bool:
@@ -72,6 +81,8 @@ def plan_revisit(options: JobOptions, task: Task, changed: bool | None, now: flo
     """The task for the next visit. Its `queued_at` is when that is due."""
     last = task.last_visit or LastVisit(b"")
     interval = next_interval(options, last.interval, changed)
+    # Without a budget every revisit gets its turn, and they take it in the order in which they came due.
+    has_budget = options.max_pages is not None or options.max_pages_per_domain is not None
     return replace(
         task,
         last_visit=replace(last, interval=interval),
@@ -81,7 +92,7 @@ def plan_revisit(options: JobOptions, task: Task, changed: bool | None, now: flo
         attempts=0,
         refetch=False,
         redirects=(),
-        staleness=UNDATED,
+        staleness=rank_by_chance(last.history, now + interval) if has_budget else UNDATED,
         traced_at=None,  # or the trace would never end
         traceparent=None,
     )

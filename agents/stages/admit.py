@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.policies.redirects import leads_back, scope_after_seed_redirect, too_many_redirects
 from crawlstream.agents.policies.scope import NO_SCOPE, in_scope
+from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.stages.errors import InternalErrors
 from crawlstream.agents.tables.counters import JobCounters
@@ -45,6 +46,7 @@ class Admitter:
         hook_queue: HookQueue,
         outbox: Outbox,
         counters: JobCounters,
+        documents: Documents,
         emitter: Emitter,
         errors: InternalErrors,
         metrics: WorkerCounters,
@@ -59,6 +61,7 @@ class Admitter:
         self._hook_queue = hook_queue
         self._outbox = outbox
         self._counters = counters
+        self._documents = documents
         self._emitter = emitter
         self._errors = errors
         self._metrics = metrics
@@ -139,7 +142,12 @@ class Admitter:
         if job.options.weights or job.options.expire_after:
             tasks = [replace(task, weight=job.url_filter.weight_of(task.url), queued_at=now()) for task in tasks]
         tasks = self._traces.queued(job, tasks)
-        self._seen.put_queued(keys, tasks, self._push(job, origin, tasks))
+        if not job.options.tracks:
+            self._seen.put_queued(keys, tasks, self._push(job, origin, tasks))
+            return
+        for key, task in zip(keys, tasks, strict=True):  # one by one, as those with a document have another lane
+            queued = [self._documents.as_revisit(job, task)]
+            self._seen.put_queued([key], queued, self._push(job, origin, queued))
 
     def _offer_redirect(self, job: Job, hop: Task) -> None:
         if hop.kind == PAGE and not hop.depth:
@@ -227,6 +235,8 @@ class Admitter:
     def _admit_again(self, job: Job, origin: str, task: Task, key: bytes, seen: Seen) -> Task | None:
         """For a URL that the job has seen, returns the task to queue, or None. It may update the row instead."""
         waits = seen.state == QUEUED and task.scope != NO_SCOPE and not task.links_only
+        if waits and task.depth <= seen.depth:
+            task = self._documents.as_revisit(job, task)  # so that it is looked for in its lane, and ranked alike
         nearer = waits and task.depth < seen.depth
         fresher = waits and task.depth == seen.depth and task.staleness < staleness_of(seen.sort_key)
         if (nearer or fresher) and (queued := self._withdraw(job, origin, task, seen.sort_key)):

@@ -3,8 +3,10 @@
 from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.policies.changes.deletion import ROBOTS_DISALLOWED
 from crawlstream.agents.policies.revisit import plan_revisit, should_revisit
 from crawlstream.agents.policies.scope import NO_SCOPE
+from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.emit import Emitter, PageRecords
 from crawlstream.agents.stages.robots import RobotsStage
 from crawlstream.agents.tables.counters import JobCounters
@@ -35,6 +37,7 @@ class Completions:
         hosts: HostTable,
         counters: JobCounters,
         robots: RobotsStage,
+        documents: Documents,
         emitter: Emitter,
         traces: Traces,
     ) -> None:
@@ -44,6 +47,7 @@ class Completions:
         self._hosts = hosts
         self._counters = counters
         self._robots = robots
+        self._documents = documents
         self._emitter = emitter
         self._traces = traces
 
@@ -83,9 +87,13 @@ class Completions:
             self._robots.handle_refusal(entry, refusal)
             return
         needed = refusal.reason not in _NO_LONGER_NEEDED
-        if task.revisit and not needed:  # its last outcome stands
+        if task.revisit and task.repeat and not needed:  # its last outcome stands
             self._remove(entry)
             return
+        if refusal.reason == ROBOTS_DISALLOWED and self._documents.tracks(job, task):
+            self._documents.delete(job, task, ROBOTS_DISALLOWED)
+            task = replace(task, last_visit=None)  # a 304 could not bring the document back
+            entry = entry.with_task(task)
         seen = Seen.unfetched(task, refusal, now(), status)
         revisit = _revisit_of(entry, seen, None)
         if not job.deleted and (task.gives_page or (task.kind == SITEMAP and needed)):

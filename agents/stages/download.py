@@ -106,7 +106,10 @@ class Downloader:
         sites = slot.state.job.sites
         # A page that is always rendered may show new data although its HTML is unchanged.
         always_rendered = slot.renders and sites and self._client.site_options(sites, task.url).render == "always"
-        if task.revisit and not always_rendered:
+        # Under --track, a page that was read by other rules must be read again.
+        basis = slot.state.job.basis
+        needs_body = basis and task.gives_page and task.last_visit and task.last_visit.basis != basis
+        if task.revisit and not always_rendered and not needs_body:
             return replace(request, headers=(*request.headers, *conditional_headers(task.last_visit)))
         return request
 

@@ -1,4 +1,4 @@
-"""The emit stage: builds the records of `pages`, `links` and `unfetched`, and adds them to the next transaction.
+"""The emit stage: builds the records of `pages`, `links` and `unfetched`, and adds all outputs to the transaction.
 
 schemas/records.py declares their fields.
 """
@@ -11,6 +11,7 @@ import orjson
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
+from crawlstream.agents.policies.changes.records import ChangeRecords
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.disk_queue import SequenceNumbers
 from crawlstream.agents.telemetry.metrics import WorkerCounters
@@ -19,12 +20,13 @@ from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import Refusal, Task
 from crawlstream.schemas.obstacles import OBSTACLES, count_for_host
 from crawlstream.schemas.record_size import dumps, fit_links, fit_page
-from crawlstream.schemas.records import SCHEMA
+from crawlstream.schemas.records import SCHEMA, document_key
 from crawlstream.schemas.units import rfc3339
 from crawlstream.schemas.urls import MAX_URL_LENGTH, host_of
 from crawlstream.streams.clock import now
 from crawlstream.streams.names import Names
 from crawlstream.streams.partition import Partition
+from crawlstream.streams.writer import Headers
 
 _FRAMING_BYTES = 1024  # Kafka's own around a record
 _COMPRESSION_GROWTH = 200  # data that does not compress may grow by one part in so many
@@ -63,6 +65,7 @@ def page_fields(job: Job, response: Response, document: Document, comparison: Co
         truncated = [*truncated, "redirect_to"]
     keeps_body = bool(body) and "body" in job.options.keep
     body_text = document.utf8 if keeps_body else None
+    keeps_markdown = "markdown" in job.options.keep  # --track reads it, and the chunks, for itself too
     errors = [response.note, *document.errors] if response.note else document.errors
     return {
         "status": response.status,
@@ -84,8 +87,8 @@ def page_fields(job: Job, response: Response, document: Document, comparison: Co
         "changed": comparison.changed,
         "fields": document.fields,
         "errors": errors or None,
-        "markdown": document.markdown or None,
-        "chunks": document.chunks or None,
+        "markdown": document.markdown if keeps_markdown and document.markdown else None,
+        "chunks": document.chunks if "chunks" in job.options.keep and document.chunks else None,
         "language": document.language,
         "author": document.author,
         "description": document.description,
@@ -146,10 +149,15 @@ class Emitter:
         self._metrics = metrics
         self._traces = traces
         self._started: set[tuple[bytes, str]] = set()  # the jobs and topics whose first offset was reported
-        self._limits = {
-            topic: limit - limit // _COMPRESSION_GROWTH - _FRAMING_BYTES
-            for topic, limit in partition.record_limits.items()
-        }
+        self._limits = {topic: self.room_under(limit) for topic, limit in partition.record_limits.items()}
+
+    def room_under(self, limit: int) -> int:
+        """The bytes for a record's key and value, in a topic with this limit."""
+        limit = min(limit, max(self._partition.record_limits.values()))  # which is the producer's own
+        return limit - limit // _COMPRESSION_GROWTH - _FRAMING_BYTES
+
+    def new_id(self, job: Job) -> str:
+        return f"{job.id.hex()}-{self._partition.number}-{self._sequence.take()}"
 
     def build_page(
         self, job: Job, task: Task, response: Response, document: Document, fetched_at: float, comparison: Comparison
@@ -195,6 +203,15 @@ class Emitter:
         self._metrics.unfetched[refusal.reason] += 1
         self._traces.staged(job, task, refusal.reason)
 
+    def change(self, job: Job, url: str, records: ChangeRecords, at: float) -> None:
+        self._stage(job, self._names.changes, url.encode(), records.change, job.record_headers, at)
+        self._stage(job, self._names.documents, document_key(job.name, url), records.document, job.record_headers, at)
+        progress = self._counters.progress(job)
+        progress.changes[records.kind] = progress.changes.get(records.kind, 0) + 1
+        if records.reason:
+            progress.change_reasons[records.reason] = progress.change_reasons.get(records.reason, 0) + 1
+        self._metrics.changes[records.kind] += 1
+
     def _count_obstacle(self, job: Job, host: str, kind: str) -> None:
         progress = self._counters.progress(job)
         progress.obstacles[kind] = progress.obstacles.get(kind, 0) + 1
@@ -202,17 +219,20 @@ class Emitter:
         self._metrics.obstacles[kind] += 1
         count_for_host(self._metrics.obstacle_hosts, host, kind, 1)
 
-    def _emit(self, job: Job, task: Task, topic: str, key: str, record: bytes | None, at: float) -> None:
-        if (job.id, topic) not in self._started:  # so that the job's offset ranges cover the record
-            self._started.add((job.id, topic))
-            self._counters.progress(job).starts[topic] = self._partition.output_offsets[topic]
+    def _emit(self, job: Job, task: Task, topic: str, key: str, record: bytes, at: float) -> None:
         headers = job.record_headers
         if task.traceparent:
             headers = [*(headers or ()), (TRACE_HEADER, task.traceparent.encode())]
-        self._partition.emit(topic, key.encode(), record, headers=headers, at=at)
+        self._stage(job, topic, key.encode(), record, headers, at)
+
+    def _stage(self, job: Job, topic: str, key: bytes, record: bytes | None, headers: Headers, at: float) -> None:
+        if (job.id, topic) not in self._started:  # so that the job's offset ranges cover the record
+            self._started.add((job.id, topic))
+            self._counters.progress(job).starts[topic] = self._partition.output_offsets[topic]
+        self._partition.emit(topic, key, record, headers=headers, at=at)
 
     def _common_fields(self, job: Job, task: Task) -> dict[str, Any]:
-        return common_fields(f"{job.id.hex()}-{self._partition.number}-{self._sequence.take()}", job, task)
+        return common_fields(self.new_id(job), job, task)
 
     def _room(self, topic: str, task: Task) -> int:
         """The bytes that a record's value may have, beside its key."""

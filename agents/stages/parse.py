@@ -18,13 +18,16 @@ from crawlstream.agents.parse.request import ReadRequest
 from crawlstream.agents.parse.source import INLINE_BYTES
 from crawlstream.agents.policies.actions import marked_actions
 from crawlstream.agents.policies.redirects import next_hop
-from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits
+from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits, with_history
+from crawlstream.agents.stages.changes import ChangeStage, FetchedPage
 from crawlstream.agents.stages.complete import Completions
+from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.duplicates import Duplicates, Fingerprint, fingerprint_of
 from crawlstream.agents.stages.emit import Comparison, Emitter, PageRecords
 from crawlstream.agents.stages.links import LinkSink
 from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.traps import Traps
+from crawlstream.agents.tables.documents import PageLinks
 from crawlstream.agents.tables.frontier import Entry
 from crawlstream.agents.tables.hosts import FetchSlot
 from crawlstream.agents.tables.seen import QUEUED, SeenTable
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
     from crawlstream.agents.plugins.plugins import Plugins
 
 _LINKS_PER_STEP = 100
+_NO_LINKS = PageLinks()
 
 
 class ParsedPage(NamedTuple):
@@ -80,6 +84,8 @@ class ParseStage:
         traps: Traps,
         duplicates: Duplicates,
         sitemaps: SitemapStage,
+        documents: Documents,
+        changes: ChangeStage,
         links: LinkSink,
         emitter: Emitter,
         completions: Completions,
@@ -92,6 +98,8 @@ class ParseStage:
         self._traps = traps
         self._duplicates = duplicates
         self._sitemaps = sitemaps
+        self._documents = documents
+        self._changes = changes
         self._links = links
         self._emitter = emitter
         self._completions = completions
@@ -110,41 +118,45 @@ class ParseStage:
         status = response.status
         document, digest, fingerprint, actions = await self._parse(job, entry.task.url, response)
         task = self._with_nearest_depth(entry)
-        visit, changed = compare_visits(task.last_visit, response, digest, keep_validators=bool(job.options.revisit))
+        is_watched = bool(job.options.revisit) or job.options.tracks
+        visit = compare_visits(task.last_visit, response, digest, keep_validators=is_watched)
 
         original = self._duplicates.find_in_domain(job, domain, task.url, fingerprint) if fingerprint else None
         if status in GONE_STATUSES or response.location:
             self._duplicates.forget(job, task.url)
+        followed = _NO_LINKS
         if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
-            await self._follow_links(job, domain, task, document, actions, is_duplicate=original is not None)
-            is_sitemap, problem = await self._sitemaps.read_page_as_sitemap(job, task, response, document)
-            if is_sitemap:
-                task = replace(task, is_feed_or_sitemap=True)
-            if problem:
-                errors = [*document.errors, f"the sitemap was read only in part: {problem}"]
-                document = replace_fields(document, errors=errors)
+            followed = PageLinks(document.follow, actions)
+            await self._follow_links(job, self._with_trap_context(job, domain, task, document, original), followed)
+            task, document = await self._read_as_sitemap(job, task, response, document)
+        elif status == 304 and not task.repeat:  # this crawl has not seen its links yet
+            await self._follow_links(job, task, self._documents.links_behind(job, task))
         if fingerprint and original is None and self._duplicates.shared:
             original = await self._duplicates.find_across_domains(job, domain, task.url, fingerprint)
 
         records: PageRecords | Refusal | None = None
         if not task.links_only:
-            comparison = Comparison(digest, changed, original)
+            comparison = Comparison(digest, visit.changed, original)
             records = self._emitter.build_page(job, task, response, document, slot.sent_at or now(), comparison)
             if self._plugins:
                 records = await self._run_plugins(self._plugins, task, records)
         if self._partition.is_full():
             await self._partition.wait_for_room()
+        if isinstance(records, PageRecords) and self._documents.tracks(job, task):
+            visit = await self._changes.track(job, FetchedPage(task, response, document, records, followed, visit))
+            records.page["changed"] = visit.changed
+        elif is_watched:
+            visit = with_history(visit.last, visit.changed, now())
 
-        # Nothing waits from here on, so it is all in one transaction.
+        # Nothing waits from here on, so it is all in one transaction, with the change that was just staged.
         task = self._traces.stage_ended("parse", job, task)
         hop = next_hop(task, status, response.location, cookie, job.dedup) if response.location else None
         if isinstance(records, Refusal):  # a page that is not written can be neither an original nor a last visit
             self._duplicates.forget(job, task.url)
             self._completions.end_as_dropped(slot, entry.with_task(task), records, status)
         else:
-            self._completions.end_with_page(
-                slot, entry.with_task(replace(task, last_visit=visit)), records, response, changed
-            )
+            entry = entry.with_task(replace(task, last_visit=visit.last))
+            self._completions.end_with_page(slot, entry, records, response, visit.changed)
         if hop:
             self._links.offer_redirect(job, hop)
 
@@ -166,19 +178,31 @@ class ParseStage:
             return replace(task, depth=max(1, seen.depth), parent=seen.parent or task.parent)
         return task
 
-    async def _follow_links(
-        self, job: Job, domain: str, task: Task, document: Document, actions: dict[str, str], *, is_duplicate: bool
-    ) -> None:
-        if job.options.traps:
-            context = self._traps.learn(job, domain, task, document, is_duplicate)
-            if context != task.link_context:
-                task = replace(task, link_context=context)
+    def _with_trap_context(self, job: Job, domain: str, task: Task, document: Document, original: str | None) -> Task:
+        """Shows the page to the trap rules. The task that it returns has what its links are to carry."""
+        if not job.options.traps:
+            return task
+        context = self._traps.learn(job, domain, task, document, original is not None)
+        return task if context == task.link_context else replace(task, link_context=context)
+
+    async def _follow_links(self, job: Job, task: Task, links: PageLinks) -> None:
         time_slice = TimeSlice(self._partition)
-        for start in range(0, len(document.follow), _LINKS_PER_STEP):
+        for start in range(0, len(links.urls), _LINKS_PER_STEP):
             if start:
                 await time_slice.yield_if_over()
-            urls = document.follow[start : start + _LINKS_PER_STEP]
-            self._links.offer_links(job, task, urls, task.depth + 1, actions=actions)
+            urls = links.urls[start : start + _LINKS_PER_STEP]
+            self._links.offer_links(job, task, urls, task.depth + 1, actions=links.actions)
+
+    async def _read_as_sitemap(
+        self, job: Job, task: Task, response: Response, document: Document
+    ) -> tuple[Task, Document]:
+        is_sitemap, problem = await self._sitemaps.read_page_as_sitemap(job, task, response, document)
+        if is_sitemap:
+            task = replace(task, is_feed_or_sitemap=True)
+        if problem:
+            errors = [*document.errors, f"the sitemap was read only in part: {problem}"]
+            document = replace_fields(document, errors=errors)
+        return task, document
 
     async def _run_plugins(self, plugins: "Plugins", task: Task, records: PageRecords) -> PageRecords | Refusal:
         page = await plugins.process_page(records.page)

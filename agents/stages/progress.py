@@ -19,6 +19,7 @@ from crawlstream.agents.policies.budget import grant_permits
 from crawlstream.agents.tables.outbox import Outbox
 from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.jobs import TOTALS, Progress, Totals
+from crawlstream.schemas.messages import Recheck
 from crawlstream.schemas.records import SCHEMA, Event, EventName, OffsetRange
 from crawlstream.schemas.units import rfc3339
 from crawlstream.streams.clock import now
@@ -68,6 +69,8 @@ class JobTotals:
         totals.add(progress, offset)
         if job.ended:
             totals.holds = {}
+        elif job.options.tracks and totals.running and not totals.holds and not totals.rechecked:
+            self._order_recheck(job, totals)
         self._finish_if_complete(job, totals)
 
     def job_changed(self, job: Job) -> None:
@@ -106,6 +109,13 @@ class JobTotals:
             self._partition.emit(self._topics.names.status, job.id, TOTALS.to_record(totals))
         self._changed = {}
 
+    def _order_recheck(self, job: Job, totals: Totals) -> None:
+        """It follows the seeds, so that they are not taken for duplicates of the URLs that it asks for."""
+        totals.rechecked = True
+        totals.pending += self._partitions
+        for partition in range(self._partitions):
+            self._outbox.send(partition, Recheck(job.id))
+
     def _totals(self, job: Job) -> Totals:
         if job in self._changed:
             return self._changed[job]
@@ -130,7 +140,7 @@ class JobTotals:
     async def _finish(self, job: Job) -> None:
         """Writes `finished`, with the offsets that hold the job's records, unless more work comes meanwhile."""
         while self._is_complete(job, before := self._totals(job)):
-            records_before = (before.pages, before.unfetched)
+            records_before = (before.pages, before.unfetched)  # a change never comes without one of these
             starts = {
                 (topic, partition): start
                 for topic, by_partition in before.starts.items()

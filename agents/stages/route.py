@@ -16,6 +16,7 @@ from crawlstream.agents.stages.admit import Admitter
 from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.stages.errors import InternalErrors
 from crawlstream.agents.stages.progress import JobTotals
+from crawlstream.agents.stages.recheck import Rechecker
 from crawlstream.agents.stages.robots import RobotsStage
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.seen import FETCHED, Seen, SeenTable, seen_key
@@ -31,6 +32,7 @@ from crawlstream.schemas.messages import (
     Message,
     Permits,
     RawSeed,
+    Recheck,
     Refusal,
     Retry,
     RobotsAnswer,
@@ -139,6 +141,7 @@ class InputReader:
         admitter: Admitter,
         robots: RobotsStage,
         totals: JobTotals,
+        rechecker: Rechecker,
         errors: InternalErrors,
     ) -> None:
         self._partition = partition
@@ -148,6 +151,7 @@ class InputReader:
         self._admitter = admitter
         self._robots = robots
         self._totals = totals
+        self._rechecker = rechecker
         self._errors = errors
 
     async def read_seed(self, record: InputRecord) -> None:
@@ -211,6 +215,8 @@ class InputReader:
                     self._robots.take_answer(job, message)
                 case Permits():
                     self._counters.receive_permits(job, message)
+                case Recheck():
+                    self._rechecker.begin(job)
         except Exception as error:
             if isinstance(message, RawSeed | Retry):
                 url = without_password(message.url)
@@ -239,4 +245,4 @@ class InputReader:
 def _counts_as_pending(message: Message) -> bool:
     if isinstance(message, Task):
         return message.kind != ROBOTS
-    return isinstance(message, RawSeed | Retry)
+    return isinstance(message, RawSeed | Retry | Recheck)

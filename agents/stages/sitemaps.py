@@ -113,7 +113,10 @@ class SitemapStage:
                 await time_slice.yield_if_over()
                 if oldest and listed.modified is not None and _last_moment(listed.modified) < oldest:
                     continue
-                rank = staleness(listed.modified, started)
+                modified = listed.modified
+                if modified is not None and job.options.tracks:  # it is compared with the time of the last visit
+                    modified = _last_moment(modified)
+                rank = staleness(modified, started)
                 if not listed.is_sitemap:
                     self._links.offer_links(job, task, (listed.url,), depth, rank)
                 elif task.sitemap_depth >= MAX_SITEMAP_DEPTH:

@@ -4,6 +4,7 @@ from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.delay_queue import DelayQueue
 from crawlstream.agents.tables.disk_queue import SequenceNumbers
+from crawlstream.agents.tables.documents import DocumentTable
 from crawlstream.agents.tables.frontier import Frontier
 from crawlstream.agents.tables.hook_queue import HookQueue
 from crawlstream.agents.tables.hosts import HostTable
@@ -20,6 +21,7 @@ class PartitionTables:
 
     def __init__(self, partition: Partition, partitioner: Partitioner, names: Names) -> None:
         self.seen = SeenTable(partition.tables[SEEN])
+        self.documents = DocumentTable(partition.tables[SEEN])
 
         self.sequence = SequenceNumbers(partition.tables[FRONTIER])
         self.frontier = Frontier(partition.tables[FRONTIER], self.sequence)

@@ -4,6 +4,7 @@
     job id + "a" + hash of a scope   -> a mark that a seed has set this scope
 
 The trap detector and the index of duplicates keep their rows here too, under the job's id and keys of other lengths.
+So do the documents of jobs with --track, under a hash of the job's name.
 """
 
 from hashlib import blake2b

@@ -8,6 +8,7 @@ from typing import get_args
 from crawlstream.schemas.http import FetchError, Reason, Response
 from crawlstream.schemas.obstacles import OBSTACLES, HostObstacles
 from crawlstream.schemas.reasons import UNFETCHED_REASONS
+from crawlstream.schemas.records import ChangeKind
 
 _STATUS_CLASSES = {2: "2xx", 3: "3xx", 4: "4xx", 5: "5xx"}
 _OTHER_CLASS = "other"
@@ -47,6 +48,7 @@ class WorkerCounters:
         self.unfetched = Counter(dict.fromkeys(UNFETCHED_REASONS, 0))
         self.obstacles = dict.fromkeys(OBSTACLES, 0)
         self.obstacle_hosts: dict[str, HostObstacles] = {}
+        self.changes = dict.fromkeys(get_args(ChangeKind), 0)
         self.internal_errors = 0
         self.body_bytes = 0
         self.pages = 0

@@ -44,6 +44,8 @@ class Status:
     fault: str | None = None  # why workers cannot run the job's definition, if they cannot
     obstacles: dict[str, int] = field(default_factory=dict)  # pages by kind of obstacle
     obstacle_hosts: dict[str, dict[str, int]] = field(default_factory=dict)  # the same for the hosts that have most
+    changes: dict[str, int] = field(default_factory=dict)  # under `track`, this crawl's changes by kind
+    change_reasons: dict[str, int] = field(default_factory=dict)  # the same by their `reason`
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from typing import Self
+from typing import Self, get_args
 
 import orjson
 
 from crawlstream.agents.policies.budget import FETCHES_PER_PAGE
+from crawlstream.agents.policies.changes.edition import RULES_CHANGED, UPGRADED
 from crawlstream.failures import say
 from crawlstream.jobs.records import read_records
 from crawlstream.jobs.session import Session
@@ -18,6 +19,7 @@ from crawlstream.jobs.watch import JobWatcher
 from crawlstream.schemas.control import JobReport
 from crawlstream.schemas.jobs import JobSpec, Totals
 from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, NEEDS_JS, SOFT_404
+from crawlstream.schemas.records import ChangeKind
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.reader import Reader
@@ -42,6 +44,7 @@ _ADVICE = {
     "action_link": "It may change something. With a read-only account, --follow-actions fetches such links",
     "slow_pattern": "Simplify the pattern",
 }
+_OWN_CAUSES = {RULES_CHANGED: "The job's rules or plugins have changed", UPGRADED: "crawlstream was upgraded"}
 _HOSTS_OF_AN_OBSTACLE = 3
 OBSTACLE_ADVICE = {
     CHALLENGE: "The site turns crawlers away, and crawlstream does not get around that. Ask its owner for access",
@@ -186,6 +189,8 @@ def examples_of(cluster: Cluster, partitions: int, totals: Totals) -> dict[str, 
 def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> None:
     """Prints the summary of a job that has ended. `examples` comes from `examples_of`."""
     say(headline)
+    for line in change_lines(totals.changes, totals.change_reasons):
+        say(line)
     if totals.errors:
         say(f"{counted(totals.errors, 'page')} had a status of 400 or more.")
     for line in obstacle_lines(totals):
@@ -208,6 +213,19 @@ def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> Non
             separator = ", such as" if count > 1 else ":"
             line += f"{separator} {examples[reason]}"
         say(line)
+
+
+def change_lines(changes: Mapping[str, int], reasons: Mapping[str, int]) -> Iterator[str]:
+    """Says what a job with --track has written, and how much of that may not be the sites' doing."""
+    if not changes:
+        return
+    counts = ", ".join(f"{changes.get(kind, 0):,} {kind}" for kind in get_args(ChangeKind))
+    deletions = [f"{count:,} {reason}" for reason, count in sorted(reasons.items()) if reason not in _OWN_CAUSES]
+    yield f"Documents: {counts} ({', '.join(deletions)})." if deletions else f"Documents: {counts}."
+    for reason, cause in _OWN_CAUSES.items():
+        if reason in reasons:
+            updates = counted(reasons[reason], "update")
+            yield f"{cause}, so {updates} may not be a site's doing. Their `reason` is {reason}."
 
 
 def obstacle_lines(totals: Totals) -> Iterator[str]:

@@ -20,6 +20,9 @@ def status_lines(status: Mapping[str, Any], max_hosts: int) -> Iterator[str]:
         yield f"  It stands still, since workers cannot use its definition: {status['fault']}"
     if status["open_submissions"]:
         yield "  Seeds are being submitted. If that was cut off, run it again, or `submit --end-input`."
+    if status["changes"]:
+        reasons = f" ({_by_kind(status['change_reasons'])})" if status["change_reasons"] else ""
+        yield f"  Documents: {_by_kind(status['changes'])}{reasons}"
     if status["obstacles"]:
         yield f"  Obstacles: {_by_kind(status['obstacles'])}"
     for host, kinds in list(status["obstacle_hosts"].items())[:max_hosts]:

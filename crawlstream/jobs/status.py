@@ -44,6 +44,8 @@ def status_of(
         "fault": totals.fault,
         "obstacles": dict(sorted(totals.obstacles.items(), key=lambda item: -item[1])),
         "obstacle_hosts": worst_hosts(totals.obstacle_hosts, TOP),
+        "changes": totals.changes,
+        "change_reasons": totals.change_reasons,
     }
 
 

@@ -6,6 +6,7 @@ import gc
 from functools import partial
 
 from crawlstream.agents.jobs.catalog import Catalog
+from crawlstream.agents.jobs.change_topics import ChangeTopics
 from crawlstream.agents.jobs.registry import JobRegistry
 from crawlstream.agents.pipeline import PartitionPipeline
 from crawlstream.agents.resources import WorkerResources
@@ -18,6 +19,7 @@ from crawlstream.streams.faust_hooks import App
 from crawlstream.streams.lag import InputLag
 from crawlstream.streams.ownership import PartitionOwner
 from crawlstream.streams.setup import open_crawl
+from crawlstream.streams.topics import ensure_change_topics
 from crawlstream.worker.base_host import BaseHost, free_table_folder
 from crawlstream.worker.endpoints import serve_endpoints
 from crawlstream.worker.gauges import Gauges
@@ -48,7 +50,9 @@ class WorkerHost(BaseHost):
         cluster = self._cluster = await asyncio.to_thread(connect, settings)
         manifest = await asyncio.to_thread(open_crawl, cluster, settings)
 
-        jobs = JobRegistry(partial(Catalog, cluster), settings.only_job)
+        jobs = JobRegistry(
+            partial(Catalog, cluster), ChangeTopics(partial(ensure_change_topics, cluster)), settings.only_job
+        )
         jobs.catalog.follow(self.die)
         fetcher = new_fetcher(settings, plugins)
         resources = WorkerResources(

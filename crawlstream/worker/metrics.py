@@ -54,6 +54,7 @@ class Metrics(Collector):
         yield _plain(counter, "body_bytes", "Bytes of bodies, after decompression.", counts.body_bytes)
         yield _plain(counter, "pages", "Records for the pages topic.", counts.pages)
         yield _labelled(counter, "obstacles", "Pages that are not the content asked for.", "kind", counts.obstacles)
+        yield _labelled(counter, "changes", "Records for the changes topic.", "change", counts.changes)
         yield _labelled(counter, "unfetched", "Records for the unfetched topic.", "reason", counts.unfetched)
         yield _plain(
             counter, "internal_errors", "Unforeseen exceptions, each of which cost a URL.", counts.internal_errors

@@ -168,6 +168,15 @@ class Simulation:
         self.catalog.define(spec)
         return spec
 
+    def crawl_afresh(self, *seeds, job=JOB, **options):
+        """As the next night's `crawl`: a new job of the same name. Returns only its own records."""
+        before = self.result(job)
+        self.catalog.define(self.catalog.new_spec(job, JobOptions(**check_options({"delay": 0} | options))))
+        self.start(*seeds, job=job)
+        self.run_until(lambda: len(self.result(job).finished) > len(before.finished))
+        after = self.result(job)
+        return Result(**{t: [x for x in getattr(after, t) if x not in getattr(before, t)] for t in OUTPUTS})
+
     def start(self, *seeds, job=JOB, **options):
         if options or job not in self.catalog.current:
             self.define(job, **options)
@@ -224,7 +233,7 @@ class Simulation:
         return Result(**{topic: [each for each in found if each["job"] == job] for topic, found in records.items()})
 
     def totals(self, job=JOB):
-        [spec] = [spec for spec in self.catalog.specs.values() if spec.name == job]
+        *_, spec = [spec for spec in self.catalog.specs.values() if spec.name == job]
         return TOTALS.from_record(self._status(spec.id)[-1])
 
     def explain(self, url, job=JOB):

@@ -30,7 +30,7 @@ def is_exempt(task: Task) -> bool:
     """Whether the task is never cut: a seed, a sitemap, a repeat, or a link with no query from an ordinary page."""
     if not task.link_context and "?" not in task.url:
         return True
-    return not task.parent or not task.depth or task.repeat or task.kind != PAGE
+    return not task.parent or not task.depth or task.repeat or task.revisit or task.kind != PAGE
 
 
 def cause(stats: TrapStats, task: Task) -> str | None:
