@@ -121,8 +121,11 @@ class Partition:
     ) -> None:
         """Stages a record, by default for the partition with this one's number. `at` is its event time."""
         number = self.number if partition < 0 else partition
-        self._records.append(Record(topic, number, key, value, headers, milliseconds(at)))
-        self._record_bytes += len(value or b"") + ROW_OVERHEAD
+        self.emit_record(Record(topic, number, key, value, headers, milliseconds(at)))
+
+    def emit_record(self, record: Record) -> None:
+        self._records.append(record)
+        self._record_bytes += len(record.value or b"") + ROW_OVERHEAD
         self.changed()
 
     def changed(self) -> None:

@@ -68,6 +68,18 @@ class StagedTable:
             if value is not None:
                 yield key, value
 
+    def scan_all(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """As `scan`, and then the rows that were never committed. It looks at every staged key, so it is slower."""
+        layers = (self._committing, self._staged)
+        uncommitted = {key for layer in layers for key in layer if key.startswith(prefix)}
+        for row in self.scan(prefix):
+            uncommitted.discard(row[0])
+            yield row
+        for key in uncommitted:
+            value = self.get(key)
+            if value is not None:
+                yield key, value
+
     def freeze(self) -> dict[bytes, bytes | None]:
         """The writes of the next transaction. Reads still see them."""
         self._committing = self._staged

@@ -14,8 +14,10 @@ from crawlstream.streams.names import Names
 
 DEFAULT_PARTITIONS = 16
 LEAST_RECORD_LIMIT = 1_000_000
-_RECORD_LIMIT = "max.message.bytes"
+RECORD_LIMIT = "max.message.bytes"
 _WEEK_MS = str(7 * 86400 * 1000)
+_FRAMING_BYTES = 1024  # Kafka's own around a record
+_COMPRESSION_GROWTH = 200  # data that does not compress may grow by one part in so many
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,12 @@ class TopicInfo:
 
     @property
     def record_limit(self) -> int:
-        return int(self.config[_RECORD_LIMIT])
+        return int(self.config[RECORD_LIMIT])
+
+
+def record_room(record_limit: int) -> int:
+    """The bytes that a record's key and value may have together, in a topic with this `max.message.bytes`."""
+    return record_limit - record_limit // _COMPRESSION_GROWTH - _FRAMING_BYTES
 
 
 def plan_topics(names: Names, settings: Settings, *, brokers: int, local: bool) -> list[TopicPlan]:
@@ -62,14 +69,14 @@ def plan_topics(names: Names, settings: Settings, *, brokers: int, local: bool) 
 
     def topic(name: str, required: dict[str, str], advised: dict[str, str], count: int = partitions) -> TopicPlan:
         min_in_sync = min(2, max(1, replication - 1))
-        advised = {_RECORD_LIMIT: "1048588", "min.insync.replicas": str(min_in_sync), **advised}
+        advised = {RECORD_LIMIT: "1048588", "min.insync.replicas": str(min_in_sync), **advised}
         return TopicPlan(name, count, replication, required, advised)
 
     delete = {"cleanup.policy": "delete"}
     compact = {"cleanup.policy": "compact"}
     endless = {"retention.ms": "-1", "retention.bytes": "-1"}
     retained = {"retention.ms": "-1" if retention == FOREVER else str(int(retention * 1000))}
-    large_records = {_RECORD_LIMIT: str((256 if local else 32) * 2**20)}
+    large_records = {RECORD_LIMIT: str((256 if local else 32) * 2**20)}
     bulky = retained | large_records
     # Only closed segments are compacted or trimmed.
     short_segments = {"segment.bytes": str(64 * 2**20), "segment.ms": "3600000"}
@@ -160,8 +167,8 @@ def ensure_planned(cluster: Cluster, plans: list[TopicPlan]) -> dict[str, TopicI
         _create_by(cluster, missing, deadline)
 
 
-def ensure_change_topics(cluster: Cluster) -> dict[str, TopicInfo]:
-    """Ensures `changes` and `documents`. They take the partitions, replication and retention of `pages`."""
+def plan_like_pages(cluster: Cluster) -> list[TopicPlan]:
+    """Plans the crawl's topics with the partitions, replication and retention that its `pages` has."""
     names = cluster.names
     pages = describe_topics(cluster, [names.pages]).get(names.pages)
     if pages is None:
@@ -172,7 +179,13 @@ def ensure_change_topics(cluster: Cluster) -> dict[str, TopicInfo]:
         replication=pages.replication,
         retention=FOREVER if retention_ms < 0 else retention_ms / 1000,
     )
-    plans = plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
+    return plan_topics(names, settings, brokers=cluster.size, local=cluster.is_local)
+
+
+def ensure_change_topics(cluster: Cluster) -> dict[str, TopicInfo]:
+    """Ensures `changes` and `documents`. They take the partitions, replication and retention of `pages`."""
+    names = cluster.names
+    plans = plan_like_pages(cluster)
     try:
         return ensure_planned(cluster, [plan for plan in plans if plan.optional])
     except CrawlstreamError as error:
@@ -213,7 +226,7 @@ def _check(plan: TopicPlan, info: TopicInfo) -> None:
         if info.config.get(setting) != needed:
             refuse(setting, info.config.get(setting), needed)
     if info.record_limit < LEAST_RECORD_LIMIT:
-        refuse(_RECORD_LIMIT, info.record_limit, f"{LEAST_RECORD_LIMIT} or more")
+        refuse(RECORD_LIMIT, info.record_limit, f"{LEAST_RECORD_LIMIT} or more")
 
 
 def _create(cluster: Cluster, plans: list[TopicPlan]) -> None:

@@ -61,10 +61,20 @@ def load(names: Sequence[str]) -> list[LoadedPlugin]:
                     loaded.append(LoadedPlugin(name, _hooks_of(plugin)))
                 seen |= identities
         except (Exception, SystemExit) as error:
-            why = str(error) if isinstance(error, _InvalidPluginError) else describe(error)
             label = name if name == reference else f"{name} (the entry point {reference.rstrip(':')})"
-            raise InputError(f"The plugin {label} cannot be loaded: {why}") from error
+            raise InputError(f"The plugin {label} cannot be loaded: {cause_of(error)}") from error
     return loaded
+
+
+@contextlib.contextmanager
+def imported_object(reference: str) -> Iterator[object]:
+    """Yields what a reference names, found as a plugin is. `cause_of` describes whatever that raises."""
+    with _imported(reference) as (module, attribute):
+        yield _get_attribute(module, attribute)
+
+
+def cause_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, _InvalidPluginError) else describe(error)
 
 
 @contextlib.contextmanager

@@ -26,10 +26,8 @@ from crawlstream.schemas.urls import MAX_URL_LENGTH, host_of
 from crawlstream.streams.clock import now
 from crawlstream.streams.names import Names
 from crawlstream.streams.partition import Partition
+from crawlstream.streams.topics import record_room
 from crawlstream.streams.writer import Headers
-
-_FRAMING_BYTES = 1024  # Kafka's own around a record
-_COMPRESSION_GROWTH = 200  # data that does not compress may grow by one part in so many
 
 _LONGEST_DETAIL = 2000
 
@@ -154,7 +152,7 @@ class Emitter:
     def room_under(self, limit: int) -> int:
         """The bytes for a record's key and value, in a topic with this limit."""
         limit = min(limit, max(self._partition.record_limits.values()))  # which is the producer's own
-        return limit - limit // _COMPRESSION_GROWTH - _FRAMING_BYTES
+        return record_room(limit)
 
     def new_id(self, job: Job) -> str:
         return f"{job.id.hex()}-{self._partition.number}-{self._sequence.take()}"

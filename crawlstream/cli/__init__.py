@@ -9,7 +9,18 @@ from typing import NoReturn
 
 import click
 
-from crawlstream.cli import blocking, cluster, control, crawling, exporting, extracting, inspecting, submitting, trying
+from crawlstream.cli import (
+    blocking,
+    cluster,
+    control,
+    crawling,
+    exporting,
+    extracting,
+    inspecting,
+    processing,
+    submitting,
+    trying,
+)
 from crawlstream.failures import describe_failure, say
 from crawlstream.schemas.version import __version__
 
@@ -21,6 +32,7 @@ _COMMANDS = (
     extracting.extract,
     cluster.broker,
     cluster.worker,
+    processing.process,
     cluster.topics,
     submitting.submit,
     exporting.export,

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import sys
 import time
 from dataclasses import asdict, replace
 from typing import Any
@@ -28,7 +29,14 @@ from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.names import Names
 from crawlstream.streams.security import read_kafka_config
 from crawlstream.streams.setup import open_crawl
-from crawlstream.streams.topics import TopicPlan, describe_topics, ensure_change_topics, plan_acls, plan_topics
+from crawlstream.streams.topics import (
+    TopicPlan,
+    describe_topics,
+    ensure_change_topics,
+    ensure_planned,
+    plan_acls,
+    plan_topics,
+)
 
 _ASSUMED_BROKERS = 3
 
@@ -68,13 +76,17 @@ def worker(**flags: Any) -> None:
 @click.command()
 @json_flag
 @click.option("--create", is_flag=True, help="Create the topics that are missing, and check the others.")
+@click.option("--processor", "references", multiple=True, metavar="MODULE:NAME", help="Add a processor's topics.")
 @kafka_flags
 @topic_flags
-def topics(as_json: bool, create: bool, **flags: Any) -> None:
+def topics(as_json: bool, create: bool, references: tuple[str, ...], **flags: Any) -> None:
     """List the topics, settings and ACLs that are needed."""
     settings = settings_of(flags)
+    names = Names(settings.prefix)
     plans = _plans(settings, create)
-    acls = plan_acls(Names(settings.prefix), plans)
+    if references:
+        plans += _processors_plans(references, settings, plans, create)
+    acls = plan_acls(names, plans)
     if as_json:
         document = {"topics": list(map(_describe_plan, plans)), "acls": list(map(asdict, acls))}
         click.echo(orjson.dumps(document, option=orjson.OPT_INDENT_2))
@@ -89,6 +101,25 @@ def topics(as_json: bool, create: bool, **flags: Any) -> None:
     click.echo("ACLs, for workers and commands alike.")
     for acl in acls:
         click.echo(f"  {acl.resource} {acl.name} ({acl.pattern}): {', '.join(acl.operations)}")
+
+
+def _processors_plans(
+    references: tuple[str, ...], settings: Settings, crawl_plans: list[TopicPlan], create: bool
+) -> list[TopicPlan]:
+    from crawlstream.processors.loading import loaded_processor
+    from crawlstream.processors.names import ProcessorNames
+    from crawlstream.processors.topics import plan_processor_topics
+
+    crawl = Names(settings.prefix)
+    by_name: dict[str, TopicPlan] = {}  # processors may share an output
+    for reference in references:
+        with contextlib.redirect_stdout(sys.stderr), loaded_processor(reference) as processor:
+            plans = plan_processor_topics(crawl, crawl_plans, ProcessorNames(crawl, processor))
+        by_name |= {plan.name: plan for plan in plans}
+    if create:
+        with connected(settings) as cluster:
+            ensure_planned(cluster, list(by_name.values()))
+    return list(by_name.values())
 
 
 def _describe_plan(plan: TopicPlan) -> dict[str, Any]:

@@ -22,6 +22,7 @@ FORMATS = (
     "A .jsonl, .jsonl.gz, .csv, .parquet or .warc.gz file, FOLDER/ for Markdown files, "
     "or - for JSON Lines on standard output."
 )
+_PROCESSORS_HTTP = "/metrics and health checks. [127.0.0.1:6066, or a free port]"
 
 
 def _flag(name: str, metavar: str, help: str, aliases: Iterable[str] = ()) -> Callable[[F], F]:
@@ -68,6 +69,7 @@ kafka_flags = _setting_flags("kafka")
 topic_flags = _setting_flags("topic")
 fetch_flags = _setting_flags("fetch")
 worker_flags = _setting_flags("worker", "fetch")
+process_flags = _combined(_flag("http", "HOST:PORT", _PROCESSORS_HTTP), _setting_flag("log_format"))
 member_flags = _setting_flags("member")
 
 rule_flags = _combined(_flag("config", "FILE", "Job options in TOML. Flags override it."), _option_flag("extract"))

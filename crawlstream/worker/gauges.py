@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 
 from crawlstream.agents.control.backlog import Backlog, BacklogEstimate
 from crawlstream.agents.pipeline import PartitionPipeline
@@ -28,22 +28,19 @@ class Gauges:
         self.dispatcher = dispatcher
         self.lag = lag
         self._loop = asyncio.get_running_loop()
-        self._lag_thread = ThreadPoolExecutor(1, "lag")
         self._lock = threading.Lock()
-        self._lag_lookup: Future[None] | None = None
         self._estimate: Future[None] | None = None
         self._backlogs: dict[int, Backlog] = {}  # by partition
         self._next_estimate = 0.0
 
     def refresh(self) -> None:
         """Asks Kafka and the event loop. If one of them is slow or stuck, its last answer stands."""
+        lag_lookup = self.lag.refresh()
         with self._lock:
-            if _has_ended(self._lag_lookup):
-                self._lag_lookup = self._lag_thread.submit(self.lag.look_up_ends)
             is_due = now() >= self._next_estimate or self._backlogs.keys() != self._tables().keys()
             if is_due and _has_ended(self._estimate):
                 self._estimate = asyncio.run_coroutine_threadsafe(self._estimate_backlog(), self._loop)
-            under_way = [future for future in (self._lag_lookup, self._estimate) if future]
+            under_way = [future for future in (lag_lookup, self._estimate) if future]
         wait(under_way, _REFRESH_TIMEOUT)
 
     def frontier_sizes(self) -> dict[str, int]:

@@ -1,4 +1,7 @@
-"""A real worker that goes wrong in a chosen way, once the file TRIGGER exists: faulty_worker.py FAULT TRIGGER"""
+"""A real worker or processor that goes wrong in a chosen way, once the file TRIGGER exists.
+
+faulty_worker.py FAULT TRIGGER COMMAND...
+"""
 
 import os
 import signal
@@ -49,7 +52,7 @@ async def before_rocksdb(self, records, changes):
 
 def between_tables(self, offset):
     apply(self, offset)
-    if trigger.exists() and "seen" in self.store._path.name:
+    if trigger.exists() and self.store._path.name.startswith(("seen", "state")):
         self.store._db.flush()
         die()
 
@@ -113,5 +116,5 @@ setattr(
         "eager_flush": (ownership, "store_options", eager_flush),
     }[fault]
 )
-sys.argv[1:] = ["worker"]
+sys.argv[1:] = sys.argv[3:] or ["worker"]
 main()

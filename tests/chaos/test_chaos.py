@@ -5,6 +5,8 @@ from tests.chaos.scenarios import SCENARIOS, play
 # Left to `make chaos`. `spare_takes_over` also kills at any moment, and `learning_...` wipes folders. Partitions are
 # handed over cleanly at the end of `freeze_...`, and in `sigterm_drains`. A browser for every page takes too long.
 _COVERED_BY_OTHERS = ("kill_at_random", "scale_up_and_down", "rendering_outlives_workers")
+# tests/processors/test_on_kafka.py kills a processor inside a transaction, and makes the same checks.
+_COVERED_BY_OTHERS += ("processor_killed_at_each_step_of_a_commit", "processors_killed_frozen_and_rebalanced")
 
 
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name not in _COVERED_BY_OTHERS])

@@ -52,12 +52,12 @@ class World:
         self.session = Session(self.submitter.cluster, self.submitter.manifest, self.submitter.catalog)
         self.submitter.submit(JOB, self.web.seeds, delay=DELAY, scope="any", **options)
 
-    def start(self, name, fault=None, wrapper=(), **settings):
+    def start(self, name, fault=None, wrapper=(), arguments=("worker",), **settings):
         """Workers of the same name have the same state folder."""
-        command = [*CRAWLSTREAM, "worker"]
+        command = [*CRAWLSTREAM, *arguments]
         trigger = self.folder / f"trigger-{len(self.workers)}"
         if fault:
-            command = [sys.executable, "-P", Path(__file__).with_name("faulty_worker.py"), fault, trigger]
+            command = [sys.executable, "-P", Path(__file__).with_name("faulty_worker.py"), fault, trigger, *arguments]
         usual = {"brokers": self.brokers, "prefix": self.prefix, "state": self.folder / name, "session_timeout": 6}
         worker = Worker(self.folder / f"{len(self.workers)}-{name}.log", [*wrapper, *command], **usual | settings)
         worker.trigger = trigger

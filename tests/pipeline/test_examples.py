@@ -21,7 +21,7 @@ EXAMPLES = ROOT / "examples"
 
 
 def start(stack, pipeline, folder, example, *arguments):
-    settings = {"brokers": pipeline.settings["brokers"], "prefix": pipeline.prefix, "partitions": 4}
+    settings = {"brokers": pipeline.settings["brokers"], "prefix": pipeline.prefix}
     command = [sys.executable, EXAMPLES / example, *arguments]
     return stack.enter_context(Process(command, folder / f"{example}.log", **settings))
 
@@ -45,14 +45,12 @@ def write_aborted_page(pipeline, web):
     producer.abort_transaction(60)
 
 
-def test_the_client_and_two_consumers(pipeline, apart, tmp_path):
+def test_the_client_and_a_consumer(pipeline, apart, tmp_path):
     first, second = apart
     first.routes = {"/": page("a", "secret", title="\x1b[2JHome"), "/robots.txt": text("User-agent: *\nDisallow: /s")}
     second.routes = {"/": page()}
-    for group in ("plain-consumer", "pages-per-domain"):
-        skip_other_tests_pages(pipeline, group)
+    skip_other_tests_pages(pipeline, "plain-consumer")
     with contextlib.ExitStack() as stack:
-        faust = start(stack, pipeline, tmp_path, "pages_per_domain.py", "worker", "--without-web")
         plain = start(stack, pipeline, tmp_path, "plain_consumer.py")
         write_aborted_page(pipeline, first)
         client = start(stack, pipeline, tmp_path, "with_client.py", first / "", second / "")
@@ -71,11 +69,6 @@ def test_the_client_and_two_consumers(pipeline, apart, tmp_path):
         assert "aborted" not in plain.log
         plain.signal(signal.SIGINT)
         assert plain.wait() == 0, plain.log
-
-        faust.wait_for(re.escape(f"{second.address}: 1"))
-        faust.wait_for(re.escape(f"{first.address}: 2"))
-        assert re.findall(re.escape(first.address) + r": (\d+)", faust.log) == ["1", "2"]
-        assert "aborted" not in faust.log and "Traceback" not in faust.log, faust.log
 
 
 def test_the_queries(pipeline, site, tmp_path, monkeypatch, capsys):

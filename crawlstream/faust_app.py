@@ -1,0 +1,135 @@
+"""An ordinary Faust app, set up for a crawl's topics. It has Faust's own guarantee: at least once."""
+
+import asyncio
+import logging
+import os
+import sys
+from typing import Any
+
+import faust
+import msgspec
+from faust.serializers import codecs
+from faust.types import TopicT
+from mode import want_seconds
+
+from crawlstream.connection import DEFAULT_BROKERS, connect, named_brokers
+from crawlstream.failures import describe_failure, say
+from crawlstream.local.broker import running_address
+from crawlstream.processors.decoding import decoder_for
+from crawlstream.processors.definition import RECORD_TYPES, check_input, check_name
+from crawlstream.schemas.settings import read_settings
+from crawlstream.streams.faust_committed import SCHEME
+from crawlstream.streams.security import KafkaConfig, read_kafka_config
+from crawlstream.streams.setup import open_crawl
+from crawlstream.streams.topics import TopicPlan, describe_topics, ensure_change_topics, ensure_planned, plan_like_pages
+
+__all__ = ["CrawlApp"]
+
+log = logging.getLogger(__name__)
+
+
+class CrawlApp(faust.App):
+    """A `faust.App` that finds Kafka by the CRAWLSTREAM_* variables, as a worker does, and reads committed records.
+
+    At its start it gives its tables the crawl's partition count, and creates the topics that it has declared and that
+    are missing. `options` are those of `faust.App`.
+    """
+
+    def __init__(self, name: str, **options: Any) -> None:
+        check_name("An app's name", name)
+        settings = read_settings()
+        config = read_kafka_config(settings.kafka_config)
+        brokers = named_brokers(settings, config) or running_address(settings.state) or DEFAULT_BROKERS
+        self._crawl_settings = settings
+        self._kafka_config = config
+        self._declared_topics: list[TopicT] = []
+        defaults = {
+            "broker": [f"{SCHEME}://{address}" for address in brokers.split(",")],
+            "broker_credentials": _credentials(config),
+            "web_bind": "127.0.0.1",  # its web server shows the tables to anyone who can reach it
+        }
+        if "broker" in options:
+            raise TypeError("A CrawlApp takes its brokers from CRAWLSTREAM_BROKERS, not from broker=")
+        super().__init__(f"{settings.prefix}.app.{name}", **defaults | options)
+        if not options.get("web_enabled"):  # Faust's command turns it on, at the port that a worker has
+            self.boot_strategy.enable_web = False
+
+    def crawl_topic(self, name: str) -> TopicT:
+        """The topic of this name under the crawl's prefix, with text keys.
+
+        The values of the crawl's outputs are `Page`, `Links` and so on. Those of any other are JSON values.
+        """
+        check_input(name)
+        serializer = _RecordCodec(name) if name in RECORD_TYPES else "json"
+        full_name = f"{self._crawl_settings.prefix}.{name}"
+        return self.topic(full_name, key_type=str, key_serializer="raw", value_serializer=serializer, allow_empty=True)
+
+    def topic(self, *topics: str, **options: Any) -> TopicT:
+        topic = super().topic(*topics, **options)
+        self._declared_topics.append(topic)
+        return topic
+
+    async def on_first_start(self) -> None:
+        try:
+            await asyncio.to_thread(self._prepare_topics)
+        except Exception as error:
+            known = describe_failure(error)
+            if known is None:
+                raise
+            sys.stderr = sys.__stderr__  # Faust has turned it into a logger
+            say(f"Error: {known[0]}")
+            os._exit(known[1])
+        await super().on_first_start()
+
+    def _prepare_topics(self) -> None:
+        cluster = connect(self._crawl_settings, self._kafka_config)
+        open_crawl(cluster, self._crawl_settings)
+        pages = next(plan for plan in plan_like_pages(cluster) if plan.name == cluster.names.pages)
+        self.conf.topic_partitions = pages.partitions
+        self.conf.topic_replication_factor = pages.replication
+
+        # Faust itself creates only those that are marked as internal.
+        declared = {name: topic for topic in self._declared_topics if not topic.internal for name in topic.topics}
+        if declared.keys() & set(cluster.names.change_outputs):
+            ensure_change_topics(cluster)
+        missing = declared.keys() - describe_topics(cluster, declared).keys()
+        for name in sorted(missing):
+            ensure_planned(cluster, [_plan_for(name, declared[name], pages)])
+            log.warning("Created the topic %s", name)
+
+
+class _RecordCodec(codecs.Codec):
+    """Reads the records of one of the crawl's outputs as their class. `topic` has no prefix."""
+
+    def __init__(self, topic: str) -> None:
+        super().__init__()
+        self._decode = decoder_for(topic)
+
+    def _loads(self, s: bytes) -> Any:
+        return self._decode(s)
+
+    def _dumps(self, s: Any) -> bytes:
+        return msgspec.json.encode(s)  # for `group_by`, whose topic takes this codec
+
+
+def _plan_for(name: str, topic: TopicT, pages: TopicPlan) -> TopicPlan:
+    """It is made as `pages` is, except where its declaration says otherwise."""
+    config = pages.required | pages.advised
+    if topic.compacting:
+        config["cleanup.policy"] = "compact,delete" if topic.deleting else "compact"
+    if topic.retention:
+        config["retention.ms"] = str(int(want_seconds(topic.retention) * 1000))
+    config |= {setting: str(value) for setting, value in (topic.config or {}).items()}
+    return TopicPlan(name, topic.partitions or pages.partitions, topic.replicas or pages.replication, {}, config)
+
+
+def _credentials(config: KafkaConfig) -> Any:
+    arguments = config.for_aiokafka()
+    if "SASL" in arguments["security_protocol"]:
+        return faust.SASLCredentials(
+            username=arguments["sasl_plain_username"],
+            password=arguments["sasl_plain_password"],
+            mechanism=arguments["sasl_mechanism"],
+            ssl_context=arguments["ssl_context"],
+        )
+    return faust.SSLCredentials(arguments["ssl_context"]) if arguments["ssl_context"] else None
