@@ -12,7 +12,8 @@ from crawlstream.schemas.messages import UNDATED, ChangeHistory
 
 FIRST_RANK = 0
 _DECAY = 0.9  # so that a page whose habits change is judged by about its last ten visits
-_RANKS_PER_HALVING = 12
+_RANKS_PER_HALVING = 8
+_LONGEST_WAIT = 2.0**24  # half a year
 _UNKNOWN_CHANCE = 0.5
 
 
@@ -43,6 +44,11 @@ def chance_of_change(history: ChangeHistory | None, now: float) -> float:
 
 
 def rank_by_chance(history: ChangeHistory | None, now: float) -> int:
-    """A `Task.staleness` after FIRST_RANK: the likelier a change, the less."""
-    halvings = -math.log2(max(chance_of_change(history, now), 1e-9))
+    """A `Task.staleness` after FIRST_RANK: the likelier a change, the less.
+
+    The chance is weighed by the root of the wait. Otherwise pages that always change would take all of a small budget.
+    """
+    wait = now - history.checked_at if history else _LONGEST_WAIT
+    urgency = chance_of_change(history, now) * math.sqrt(min(max(wait, 1.0) / _LONGEST_WAIT, 1.0))
+    halvings = -math.log2(max(urgency, 1e-9))
     return min(UNDATED, FIRST_RANK + 1 + int(_RANKS_PER_HALVING * halvings))

@@ -18,7 +18,7 @@ from confluent_kafka.admin import (
 from tests.support.jobs import new_name
 from tests.support.kafka import SecuredBroker
 from tests.support.processes import CRAWLSTREAM, Process, Worker, run
-from tests.support.sites import Reply, page
+from tests.support.sites import Reply, page, text
 
 RESOURCES = {
     "topic": ResourceType.TOPIC,
@@ -27,32 +27,41 @@ RESOURCES = {
 }
 
 
+def provide(broker, folder, *, optional):
+    """Creates the topics and ACLs that are only for --track, or else all the others."""
+    plan = json.loads(run("topics", "--json", "--partitions", "2", "--replication", "1", cwd=folder).stdout)
+    for_track = {topic["name"] for topic in plan["topics"] if topic["optional"]}
+    admin = AdminClient(broker.client_config("admin"))
+    small = {"max.message.bytes": "1000000"}
+    topics = [
+        NewTopic(t["name"], t["partitions"], t["replication"], config=t["config"] | small)
+        for t in plan["topics"]
+        if t["optional"] == optional
+    ]
+    acls = [
+        AclBinding(
+            RESOURCES[acl["resource"]],
+            acl["name"],
+            ResourcePatternType[acl["pattern"].upper()],
+            "User:crawler",
+            "*",
+            AclOperation[operation],
+            AclPermissionType.ALLOW,
+        )
+        for acl in plan["acls"]
+        for operation in acl["operations"]
+        if (acl["name"] in for_track) == optional
+    ]
+    assert not {acl.operation.name for acl in acls} & {"CREATE", "ALTER", "ALTER_CONFIGS", "ALL"}
+    for outcome in (*admin.create_topics(topics).values(), *admin.create_acls(acls).values()):
+        outcome.result()
+
+
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secured")
     with SecuredBroker(folder) as broker:
-        plan = json.loads(run("topics", "--json", "--partitions", "2", "--replication", "1", cwd=folder).stdout)
-        admin = AdminClient(broker.client_config("admin"))
-        small = {"max.message.bytes": "1000000"}
-        topics = [
-            NewTopic(t["name"], t["partitions"], t["replication"], config=t["config"] | small) for t in plan["topics"]
-        ]
-        acls = [
-            AclBinding(
-                RESOURCES[acl["resource"]],
-                acl["name"],
-                ResourcePatternType[acl["pattern"].upper()],
-                "User:crawler",
-                "*",
-                AclOperation[operation],
-                AclPermissionType.ALLOW,
-            )
-            for acl in plan["acls"]
-            for operation in acl["operations"]
-        ]
-        assert not {acl.operation.name for acl in acls} & {"CREATE", "ALTER", "ALTER_CONFIGS", "ALL"}
-        for outcome in (*admin.create_topics(topics).values(), *admin.create_acls(acls).values()):
-            outcome.result()
+        provide(broker, folder, optional=False)
         yield broker
 
 
@@ -88,3 +97,17 @@ def test_a_wrong_password_or_a_missing_right_is_one_message(secured, command, tm
         done = run(command, cwd=tmp_path, brokers=secured.address(), kafka_config=file, prefix=prefix)
         assert (done.returncode, done.stderr.count("\n")) == (1, 1) and words in done.stderr, done.stderr
         assert "gu3ss" not in done.stderr and "s3cret" not in done.stderr
+
+
+def test_track_is_refused_until_its_topics_are_provided_and_then_needs_no_restart(secured, site, tmp_path):
+    web = site({"/": text("\n\n".join(os.urandom(500).hex() for _ in range(1500)))})
+    settings = {"brokers": secured.address(), "kafka_config": secured.properties_file("crawler")}
+    submit = partial(run, "submit", web / "", "--job", "docs", "--track", "--wait", cwd=tmp_path, **settings)
+    with Worker(tmp_path / "worker.log", **settings) as worker:
+        refused = submit()
+        assert (refused.returncode, refused.stderr.count("\n")) == (1, 1), refused.stderr
+        assert "--track needs the topics crawl.changes and crawl.documents" in refused.stderr
+        worker.wait_ready()
+        provide(secured, tmp_path, optional=True)
+        done = submit()
+        assert "Documents: 1 created, 0 updated, 0 deleted." in done.stderr, done.stderr + worker.log

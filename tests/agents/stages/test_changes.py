@@ -94,7 +94,7 @@ def test_each_night_gives_just_its_own_changes(nights):
     changes = nights.crawl()
     assert brief(changes) == [(A, "updated", None), (B, "deleted", "not_found"), (HOME + "c", "created", None)]
     [update] = [change for change in changes if change["url"] == A]
-    assert "\n-Dues are 5 euros.\n+Dues are 6 euros.\n" in update["diff"]
+    assert {"-Dues are 5 euros.", "+Dues are 6 euros.", " # Harbour"} <= set(update["diff"].split("\n"))
     assert [chunk["text"] for chunk in update["chunks_added"]] == ["# Harbour\n\nDues are 6 euros."]
     assert update["at"] == nights.result.page(A)["fetched_at"]
     assert [nights.result.page(url)["changed"] for url in (HOME, A, B)] == [False, True, True]
