@@ -1,7 +1,7 @@
 """The HTML tree from which links, text, Markdown, metadata and rules are read. No other module imports turbohtml.
 
-The tree keeps an index by tag until it is changed. `find_all` with one tag, and a selector that ends in one, use the
-index. `iter_elements` and a list of selectors visit every node.
+The tree keeps an index by tag until it is changed. A search of the whole tree uses it, if it is `find_all` with one tag
+or a selector that ends in one. Any other search visits every node.
 """
 
 import copy

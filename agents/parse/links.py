@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from crawlstream.agents.parse.dom import Element
-from crawlstream.agents.parse.resolver import Resolver
+from crawlstream.agents.parse.resolver import Resolver, without_fragment
 from crawlstream.agents.parse.text import MAX_LINK_TEXT_CHARS, link_text
 
 MAX_LINKS = 100_000
@@ -14,7 +14,6 @@ MAX_REL_CHARS = 256
 
 _BASE_CHARS = 1 << 20
 _CHARS_PER_BYTE = 16
-_BLANKS = "".join(map(chr, range(0x21)))
 
 # The `link` types that are hyperlinks to a page, as opposed to resources of this one.
 _HYPERLINKS = frozenset(
@@ -105,9 +104,7 @@ def resolve_links(
         text = texts.pop() if want_texts else ""
         method = methods.pop() if want_anchors else None
         if "#" in href:
-            href = href[: href.index("#")]
-            if href and href[-1] <= " ":  # blanks before a fragment are part of the URL, unless they are all of it
-                href = href + "#" if href.strip(_BLANKS) else ""
+            href = without_fragment(href)
         if not href and base == url:
             continue
         target = cached(href) or resolve(href)

@@ -10,6 +10,7 @@ from crawlstream.agents.parse.content.metadata import Metadata, read_metadata
 from crawlstream.agents.parse.dom import Element, Tree
 from crawlstream.agents.parse.files import FileContent
 from crawlstream.agents.parse.request import ReadOptions
+from crawlstream.agents.parse.resolver import Resolver
 from crawlstream.agents.parse.source import Source
 from crawlstream.agents.parse.text import MAX_TEXT_CHARS, mark_line_breaks, page_text
 
@@ -108,7 +109,8 @@ class HtmlDocument(MainDocument):
     @cached_property
     def markdown(self) -> str:
         element = dom.copy_of(self._element) if self._has_rules else self._element
-        return write_markdown(element, self._source.absolute)
+        resolver = Resolver(self._source.base, self._source.encoding or "utf-8")
+        return write_markdown(element, resolver.absolute)
 
     @cached_property
     def metadata(self) -> Metadata:

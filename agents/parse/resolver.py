@@ -7,6 +7,7 @@ from crawlstream.schemas.urls import canonical
 _CACHE_BYTES = 8 << 20
 _ENTRY_BYTES = 160
 _MAX_CACHED_CHARS = 512
+_BLANKS = "".join(map(chr, range(0x21)))
 
 # What resolves alike from every page of a directory. "", "?q" and "http:?q" do not, nor may their spellings with tabs.
 _SAME_IN_DIRECTORY = re.compile(r"[^\0- ?:][^:]*\Z|[a-z]+:[^\0- ?]|[./]")
@@ -25,6 +26,14 @@ def absolute(href: str, base: str, encoding: str = "utf-8") -> str | None:
     if len(href) > MAX_AUTHORITY_CHARS and _LONG_HOST.match(href):
         return None
     return canonical(href, base, encoding)
+
+
+def without_fragment(href: str) -> str:
+    """The same link as `Resolver` takes it."""
+    href, mark, _ = href.partition("#")
+    if mark and href and href[-1] <= " ":  # blanks before a fragment are part of the URL, unless they are all of it
+        return href + "#" if href.strip(_BLANKS) else ""
+    return href
 
 
 class _Cache:
@@ -48,7 +57,7 @@ _cache = _Cache()
 
 
 class Resolver:
-    """Resolves the links of one page, for `resolve_links`.
+    """Resolves the links of one page.
 
     Look an href up in `known` first, which saves a call, and pass it to `resolve` if it is not there. Both take an
     href with no fragment, and give "" for one that is not a valid http(s) URL.
@@ -67,6 +76,11 @@ class Resolver:
             known = _cache.directories[key] = {}
             _cache.charge(len(directory) + _ENTRY_BYTES)
         self.known = known
+
+    def absolute(self, href: str) -> str | None:
+        """As the function of this name, for any href."""
+        href = without_fragment(href)
+        return self.known.get(href) or self.resolve(href) or None
 
     def resolve(self, href: str) -> str:
         url = self._page_only.get(href)

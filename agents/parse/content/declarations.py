@@ -60,9 +60,7 @@ class Declarations:
 
     def __init__(self, tree: Tree, url: str) -> None:
         self.url = url
-        self._elements: dict[str, list[Element]] = {tag: [] for tag in _TAGS}
-        for element in tree.iter_elements(self._elements):  # one walk of the tree for all
-            self._elements[element.tag].append(element)
+        self._elements = {tag: tree.find_all(tag) for tag in _TAGS}
         self.objects: list[dict[str, Any]] = read_scripts(self._elements["script"])[0]
         self.subjects = _subjects(self.objects)
         self._tree = tree

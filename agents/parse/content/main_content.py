@@ -51,8 +51,9 @@ def _guess(body: Element, page_type: PageType) -> Element:
     boxes = measure_page(body)
     blocks = [box for box in boxes if box.text]
     if blocks:
-        rate_blocks(boxes, blocks, page_type)
-        remove_other_blocks(boxes, choose_blocks(boxes, blocks, page_type))
+        filled = [box for box in boxes if box.total_chars]
+        rate_blocks(filled, blocks, page_type)
+        remove_other_blocks(boxes, choose_blocks(filled, blocks, page_type))
     del boxes[0].parent, boxes[0].group  # these cycles would hold the whole tree until the next garbage collection
     return body
 
