@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo quick quick-tests test tools lint chaos bench constraints
+.PHONY: demo quick quick-tests test tools lint integrations chaos bench constraints
 
 demo: .venv/installed
 	$(BIN)/crawlstream demo
@@ -32,6 +32,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Spark, Kafka Connect, OpenSearch, an S3 server and pywb. The first run downloads them to crawlstream's cache folder.
+integrations: .venv/installed-dev
+	$(BIN)/python -m tests.integrations.tools
+	$(BIN)/pytest -rP --timeout 600 tests/integrations $(ARGS)
 
 chaos: .venv/installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -3,6 +3,8 @@ import pytest
 from crawlstream.local.broker import LocalBroker
 from tests.support.sites import Site
 
+collect_ignore = ["integrations"]  # `make integrations` names the folder
+
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):

@@ -18,6 +18,7 @@ from crawlstream.cli import (
     extracting,
     inspecting,
     processing,
+    schema,
     submitting,
     trying,
 )
@@ -36,6 +37,7 @@ _COMMANDS = (
     cluster.topics,
     submitting.submit,
     exporting.export,
+    schema.schema,
     inspecting.status,
     inspecting.explain,
     control.pause,

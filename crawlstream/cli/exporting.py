@@ -17,6 +17,7 @@ from crawlstream.export.follow import Follower
 from crawlstream.export.formats import check_output
 from crawlstream.export.once import export_once
 from crawlstream.export.request import ExportRequest, FollowOptions
+from crawlstream.export.storage import is_s3
 from crawlstream.failures import say
 from crawlstream.jobs.display import StatusLine
 from crawlstream.jobs.export import Selection
@@ -30,10 +31,12 @@ from crawlstream.schemas.urls import hostname_of, seed_url
 
 N = TypeVar("N", int, float)
 
+_MAX_S3_ROLL_SIZE = 4 * 2**30
+
 
 @click.command()
 @click.option("--job", metavar="NAME", help="[every job]")
-@click.option("-o", "--output", metavar="FILE", required=True, help=FORMATS)
+@click.option("-o", "--output", metavar="FILE", required=True, help=f"{FORMATS} A file may be s3://BUCKET/FILE.")
 @click.option("--topic", type=click.Choice(list(EXPORTED)), help=TOPIC_HELP)
 @click.option("--domain", metavar="NAME", help="Only this domain and its subdomains.")
 @click.option("--since", metavar="TIME", help="From this time on, such as 2026-03-01 or 2026-03-01T12:00Z. [UTC]")
@@ -55,7 +58,7 @@ def export(job: str | None, output: str, topic: str | None, follow: bool = False
     )
     name = None if job is None else job_name(job)
     request = ExportRequest(output, topic or "pages", name, selection, items_of(flags))
-    check_output(output, request.kind)
+    check_output(output, request.kind, allow_s3=True)
     if request.items:
         request.items.check(output, request.kind)
         if follow:
@@ -80,6 +83,8 @@ def _follow(settings: Settings, request: ExportRequest, rolling: FollowOptions) 
         raise InputError("--follow writes rolling files, so -o must name one, such as out/pages.parquet")
     if request.kind == "documents":
         raise InputError("Rolling files of documents would lack the deletions. Follow --topic changes instead")
+    if is_s3(request.target) and rolling.size > _MAX_S3_ROLL_SIZE:
+        raise InputError("--roll-size can be at most 4GiB for s3://, since S3 cannot copy an object of over 5 GB")
     signals: list[int] = []
 
     def stop(signum: int, _: object) -> None:

@@ -76,24 +76,24 @@ def records(
     offset: int,
     kind: type[R],
     follow: bool,
-    earlier: Sequence[JobSpec] = (),
+    history: Sequence[JobSpec] = (),
 ) -> Steps[R]:
     """Yields the job's records of one kind from its first on, until it finishes or, with `follow`, ends for good.
 
-    Those of the `earlier` crawls of its name come before them.
+    With `history`, the whole topic is read for the records of those crawls too.
     """
     with _watching(connection, spec, offset) as (session, reader, watcher, offset):
         cluster = session.cluster
         topic: str = getattr(cluster.names, _TOPICS[kind])
         retention = RetentionCheck(cluster, reader, partial(warn_of_loss, spec.name))
-        job_ids = {each.id.hex() for each in (*earlier, spec)}
+        job_ids = {each.id.hex() for each in (*history, spec)}
         decoder = msgspec.json.Decoder(kind)
 
         def read(batch: Iterable[Message]) -> list[R]:
             ours = (record for record in batch if record.topic() == topic and job_id_of(record) in job_ids)
             return [_decode(decoder, record) for record in ours]
 
-        if earlier:
+        if history:
             retention.start({(topic, number): 0 for number in range(session.partitions)})
         retention.start(starts_of(watcher.totals, topic))
         while not watcher.finished(offset) or (follow and watcher.state not in ENDS):
@@ -107,7 +107,7 @@ def records(
             [totals] = read_totals(cluster, session.partitions, [spec])
             retention.start(starts_of(totals, topic))
         ends = ends_of(cluster, totals, topic)
-        if earlier:
+        if history:
             _, ends = span_of(cluster, session.partitions, topic, None)
         # The end of a job can be read before its last records.
         for batch in _batches_to(reader, ends):

@@ -17,8 +17,8 @@ _STEP_BYTES = 2**20
 def changes(connection: ClientConnection, spec: JobSpec, offset: int, follow: bool, history: bool) -> Steps[Change]:
     with connection.session() as session:
         crawls = tracked_crawls_of(session, spec.name)
-    earlier = [each for each in crawls if history and each.generation < spec.generation]
-    yield from polling.records(connection, spec, offset, Change, follow, earlier)
+    wanted = [each for each in crawls if history and each.generation <= spec.generation]
+    yield from polling.records(connection, spec, offset, Change, follow, wanted)
 
 
 def documents(connection: ClientConnection, spec: JobSpec, offset: int, wait: bool) -> Steps[Document]:

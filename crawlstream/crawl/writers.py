@@ -239,7 +239,8 @@ class DocumentWriter(Writer):
     def __init__(self, crawl: Crawl) -> None:
         super().__init__(crawl, "changes")
         crawl.marker.create()
-        self._folder = DocumentFolder(self.target, DocumentCounts(), "changes") if crawl.request.to_folder else None
+        self._counts = DocumentCounts()
+        self._folder = DocumentFolder(self.target, self._counts, "changes") if crawl.request.to_folder else None
         if self._folder is None:
             say("The documents are written when the crawl ends.")
 
@@ -282,6 +283,7 @@ class DocumentWriter(Writer):
     def _export_and_report(self) -> str:
         request = self._export_request()
         documents = counted(self._export(request), "document")
+        request.documents.removed += self._counts.removed
         _say_all(request.documents.remarks())
         if request.items:
             _say_all(request.items.remarks())

@@ -55,7 +55,7 @@ class DocumentCounts:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.most_common())
             yield f"Left out {counted(self.left_out.total(), 'page')}: {reasons}."
         if self.removed:
-            yield f"Removed the files of {counted(self.removed, 'deleted document')}."
+            yield f"Removed {counted(self.removed, 'deleted document')} from the folder."
 
 
 class DocumentFolder:

@@ -7,15 +7,15 @@ import contextlib
 import os
 import re
 import secrets
-import shutil
 import time
 from collections.abc import Mapping
-from pathlib import Path
 
 import msgspec
 
 from crawlstream.export.formats import ending_of
-from crawlstream.schemas.errors import InputError
+from crawlstream.export.storage import LocalStorage, Storage, is_s3
+from crawlstream.jobs.files import Format, RecordFile
+from crawlstream.schemas.errors import CrawlstreamError, InputError
 
 _TOKEN = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{12}")
 _MANIFEST = "export.json"
@@ -38,18 +38,17 @@ class OutputFolder:
     """
 
     def __init__(self, target: str, options: Mapping[str, str | None], generation: int) -> None:
-        path = Path(target)
-        self._target = path
-        cut = len(path.name) - len(ending_of(target))
-        self._stem = path.name[:cut]
-        self._ending = path.name[cut:]
-        self.hidden = path.with_name(f".{path.name}.follow")
-        if not (self.hidden / _MANIFEST).exists():
-            self._create(Manifest(secrets.token_hex(6), dict(options), generation))
-        try:
-            self.manifest = msgspec.json.decode((self.hidden / _MANIFEST).read_bytes(), type=Manifest)
-        except (FileNotFoundError, msgspec.DecodeError):
-            raise InputError(f"{self.hidden / _MANIFEST} is missing or damaged. {self.advice}") from None
+        self._storage = _storage_of(target)
+        self._folder, name = os.path.split(target)
+        cut = len(name) - len(ending_of(target))
+        self._stem = name[:cut]
+        self._ending = name[cut:]
+        self._marked_begun = False
+        self.hidden = os.path.join(self._folder, f".{name}.follow")
+        if not self._storage.exists(self._in_hidden(_MANIFEST)):
+            manifest = Manifest(secrets.token_hex(6), dict(options), generation)
+            self._storage.create_folder(self.hidden, _MANIFEST, msgspec.json.encode(manifest))
+        self.manifest = self._read_manifest()
         for flag, value in options.items():
             before = self.manifest.options.get(flag)
             if before != value:
@@ -63,55 +62,68 @@ class OutputFolder:
     @property
     def begun(self) -> bool:
         """Whether Kafka has ever taken a commit of this export."""
-        return (self.hidden / _BEGUN).exists()
+        return self._storage.exists(self._in_hidden(_BEGUN))
 
     def mark_begun(self) -> None:
-        (self.hidden / _BEGUN).touch()
+        if not self._marked_begun:
+            self._storage.touch(self._in_hidden(_BEGUN))
+            self._marked_begun = True
+
+    def check_manifest(self) -> None:
+        """Raises if another export has taken the folder. In S3, followers that start together can each begin one."""
+        if self._read_manifest().id != self.manifest.id:
+            raise CrawlstreamError(f"Another follower has begun {self.hidden} anew. Start this one again to join it")
 
     def new_token(self) -> str:
         return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(6)}"
 
-    def part(self, token: str) -> Path:
-        return self.hidden / (token + _PART)
+    def finished(self, token: str) -> str:
+        return os.path.join(self._folder, f"{self._stem}-{token}{self._ending}")
 
-    def finished(self, token: str) -> Path:
-        return self._target.with_name(f"{self._stem}-{token}{self._ending}")
+    def parts(self) -> list[str]:
+        """The tokens of the unfinished files."""
+        return [name.removesuffix(_PART) for name in self._storage.names_in(self.hidden) if name.endswith(_PART)]
 
-    def parts(self) -> list[Path]:
-        return list(self.hidden.glob("*" + _PART))
+    def open_part(self, token: str, form: Format) -> RecordFile:
+        return self._storage.open(self._part(token), form)
+
+    def has_part(self, token: str) -> bool:
+        return self._storage.exists(self._part(token))
+
+    def remove_part(self, token: str) -> None:
+        self._storage.remove(self._part(token))
 
     def publish(self, token: str) -> bool:
         """Gives a committed file its final name. Any follower may try, and the one that succeeds gets True."""
         renamed = False
         if _TOKEN.fullmatch(token):
             with contextlib.suppress(FileNotFoundError):
-                self.part(token).rename(self.finished(token))
+                self._storage.rename(self._part(token), self.finished(token))
                 renamed = True
         self.sync()
         return renamed
 
     def sync(self) -> None:
-        for folder in self._target.parent, self.hidden:
-            _sync(folder)
+        for folder in self._folder, self.hidden:
+            self._storage.sync(folder)
 
-    def _create(self, manifest: Manifest) -> None:
-        """Of two followers that start together, one wins: a rename does not replace a folder that holds anything."""
-        draft = self.hidden.with_name(f".{manifest.id}.draft")
-        draft.mkdir()
+    def _part(self, token: str) -> str:
+        return self._in_hidden(token + _PART)
+
+    def _in_hidden(self, name: str) -> str:
+        return os.path.join(self.hidden, name)
+
+    def _read_manifest(self) -> Manifest:
+        path = self._in_hidden(_MANIFEST)
         try:
-            (draft / _MANIFEST).write_bytes(msgspec.json.encode(manifest))
-            _sync(draft / _MANIFEST)
-            _sync(draft)
-            draft.rename(self.hidden)
-        except OSError:
-            shutil.rmtree(draft)
-            if not self.hidden.is_dir():
-                raise
+            return msgspec.json.decode(self._storage.read(path), type=Manifest)
+        except (FileNotFoundError, msgspec.DecodeError):
+            raise InputError(f"{path} is missing or damaged. {self.advice}") from None
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _storage_of(target: str) -> Storage:
+    if is_s3(target):
+        from crawlstream.export.s3 import S3Storage
+
+        return S3Storage(target)
+    return LocalStorage()

@@ -109,8 +109,9 @@ class GroupMember:
         # Kafka fences a member that was replaced, except that it lets anyone commit to a group that is empty again.
         stored = read_bookmarks(self._consumer, topic, self._source.partitions)
         overtaken = any(stored.get(number) != self._committed.get(number) for number in self.bookmarks)
-        if overtaken or (part and not folder.part(part.token).exists()):
+        if overtaken or (part and not folder.has_part(part.token)):
             raise RejoinError("Another follower has taken over")
+        folder.check_manifest()
         self._part = None  # a commit that seems to fail may have been made, so the file is left for recovery to judge
         commit_bookmarks(self._consumer, topic, self.bookmarks)
         self._committed = copy.deepcopy(self.bookmarks)
@@ -135,7 +136,7 @@ class GroupMember:
             if folder.publish(token):
                 self._on_file(token, None)
         while self._orphans:
-            self._orphans.pop().unlink(missing_ok=True)
+            folder.remove_part(self._orphans.pop())
         starts = source.starts([each.partition for each in partitions], stored)
         self._committed = {number: stored[number] for number in starts if number in stored}
         self.bookmarks = {number: copy.deepcopy(stored.get(number, Bookmark())) for number in starts}

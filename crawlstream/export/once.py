@@ -1,13 +1,17 @@
 """Exports what a topic holds now to one file, or to a folder of documents."""
 
 import contextlib
+import os
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
 
 from crawlstream.export.documents import DocumentFolder, is_folder
 from crawlstream.export.formats import format_of
 from crawlstream.export.request import ExportRequest
 from crawlstream.export.retention import RetentionCheck
+from crawlstream.export.storage import is_s3
 from crawlstream.export.validation import RecordValidator, one_line, without_breaks
 from crawlstream.jobs.export import Selection, export
 from crawlstream.jobs.records import job_id_of, read_between, span_of
@@ -22,6 +26,8 @@ def export_once(
     session: Session, request: ExportRequest, say: Callable[[str], None], show: Callable[[str], None]
 ) -> int:
     """Returns the number of records written. `show` gets the progress."""
+    if is_s3(request.target):
+        return _export_to_s3(session, request, say, show)
     # A wrong name must not begin a file.
     if request.kind in TRACKED_TOPICS:
         tracked_crawls_of(session, request.job)
@@ -33,6 +39,21 @@ def export_once(
         _check_markdown_is_kept(session, request.job)
     with contextlib.closing(stored_records(session, request, say, show)) as records:
         return write_records(records, request)
+
+
+def _export_to_s3(
+    session: Session, request: ExportRequest, say: Callable[[str], None], show: Callable[[str], None]
+) -> int:
+    """It goes through a local file. pyarrow cannot abort an upload, so a failed export would replace the object."""
+    from crawlstream.export.s3 import S3Storage
+
+    storage = S3Storage(request.target)
+    with tempfile.TemporaryDirectory(prefix="crawlstream-") as folder:
+        path = os.path.join(folder, os.path.basename(request.target))
+        count = export_once(session, replace(request, target=path), say, show)
+        show("Uploading")
+        storage.upload(path, request.target)
+    return count
 
 
 def export_documents(

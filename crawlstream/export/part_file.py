@@ -1,8 +1,10 @@
 """The unfinished file that a follower is writing."""
 
+import contextlib
+
 from crawlstream.export.folder import OutputFolder
 from crawlstream.export.formats import GROUP_BYTES, format_of
-from crawlstream.jobs.files import RecordFile
+from crawlstream.schemas.errors import CrawlstreamError
 
 _BATCH_BYTES = 2**20
 
@@ -18,8 +20,8 @@ class PartFile:
         self._limit = limit
         self._batch: list[bytes] = []
         self._batch_bytes = 0
-        form = format_of(str(folder.finished(self.token)), kind, min(GROUP_BYTES, limit))
-        self._file = RecordFile(str(folder.part(self.token)), staged=False, form=form)
+        form = format_of(folder.finished(self.token), kind, min(GROUP_BYTES, limit))
+        self._file = folder.open_part(self.token, form)
 
     def add(self, record: bytes) -> None:
         self._batch.append(record)
@@ -39,3 +41,5 @@ class PartFile:
 
     def discard(self) -> None:
         self._file.discard()
+        with contextlib.suppress(CrawlstreamError):  # the next follower to start removes what is left
+            self._folder.remove_part(self.token)

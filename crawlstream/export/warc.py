@@ -12,11 +12,12 @@ import msgspec
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
+from crawlstream.export.captures import Capture, CaptureIndex
 from crawlstream.export.rows import PageRow, time_text
 from crawlstream.schemas.headers import TOKEN
 from crawlstream.schemas.version import __version__
 
-_NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 # A stored body is decoded, so these headers no longer describe it. They are kept under a prefix.
 CODING_HEADERS = ("content-encoding", "transfer-encoding", "content-length")
 ORIGINAL_PREFIX = "x-crawler-"
@@ -41,6 +42,7 @@ class WarcWriter:
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file = file
         self._buffer = BytesIO()
+        self._captures = CaptureIndex()
         self._writer = WARCWriter(self._buffer, gzip=False, warc_version="1.1")  # its own gzip is fixed at level 9
         info = self._writer.create_warcinfo_record(
             _BREAKS.sub(" ", name.encode(errors="replace").decode()),
@@ -58,7 +60,7 @@ class WarcWriter:
             self._write_member(self._record_of(msgspec.json.decode(record, type=PageRow)))
 
     def close(self) -> None:
-        """Nothing is held back."""
+        self._captures.close()
 
     def _write_member(self, record: Any) -> None:
         self._writer.write_record(record)
@@ -77,17 +79,29 @@ class WarcWriter:
         }
         create = self._writer.create_warc_record
         if page.status == 304:
-            fields |= {"WARC-Profile": _NOT_MODIFIED, "WARC-Refers-To-Target-URI": url}
-            return create(url, "revisit", warc_headers_dict=fields, http_headers=_http_headers_of(page, None))
+            # It has no HTTP head, because replay tools would serve that, with its 304 and no body.
+            return create(url, "revisit", warc_headers_dict=fields | self._revisit_fields(page.job, url))
         payload = page.payload or b""
         if reason := _truncation_reason(page, len(payload)):
             fields["WARC-Truncated"] = reason
         head = _http_headers_of(page, len(payload))
-        return create(url, "response", BytesIO(payload), len(payload), warc_headers_dict=fields, http_headers=head)
+        record = create(url, "response", BytesIO(payload), len(payload), warc_headers_dict=fields, http_headers=head)
+        if 200 <= page.status < 300:
+            digest = record.rec_headers.get_header("WARC-Payload-Digest")
+            self._captures.put(page.job, url, Capture(fields["WARC-Record-ID"], date, digest))
+        return record
+
+    def _revisit_fields(self, job: str, url: str) -> dict[str, str]:
+        fields = {"WARC-Profile": NOT_MODIFIED, "WARC-Truncated": "length", "WARC-Refers-To-Target-URI": url}
+        if capture := self._captures.get(job, url):
+            fields["WARC-Refers-To"] = capture.record_id
+            fields["WARC-Refers-To-Date"] = capture.date
+            fields["WARC-Payload-Digest"] = capture.payload_digest
+        return fields
 
 
-def _http_headers_of(page: PageRow, length: int | None) -> _HttpHeaders:
-    headers = [] if length is None else [("content-length", str(length))]
+def _http_headers_of(page: PageRow, length: int) -> _HttpHeaders:
+    headers = [("content-length", str(length))]
     for name, value in (page.headers or {}).items():
         if TOKEN.fullmatch(name) and (name.lower(), value) != ("content-length", str(length)):
             headers.append(

@@ -10,7 +10,7 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from crawlstream.agents.parse.reader import PageReader
 from crawlstream.agents.parse.resolver import absolute
-from crawlstream.export.warc import CODING_HEADERS, ORIGINAL_PREFIX
+from crawlstream.export.warc import CODING_HEADERS, NOT_MODIFIED, ORIGINAL_PREFIX
 from crawlstream.extraction.bodies import as_received, body_fields
 from crawlstream.extraction.problems import ReadProblems
 from crawlstream.extraction.text_formats import COLUMNS
@@ -27,6 +27,8 @@ def warc_records(file: BinaryIO, name: str, problems: ReadProblems) -> Iterator[
     number = 0
     try:
         for number, entry in enumerate(ArchiveIterator(file), 1):
+            if entry.http_headers is None and entry.rec_headers.get_header("WARC-Profile") == NOT_MODIFIED:
+                yield f"record {number}", _record(entry, 304, b"")
             if entry.rec_type not in ("response", "revisit") or entry.http_headers is None:
                 continue
             body = entry.content_stream().read(MAX_BODY_CEILING + 1)
@@ -43,10 +45,11 @@ def warc_records(file: BinaryIO, name: str, problems: ReadProblems) -> Iterator[
 
 def _record(entry: Any, status: int, body: bytes) -> bytes:
     warc_header = entry.rec_headers.get_header
-    headers = _headers(entry.http_headers.headers)
+    headers = _headers(entry.http_headers.headers) if entry.http_headers else {}
     url = warc_header("WARC-Target-URI") or ""
     elsewhere = entry.rec_type == "revisit" and status != 304  # its body is in another record
-    cut = bool(warc_header("WARC-Truncated")) or elsewhere or len(body) > MAX_BODY_CEILING
+    marked = bool(warc_header("WARC-Truncated")) and status != 304  # a 304 has no body to cut
+    cut = marked or elsewhere or len(body) > MAX_BODY_CEILING
     document = _READER.read(_READER.request(url, status, as_received(headers), body, cut=cut))
     truncated = ["body", *document.truncated] if cut else document.truncated
     record = dict.fromkeys(COLUMNS) | body_fields(body)

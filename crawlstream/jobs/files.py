@@ -32,13 +32,17 @@ def check_target(target: str, endings: Sequence[str] = LINE_ENDINGS) -> None:
     path = Path(target)
     if path.is_dir():
         raise InputError(f"Cannot write {target}: it is a folder")
-    if not target.lower().endswith(tuple(endings)):
-        *others, last = (ending for ending in endings if "ndjson" not in ending)
-        raise InputError(f"Cannot write {target}: its name must end in {', '.join(others)} or {last}")
+    check_ending(target, endings)
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {target}: there is no folder {path.parent}")
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise InputError(f"Cannot write {target}: permission denied")
+
+
+def check_ending(target: str, endings: Sequence[str]) -> None:
+    if not target.lower().endswith(tuple(endings)):
+        *others, last = (ending for ending in endings if "ndjson" not in ending)
+        raise InputError(f"Cannot write {target}: its name must end in {', '.join(others)} or {last}")
 
 
 class Encoder(Protocol):
@@ -81,11 +85,22 @@ class RecordFile:
     A `staged` file is written as TARGET.part, and replaces the target only on `keep` or `replace_target`.
     `rename_on_close` is for formats such as Parquet, which cannot be read while they are written: the file is named
     TARGET.part until it is closed. Neither applies to a stream.
+
+    `file` is the open target, if that is not on this machine. It is closed, but never renamed or removed.
     """
 
-    def __init__(self, target: str, *, staged: bool, form: Format | None = None, rename_on_close: bool = False) -> None:
+    def __init__(
+        self,
+        target: str,
+        *,
+        staged: bool,
+        form: Format | None = None,
+        rename_on_close: bool = False,
+        file: BinaryIO | None = None,
+    ) -> None:
         self.count = 0  # records written
-        self._is_stream = is_stream(target)
+        self._is_stream = file is not None or is_stream(target)
+        self._closes_file = file is not None or not self._is_stream
         self.staged = staged and not self._is_stream
         self._rename_on_close = rename_on_close and not self._is_stream
         uses_part_file = self.staged or self._rename_on_close
@@ -96,7 +111,9 @@ class RecordFile:
         self._is_open = True
         self._intact = True
         with self._reporting_errors():
-            if target == STANDARD_OUTPUT:
+            if file is not None:
+                self._file = file
+            elif target == STANDARD_OUTPUT:
                 self._file = sys.stdout.buffer
             else:
                 self._file = open(self._current_path, "wb", _BUFFER_BYTES)  # noqa: SIM115
@@ -155,7 +172,7 @@ class RecordFile:
         if not self._is_open:
             return
         self._is_open = False
-        closing = contextlib.nullcontext() if self._is_stream else self._file
+        closing = self._file if self._closes_file else contextlib.nullcontext()
         with self._reporting_errors(), closing:
             self._encoder.close()
             self._file.flush()

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pyarrow.parquet as pq
 import pytest
 
+import crawlstream
 from crawlstream.export.formats import check_output
 from crawlstream.export.parquet import SCHEMAS
 from crawlstream.export.rows import ROWS, InvalidRecordError, read_row
@@ -141,7 +142,39 @@ def test_warc_has_a_gzip_member_for_each_record(tmp_path):
     assert page["WARC-Warcinfo-ID"] == info["WARC-Record-ID"] and page["WARC-Date"] == TIME
     assert page["WARC-Payload-Digest"] and page["WARC-Block-Digest"] and payload == BINARY
     assert revisit["WARC-Profile"].endswith("/1.1/revisit/server-not-modified")
-    assert (head.statusline, nothing) == ("304 Not Modified", b"")
+    assert (head, nothing, revisit["WARC-Refers-To"]) == (None, b"", None)
+
+
+def test_a_revisit_refers_to_the_last_full_response_of_its_url(tmp_path):
+    def visit(number, status, body=None, **more):
+        at = f"2026-03-0{number}T12:00:00.000Z"
+        return record(number, url="http://a.test/", fetched_at=at, status=status, body=body, **more)
+
+    visits = [visit(1, 200, "a"), visit(2, 200, "b"), visit(3, 503, "c"), visit(4, 200, "d", job="k"), visit(5, 304)]
+    path = written(tmp_path / "p.warc.gz", visits)
+    _, _, second, _, _, revisit = (fields for fields, _, _ in warc_records(path))
+    assert revisit["WARC-Refers-To"] == second["WARC-Record-ID"]
+    assert revisit["WARC-Refers-To-Date"] == second["WARC-Date"]
+    assert revisit["WARC-Payload-Digest"] == second["WARC-Payload-Digest"]
+    [*_, page] = crawlstream.extract(path, extract={"title": "h1"})
+    assert (page.status, page.truncated) == (304, None)
+
+
+@pytest.mark.parametrize(
+    ("target", "problem"),
+    [
+        ("s3://key:secret@bucket/a.csv", "no credentials"),
+        ("s3://bucket/a.csv?region=x", "no credentials or options"),
+        ("s3://bucket", "must name a file"),
+        ("s3://bucket/docs/", "must name a file"),
+        ("s3://bucket/a.txt", "must end in"),
+        ("gs://bucket/docs/", "on this machine"),
+    ],
+)
+def test_a_url_that_cannot_be_written_is_refused(target, problem):
+    with pytest.raises(InputError, match=problem) as refusal:
+        check_output(target, allow_s3=True)
+    assert "key:secret" not in str(refusal.value)
 
 
 def test_headers_from_the_web_cannot_break_a_warc(tmp_path):

@@ -1,6 +1,7 @@
 import base64
 import hashlib
 from dataclasses import fields
+from datetime import datetime
 
 import pytest
 
@@ -33,6 +34,9 @@ def test_a_page_its_links_and_an_unfetched_url_have_every_field(pipeline, site):
     assert (unfetched["url"], unfetched["depth"], unfetched["parent"]) == (web / "next", 1, web / "")
     assert (unfetched["reason"], unfetched["detail"]) == ("robots_disallowed", "line 2: Disallow: /next")
     assert [(event["event"], event["run"]) for event in result.events] == [("started", 1), ("finished", 1)]
+    for topic, record in ("pages", found), ("links", links), ("unfetched", unfetched):
+        event_time = datetime.fromisoformat(record.get("fetched_at") or record["at"])
+        assert result.timestamps[topic, record["id"]] == round(event_time.timestamp() * 1000)
 
 
 def test_bodies_that_are_not_text_too_long_or_of_another_type(pipeline, site):

@@ -36,6 +36,7 @@ class Result:
     unfetched: list = field(default_factory=list)
     events: list = field(default_factory=list)
     places: list = field(default_factory=list)  # the topic, partition and offset of each output
+    timestamps: dict = field(default_factory=dict)  # Kafka's, in milliseconds, by topic and id
 
     @property
     def urls(self):
@@ -93,6 +94,7 @@ class Tail:
             if topic != "events":
                 assert message.key().decode() == record["url"]
                 self.of(record["job"]).places.append((*place, message.offset()))
+                self.of(record["job"]).timestamps[topic, record["id"]] = message.timestamp()[1]
 
     def catch_up(self):
         """To the end of what can be read now."""
