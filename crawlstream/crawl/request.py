@@ -41,8 +41,8 @@ class CrawlRequest:
 
     @property
     def needs_markdown(self) -> bool:
-        """Whether the pages must have Markdown. Changes and documents have it whatever --keep says."""
-        return self.to_folder and self.kind == "pages"
+        """Whether --keep must name Markdown. Documents have it anyway, unless only their fields are tracked."""
+        return self.to_folder and (self.kind == "pages" or bool(self.options.get("track_only")))
 
     @property
     def new_job_options(self) -> Mapping[str, Any]:
@@ -61,6 +61,8 @@ class CrawlRequest:
         options = check_together(JobOptions(**self.new_job_options))
         if self.needs_markdown and "markdown" not in options.keep:
             raise InputError("A folder of documents needs Markdown. Add markdown to --keep, or leave --keep out")
+        if self.kind == "links" and "links" not in options.keep:
+            raise InputError("--topic links needs links in --keep")
         if self.kind in TRACKED_TOPICS and not options.tracks:
             raise InputError(f"--topic {self.kind} needs --track")
         return options

@@ -19,6 +19,7 @@ from crawlstream.jobs.session import Session
 from crawlstream.jobs.tracked import TRACKED_TOPICS, DocumentSnapshot, tracked_crawls_of
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.jobs import JobSpec
+from crawlstream.schemas.options import JobOptions
 from crawlstream.streams.reader import offset_of, topic_partition_of
 
 
@@ -33,10 +34,10 @@ def export_once(
         tracked_crawls_of(session, request.job)
     elif request.job:
         session.job(request.job)
+    if is_folder(request.target):
+        _check_markdown_is_kept(session, request)
     if request.kind == "documents":
         return export_documents(session, request, say, show)
-    if request.kind == "pages" and is_folder(request.target):
-        _check_markdown_is_kept(session, request.job)
     with contextlib.closing(stored_records(session, request, say, show)) as records:
         return write_records(records, request)
 
@@ -88,10 +89,14 @@ def write_records(records: Iterable[bytes], request: ExportRequest) -> int:
     return export(records, Selection(), target, lambda _: None, form)
 
 
-def _check_markdown_is_kept(session: Session, job: str | None) -> None:
-    session.catalog.sync()
-    specs = [session.job(job)] if job else list(session.catalog.current.values())
-    if specs and not any("markdown" in spec.options.keep for spec in specs):
+def _check_markdown_is_kept(session: Session, request: ExportRequest) -> None:
+    def has_markdown(options: JobOptions) -> bool:
+        is_document = request.kind in TRACKED_TOPICS and options.track_only is None
+        return is_document or "markdown" in options.keep
+
+    job = request.job
+    specs = _crawls_to_export(session, request)
+    if specs and not any(has_markdown(spec.options) for spec in specs):
         problem = f"The job {job} does not keep" if job else "No job keeps"
         raise InputError(
             f"{problem} Markdown, which a folder of documents needs. "
@@ -101,7 +106,7 @@ def _check_markdown_is_kept(session: Session, job: str | None) -> None:
 
 def _crawls_to_export(session: Session, request: ExportRequest) -> list[JobSpec]:
     """Each job's latest crawl. Changes come from all its crawls, so that replaying them gives its documents."""
-    if request.kind == "changes":
+    if request.kind in TRACKED_TOPICS:
         return tracked_crawls_of(session, request.job)
     session.catalog.sync()
     return [session.job(request.job)] if request.job else list(session.catalog.current.values())
