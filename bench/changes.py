@@ -13,8 +13,10 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from crawlstream.agents.parse.dom import parse_html
 from crawlstream.agents.parse.reading import read_request
 from crawlstream.agents.parse.request import ReadOptions, ReadRequest
+from crawlstream.agents.parse.text import mark_line_breaks, page_text
 from crawlstream.agents.policies.changes.compare import Version, has_changed
 
 _HEADERS = {"content-type": "text/html; charset=utf-8"}
@@ -54,6 +56,12 @@ def score_pairs(rows):
     return scores
 
 
+def visible_text(html):
+    tree = parse_html(html)
+    mark_line_breaks(tree)
+    return page_text(tree)
+
+
 def edited(row, markdown, pattern, chance):
     """The page with one word or number changed, in a passage that its true content and its Markdown both have."""
     matches = list(re.finditer(pattern, row["text"]))
@@ -63,7 +71,9 @@ def edited(row, markdown, pattern, chance):
         passage = before + match[0] + after
         if markdown.count(passage) == 1 and row["html"].count(passage) == 1:
             other = str(int(match[0]) + 1) if match[0].isdecimal() else f"un{match[0]}"
-            return row["html"].replace(passage, before + other + after)
+            html = row["html"].replace(passage, before + other + after)
+            if visible_text(html) != visible_text(row["html"]):  # the passage may have been in a script
+                return html
     return None
 
 

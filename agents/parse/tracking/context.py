@@ -6,7 +6,7 @@ import zlib
 import msgspec
 
 MAX_LINES = 100_000  # a longer document has no context, and is compared exactly
-MAX_LINE_CHARS = 50_000
+MAX_LINE_CHARS = 20_000
 
 LINE_START = re.compile(r"(?:[ \t]*+(?:>|[-*+] |#{1,6} ))*+")  # the marks of quotations, bullets and headings
 _NOT_PAGE_TEXT = re.compile(r"^[ >]*+\d{1,9}\. |!\[(?:[^\[\]\\]|\\.){0,1000}+\]|(?<=\])\([^\s()]*+\)")

@@ -127,7 +127,7 @@ def make_context(page_lines: list[PageLine], markdown: str, options: ReadOptions
 
 def _insert_marks(body: Element, *, with_asides: bool) -> None:
     named = []
-    for element in body.select("[class], [id], time"):
+    for element in body.select("[class], [id], time, aside"):
         if kind := _kind_of(element):
             named.append((element, kind))
     adverts: dict[object, int] = defaultdict(int)
@@ -150,7 +150,10 @@ def _insert_marks(body: Element, *, with_asides: bool) -> None:
 def _kind_of(element: Element) -> str | None:
     if element.tag == "time" and _is_short_age(element):
         return "counter"
-    return _kind_of_names(element.attr("class") or "") or _kind_of_names(element.attr("id") or "")
+    kind = _kind_of_names(element.attr("class") or "") or _kind_of_names(element.attr("id") or "")
+    if kind is None and element.tag == "aside":
+        return "menu"
+    return kind
 
 
 def _is_short_age(time: Element) -> bool:
@@ -188,7 +191,9 @@ def _is_aside(element: Element, kind: str) -> bool:
     if kind == "teaser":
         return bool(links)
     linked = "".join(link.text for link in links)
-    return len("".join(linked.split())) >= chars * _MENU_LINK_SHARE and not _PRICE.search(linked)
+    if _PRICE.search(linked) or "download" in element.text.lower():
+        return False
+    return len("".join(linked.split())) >= chars * _MENU_LINK_SHARE
 
 
 def _enclose(element: Element, opening: str, closing: str) -> None:

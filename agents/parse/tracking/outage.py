@@ -1,6 +1,7 @@
 """Recognises a page that says only that the site is down, although its status is 2xx."""
 
 import re
+from functools import cache
 from itertools import islice
 
 from crawlstream.agents.parse.dom import Tree
@@ -19,9 +20,10 @@ _FEW_IMAGES = 2
 _TRACE_CHARS = 3000
 _TRACE_STRINGS = 100
 
-_SENTENCE = phrases.compile_wording(wording.SENTENCES)
-_HEADLINE = phrases.compile_wording(wording.HEADLINES, wording.SENTENCES)
-_TOPIC = phrases.compile_wording(wording.TOPICS)
+# Each is compiled on first use, since most processes track nothing.
+_SENTENCE = cache(lambda: phrases.compile_wording(wording.SENTENCES))
+_HEADLINE = cache(lambda: phrases.compile_wording(wording.HEADLINES, wording.SENTENCES))
+_TOPIC = cache(lambda: phrases.compile_wording(wording.TOPICS))
 _TRACE = re.compile("|".join(wording.TRACES.strip().splitlines()))
 _DEBUG_HEADING = re.compile(r"Server Error in '.{1,100}' Application\.?|Whitelabel Error Page")
 
@@ -50,7 +52,7 @@ def is_outage_text(source: Source) -> bool:
     if len(source.body) > _SHORT_TEXT:
         return False
     first_line = source.text.strip().partition("\n")[0]
-    return phrases.has_sentence(_HEADLINE, [first_line])
+    return phrases.has_sentence(_HEADLINE(), [first_line])
 
 
 def _starts_with_trace(text: str) -> bool:
@@ -63,11 +65,11 @@ def _is_notice(page: Outline, title: str | None) -> bool:
     if not page.headings and _starts_with_trace(" ".join(page.lines)):
         return True
     headlines = [title or "", *(page.headings[:2] or page.lines[:1])]
-    is_announced = phrases.has_headline(_HEADLINE, headlines)
+    is_announced = phrases.has_headline(_HEADLINE(), headlines)
     if page.has_code:  # the reference page of an error, unless the code is the error's trace
         return is_announced and any(map(_starts_with_trace, page.lines[:2]))
-    is_named = is_announced or phrases.has_headline(_TOPIC, headlines)
-    if is_named and phrases.has_sentence(_SENTENCE, page.lines):
+    is_named = is_announced or phrases.has_headline(_TOPIC(), headlines)
+    if is_named and phrases.has_sentence(_SENTENCE(), page.lines):
         return True
     if page.size > _SHORT_TEXT:
         return False
@@ -76,7 +78,7 @@ def _is_notice(page: Outline, title: str | None) -> bool:
 
 def _has_only_the_notice(page: Outline) -> bool:
     """Whether the notice opens the page and is most of it. A banner above a short page is not."""
-    notices = [line for line in page.lines if phrases.has_sentence(_SENTENCE, [line])]
+    notices = [line for line in page.lines if phrases.has_sentence(_SENTENCE(), [line])]
     if not notices or notices[0] != page.lines[0]:
         return False
     others = [line for line in page.lines if line not in notices]

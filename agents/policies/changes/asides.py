@@ -13,7 +13,7 @@ _CARD_LINES = 4  # the most that a teaser has beside its link
 _LABEL = re.compile(
     rf"[*_ ]*+(?:(?P<teaser>{wording.TEASER_LABELS})|(?P<advert>{wording.ADVERT_LABELS})"
     rf"|(?P<quote>{wording.QUOTE_LABELS}))"
-    r"[*_ ]*+(?:[.…!]*+[*_ ]*+$|[:：][*_ ]*+)",
+    r"[*_ ]*+(?:[.…!]*+[*_ ]*+$|[:：][*_ ]*+|(?<=like )(?=\[))",
     re.IGNORECASE,
 )
 _BADGE = re.compile(wording.BADGES, re.IGNORECASE)
@@ -70,9 +70,10 @@ def _aside_length(lines: list[Line], start: int) -> int:
     if label["advert"]:  # the advertisement itself is often missing, and the document goes on
         following = lines[start + 1 : start + 2]
         return 1 + sum(bool(_STARTS_WITH_LINK.match(_content(each))) and _ends_with_link(each) for each in following)
+    is_vague = bool(_BADGE.match(text.lstrip("*_"))) and len(text.split()) <= 2
     if line.kind != "heading" and _BADGE.fullmatch(text.strip("*_ ")):
         return 0
-    length = _teasers_length(lines, start + 1, _level(line))
+    length = _teasers_length(lines, start + 1, _level(line), needs_links=is_vague or line.kind != "heading")
     return length and length + 1
 
 
@@ -87,7 +88,7 @@ def _quote_length(lines: list[Line], start: int) -> int:
     return length
 
 
-def _teasers_length(lines: list[Line], start: int, level: int) -> int:
+def _teasers_length(lines: list[Line], start: int, level: int, *, needs_links: bool) -> int:
     """Teasers are links with a few short lines after each. The last has no more of those than the one before it."""
     end = start  # after the last link
     gap = 0
@@ -97,6 +98,8 @@ def _teasers_length(lines: list[Line], start: int, level: int) -> int:
         if line.kind in ("code", "table") or not _is_short(line):
             break
         is_link = bool(_STARTS_WITH_LINK.match(_content(line)))
+        if not needs_links:  # an item or a subheading will do
+            is_link = is_link or line.text.startswith(("- ", "#"))
         if line.kind == "heading" and (_level(line) <= level or not is_link):
             break
         has_left_list = lines[start].text.startswith("- ") and not line.text.startswith(("- ", " "))

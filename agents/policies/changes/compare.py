@@ -24,7 +24,7 @@ from crawlstream.agents.policies.changes.lines import (
     reduce_title,
 )
 
-_MAX_REDUCED_CHARS = 1 << 20  # of both versions together. If they are longer, only lines that differ are reduced.
+_MAX_REDUCED_CHARS = 1 << 19  # of both versions together. If they are longer, only lines that differ are reduced.
 _MAX_ASIDE_SHARE = 0.75  # if they are more of a document, they are what it is for
 _HEADER_LINES = 3
 _TARGET = re.compile(r"\]\([^\s()]*+\)")

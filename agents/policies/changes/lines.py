@@ -10,6 +10,7 @@ from crawlstream.agents.policies.changes import text_noise
 from crawlstream.agents.policies.changes.link_noise import stable_target
 from crawlstream.agents.policies.changes.text_noise import LINK_MARKS
 
+_WORD_CHARS = 200  # normalizing a run of accents takes quadratic time
 _FIRST_MARK = 0xF0000
 _TARGET = re.compile(
     r"(?P<image>!\[(?:[^\[\]\\]|\\.){0,1000}+\])\((?P<source>[^\s()]*+)\)"
@@ -101,7 +102,8 @@ def _tight(text: str) -> str:
 
 
 def _plain_characters(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).translate(_TYPOGRAPHY).split())
+    words = text.translate(_TYPOGRAPHY).split()
+    return " ".join(unicodedata.normalize("NFC", word[:_WORD_CHARS]) + word[_WORD_CHARS:] for word in words)
 
 
 def _unmarked(match: re.Match[str]) -> str:
@@ -124,7 +126,7 @@ def _take_targets(text: str) -> tuple[str, dict[int, str]]:
 
 def _counter_columns(header: str) -> frozenset[int]:
     cells = enumerate(_CELL_EDGE.split(header[:MAX_LINE_CHARS]))
-    return frozenset(column for column, cell in cells if text_noise.COUNTER_HEADER.fullmatch(cell.strip(" *")))
+    return frozenset(column for column, cell in cells if text_noise.COUNTER_HEADER().fullmatch(cell.strip(" *")))
 
 
 def _without_counts(row: str, columns: frozenset[int]) -> str:
@@ -133,6 +135,6 @@ def _without_counts(row: str, columns: frozenset[int]) -> str:
         return row
     cells = _CELL_EDGE.split(row)
     for column, cell in enumerate(cells):
-        if column in columns and not text_noise.COUNT.sub("", cell).strip(" */"):
+        if column in columns and not text_noise.COUNT().sub("", cell).strip(" */"):
             cells[column] = ""
     return "|".join(cells)

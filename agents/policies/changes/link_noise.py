@@ -5,17 +5,19 @@ from urllib.parse import unquote
 
 _NOISE_NAME = re.compile(
     r"(?:utm|pk|mtm|mc|hsa|pd_rd|pf_rd|x-amz|x-goog|_hs|__hs|_ga|_nc|__cf)[\w-]*|\w{0,8}clid|_gl|igshid|mkt_tok|spm|trk"
-    r"|[\w-]*(?:token|nonce|csrf|xsrf|sess(?:ion)?[_-]?(?:id|key)?)|cfid|ref|ref_\w*|referr?er|campaign|click_?id"
-    r"|sig|signature|hmac|expires?|exp|policy|key-pair-id|awsaccesskeyid|itok|(?:request|req|trace|tracking)[_-]?id"
+    r"|[\w-]*(?:token|nonce|csrf|xsrf|sess(?:ion)?[_-]?(?:id|key)?)|cfid|ref_\w*|referr?er|campaign|click_?id"
+    r"|sig|signature|hmac|expires?|exp|key-pair-id|awsaccesskeyid|itok|(?:request|req|trace|tracking)[_-]?id"
     r"|_|_t|cb|(?:no)?cache[\w-]*|bust\w*|rand|random|rnd|ts|timestamp"
 )
 # Of an image, these choose only the size, the quality or the copy in a cache.
 _IMAGE_NAME = re.compile(r"v|ver|version|rev|t|time|s|r|w|h|width|height|size|resize|q|quality|dpr|fit|auto|format|fm")
 # The value of these says what is linked, however random it looks.
-_IDENTITY_NAME = re.compile(r"id|(?:file|doc|document|item|product|video|post)\w*|uuid|list|sku|commit|sha\d*|path|q")
+_IDENTITY_NAME = re.compile(
+    r"id|(?:file|doc|item|product|video|post)\w*|uuid|list|sku|path|q|commit|build|hash|checksum|md5|sha\d*"
+)
 _TOKEN = re.compile(
     r"[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}|1\d{9}(?:\d{3}|\.\d+)?|0\.\d{8,}|(?=\d*[a-f])[a-f\d]{8,}"
-    r"|(?=[^A-Z]*[A-Z])(?=[^a-z]*[a-z])(?=\D*\d)[\w+/=-]{16,}|(?=\D*\d)[a-z\d]{20,}|eyJ[\w.-]{20,}"
+    r"|(?=[^A-Z]*[A-Z])(?=[^a-z]*[a-z])(?=\D*\d)[\w+/=~-]{16,}|(?=\D*\d)[a-z\d]{20,}|eyJ[\w.-]{20,}"
 )
 _SESSION_IN_PATH = re.compile(r";\w{0,10}(?:sessionid|sessid|sid)=[^/]*|/\(S\(\w+\)\)|/ref=[^/]*", re.IGNORECASE)
 # In such a path, a random segment is a token. Elsewhere it may name a document or a commit.
@@ -50,8 +52,10 @@ def stable_target(url: str, *, is_image: bool = False) -> str:
 def _is_noise(parameter: str, is_image: bool) -> bool:
     name, equals, value = parameter.partition("=")
     if not equals:
-        return bool(_TOKEN.fullmatch(name)) or (is_image and name.isdecimal())
+        return bool(_TOKEN.fullmatch(name)) or is_image
     name = name.lower()
     if _NOISE_NAME.fullmatch(name) or (is_image and _IMAGE_NAME.fullmatch(name)):
         return True
+    if name == "ref":  # where the reader came from, or a version in a repository
+        return not re.search(r"\d\.\d", value)
     return not _IDENTITY_NAME.fullmatch(name) and bool(_TOKEN.fullmatch(unquote(value)))

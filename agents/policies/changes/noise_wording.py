@@ -27,7 +27,7 @@ _ROUGHLY = "(?:(?:about|almost|over|less than|etwa|environ|cerca de|circa|око
 AGE = _either(rf"""
 \b{_ROUGHLY}{_SPAN} (?:ago|fa|geleden|temu|sedan|siden|önce|(?:yang )?lalu|trước|назад|тому|atrás|पहले)(?!\w)
 \b(?:vor|il y a|hace|há|před|منذ|قبل) {_ROUGHLY}{_SPAN}(?!\w)
-(?<!\d)\d{{1,3}} ?(?:秒钟?|分[钟鐘]?|个?小[时時]|時間|天|日|周|週間?|[个個かヶカ]月|年|초|분|시간|일|주|개월|달|년) ?[前전](?=\W|$|发[布表]|回复|更新|来自|に(?:投稿|更新))
+(?<!\d)\d{{1,3}} ?(?:秒钟?|分[钟鐘]?|个?小[时時]|時間|天|日|周|週間?|[个個かヶカ]月|年|초|분|시간|일|주|개월|달|년) ?[前전](?=\W|$|发[布表]|回复|更新|来自|에 (?:작성|게시)|に(?:投稿|更新))
 \b(?:just now|gerade eben|à l'instant|ahora mismo|agora mesmo|только что)\b|刚刚|剛剛|たった今|방금 전
 """)  # noqa: E501
 DAY = _either(r"""
@@ -58,10 +58,13 @@ COUNTED_CJK = _either("""
 OFTEN_COUNTED = (
     "(?:points?|votes?|answers?|posts?|topics?|threads?|shares?|(?<=\\d\\d )stars|members?|guests?|subscribers?)"
 )
-COUNTED_AFTER_COLON = "(?:visitors|visits|hits|posts|messages|shares|besucher|beiträge|visiteurs|посетителей)"
+COUNTED_AFTER_COLON = _either("""
+(?:visitors|visits|hits|views)(?: today)?|(?:view|visitor|visit|hit|like|comment|share) count(?:er)?|like|posts|messages
+shares|besucher|beiträge|visiteurs|посетителей
+""")
 COUNTER_SENTENCES = _either(r"""
-\b(?:viewed|read|downloaded|shared|liked|visited) NUMBER times\b|\bvisitor (?:number|no\.|#) ?NUMBER
-NUMBER (?:other )?(?:people|persons?|others|users?|visitors?|customers?|guests?|members?) (?:(?:are|is) )?(?:currently )?(?:viewing|looking at|watching|browsing|online|likes? this|liked this|found this)\b
+\b(?:viewed|read|downloaded|shared|liked|visited) NUMBER times\b|\b(?:visitor (?:number|no\.|#)|you are visitor) ?NUMBER
+NUMBER (?:other )?(?:people|persons?|others|users?|visitors?|customers?|guests?|members?) (?:(?:are|is|have) )?(?:currently )?(?:viewing|looking at|watching|browsing|online|likes? this|(?:liked|viewed) this|found this)\b
 NUMBER mal (?:gelesen|angesehen|aufgerufen)|\b(?:vu|lu) NUMBER fois|\b(?:visto|leído) NUMBER veces
 """)  # noqa: E501
 # A number beside one of these is a rule or an allowance.
@@ -82,7 +85,9 @@ generiert(?: am| um)?|aktuelle (?:uhr)?zeit|serverzeit|heute ist(?: der)?|es ist
 generad[oa](?: el)?|hoy es|hora actual|hoje é|oggi è|сгенерирован[оа]?|текущее время|当前时间|今天是|生成于|生成时间|現在時刻|현재 시각
 """)  # noqa: E501
 # The same, but only before a time of day. A date alone after them is the document's own.
-UPDATED = "(?:updated|last (?:update|checked)|(?:data|prices|status) as of|aktualisiert|mis à jour|обновлено|更新时间)"
+UPDATED = _either("""
+updated|last (?:update|checked)|(?:(?:data|prices|status) )?as of|it is|aktualisiert|mis à jour|обновлено|更新时间
+""")
 CALENDAR = _either(r"""
 (?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|(?:mon|diens|donners|frei|sams|sonn)tag|mittwoch
 (?:lun|mar|mercre|jeu|vendre|same)di|dimanche|lunes|martes|miércoles|jueves|viernes|sábado|domingo|\w{5,7}-feira
@@ -97,7 +102,7 @@ TIME_WORDS = r"(?:[ap]\.?m\.?|utc|gmt|[ecmp][sd]?t|ces?t|bst|ist|jst|msk|[tzh]|s
 
 ID_LABELS = _either(r"""
 (?:request|req|ray|trace|correlation|session|sess|visitor|tracking|transaction|debug|render|instance|page ?view)[ _-]?id
-(?:csrf|xsrf|session|form|security|authenticity)[ _-]?token|csrf|nonce|session(?=[:=])|token(?=[:=])|request(?=:)
+(?:csrf|xsrf|session|form|security|authenticity)[ _-]?token|csrf|nonce|session(?=[:=])|token(?=[:=]| \w{16})|request(?=:)
 served by(?: node| server| host)?|your ip(?: address)?|(?:anfrage|sitzungs)-id|id de (?:requête|session|sesión|solicitud)|请求 ?id
 """)  # noqa: E501
 
