@@ -74,6 +74,8 @@ class LiveOptions(_Access, total=False):
     extract: Texts | Mapping[str, FieldSpec]
     rules: Sequence[RuleSpec]
     follow_links: bool
+    ignore_nofollow: bool
+    skip_noindex: bool
     follow_actions: bool
     render_timeout: Time
 

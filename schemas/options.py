@@ -277,6 +277,12 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     follow_links: Annotated[
         bool, Option(switch, help="Follow a page's links, beside the URLs that rules yield. [on]")
     ] = True
+    ignore_nofollow: Annotated[
+        bool, Option(switch, help="Follow links despite `nofollow`, on a site of your own. [off]")
+    ] = False
+    skip_noindex: Annotated[
+        bool, Option(switch, help="Write no page that says `noindex`. Its links are still followed. [off]")
+    ] = False
     follow_actions: Annotated[
         bool,
         Option(

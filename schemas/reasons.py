@@ -12,6 +12,7 @@ RETRYABLE_REASONS = (
     *TRANSIENT_REASONS,
     *("blocked", "robots_disallowed", "private_address", "over_budget", "trap", "expired", "bad_sitemap"),
     *("setup_error", "plugin_error", "filtered", "dropped", "action_link", "internal_error", "crashed"),
+    "noindex",
 )
 # No queued URL ended with one of these, or its job cannot go on.
 FINAL_REASONS = ("invalid_seed", "duplicate", "url_too_long", "too_many_redirects", "slow_pattern", "cancelled")

@@ -114,7 +114,8 @@ def _basis(options: JobOptions, avoids_actions: bool) -> bytes:
     sites = [[table.name, *(getattr(table, name) for name in _SITE_READING_OPTIONS)] for table in options.domains]
     sites = [site for site in sites if any(value is not None for value in site[1:])]
     parts = [part for part in options.keep if options.track_only and part in DOCUMENT_PARTS]
-    rules = blake2b(encode([job, sites, parts, avoids_actions])).digest()
+    # The links that are kept for a 304 depend on the last two.
+    rules = blake2b(encode([job, sites, parts, avoids_actions, options.ignore_nofollow])).digest()
     return reader_digest()[:BASIS_PART_BYTES] + rules[:BASIS_PART_BYTES]
 
 

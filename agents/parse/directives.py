@@ -7,6 +7,7 @@ MAX_DIRECTIVES = 64
 MAX_DIRECTIVE_CHARS = 100
 
 NOFOLLOW = frozenset({"nofollow", "none"})
+NOINDEX = frozenset({"noindex", "none"})
 
 _ROBOTS_CHARS = 4096
 _LINK_HEADER_CHARS = 1 << 16

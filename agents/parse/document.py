@@ -6,6 +6,7 @@ from typing import Any
 from crawlstream.agents.parse.directives import (
     MAX_DIRECTIVES,
     NOFOLLOW,
+    NOINDEX,
     header_directives,
     header_links,
     header_url,
@@ -48,6 +49,9 @@ class Document:
     context: bytes = field(default=b"", repr=False)  # for --track: what the tree tells of noise in the Markdown
     is_outage: bool = False  # for --track: a 2xx page that says only that the site is down
     failed: bool = False  # a limit on time or an error of ours left part of it unread
+    nofollow: list[str] = field(default_factory=list)  # those that only `nofollow` keeps out of `follow`
+    says_nofollow: bool = False  # of the whole page, and the job obeys that
+    says_noindex: bool = False
 
     @property
     def utf8(self) -> str | None:
@@ -100,19 +104,27 @@ def add_links(document: Document, source: Source, tags: PageTags, options: ReadO
             want_anchors=options.anchors,
             max_chars=char_limit(len(source.body)),
         )
-        document.follow = resolved.follow if options.follow_links else []
+        if options.follow_links and options.ignore_nofollow:
+            document.follow = resolved.follow + resolved.nofollow
+        elif options.follow_links:
+            document.follow = resolved.follow
+            document.nofollow = resolved.nofollow
         document.links = resolved.links
         document.anchors = resolved.anchors
         document.truncated += resolved.truncated
     if tags.links_cut:
         document.truncated.append("links")
     if tags.robots or "x-robots-tag" in headers:
-        _apply_directives(document, [*header_directives(headers.get("x-robots-tag", ""), options.token), *tags.robots])
+        from_header = header_directives(headers.get("x-robots-tag", ""), options.token)
+        _apply_directives(document, [*from_header, *tags.robots], options)
 
 
-def _apply_directives(document: Document, directives: list[str]) -> None:
+def _apply_directives(document: Document, directives: list[str], options: ReadOptions) -> None:
     robots = list(dict.fromkeys(directives))
-    if not NOFOLLOW.isdisjoint(robots):
+    document.says_noindex = not NOINDEX.isdisjoint(robots)
+    document.says_nofollow = not NOFOLLOW.isdisjoint(robots) and not options.ignore_nofollow
+    if document.says_nofollow:
+        document.nofollow = document.follow + document.nofollow
         document.follow = []
     document.robots = robots[:MAX_DIRECTIVES]
     if len(robots) > MAX_DIRECTIVES:

@@ -40,6 +40,7 @@ class ResolvedLinks(NamedTuple):
     links: list[dict[str, str | None]]
     anchors: list[Anchor]
     truncated: list[str]
+    nofollow: list[str]
 
 
 @lru_cache(maxsize=512)
@@ -97,6 +98,7 @@ def resolve_links(
     methods = [_method(node) if isinstance(node, Element) else None for node in nodes] if want_anchors else []
     texts = [link_text(node) if isinstance(node, Element) else node or "" for node in nodes]
     follow: dict[str, None] = {}
+    nofollow: dict[str, None] = {}
     links: dict[tuple[str, str | None, str | None], None] = {}
     anchors: dict[Anchor, None] = {}
     chars_left = max_chars
@@ -117,7 +119,9 @@ def resolve_links(
         words = None
         if rel:
             rel, words = _parse_rel(rel[:MAX_REL_CHARS])
-        if not (words and "nofollow" in words):
+        if words and "nofollow" in words:
+            nofollow[target] = None
+        else:
             follow[target] = None
         if want_anchors and node is not None:
             anchors[target, text[:MAX_LINK_TEXT_CHARS] or None, method] = None
@@ -128,7 +132,8 @@ def resolve_links(
             links[target, text or None, rel or None] = None
     follow.pop(url, None)
     described = [{"url": target, "text": text, "rel": rel} for target, text, rel in links]
-    return ResolvedLinks(list(follow), described, list(anchors), truncated)
+    only_nofollow = [target for target in nofollow if target not in follow and target != url]
+    return ResolvedLinks(list(follow), described, list(anchors), truncated, only_nofollow)
 
 
 def _method(node: Element) -> str | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from crawlstream.agents.parse.directives import MAX_DIRECTIVES, NOFOLLOW, refresh_target, robots_directives
+from crawlstream.agents.parse.directives import MAX_DIRECTIVES, NOFOLLOW, NOINDEX, refresh_target, robots_directives
 from crawlstream.agents.parse.dom import Element, Tree, is_html_element
 from crawlstream.agents.parse.links import (
     MAX_LINKS,
@@ -79,7 +79,7 @@ def _read_meta(tags: PageTags, meta: Element, token: str) -> None:
     name = meta.attr("name")
     if name and name.strip().lower() in ("robots", token):
         for directive in robots_directives(meta.attr("content") or ""):
-            if len(tags.robots) <= MAX_DIRECTIVES or directive in NOFOLLOW:
+            if len(tags.robots) <= MAX_DIRECTIVES or directive in NOFOLLOW | NOINDEX:
                 tags.robots[directive] = None
     pragma = meta.attr("http-equiv")
     if pragma and tags.refresh is None and pragma.lower() == "refresh":

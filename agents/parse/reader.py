@@ -48,6 +48,7 @@ class PageReader:
             content=options.content,
             drop=options.drop,
             track=options.tracks,
+            ignore_nofollow=options.ignore_nofollow,
         )
         tables = [table for table in options.domains if table.content is not None or table.drop is not None]
         self._tables = {table.name: table for table in tables}

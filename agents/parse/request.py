@@ -20,6 +20,7 @@ class ReadOptions(msgspec.Struct, frozen=True, array_like=True):
     content: str | None = None  # CSS
     drop: str | None = None  # CSS
     track: bool = False  # `Document.context` and `Document.is_outage`
+    ignore_nofollow: bool = False
 
     @property
     def wants_content(self) -> bool:

@@ -66,7 +66,7 @@ class Completions:
             self._counters.progress(entry.job).left_scope += 1
 
     def end_as_dropped(self, slot: FetchSlot, entry: Entry, refusal: Refusal, status: int) -> None:
-        """It was fetched, but a plugin kept its page from being written."""
+        """It was fetched, but a plugin or --skip-noindex kept its page from being written."""
         self.end_as_unfetched(entry, refusal, status)
         self._charge_budgets(slot, dropped=True)
 

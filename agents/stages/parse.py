@@ -150,6 +150,9 @@ class ParseStage:
 
         # Nothing waits from here on, so it is all in one transaction, with the change that was just staged.
         task = self._traces.stage_ended("parse", job, task)
+        if job.options.skip_noindex and document.says_noindex and isinstance(records, PageRecords):
+            records = Refusal("noindex", f"it gave {status}, and says noindex")
+            task = replace(task, last_visit=None)  # a 304 could not bring the page back
         hop = next_hop(task, status, response.location, cookie, job.dedup) if response.location else None
         if isinstance(records, Refusal):  # a page that is not written can be neither an original nor a last visit
             self._duplicates.forget(job, task.url)

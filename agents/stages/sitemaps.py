@@ -5,7 +5,6 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.parse.directives import NOFOLLOW
 from crawlstream.agents.parse.document import Document
 from crawlstream.agents.parse.mime import is_xml
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_DEPTH, SitemapError, looks_like_sitemap, read_sitemap
@@ -88,7 +87,7 @@ class SitemapStage:
         media_type = document.content_type
         if (media_type == "text/html" and not is_seed) or job.options.max_depth == task.depth:
             return False, None
-        if not NOFOLLOW.isdisjoint(document.robots):
+        if document.says_nofollow:
             return False, None
         if response.skipped:
             is_sitemap = is_seed and (is_xml(media_type or "") or task.url.endswith((".xml", ".xml.gz")))

@@ -203,7 +203,7 @@ def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> Non
     if totals.spent and totals.dropped > (FETCHES_PER_PAGE - 1) * totals.pages:
         say(
             f"It stopped short of --max-pages: a job fetches at most {FETCHES_PER_PAGE} times that many pages, and "
-            f"{totals.dropped:,} were dropped by plugins or lost to errors."
+            f"{totals.dropped:,} were dropped by plugins or --skip-noindex, or lost to errors."
         )
     if totals.reasons:
         say(f"{counted(totals.unfetched, 'URL')} not fetched:")

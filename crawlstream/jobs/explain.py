@@ -160,7 +160,7 @@ def _is_nofollow(record: _Record, url: str) -> bool:
 
 def _link_exclusion(session: Session, spec: JobSpec, referrer: _Record, url: str) -> _Exclusion | None:
     """Tells whether the link itself was excluded: by its `rel`, its depth or the job's scope."""
-    if _is_nofollow(referrer, url):
+    if _is_nofollow(referrer, url) and not spec.options.ignore_nofollow:
         return "nofollow", "the link to it has rel=nofollow"
     depth = referrer["depth"] + 1
     max_depth = spec.options.max_depth
@@ -181,7 +181,7 @@ def _page_exclusion(search: _RecordSearch, spec: JobSpec, referrer: _Record) -> 
     page = search.first_page("id", referrer["id"])
     if page is None:
         return None
-    if not NOFOLLOW.isdisjoint(page["robots"] or ()):
+    if not NOFOLLOW.isdisjoint(page["robots"] or ()) and not spec.options.ignore_nofollow:
         return "nofollow", "the page that links to it says nofollow"
     if not 200 <= page["status"] < 300:
         return "error_page", f"the page that links to it had the status {page['status']}"

@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 
-from crawlstream.agents.parse.directives import NOFOLLOW
 from crawlstream.agents.parse.document import Document
 from crawlstream.agents.parse.links import MAX_LINKS, char_limit
 from crawlstream.agents.parse.main_document import MainDocument
@@ -67,7 +66,9 @@ def _parts(rule: Rule) -> tuple[Follow | Field, ...]:
 
 
 def _add_urls(document: Document, urls: list[str], want_links: bool) -> None:
-    if NOFOLLOW.isdisjoint(document.robots):
+    if document.says_nofollow:
+        document.nofollow = list(dict.fromkeys((*document.nofollow, *urls)))
+    else:
         document.follow = list(dict.fromkeys((*document.follow, *urls)))
     if want_links:
         listed = {link["url"] for link in document.links}
