@@ -87,6 +87,7 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     traceparent: str | None = None  # W3C trace context, if it is sampled; a redirect keeps it, and a link does not
     custom_request: Request | None = None  # None for a plain GET of `url`
     refusal: Refusal | None = None  # set if the page that links to it showed that it must not be fetched
+    is_missing: bool = False  # under --track and --revisit, it is gone or has never given a page
 
     @property
     def request(self) -> Request:

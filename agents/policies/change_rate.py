@@ -13,6 +13,7 @@ from crawlstream.schemas.messages import UNDATED, ChangeHistory
 FIRST_RANK = 0
 _DECAY = 0.9  # so that a page whose habits change is judged by about its last ten visits
 _RANKS_PER_HALVING = 8
+_FAVOUR = 8
 _LONGEST_WAIT = 2.0**24  # half a year
 _UNKNOWN_CHANCE = 0.5
 
@@ -52,3 +53,8 @@ def rank_by_chance(history: ChangeHistory | None, now: float) -> int:
     urgency = chance_of_change(history, now) * math.sqrt(min(max(wait, 1.0) / _LONGEST_WAIT, 1.0))
     halvings = -math.log2(max(urgency, 1e-9))
     return min(UNDATED, FIRST_RANK + 1 + int(_RANKS_PER_HALVING * halvings))
+
+
+def favoured(rank: int) -> int:
+    """Far ahead of that rank. The favoured keep their order, so that they take turns when they exceed a budget."""
+    return rank // _FAVOUR

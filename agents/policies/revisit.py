@@ -16,6 +16,7 @@ GONE_STATUSES = (404, 410)
 _LONGEST_IN_INTERVALS = 16  # the default of --revisit-max
 _FACTOR_IF_CHANGED = 0.5
 _FACTOR_IF_UNCHANGED = 1.5
+_FACTOR_IF_MISSING = 2
 _LONGEST_VALIDATOR = 512
 _FINAL_REASONS = ("cancelled", "over_budget", "trap", "action_link", "crashed")
 
@@ -68,19 +69,31 @@ def should_revisit(options: JobOptions, task: Task, status: int, reason: str | N
     if not options.revisit or task.links_only or reason in _FINAL_REASONS:
         return False
     gone = status in GONE_STATUSES
-    if task.is_feed_or_sitemap or task.kind == SITEMAP or not task.depth:
+    if _is_source(task):
         # Sitemap indexes and seeds' redirects come to name other URLs, and the old ones must not pile up.
         named_by_site = task.sitemap_depth or (task.parent and not task.depth)
         return not (gone and named_by_site)
     if options.revisit_only:
         return False
+    if options.tracks and is_missing(task, status):  # nothing else would tell the change feed of its return
+        return reason != "expired" and _interval_if_missing(options, task) < (options.forget_after or math.inf)
     return 0 < status < 400 or (task.revisit and not gone)
 
 
-def plan_revisit(options: JobOptions, task: Task, changed: bool | None, now: float) -> Task:
+def is_missing(task: Task, status: int) -> bool:
+    """Whether a page is gone, or has failed with no good visit before that. A source is never missing."""
+    if _is_source(task) or 0 < status < 400:
+        return False
+    return status in GONE_STATUSES or task.is_missing or not task.revisit
+
+
+def plan_revisit(options: JobOptions, task: Task, changed: bool | None, now: float, *, missing: bool = False) -> Task:
     """The task for the next visit. Its `queued_at` is when that is due."""
     last = task.last_visit or LastVisit(b"")
-    interval = next_interval(options, last.interval, changed)
+    if missing:
+        interval = _interval_if_missing(options, task)
+    else:
+        interval = next_interval(options, 0.0 if task.is_missing else last.interval, changed)
     # Without a budget every revisit gets its turn, and they take it in the order in which they came due.
     has_budget = options.max_pages is not None or options.max_pages_per_domain is not None
     return replace(
@@ -89,6 +102,7 @@ def plan_revisit(options: JobOptions, task: Task, changed: bool | None, now: flo
         queued_at=now + interval,
         repeat=True,
         revisit=True,
+        is_missing=missing,
         attempts=0,
         refetch=False,
         redirects=(),
@@ -113,6 +127,16 @@ def staleness(modified: float | None, now: float) -> int:
         return UNDATED
     minutes = max(0.0, now - modified) / 60
     return min(UNDATED - 1, int(5 * math.log2(1 + minutes)))
+
+
+def _is_source(task: Task) -> bool:
+    return task.is_feed_or_sitemap or task.kind == SITEMAP or not task.depth
+
+
+def _interval_if_missing(options: JobOptions, task: Task) -> float:
+    """It grows beyond --revisit-max, so that the pages that stay gone cost next to nothing."""
+    last_interval = task.last_visit.interval if task.is_missing and task.last_visit else 0.0
+    return max(options.revisit or 0.0, _FACTOR_IF_MISSING * last_interval)
 
 
 def _validator(header: str | None) -> str | None:

@@ -227,6 +227,8 @@ class Admitter:
                 self._traces.admitted(job, task, "seen")
                 return
             task = replace(again, last_visit=again.last_visit or seen.last_visit)
+        if job.options.tracks and not task.parent:
+            self._seen.note_seed(job, task)
         # A page that turns out to be a sitemap is read as one, so it need not be fetched as a sitemap too.
         if task.kind == SITEMAP and not task.refetch and self._seen.get(job.id + job.dedup.key(task.url)):
             return
@@ -252,8 +254,9 @@ class Admitter:
             self._seen.put(key, replace(seen, depth=task.depth, parent=task.parent))
         elif seen.links_ignored and task.scope != NO_SCOPE:  # or one seed's redirect would cost another its whole site
             self._seen.put(key, replace(seen, links_ignored=False))
-            self._push(job, origin, [replace(task, links_only=True)])
-        if is_seed and not task.repeat:
+            self._push(job, origin, [replace(task, links_only=True, revisit=False)])
+        was_rechecked = job.options.tracks and task.redirects and seen.parent == task.parent
+        if is_seed and not task.repeat and not was_rechecked:
             subject = "a seed redirects to it, and the job" if task.redirects else "the job"
             self._emitter.unfetched(job, task, Refusal("duplicate", f"{subject} has already seen this URL"))
         return None

@@ -39,6 +39,7 @@ class FetchedPage(NamedTuple):
     records: PageRecords
     links: PageLinks  # those that were followed
     visit: Visit  # by its bytes
+    is_sitemap: bool  # or a feed
 
 
 @dataclass
@@ -140,6 +141,8 @@ class ChangeStage:
             review.packed_links = LINKS.pack(links) if links.urls else b""
         row = tracked or Tracked(task, last, "", b"", dedup_key=job.dedup.key(task.url))
         row = replace(row, digest=digest, links_digest=links_digest, was_troubled=bool(page.response.note))
+        if review.records:
+            row = replace(row, changed_at=page.records.fetched_at)
         review.tracked = _visited(job, task, review.visit, row)
         return review
 
@@ -178,7 +181,7 @@ def _content_of(job: Job, page: FetchedPage) -> dict[str, Any] | None:
         return None
     if response.cut and len(response.body) < job.options.max_body:  # by a failure, and so not at the same place again
         return None
-    if document.obstacle or document.is_outage or document.failed or page.task.is_feed_or_sitemap:
+    if document.obstacle or document.is_outage or document.failed or page.is_sitemap:
         return None
     record = page.records.page
     keeps_markdown = "markdown" in job.options.keep

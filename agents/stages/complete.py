@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.policies.changes.deletion import ROBOTS_DISALLOWED
-from crawlstream.agents.policies.revisit import plan_revisit, should_revisit
+from crawlstream.agents.policies.revisit import is_missing, plan_revisit, should_revisit
 from crawlstream.agents.policies.scope import NO_SCOPE
 from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.emit import Emitter, PageRecords
@@ -92,8 +92,11 @@ class Completions:
             return
         if refusal.reason == ROBOTS_DISALLOWED and self._documents.tracks(job, task):
             self._documents.delete(job, task, ROBOTS_DISALLOWED)
-            task = replace(task, last_visit=None)  # a 304 could not bring the document back
+            last = task.last_visit and replace(task.last_visit, etag=None, modified=None)
+            task = replace(task, last_visit=last)  # a 304 could not bring the document back
             entry = entry.with_task(task)
+        elif refusal.reason == "trap":
+            self._documents.note_trap(job, task, refusal.detail or "")
         seen = Seen.unfetched(task, refusal, now(), status)
         revisit = _revisit_of(entry, seen, None)
         if not job.deleted and (task.gives_page or (task.kind == SITEMAP and needed)):
@@ -147,5 +150,6 @@ class Completions:
 def _revisit_of(entry: Entry, seen: Seen, changed: bool | None) -> Task | None:
     job = entry.job
     if job.options.revisit and not job.ended and should_revisit(job.options, entry.task, seen.status, seen.reason):
-        return plan_revisit(job.options, entry.task, changed, seen.at)
+        missing = is_missing(entry.task, seen.status)
+        return plan_revisit(job.options, entry.task, changed, seen.at, missing=missing)
     return None

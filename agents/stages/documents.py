@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.jobs.registry import Jobs
-from crawlstream.agents.policies.change_rate import FIRST_RANK, rank_by_chance
+from crawlstream.agents.policies.change_rate import favoured, rank_by_chance
 from crawlstream.agents.policies.changes.deletion import JOB_DELETED
 from crawlstream.agents.policies.changes.records import for_deletion
 from crawlstream.agents.policies.revisit import staleness
+from crawlstream.agents.policies.traps.urls import random_tokens
 from crawlstream.agents.stages.emit import Emitter
-from crawlstream.agents.tables.documents import EDITION, DocumentTable, PageLinks, Tracked
+from crawlstream.agents.tables.documents import EDITION, DocumentTable, PageLinks, Tracked, TrapLink
 from crawlstream.schemas.messages import Task
 from crawlstream.schemas.records import SCHEMA
 from crawlstream.schemas.units import rfc3339
@@ -58,13 +59,22 @@ class Documents:
         leads_to_new_pages = not task.depth and job.options.max_depth != 0
         # A sitemap's date is known only by its rank, so the last visit is ranked in the same way.
         is_dated_later = history is not None and task.staleness <= staleness(history.checked_at, now())
-        rank = FIRST_RANK if leads_to_new_pages or is_dated_later else rank_by_chance(history, now())
+        rank = rank_by_chance(history, now())
+        if leads_to_new_pages or is_dated_later:
+            rank = favoured(rank)
         return replace(task, revisit=True, last_visit=tracked.visit, staleness=rank)
 
     def links_behind(self, job: Job, task: Task) -> PageLinks:
         """Those that a page had when it last gave its body."""
         tracked = self.find(job, task.url) if self.tracks(job, task) else None
         return self._table.links(job, tracked) if tracked else PageLinks()
+
+    def note_trap(self, job: Job, task: Task, cause: str) -> None:
+        """Documents are revisited whatever the trap rules say, so each crawl would otherwise go on from here."""
+        if not task.parent or not self.tracks(job, task) or random_tokens(task.url):  # a session's URL does not recur
+            return
+        if not self._table.trap_cause(job, task.url):
+            self._table.put_trap(job, task.url, TrapLink(task.parent, now(), cause))
 
     def delete(self, job: Job, task: Task, reason: str) -> None:
         """Does nothing if the URL has no document."""
@@ -84,6 +94,9 @@ class Documents:
                     await time_slice.yield_if_over()
                     self.find(job, tracked.task.url)  # which deletes it, unless a later job has made it its own
                 after = rows[-1][0]
+            after = b""
+            while after := self._table.delete_traps(job, after, _ROWS_PER_STEP):
+                await time_slice.yield_if_over()
 
     def common_fields(self, job: Job, task: Task, moment: float) -> dict[str, Any]:
         return {

@@ -125,11 +125,14 @@ class ParseStage:
         if status in GONE_STATUSES or response.location:
             self._duplicates.forget(job, task.url)
         followed = _NO_LINKS
+        is_sitemap = False
         if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
             followed = PageLinks(document.follow, actions)
             await self._follow_links(job, self._with_trap_context(job, domain, task, document, original), followed)
-            task, document = await self._read_as_sitemap(job, task, response, document)
-        elif status == 304 and not task.repeat:  # this crawl has not seen its links yet
+            is_sitemap, document = await self._read_as_sitemap(job, task, response, document)
+            if is_sitemap:
+                task = replace(task, is_feed_or_sitemap=True)
+        elif status == 304:  # an earlier crawl may have been the last to see its links
             await self._follow_links(job, task, self._documents.links_behind(job, task))
         if fingerprint and original is None and self._duplicates.shared:
             original = await self._duplicates.find_across_domains(job, domain, task.url, fingerprint)
@@ -143,7 +146,8 @@ class ParseStage:
         if self._partition.is_full():
             await self._partition.wait_for_room()
         if isinstance(records, PageRecords) and self._documents.tracks(job, task):
-            visit = await self._changes.track(job, FetchedPage(task, response, document, records, followed, visit))
+            page = FetchedPage(task, response, document, records, followed, visit, is_sitemap)
+            visit = await self._changes.track(job, page)
             records.page["changed"] = visit.changed
         elif is_watched:
             visit = with_history(visit.last, visit.changed, now())
@@ -198,14 +202,12 @@ class ParseStage:
 
     async def _read_as_sitemap(
         self, job: Job, task: Task, response: Response, document: Document
-    ) -> tuple[Task, Document]:
+    ) -> tuple[bool, Document]:
         is_sitemap, problem = await self._sitemaps.read_page_as_sitemap(job, task, response, document)
-        if is_sitemap:
-            task = replace(task, is_feed_or_sitemap=True)
         if problem:
             errors = [*document.errors, f"the sitemap was read only in part: {problem}"]
             document = replace_fields(document, errors=errors)
-        return task, document
+        return is_sitemap, document
 
     async def _run_plugins(self, plugins: "Plugins", task: Task, records: PageRecords) -> PageRecords | Refusal:
         page = await plugins.process_page(records.page)

@@ -82,6 +82,8 @@ class Rechecker:
         if not self._documents.tracks(job, task) or self._seen.get(seen_key(job, task)):
             return
         seed = seed_url(task.seed)
+        if current := self._seen.seed(job, seed):
+            task = replace(task, seed=current.seed, meta=current.meta, priority=current.priority)
         if tracked.scope_option != job.options.scope:
             task = replace(task, scope=scope_of(job.options, seed, self._partitioner))
         is_held = self._documents.find(job, task.url) is not None

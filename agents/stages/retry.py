@@ -20,6 +20,7 @@ from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
 _TASKS_PER_STEP = 200
+_ANY_SUCCESS = 200  # as a status, it leaves only the job's options to end a revisit
 _UNDEFINED_JOB_SECONDS = 3600.0
 _LONGEST_DOMAIN_PAUSE_FOR_PROXY = 1.0
 
@@ -184,7 +185,7 @@ class Requeuer:
             return False
         if job.fault:  # its options are not known, so the revisit is kept
             return True
-        if should_revisit(job.options, task, 0, None) and not self._counters.state(job).budget_spent:
+        if should_revisit(job.options, task, _ANY_SUCCESS, None) and not self._counters.state(job).budget_spent:
             return True
         self._seen.put(key, replace(seen, revisit_at=0.0))
         return False

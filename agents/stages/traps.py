@@ -3,6 +3,7 @@
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
 from crawlstream.agents.policies.traps import detector
+from crawlstream.agents.tables.documents import DocumentTable
 from crawlstream.agents.tables.traps import TrapTable
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.clock import now
@@ -14,12 +15,14 @@ class Traps:
 
     def __init__(self, seen: StagedTable) -> None:
         self._seen = seen
+        self._documents = DocumentTable(seen)
 
     def cause(self, job: Job, domain: str, task: Task) -> str | None:
         """Why the task's URL is a trap and must not be fetched, or None if it may be. Nothing is written."""
         if detector.is_exempt(task):
             return None
-        return detector.cause(TrapTable(self._seen, job.id, job.dedup, domain), task)
+        earlier_cause = self._documents.trap_cause(job, task.url) if job.options.tracks else None
+        return earlier_cause or detector.cause(TrapTable(self._seen, job.id, job.dedup, domain), task)
 
     def learn(self, job: Job, domain: str, task: Task, document: Document, duplicate: bool) -> bytes:
         """Learns from a fetched page, and returns what its links are to carry in `Task.link_context`.

@@ -7,6 +7,7 @@ The rows start with a hash of the job's name, not with its id, so they outlive a
     name + "l" + hash of the URL + number  -> a piece of its PageLinks
     name + "s" + dedup key                 -> the hash of the URL that is held, if that is another
     name + "r" + job id                    -> the last key that the job's recheck has reached
+    name + "t" + hash of the URL           -> TrapLink
 
 An edition and its links are compressed, and cut into pieces that any changelog takes.
 """
@@ -31,6 +32,7 @@ _EDITION = b"e"
 _LINKS = b"l"
 _SPELLING = b"s"
 _RECHECK = b"r"
+_TRAP = b"t"
 _PIECE_BYTES = 500_000
 _BYTES: Codec[bytes] = Codec(bytes)
 
@@ -45,6 +47,7 @@ class Tracked(msgspec.Struct, array_like=True, frozen=True):
     links_digest: bytes = b""
     dedup_key: bytes = b""
     was_troubled: bool = False  # the response that was last read had something for `errors`
+    changed_at: float = 0.0  # when the edition that is held was fetched
 
 
 class PageLinks(msgspec.Struct, array_like=True, frozen=True):
@@ -55,6 +58,14 @@ class PageLinks(msgspec.Struct, array_like=True, frozen=True):
 
     def digest(self) -> bytes:
         return blake2b(msgspec.msgpack.encode(self), digest_size=8).digest()
+
+
+class TrapLink(msgspec.Struct, array_like=True, frozen=True):
+    """A link that the trap rules have cut. That stands while its parent has a document that has not changed since."""
+
+    parent: str
+    at: float
+    cause: str
 
 
 class Packer(Generic[T]):
@@ -71,6 +82,7 @@ class Packer(Generic[T]):
 
 
 TRACKED_ROW: Codec[Tracked] = Codec(Tracked)
+_TRAP_ROW: Codec[TrapLink] = Codec(TrapLink)
 EDITION = Packer(Edition)
 LINKS = Packer(PageLinks)
 
@@ -120,6 +132,25 @@ class DocumentTable:
         """The next committed rows beyond a key, each with its key."""
         rows = islice(self._table.scan(_key(job, _TRACKED), after), most)
         return [(key, TRACKED_ROW.from_row(row)) for key, row in rows]
+
+    def put_trap(self, job: Job, url: str, link: TrapLink) -> None:
+        self._table.put(_key(job, _TRAP, _hash(url)), _TRAP_ROW.to_row(link))
+
+    def trap_cause(self, job: Job, url: str) -> str | None:
+        """Why the URL was cut, if that still stands."""
+        row = self._table.get(_key(job, _TRAP, _hash(url)))
+        if row is None:
+            return None
+        link = _TRAP_ROW.from_row(row)
+        parent = self.find(job, link.parent)
+        return link.cause if parent and parent.changed_at <= link.at else None
+
+    def delete_traps(self, job: Job, after: bytes, most: int) -> bytes:
+        """Deletes the next committed rows beyond a key. Returns the last one's key, or no bytes if there was none."""
+        keys = [key for key, _ in islice(self._table.scan(_key(job, _TRAP), after), most)]
+        for key in keys:
+            self._table.delete(key)
+        return keys[-1] if keys else b""
 
     def recheck_position(self, job: Job) -> bytes | None:
         """None unless the job's recheck is under way. It is empty at the start."""

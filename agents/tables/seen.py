@@ -2,6 +2,7 @@
 
     job id + hash of the request     -> Seen
     job id + "a" + hash of a scope   -> a mark that a seed has set this scope
+    job id + "m" + hash of a seed    -> under --track, its Task
 
 The trap detector and the index of duplicates keep their rows here too, under the job's id and keys of other lengths.
 So do the documents of jobs with --track, under a hash of the job's name.
@@ -84,6 +85,7 @@ class Seen(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 SEEN_ROW: Codec[Seen] = Codec(Seen)
+_SEED_ROW: Codec[Task] = Codec(Task)
 
 
 def seen_key(job: Job, task: Task) -> bytes:
@@ -128,6 +130,18 @@ class SeenTable:
 
     def has_scope(self, job: Job, scope: str) -> bool:
         return self._table.get(_scope_key(job, scope)) is not None
+
+    def note_seed(self, job: Job, task: Task) -> None:
+        """Remembers what the seed carries in this crawl, for the pages that it led to in earlier ones."""
+        self._table.put(_seed_key(job, task.url), _SEED_ROW.to_row(task))
+
+    def seed(self, job: Job, url: str) -> Task | None:
+        row = self._table.get(_seed_key(job, url))
+        return _SEED_ROW.from_row(row) if row else None
+
+
+def _seed_key(job: Job, url: str) -> bytes:
+    return job.id + b"m" + blake2b(url.encode(), digest_size=12).digest()
 
 
 def _scope_key(job: Job, scope: str) -> bytes:
