@@ -145,12 +145,12 @@ def _unless_in_sentence(match: re.Match[str]) -> str:
         return match[0]
     if match[0].split()[1:] == ["online"] and before.endswith(": "):
         return match[0]  # "Tickets: 50 online"
-    if not _WORD.search(_LIKELY_COUNTER().sub("", _COUNTER().sub("", before + after))):
+    is_label = len((before + after).encode(errors="replace")) <= _LABEL_BYTES
+    if is_label and not _WORD.search(_LIKELY_COUNTER().sub("", _COUNTER().sub("", before + after))):
         return ""
     if _SENTENCE_END.search(after):
         is_byline = _POSTED().search(before) and (not _WORD.search(after) or after.startswith((" by ", " in ", ":")))
         return "" if is_byline else match[0]
-    is_label = len((before + after).encode(errors="replace")) <= _LABEL_BYTES
     return "" if is_label or not after.strip() else match[0]
 
 
