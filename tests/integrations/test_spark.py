@@ -58,19 +58,16 @@ def test_spark_counts_right_after_a_worker_was_killed(broker, site, tmp_path):
     faulty = sys.executable, "-P", ROOT / "tests/chaos/faulty_worker.py", "inside_transaction", trigger
 
     with start_spark(tmp_path, settings) as spark:
-        spark.wait_for("WARN|\\[\\]")
         with Worker(tmp_path / "a.log", faulty, **settings) as victim:
-            submitter.submit("site", [web / ""], delay=0.1)
-            until(lambda: last_counts(spark), lambda: spark.log)
+            submitter.submit("site", [web / "1"], delay=0)
+            until(lambda: last_counts(spark), lambda: spark.log, 300)
             trigger.write_text("pages")
+            submitter.submit("site", [web / ""])
             assert victim.wait() == -9
-        submitter.define("site", delay=0)
         with Worker(tmp_path / "b.log", **settings), Client(broker.address, settings["prefix"]) as client:
             pages = list(client.job("site").pages())
-        assert len(pages) == PAGES
-
-        # Spark has read everything once it has counted a page that is written after all the others.
-        with Worker(tmp_path / "c.log", **settings):
+            assert len(pages) == PAGES
+            # Spark has read everything once it has counted a page that is written after all the others.
             submitter.submit("tail", [web / "0"])
             until(lambda: any(row["job"] == "tail" for row in last_counts(spark)), lambda: spark.log)
         found, missing, _ = last_counts(spark)
