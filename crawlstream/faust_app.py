@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import sys
-from typing import Any
+from typing import Any, cast
 
 import faust
 import msgspec
@@ -18,6 +18,7 @@ from crawlstream.local.broker import running_address
 from crawlstream.processors.decoding import decoder_for
 from crawlstream.processors.definition import RECORD_TYPES, check_input, check_name
 from crawlstream.schemas.settings import read_settings
+from crawlstream.streams.cluster import Cluster
 from crawlstream.streams.faust_committed import SCHEME
 from crawlstream.streams.security import KafkaConfig, read_kafka_config
 from crawlstream.streams.setup import open_crawl
@@ -26,6 +27,8 @@ from crawlstream.streams.topics import TopicPlan, describe_topics, ensure_change
 __all__ = ["CrawlApp"]
 
 log = logging.getLogger(__name__)
+
+_LARGEST_RECORD = 32 * 2**20  # so that `group_by` can forward any page of a cluster
 
 
 class CrawlApp(faust.App):
@@ -42,10 +45,14 @@ class CrawlApp(faust.App):
         brokers = named_brokers(settings, config) or running_address(settings.state) or DEFAULT_BROKERS
         self._crawl_settings = settings
         self._kafka_config = config
+        self._cluster: Cluster | None = None
+        self._pages_plan: TopicPlan
         self._declared_topics: list[TopicT] = []
         defaults = {
             "broker": [f"{SCHEME}://{address}" for address in brokers.split(",")],
             "broker_credentials": _credentials(config),
+            "Topic": _Topic,
+            "producer_max_request_size": _LARGEST_RECORD,
             "web_bind": "127.0.0.1",  # its web server shows the tables to anyone who can reach it
         }
         if "broker" in options:
@@ -82,20 +89,31 @@ class CrawlApp(faust.App):
         await super().on_first_start()
 
     def _prepare_topics(self) -> None:
-        cluster = connect(self._crawl_settings, self._kafka_config)
+        cluster = self._cluster = connect(self._crawl_settings, self._kafka_config)
         open_crawl(cluster, self._crawl_settings)
-        pages = next(plan for plan in plan_like_pages(cluster) if plan.name == cluster.names.pages)
-        self.conf.topic_partitions = pages.partitions
-        self.conf.topic_replication_factor = pages.replication
+        self._pages_plan = next(plan for plan in plan_like_pages(cluster) if plan.name == cluster.names.pages)
+        self.conf.topic_partitions = self._pages_plan.partitions
+        self.conf.topic_replication_factor = self._pages_plan.replication
+        for topic in list(self._declared_topics):  # Faust itself declares only those that are marked as internal
+            self._create_if_missing(topic)
 
-        # Faust itself creates only those that are marked as internal.
-        declared = {name: topic for topic in self._declared_topics if not topic.internal for name in topic.topics}
-        if declared.keys() & set(cluster.names.change_outputs):
-            ensure_change_topics(cluster)
-        missing = declared.keys() - describe_topics(cluster, declared).keys()
-        for name in sorted(missing):
-            ensure_planned(cluster, [_plan_for(name, declared[name], pages)])
+    def _create_if_missing(self, topic: TopicT) -> None:
+        cluster = self._cluster
+        if cluster is None or not self.conf.topic_allow_declare:
+            return
+        for name in set(topic.topics) - describe_topics(cluster, topic.topics).keys():
+            if name in cluster.names.change_outputs:
+                ensure_change_topics(cluster)
+            else:
+                ensure_planned(cluster, [_plan_for(name, topic, self._pages_plan)])
             log.warning("Created the topic %s", name)
+
+
+class _Topic(faust.Topic):
+    """A topic whose creation is waited for. Faust alone may join its group before the broker knows a new changelog."""
+
+    async def declare(self) -> None:
+        await asyncio.to_thread(cast(CrawlApp, self.app)._create_if_missing, self)
 
 
 class _RecordCodec(codecs.Codec):

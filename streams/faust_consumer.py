@@ -81,6 +81,8 @@ class GroupThread(driver.AIOKafkaConsumerThread):
 
     async def commit_offsets(self, positions: Mapping[TopicAndPartition, int]) -> bool:
         """Commits group offsets, which only lag monitors read. Returns whether that succeeded."""
+        if not positions:  # as a spare has; aiokafka would raise
+            return True
         offsets = {aiokafka.TopicPartition(*tp): offset for tp, offset in positions.items()}
         try:
             await self._call_in_thread(self._ensure_consumer().commit, offsets)

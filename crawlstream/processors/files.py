@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from crawlstream.extraction.files import STANDARD_INPUT, PagesFile
+from crawlstream.extraction.problems import ReadProblems
+from crawlstream.extraction.text_formats import json_records
 from crawlstream.processors.definition import RECORD_TYPES
 from crawlstream.schemas.domains import partition_of
 from crawlstream.schemas.errors import InputError
@@ -48,7 +50,7 @@ class PrintedRecord(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_file(path: str, topic: str, partitioner: Partitioner, say: Callable[[str], None]) -> Iterator[FileRecord]:
     """Pages may be in any format that `export` writes. Other topics are read from JSON Lines."""
-    values = PagesFile(path, say).records() if topic == "pages" else _lines(path)
+    values = PagesFile(path, say).records() if topic == "pages" else _json_values(path, say)
     for value in values:
         if topic in RECORD_TYPES:
             yield _of_the_crawl(value, topic, partitioner)
@@ -56,18 +58,20 @@ def read_file(path: str, topic: str, partitioner: Partitioner, say: Callable[[st
             yield record
 
 
-def _lines(path: str) -> Iterator[bytes]:
+def _json_values(path: str, say: Callable[[str], None]) -> Iterator[bytes]:
     if path.lower().endswith((".csv", ".parquet", ".warc.gz")):
         raise InputError(f"Cannot read {path}: any topic but pages must be exported as .jsonl or .jsonl.gz")
+    problems = ReadProblems(path, say)
     source = "/dev/stdin" if path == STANDARD_INPUT else path
     open_file = gzip.open if path.endswith(".gz") else open
     try:
         with open_file(source, "rt", encoding="utf-8-sig") as file:
-            yield from (line.strip().encode() for line in file if line.strip())
+            yield from (value for _, value in json_records(file, problems))
     except UnicodeDecodeError:
         raise InputError(f"Cannot read {path}: it is not JSON Lines in UTF-8") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    problems.report()
 
 
 def _of_the_crawl(value: bytes, topic: str, partitioner: Partitioner) -> FileRecord:

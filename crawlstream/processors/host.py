@@ -51,6 +51,7 @@ class ProcessorHost(BaseHost):
     """The process that a processor's app runs in: it connects to Kafka, sees to the topics, and makes the tasks."""
 
     owner: PartitionOwner[ProcessorTask]
+    _unfinished_work = "the call in progress"
 
     def __init__(self, app: App, settings: Settings, processor: Processor, names: ProcessorNames) -> None:
         super().__init__(app, settings)

@@ -34,6 +34,7 @@ class BaseHost(abc.ABC):
     """Gives the Faust app its settings, handles signals and fatal errors, and hands the partitions over at the end."""
 
     owner: PartitionOwner[Any]
+    _unfinished_work = "open requests"  # what a stop waits for
 
     def __init__(self, app: App, settings: Settings) -> None:
         self._app = app
@@ -110,7 +111,7 @@ class BaseHost(abc.ABC):
             self._spawn(self._stop())
 
     async def _stop(self) -> None:
-        log.info("Stopping: waiting up to %g s for open requests", DRAIN_SECONDS)
+        log.info("Stopping: waiting up to %g s for %s", DRAIN_SECONDS, self._unfinished_work)
         self._committed = await self.owner.stop(DRAIN_SECONDS)
         await self._app.group.commit_offsets(self.owner.positions())
         self.owner.close()

@@ -15,11 +15,15 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
+from crawlstream.streams.cluster import Cluster
+from crawlstream.streams.security import read_kafka_config
+from tests.chaos.tally_checks import committed
 from tests.support.jobs import new_name
 from tests.support.kafka import SecuredBroker
-from tests.support.processes import CRAWLSTREAM, Process, Worker, run
+from tests.support.processes import CRAWLSTREAM, ROOT, Process, Worker, run, until
 from tests.support.sites import Reply, page, text
 
+PROCESSOR = ROOT / "examples" / "domain_counts.py"
 RESOURCES = {
     "topic": ResourceType.TOPIC,
     "group": ResourceType.GROUP,
@@ -29,7 +33,8 @@ RESOURCES = {
 
 def provide(broker, folder, *, optional):
     """Creates the topics and ACLs that are only for --track, or else all the others."""
-    plan = json.loads(run("topics", "--json", "--partitions", "2", "--replication", "1", cwd=folder).stdout)
+    flags = "--partitions", "2", "--replication", "1", "--processor", PROCESSOR
+    plan = json.loads(run("topics", "--json", *flags, cwd=folder).stdout)
     for_track = {topic["name"] for topic in plan["topics"] if topic["optional"]}
     admin = AdminClient(broker.client_config("admin"))
     small = {"max.message.bytes": "1000000"}
@@ -83,8 +88,14 @@ def test_every_client_logs_in_and_needs_no_further_right(secured, login, site, t
     assert "WARNING" not in worker.log
     if login[0] == "SSL":  # rights do not depend on the way of logging in
         follow = *CRAWLSTREAM, "export", "--follow", "--job", job, "-o", "pages.csv", "--roll-age", "0.2"
-        with Process(follow, tmp_path / "follower.log", **settings) as follower:
+        with (
+            Process(follow, tmp_path / "follower.log", **settings) as follower,
+            Worker(tmp_path / "processor.log", (*CRAWLSTREAM, "process", PROCESSOR), **settings) as processor,
+        ):
             follower.wait_for("Finished pages-")
+            cluster = Cluster(settings["brokers"], "crawl", read_kafka_config(settings["kafka_config"]))
+            until(lambda: committed(cluster, "domain-counts", 2), lambda: processor.log)
+            assert processor.terminate() == 0 and "WARNING" not in processor.log, processor.log
     assert secured.password("crawler") not in worker.log + submitted.stderr + exported.stdout + exported.stderr
 
 

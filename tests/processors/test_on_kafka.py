@@ -88,7 +88,7 @@ def test_a_killed_processor_is_exact_and_a_faust_app_reads_committed_records(bro
         assert second.terminate() == 0 and "Traceback" not in second.log, second.log
         assert not differences(cluster, 2, FED_SITE)
 
-        faust.wait_for("Created the topic")
+        faust.wait_for("Created the topic .*faust-alerts")
         until(lambda: len(committed(cluster, "faust-alerts", 2)) >= 2, lambda: faust.log)
         alerts = [json.loads(record.value()) for record in committed(cluster, "faust-alerts", 2)]
         assert sorted(alerts, key=str) == [{"url": f"http://a.test/{n}", "before": 10, "price": 8} for n in (11, 12)]

@@ -1,5 +1,6 @@
 """An override whose original was renamed would silently do nothing. The fault harness tests what each one does."""
 
+import asyncio
 import inspect
 import subprocess
 import sys
@@ -24,6 +25,10 @@ def test_each_override_still_overrides(name):
     ours = (vars(faust_hooks) | vars(faust_consumer))[name]
     methods = {key for key, value in vars(ours).items() if inspect.isfunction(value) or isinstance(value, classmethod)}
     assert {key for key in methods if not hasattr(ours.__mro__[1], key)} == OUR_OWN.get(name, set())
+
+
+def test_a_process_with_no_partition_has_no_offsets_to_commit_as_it_stops():
+    assert asyncio.run(faust_consumer.GroupThread.commit_offsets(None, {}))
 
 
 def test_a_table_cannot_be_read_around_the_transaction():
