@@ -40,6 +40,7 @@ from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.subrequests import Subrequests
 from crawlstream.agents.stages.traps import Traps
 from crawlstream.agents.stages.url_hooks import UrlHooks
+from crawlstream.agents.stages.usage import UsageStage
 from crawlstream.agents.tables.frontier import Entry
 from crawlstream.agents.tables.hosts import FetchSlot
 from crawlstream.agents.tables.partition_tables import PartitionTables
@@ -148,6 +149,7 @@ class PartitionPipeline:
         )
 
         # From a response back to its request.
+        usage = UsageStage(tables.robots)
         traps = Traps(partition.tables[SEEN])
         duplicates = Duplicates(partition.tables[SEEN], worker.redis)
         self._sitemaps = sitemaps = SitemapStage(partition, admitter, completions)
@@ -156,6 +158,7 @@ class PartitionPipeline:
             worker.parser_threads,
             worker.page_hooks,
             seen,
+            usage,
             traps,
             duplicates,
             sitemaps,
@@ -181,7 +184,7 @@ class PartitionPipeline:
         self._downloader = Downloader(
             partition, jobs, hosts, worker.client, worker.limiter, errors, metrics, worker.request_log, traces
         )
-        policy = FetchPolicy(jobs, robots, sitemaps, traps, worker.crash_guard, seeds_only=worker.seeds_only)
+        policy = FetchPolicy(jobs, robots, usage, sitemaps, traps, worker.crash_guard, seeds_only=worker.seeds_only)
         self._scheduler = Scheduler(
             partition,
             jobs,

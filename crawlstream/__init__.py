@@ -27,6 +27,7 @@ __all__ = [
     "Seed",
     "Status",
     "Unfetched",
+    "Usage",
     "WaitTimeoutError",
     "__version__",
     "extract",
@@ -60,6 +61,7 @@ if TYPE_CHECKING:
         Seed,
         Status,
         Unfetched,
+        Usage,
         WaitTimeoutError,
         extract,
     )

@@ -20,6 +20,7 @@ class ColumnType(Enum):
     JSON = auto()  # any object
     TEXT_LIST = auto()
     TEXT_MAP = auto()
+    RECORD = auto()
     RECORD_LIST = auto()
 
 
@@ -41,7 +42,7 @@ class Column(NamedTuple):
     name: str
     type: ColumnType
     nullable: bool
-    element: Any = None  # the class of a RECORD_LIST's records
+    element: Any = None  # the class of a RECORD, or of a RECORD_LIST's records
 
 
 def columns_of(record: type) -> tuple[Column, ...]:
@@ -59,6 +60,8 @@ def _column(name: str, hint: Any) -> Column:
         return _column(name, present)._replace(nullable=True)
     if hint in _BY_PYTHON_TYPE:
         return Column(name, _BY_PYTHON_TYPE[hint], nullable=False)
+    if is_dataclass(hint):
+        return Column(name, ColumnType.RECORD, nullable=False, element=hint)
     if get_origin(hint) is list and is_dataclass(get_args(hint)[0]):
         return Column(name, ColumnType.RECORD_LIST, nullable=False, element=get_args(hint)[0])
     raise TypeError(f"The field {name} has the type {hint}, for which there is no ColumnType")

@@ -25,6 +25,8 @@ class DomainOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     tls_profile: str | None = None
     render: str | None = None
     render_wait: str | None = None
+    render_scroll: bool | None = None
+    render_click: str | None = None
     content: str | None = None
     drop: str | None = None
 
@@ -49,4 +51,6 @@ ACCESS_FIELDS = (
     "tls_profile",
     "render",
     "render_wait",
+    "render_scroll",
+    "render_click",
 )

@@ -203,7 +203,9 @@ def _row_class(record: type, bases: str, columns: Iterable[Column]) -> str:
 def _row_field(column: Column) -> str:
     if column.type is ColumnType.JSON:
         return f"{column.name}: Raw = _NULL  # as written, since a parser would round its numbers"
-    kind = f"list[{column.element.__name__}Fields]" if column.element else _ROW_FIELD_TYPES[column.type]
+    kind = f"{column.element.__name__}Fields" if column.element else _ROW_FIELD_TYPES[column.type]
+    if column.type is ColumnType.RECORD_LIST:
+        kind = f"list[{kind}]"
     # A tool that has rewritten a file may have dropped its nulls.
     return f"{column.name}: {kind} | None = None" if column.nullable else f"{column.name}: {kind}"
 

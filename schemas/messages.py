@@ -88,6 +88,7 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     custom_request: Request | None = None  # None for a plain GET of `url`
     refusal: Refusal | None = None  # set if the page that links to it showed that it must not be fetched
     is_missing: bool = False  # under --track and --revisit, it is gone or has never given a page
+    for_tdmrep: bool = False  # of the kind ROBOTS: it asks for the origin's tdmrep.json instead
 
     @property
     def request(self) -> Request:
@@ -135,6 +136,7 @@ class RobotsAnswer(msgspec.Struct, array_like=True, tag=3):
     body: bytes = b""
     reason: str | None = None  # set when it failed
     detail: str | None = None
+    for_tdmrep: bool = False  # as in Task
 
 
 class Permits(msgspec.Struct, array_like=True, tag=4):

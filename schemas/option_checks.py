@@ -9,6 +9,8 @@ from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.options import OPTIONS, JobOptions
 from crawlstream.schemas.proxies import Proxy
 
+_FOR_RENDERING = {"render_wait": "none", "render_click": "none", "render_scroll": "--no-render-scroll"}
+
 
 def check_stored(options: JobOptions) -> None:
     """Raises InputError, naming the option, if a decoded job holds a value that none of our commands could write.
@@ -43,8 +45,10 @@ def _check_access(job: JobOptions, own: JobOptions | DomainOptions, proxies: Ite
     if len(logins) > 1:
         raise InputError(f"Give only one of basic_auth, bearer_auth and an Authorization header{whose}")
     render_modes = {job.render, *(table.render for table in job.domains)}
-    if own.render_wait and render_modes.isdisjoint(RENDERING):
-        raise InputError(f"render_wait{whose} needs --render auto or always. `none` takes it away")
+    if render_modes.isdisjoint(RENDERING):
+        for name, off in _FOR_RENDERING.items():
+            if getattr(own, name):
+                raise InputError(f"{name}{whose} needs --render auto or always. `{off}` takes it away")
     regions = sorted({proxy.region for proxy in proxies if proxy.region})
     if own.proxy_region and own.proxy_region not in regions:
         known = f"The regions are {', '.join(regions)}" if regions else "Label proxies as in eu=http://host:3128"

@@ -26,6 +26,8 @@ class _Access(TypedDict, total=False):
     tls_profile: str | None
     render: Literal["never", "auto", "always"]
     render_wait: str | None
+    render_scroll: bool
+    render_click: str | None
     content: str | None
     drop: str | None
 
@@ -43,6 +45,7 @@ class LiveOptions(_Access, total=False):
 
     max_depth: int | None
     max_pages_per_domain: int | None
+    purpose: Literal["search", "ai-input", "ai-train"] | None
     delay: Time
     concurrency: int
     timeout: Time

@@ -42,6 +42,7 @@ KEEPABLE = ("body", "text", "links", *DOCUMENT_PARTS)
 STORED_PAGE_OPTIONS = ("extract", "rules", "keep", "content", "drop", "chunk_size", "domains")
 DUPLICATE_MODES = ("auto", "near", "exact", "off")
 RENDER_MODES = ("never", *RENDERING)
+PURPOSES = ("search", "ai-input", "ai-train")
 MAX_BODY_CEILING = 100 * 2**20
 
 
@@ -115,6 +116,15 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
         int | None, Option(whole(1), "N", "Exactly this many pages, if there are so many.", fixed=True)
     ] = None
     max_pages_per_domain: Annotated[int | None, Option(optional(whole(1)), "N", "The same, for each domain.")] = None
+    purpose: Annotated[
+        str | None,
+        Option(
+            optional(one_of(*PURPOSES)),
+            "USE",
+            "What the crawl is for: search, ai-input or ai-train. Pages that a site reserves against it are left out.",
+            python_type=f"{literal(PURPOSES)} | None",
+        ),
+    ] = None
 
     # Requests and responses
     delay: Annotated[
@@ -388,6 +398,19 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
         ),
     ] = None
     render_timeout: Annotated[float, Option(seconds(positive=True), "TIME", "For rendering one page. [30]")] = 30.0
+    render_scroll: Annotated[
+        bool, Option(switch, help="Scroll a rendered page until it gains nothing. [off]", per="host")
+    ] = False
+    render_click: Annotated[
+        str | None,
+        Option(
+            optional(access.read_selector),
+            "CSS",
+            "Click this in a rendered page until it gains nothing.",
+            per="host",
+            check_stored=access.read_selector,
+        ),
+    ] = None
 
     @property
     def tracks(self) -> bool:

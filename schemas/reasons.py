@@ -3,6 +3,8 @@
 docs/topics.md says what each means.
 """
 
+USE_RESERVED = "use_reserved"
+
 # `retry` takes these when it is given no reason.
 TRANSIENT_REASONS = (
     *("dns_error", "connect_error", "tls_error", "timeout", "bad_response"),
@@ -13,6 +15,7 @@ RETRYABLE_REASONS = (
     *("blocked", "robots_disallowed", "private_address", "over_budget", "trap", "expired", "bad_sitemap"),
     *("setup_error", "plugin_error", "filtered", "dropped", "action_link", "internal_error", "crashed"),
     "noindex",
+    USE_RESERVED,
 )
 # No queued URL ended with one of these, or its job cannot go on.
 FINAL_REASONS = ("invalid_seed", "duplicate", "url_too_long", "too_many_redirects", "slow_pattern", "cancelled")

@@ -51,6 +51,16 @@ class Chunk:
 
 
 @dataclass
+class Usage:
+    """What a site says of three uses of a page: allowed, reserved (False), or nothing. `sources` are where it did."""
+
+    search: bool | None
+    ai_input: bool | None
+    ai_train: bool | None
+    sources: list[str]
+
+
+@dataclass
 class Page(UrlRecord):
     """One final HTTP response, whatever its status. Each redirect hop is a page."""
 
@@ -81,6 +91,7 @@ class Page(UrlRecord):
     description: str | None = None
     published_at: str | None = None  # RFC 3339, or a date alone
     obstacle: str | None = None
+    usage: Usage | None = None
 
 
 @dataclass

@@ -33,6 +33,15 @@ class ChunkFields(Struct, kw_only=True, gc=False):
     text: str
 
 
+class UsageFields(Struct, kw_only=True, gc=False):
+    """Those of `records.Usage`."""
+
+    search: bool | None = None
+    ai_input: bool | None = None
+    ai_train: bool | None = None
+    sources: list[str]
+
+
 class PageFields(UrlRecordFields, kw_only=True):
     """Those of `records.Page`."""
 
@@ -63,6 +72,7 @@ class PageFields(UrlRecordFields, kw_only=True):
     description: str | None = None
     published_at: str | None = None
     obstacle: str | None = None
+    usage: UsageFields | None = None
 
 
 class LinkFields(Struct, kw_only=True, gc=False):

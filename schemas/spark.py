@@ -22,7 +22,7 @@ def spark_schema(record: type) -> str:
 
 
 def _type_of(column: Column) -> str:
-    if column.type is ColumnType.RECORD_LIST:
+    if column.element:
         members = ", ".join(f"`{inner.name}`: {_type_of(inner)}" for inner in columns_of(column.element))
-        return f"ARRAY<STRUCT<{members}>>"
+        return f"STRUCT<{members}>" if column.type is ColumnType.RECORD else f"ARRAY<STRUCT<{members}>>"
     return _TYPES[column.type]

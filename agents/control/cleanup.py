@@ -20,7 +20,13 @@ from crawlstream.streams.partition import Partition
 from crawlstream.streams.staged import StagedTable
 
 # The rows of the `hosts` table that belong to one job start with one of these, and then its id.
-_PREFIXES_OF_JOBS = (hosts.JOB_DOMAIN_PREFIX, robots.REQUEST_PREFIX, robots.OWN_FILE_PREFIX, counters.PERMITS_PREFIX)
+_PREFIXES_OF_JOBS = (
+    hosts.JOB_DOMAIN_PREFIX,
+    robots.REQUEST_PREFIX,
+    robots.OWN_FILE_PREFIX,
+    robots.TDMREP_PREFIX,
+    counters.PERMITS_PREFIX,
+)
 _ROWS_PER_STEP = 500
 _POLL_SECONDS = 0.05
 _SHORTEST_SWEEP_INTERVAL = 10.0

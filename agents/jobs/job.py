@@ -29,8 +29,17 @@ from crawlstream.streams.writer import Headers
 
 log = logging.getLogger(__name__)
 
-_SITE_READING_OPTIONS = ("content", "drop", "render", "render_wait")
-_READING_OPTIONS = (*_SITE_READING_OPTIONS, "chunk_size", "extract", "rules", "track_only", "follow_links", "max_body")
+_SITE_READING_OPTIONS = ("content", "drop", "render", "render_wait", "render_scroll", "render_click")
+_READING_OPTIONS = (
+    *_SITE_READING_OPTIONS,
+    "purpose",
+    "chunk_size",
+    "extract",
+    "rules",
+    "track_only",
+    "follow_links",
+    "max_body",
+)
 _IP_DELAY = 0.1
 _RESOURCE_BYTES = 20 * 2**20  # a script that is cut is of no use
 

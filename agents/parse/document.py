@@ -32,6 +32,7 @@ class Document:
     text: str | None = None
     canonical: str | None = None
     robots: list[str] = field(default_factory=list)  # directives such as noindex
+    tdm_reservation: str | None = None  # of its `meta` element
     follow: list[str] = field(default_factory=list)  # the canonical URLs that a crawler may follow
     links: list[dict[str, str | None]] = field(default_factory=list)  # only with `ReadOptions.link_text`
     anchors: list[Anchor] = field(default_factory=list)  # only with `ReadOptions.anchors`
@@ -80,6 +81,7 @@ def add_links(document: Document, source: Source, tags: PageTags, options: ReadO
     encoding = source.encoding or "utf-8"
     references = tags.references
     refresh = tags.refresh
+    document.tdm_reservation = tags.tdm_reservation
     if tags.canonical:
         document.canonical = absolute(tags.canonical, source.base, encoding)
     if "refresh" in headers:

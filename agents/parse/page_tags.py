@@ -27,6 +27,7 @@ class PageTags:
     title: str | None = None
     canonical: str | None = None
     refresh: str | None = None
+    tdm_reservation: str | None = None  # 0 or 1
     robots: dict[str, None] = field(default_factory=dict)  # an ordered set of directives
     references: list[Reference] = field(default_factory=list)
     links_cut: bool = False
@@ -76,8 +77,12 @@ def _read_link(tags: PageTags, link: Element) -> None:
 
 
 def _read_meta(tags: PageTags, meta: Element, token: str) -> None:
-    name = meta.attr("name")
-    if name and name.strip().lower() in ("robots", token):
+    name = (meta.attr("name") or "").strip().lower()
+    if name == "tdm-reservation":
+        value = (meta.attr("content") or "").strip()
+        if value in ("0", "1") and tags.tdm_reservation != "1":
+            tags.tdm_reservation = value
+    elif name and name in ("robots", token):
         for directive in robots_directives(meta.attr("content") or ""):
             if len(tags.robots) <= MAX_DIRECTIVES or directive in NOFOLLOW | NOINDEX:
                 tags.robots[directive] = None

@@ -13,7 +13,7 @@ import orjson
 
 from crawlstream.agents.plugins.calls import WrongAnswerError
 from crawlstream.schemas.record_size import dumps
-from crawlstream.schemas.records import Page
+from crawlstream.schemas.records import Page, Usage
 
 _TYPES = get_type_hints(Page)
 _FIELDS = tuple(field.name for field in dataclasses.fields(Page))
@@ -40,6 +40,8 @@ def to_page(record: dict[str, Any]) -> Page:
             values[name] = value and json.loads(orjson.dumps(value))  # orjson would round a long integer
         elif name == "fields":
             values[name] = orjson.loads(dumps(value)) if value else {}
+        elif name == "usage" and value:
+            values[name] = Usage(**value | {"sources": list(value["sources"])})
         elif isinstance(value, dict | list):
             values[name] = value.copy()
     return Page(**values)

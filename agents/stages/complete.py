@@ -17,6 +17,7 @@ from crawlstream.agents.tables.seen import Seen, SeenTable, seen_key
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import ROBOTS, SITEMAP, Refusal, Task
+from crawlstream.schemas.reasons import USE_RESERVED
 from crawlstream.streams.clock import now
 
 _NO_LONGER_NEEDED = ("over_budget", "cancelled")
@@ -66,7 +67,7 @@ class Completions:
             self._counters.progress(entry.job).left_scope += 1
 
     def end_as_dropped(self, slot: FetchSlot, entry: Entry, refusal: Refusal, status: int) -> None:
-        """It was fetched, but a plugin or --skip-noindex kept its page from being written."""
+        """It was fetched, but a plugin, --purpose or --skip-noindex kept its page from being written."""
         self.end_as_unfetched(entry, refusal, status)
         self._charge_budgets(slot, dropped=True)
 
@@ -90,8 +91,9 @@ class Completions:
         if task.revisit and task.repeat and not needed:  # its last outcome stands
             self._remove(entry)
             return
-        if refusal.reason == ROBOTS_DISALLOWED and self._documents.tracks(job, task):
-            self._documents.delete(job, task, ROBOTS_DISALLOWED)
+        if refusal.reason in (ROBOTS_DISALLOWED, USE_RESERVED) and self._documents.tracks(job, task):
+            if not status:  # of a response, the parse stage has judged that
+                self._documents.delete(job, task, refusal.reason)
             last = task.last_visit and replace(task.last_visit, etag=None, modified=None)
             task = replace(task, last_visit=last)  # a 304 could not bring the document back
             entry = entry.with_task(task)

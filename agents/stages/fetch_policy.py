@@ -12,6 +12,7 @@ from crawlstream.agents.stages.errors import CrashGuard
 from crawlstream.agents.stages.robots import RobotsStage
 from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.traps import Traps
+from crawlstream.agents.stages.usage import UsageStage, from_robots, reservation
 from crawlstream.agents.tables.frontier import Entry
 from crawlstream.agents.tables.hosts import QueueState
 from crawlstream.schemas.messages import PAGE, ROBOTS, Refusal, Task
@@ -44,6 +45,7 @@ class FetchPolicy:
         self,
         jobs: Jobs,
         robots: RobotsStage,
+        usage: UsageStage,
         sitemaps: SitemapStage,
         traps: Traps,
         crash_guard: CrashGuard,
@@ -53,6 +55,7 @@ class FetchPolicy:
         """`seeds_only` is for `try`: a link then gets as far as here, and is refused as NOT_A_SEED."""
         self._jobs = jobs
         self._robots = robots
+        self._usage = usage
         self._sitemaps = sitemaps
         self._traps = traps
         self._crash_guard = crash_guard
@@ -102,9 +105,15 @@ class FetchPolicy:
         state.crawl_delay = min(rules.crawl_delay, MAX_CRAWL_DELAY) if rules.crawl_delay else 0.0
         state.sitemaps = rules.sitemaps
         rule = rules.refusal(target_of(task.url))
-        if rules.sitemaps and (task.depth or rule):  # for a seed that is fetched, see `seed_was_tried`
+        refusal = Refusal("robots_disallowed", rule) if rule else None
+        if not refusal and state.job.options.purpose and task.kind == PAGE:
+            refusal = reservation(state.job, from_robots(state, task.url))
+            if not refusal and self._robots.awaits_tdmrep(state, task, rules):
+                return Wait.ROBOTS
+            refusal = refusal or reservation(state.job, self._usage.before_request(state, task.url))
+        if rules.sitemaps and (task.depth or refusal):  # for a seed that is fetched, see `seed_was_tried`
             self._sitemaps.queue_sitemaps_from_robots(state, task)
-        return Refusal("robots_disallowed", rule) if rule else None
+        return refusal
 
     def _check_traps(self, state: QueueState, task: Task) -> Refusal | None:
         cause = self._traps.cause(state.job, state.domain.name, task) if state.job.options.traps else None

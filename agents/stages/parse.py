@@ -16,7 +16,9 @@ from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
 from crawlstream.agents.parse.request import ReadRequest
 from crawlstream.agents.parse.source import INLINE_BYTES
+from crawlstream.agents.parse.usage.statements import usage_field
 from crawlstream.agents.policies.actions import marked_actions
+from crawlstream.agents.policies.changes.deletion import speaks_for_page
 from crawlstream.agents.policies.redirects import next_hop
 from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits, with_history
 from crawlstream.agents.stages.changes import ChangeStage, FetchedPage
@@ -27,6 +29,7 @@ from crawlstream.agents.stages.emit import Comparison, Emitter, PageRecords
 from crawlstream.agents.stages.links import LinkSink
 from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.traps import Traps
+from crawlstream.agents.stages.usage import UsageStage, reservation
 from crawlstream.agents.tables.documents import PageLinks
 from crawlstream.agents.tables.frontier import Entry
 from crawlstream.agents.tables.hosts import FetchSlot
@@ -81,6 +84,7 @@ class ParseStage:
         threads: ParserThreads,
         plugins: "Plugins | None",
         seen: SeenTable,
+        usage: UsageStage,
         traps: Traps,
         duplicates: Duplicates,
         sitemaps: SitemapStage,
@@ -95,6 +99,7 @@ class ParseStage:
         self._threads = threads
         self._plugins = plugins
         self._seen = seen
+        self._usage = usage
         self._traps = traps
         self._duplicates = duplicates
         self._sitemaps = sitemaps
@@ -138,9 +143,14 @@ class ParseStage:
             original = await self._duplicates.find_across_domains(job, domain, task.url, fingerprint)
 
         records: PageRecords | Refusal | None = None
-        if not task.links_only:
+        statements = self._usage.after_response(slot.state, task.url, response, document)
+        reserved = reservation(job, statements) if statements and not task.links_only else None
+        if reserved:
+            records = reserved
+        elif not task.links_only:
             comparison = Comparison(digest, visit.changed, original)
             records = self._emitter.build_page(job, task, response, document, slot.sent_at or now(), comparison)
+            records.page["usage"] = usage_field(statements)
             if self._plugins:
                 records = await self._run_plugins(self._plugins, task, records)
         if self._partition.is_full():
@@ -158,6 +168,8 @@ class ParseStage:
             records = Refusal("noindex", f"it gave {status}, and says noindex")
             task = replace(task, last_visit=None)  # a 304 could not bring the page back
         hop = next_hop(task, status, response.location, cookie, job.dedup) if response.location else None
+        if reserved and speaks_for_page(status, document.obstacle) and not document.is_outage:
+            self._documents.delete(job, task, reserved.reason)
         if isinstance(records, Refusal):  # a page that is not written can be neither an original nor a last visit
             self._duplicates.forget(job, task.url)
             self._completions.end_as_dropped(slot, entry.with_task(task), records, status)

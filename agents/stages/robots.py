@@ -1,7 +1,7 @@
-"""Gets and keeps each origin's robots.txt.
+"""Gets and keeps each origin's robots.txt, and for jobs with --purpose its tdmrep.json.
 
-The request for it is a task in the frontier. So it survives a crash, obeys the delay, and can follow a redirect into
-another partition, from where its answer is sent back.
+The request for either is a task in the frontier. So it survives a crash, obeys the delay, and can follow a redirect
+into another partition, from where its answer is sent back.
 """
 
 import asyncio
@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from crawlstream.agents.fetch.access.site_options import NO_CREDENTIALS, SiteOptions
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.robots.rules import Rules, RulesCache
+from crawlstream.agents.parse.robots.tdmrep import TDMREP_PATH, is_tdmrep
 from crawlstream.agents.policies import robots
 from crawlstream.agents.policies.actions import action_in_url
 from crawlstream.agents.policies.redirects import next_hop, too_many_redirects
 from crawlstream.agents.tables.frontier import Entry, Frontier
 from crawlstream.agents.tables.hosts import HostTable, QueueState
 from crawlstream.agents.tables.outbox import Outbox
-from crawlstream.agents.tables.robots import RobotsFile, RobotsRequest, RobotsTable
+from crawlstream.agents.tables.robots import RobotsFile, RobotsRequest, RobotsTable, TdmrepFile
 from crawlstream.schemas.http import FetchError, Response
 from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.messages import ROBOTS, Refusal, RobotsAnswer, Task
@@ -27,6 +28,8 @@ from crawlstream.streams.clock import now
 
 _FAILURE_KEPT_SECONDS = 3600.0
 _WITHHELD_KEPT_SECONDS = 60.0
+_TDMREP_KEPT_SECONDS = 3600.0  # at least; it is asked for again only after robots.txt has been
+_NOT_ASKED = ("blocked", "cancelled")
 
 
 class RobotsStage:
@@ -86,6 +89,20 @@ class RobotsStage:
         """Those that `rules_for` last gave for the queue, if they are still in the cache."""
         return self._cache.get(state.robots.digest, state.robots.token)
 
+    def awaits_tdmrep(self, state: QueueState, task: Task, rules: Rules) -> bool:
+        """Whether the origin's tdmrep.json is being fetched. It queues the request if that is due."""
+        job = state.job
+        origin = state.origin.name
+        file = self._table.tdmrep(job, origin)
+        if file.is_requested:
+            return True
+        if state.robots.fetched_at < file.answered_at + _TDMREP_KEPT_SECONDS or rules.refusal(TDMREP_PATH):
+            return False
+        self._table.put_tdmrep(job, origin, replace(file, is_requested=True))
+        seed = task.seed if job.sites else ""
+        self.queue_request(Task(job.id, origin + TDMREP_PATH, ROBOTS, seed=seed, robots_origin=origin, for_tdmrep=True))
+        return True
+
     def queue_request(self, task: Task) -> None:
         """Queues it in the partition of its URL, which after a redirect may not be that of its `robots_origin`."""
         origin = origin_of(task.url)
@@ -107,6 +124,8 @@ class RobotsStage:
                 return
         answer = robots.answer_from_response(task, response)
         self._end_request(entry, answer)
+        if task.for_tdmrep:
+            return
         # The pages of a site that redirects its robots.txt mostly lead to the same place, so that place's file is
         # kept too. But it may show other rules to a job's credentials, which this request need not have had.
         here = entry.queue.origin
@@ -125,13 +144,15 @@ class RobotsStage:
         owner = self._partitioner.partition_of(origin)
         if owner != self._number:
             self._outbox.send(owner, answer)
+        elif answer.for_tdmrep:
+            self._keep_tdmrep(job, answer)
         elif answer.reason is None:
             site = self._site_options(job, origin)
             sent_credentials = site is not None and site.seed_credentials != NO_CREDENTIALS
             withheld = sent_credentials and answer.detail == robots.WITHHELD
             self._table.delete_request(job, origin)
             self._keep(job, origin, RobotsFile(now(), answer.body, withheld))
-        elif answer.reason in ("blocked", "cancelled"):  # it was not asked for, so it has not failed
+        elif answer.reason in _NOT_ASKED:  # so it has not failed
             self._table.delete_request(job, origin)
             self._announce(origin)
         else:
@@ -139,12 +160,22 @@ class RobotsStage:
             self._announce(origin)
 
     def _end_request(self, entry: Entry, answer: RobotsAnswer) -> None:
-        self.take_answer(entry.job, answer)
+        self.take_answer(entry.job, replace(answer, for_tdmrep=entry.task.for_tdmrep))
         self._frontier.remove(entry.queue, entry.key)
 
     def _keep(self, job: Job, origin: str, file: RobotsFile) -> None:
         self._table.put_file(job, origin, file)
         self._announce(origin)
+
+    def _keep_tdmrep(self, job: Job, answer: RobotsAnswer) -> None:
+        """By TDMRep, a site that fails to give the file has none. But a failure does not undo what it once said."""
+        file = replace(self._table.tdmrep(job, answer.origin), is_requested=False)
+        if answer.reason is None:
+            file = TdmrepFile(answer.body if is_tdmrep(answer.body) else b"", now())
+        elif answer.reason not in _NOT_ASKED:
+            file = replace(file, answered_at=now())
+        self._table.put_tdmrep(job, answer.origin, file)
+        self._announce(answer.origin)
 
     def _announce(self, origin_name: str) -> None:
         if origin := self._hosts.origins.get(origin_name):
@@ -165,4 +196,7 @@ class RobotsStage:
         in_use.token = site.robots_tokens if site else state.job.robots_token
         in_use.options = state.job.options
         in_use.valid_until = valid_until
-        return self._cache.parse(in_use.digest, in_use.token, file.body)
+        in_use.fetched_at = file.fetched_at
+        rules = self._cache.parse(in_use.digest, in_use.token, file.body)
+        in_use.usage = rules.usage
+        return rules

@@ -1,21 +1,25 @@
-"""The rows about robots.txt, in the `hosts` table.
+"""The rows about robots.txt and tdmrep.json, in the `hosts` table.
 
 "r" + origin           -> RobotsFile, which jobs share
 "R" + job id + origin  -> RobotsFile, as it was shown to a job with its own headers or login
 "v" + job id + origin  -> RobotsRequest, while the job's request is under way and after it has failed
+"t" + job id + origin  -> TdmrepFile, for a job with --purpose
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
 
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.parse.robots.usage_paths import PathStatements
 from crawlstream.schemas.codec import Codec
 from crawlstream.streams.staged import StagedTable
 
 _SHARED_FILE_PREFIX = b"r"
 OWN_FILE_PREFIX = b"R"
 REQUEST_PREFIX = b"v"
+TDMREP_PREFIX = b"t"
 
 
 class RobotsFile(msgspec.Struct, array_like=True):
@@ -34,6 +38,15 @@ class RobotsRequest(msgspec.Struct, array_like=True):
     detail: str | None = None
 
 
+class TdmrepFile(msgspec.Struct, array_like=True):
+    """An origin's tdmrep.json, and one job's request for it. The body is empty if it has none."""
+
+    body: bytes = b""
+    answered_at: float = 0.0
+    is_requested: bool = False
+
+
+TDMREP_ROW: Codec[TdmrepFile] = Codec(TdmrepFile)
 FILE_ROW: Codec[RobotsFile] = Codec(RobotsFile)
 REQUEST_ROW: Codec[RobotsRequest] = Codec(RobotsRequest)
 
@@ -46,6 +59,8 @@ class RulesInUse:
     token: str = ""
     options: object = None  # the job's at the time, since an update may change the token
     valid_until: float = 0.0
+    fetched_at: float = 0.0
+    usage: Sequence[PathStatements] = ()  # here too, as the rules may leave the cache during a fetch
     # A new file serves one request, however late. Otherwise a domain whose delay is a day would never get a page.
     unused: bool = False
 
@@ -72,6 +87,13 @@ class RobotsTable:
 
     def delete_request(self, job: Job, origin: str) -> None:
         self._table.delete(REQUEST_PREFIX + job.id + origin.encode())
+
+    def tdmrep(self, job: Job, origin: str) -> TdmrepFile:
+        row = self._table.get(TDMREP_PREFIX + job.id + origin.encode())
+        return TDMREP_ROW.from_row(row) if row else TdmrepFile()
+
+    def put_tdmrep(self, job: Job, origin: str, file: TdmrepFile) -> None:
+        self._table.put(TDMREP_PREFIX + job.id + origin.encode(), TDMREP_ROW.to_row(file))
 
 
 def _file_key(job: Job, origin: str) -> bytes:

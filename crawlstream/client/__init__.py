@@ -10,7 +10,7 @@ from crawlstream.extraction.counts import ExtractionCounts
 from crawlstream.jobs.control import Change
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.records import Change as DocumentChange  # `Change` is a change of an option
-from crawlstream.schemas.records import Chunk, Document, Link, Links, Page, Seed, Unfetched
+from crawlstream.schemas.records import Chunk, Document, Link, Links, Page, Seed, Unfetched, Usage
 
 __all__ = [
     "AsyncClient",
@@ -37,6 +37,7 @@ __all__ = [
     "Seed",
     "Status",
     "Unfetched",
+    "Usage",
     "WaitTimeoutError",
     "extract",
 ]

@@ -10,7 +10,7 @@ from crawlstream.agents.parse.rules.urls import UrlPatterns
 from crawlstream.jobs.display import OBSTACLE_ADVICE
 from crawlstream.schemas.headers import RENDERED
 from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, SOFT_404
-from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.options import PURPOSES, JobOptions
 from crawlstream.schemas.rules import all_fields
 
 _ROWS_OF_TABLE = re.compile(r"table(?:\[[^]]*]|[.#][\w-]+)*\s*[>/]\s*tr\b")
@@ -20,6 +20,9 @@ def hints(options: JobOptions, page: Mapping[str, Any], served_body: bytes) -> I
     """`page` is the record, and `served_body` what the server sent, whether or not the job keeps it."""
     if page["redirect_to"]:
         return
+    if reserved := _reserved_uses(page.get("usage")):
+        sources = ", ".join(page["usage"]["sources"])
+        yield f"The site reserves this page against {' and '.join(reserved)} ({sources}). --purpose obeys that."
     obstacle = page.get("obstacle")
     if obstacle in (CHALLENGE, LOGIN, SOFT_404):  # an empty shell has its own hint
         yield f"The page has the obstacle {obstacle}. {OBSTACLE_ADVICE[obstacle]}."
@@ -42,6 +45,11 @@ def hints(options: JobOptions, page: Mapping[str, Any], served_body: bytes) -> I
     empty = [field for field in fields if not values.get(field.name)]
     if media_type == "text/html" and any(_ROWS_OF_TABLE.search(field.query) for field in empty):
         yield "As in a browser, a table's rows are inside a tbody, even if the source has none."
+
+
+def _reserved_uses(usage: Mapping[str, Any] | None) -> list[str]:
+    """As --purpose names them."""
+    return [purpose for purpose in PURPOSES if usage and usage.get(purpose.replace("-", "_")) is False]
 
 
 def _how_to_read(media_type: str) -> str:

@@ -36,6 +36,8 @@ def front_matter(row: ContentRow) -> str:
         value = _json(getattr(row, name, None))
         if name in _ALWAYS or value != "null":
             values[name] = value
+    if isinstance(row, PageRow) and row.usage and row.usage.sources:
+        values["usage"] = _json(row.usage)
     lines = "".join(f"{name}: {value}\n" for name, value in values.items())
     return f"---\n{lines}---\n"
 

@@ -29,6 +29,7 @@ _ARROW_TYPES = {
 _CONVERTERS: dict[ColumnType, Callable[[Any], Any]] = {
     ColumnType.JSON: json_text,
     ColumnType.TEXT_MAP: lambda mapping: list(mapping.items()),
+    ColumnType.RECORD: msgspec.structs.astuple,
     ColumnType.RECORD_LIST: lambda elements: list(map(msgspec.structs.astuple, elements)),
 }
 # Statistics stay in memory until the footer is written, so only the columns that queries select by have them.
@@ -44,8 +45,9 @@ def _columns_of(kind: str) -> list[Column]:
 
 
 def _arrow_type(column: Column) -> Any:
-    if column.type is ColumnType.RECORD_LIST:
-        return pa.list_(pa.struct([(inner.name, _arrow_type(inner)) for inner in columns_of(column.element)]))
+    if column.element:
+        record = pa.struct([(inner.name, _arrow_type(inner)) for inner in columns_of(column.element)])
+        return record if column.type is ColumnType.RECORD else pa.list_(record)
     return _ARROW_TYPES[column.type]
 
 

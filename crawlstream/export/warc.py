@@ -1,6 +1,7 @@
 """Writes pages as WARC 1.1. warcio frames the records and computes their digests."""
 
 import gzip
+import json
 import re
 import uuid
 from http.client import responses
@@ -18,6 +19,7 @@ from crawlstream.schemas.headers import TOKEN
 from crawlstream.schemas.version import __version__
 
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
+USAGE_FIELD = "Crawlstream-Usage"
 # A stored body is decoded, so these headers no longer describe it. They are kept under a prefix.
 CODING_HEADERS = ("content-encoding", "transfer-encoding", "content-length")
 ORIGINAL_PREFIX = "x-crawler-"
@@ -77,6 +79,8 @@ class WarcWriter:
             "WARC-Warcinfo-ID": self._info_id,
             "WARC-Date": date,
         }
+        if page.usage and page.usage.sources:
+            fields[USAGE_FIELD] = json.dumps(msgspec.to_builtins(page.usage))  # in ASCII, on one line
         create = self._writer.create_warc_record
         if page.status == 304:
             # It has no HTTP head, because replay tools would serve that, with its 304 and no body.

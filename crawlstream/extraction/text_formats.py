@@ -13,7 +13,13 @@ from crawlstream.schemas.records import Page
 
 COLUMNS = {column.name: column for column in columns_of(Page)}
 _INTEGERS = (ColumnType.VERSION, ColumnType.COUNT, ColumnType.BYTE_COUNT, ColumnType.STATUS)
-_WRITTEN_AS_JSON = (ColumnType.JSON, ColumnType.TEXT_LIST, ColumnType.TEXT_MAP, ColumnType.RECORD_LIST)
+_WRITTEN_AS_JSON = (
+    ColumnType.JSON,
+    ColumnType.TEXT_LIST,
+    ColumnType.TEXT_MAP,
+    ColumnType.RECORD,
+    ColumnType.RECORD_LIST,
+)
 _MAX_RECORD_LINES = 100_000
 
 

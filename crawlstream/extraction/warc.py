@@ -10,13 +10,15 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from crawlstream.agents.parse.reader import PageReader
 from crawlstream.agents.parse.resolver import absolute
-from crawlstream.export.warc import CODING_HEADERS, NOT_MODIFIED, ORIGINAL_PREFIX
+from crawlstream.agents.parse.usage.response import response_statements
+from crawlstream.agents.parse.usage.statements import usage_field
+from crawlstream.export.warc import CODING_HEADERS, NOT_MODIFIED, ORIGINAL_PREFIX, USAGE_FIELD
 from crawlstream.extraction.bodies import as_received, body_fields
 from crawlstream.extraction.problems import ReadProblems
 from crawlstream.extraction.text_formats import COLUMNS
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.options import MAX_BODY_CEILING, JobOptions
-from crawlstream.schemas.records import SCHEMA
+from crawlstream.schemas.records import SCHEMA, Usage
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 _READER = PageReader(JobOptions(keep=("text",)))
@@ -75,8 +77,17 @@ def _record(entry: Any, status: int, body: bytes) -> bytes:
         "canonical": document.canonical,
         "robots": document.robots or None,
         "errors": document.errors or None,
+        "usage": _stored_usage(warc_header(USAGE_FIELD)) or usage_field(response_statements(headers, document)),
     }
     return msgspec.json.encode(record)
+
+
+def _stored_usage(text: str | None) -> Usage | None:
+    """Only a file of our own tells what robots.txt said."""
+    try:
+        return msgspec.json.decode(text, type=Usage) if text else None
+    except (msgspec.DecodeError, RecursionError):
+        return None
 
 
 def _headers(pairs: list[tuple[str, str]]) -> dict[str, str]:

@@ -42,6 +42,7 @@ _ADVICE = {
     "blocked": "See `crawlstream blocks`",
     "tls_error": "If you trust the site, give --no-verify-tls",
     "action_link": "It may change something. With a read-only account, --follow-actions fetches such links",
+    "use_reserved": "Ask the site for a licence, or check that --purpose names what the crawl is for",
     "slow_pattern": "Simplify the pattern",
 }
 _OWN_CAUSES = {RULES_CHANGED: "The job's rules or plugins have changed", UPGRADED: "crawlstream was upgraded"}

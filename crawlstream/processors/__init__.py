@@ -3,7 +3,7 @@
 from crawlstream.processors.context import Context
 from crawlstream.processors.definition import Processor, processor
 from crawlstream.processors.state import State
-from crawlstream.schemas.records import Change, Chunk, Document, Event, Link, Links, Page, Unfetched
+from crawlstream.schemas.records import Change, Chunk, Document, Event, Link, Links, Page, Unfetched, Usage
 
 __all__ = [
     "Change",
@@ -17,5 +17,6 @@ __all__ = [
     "Processor",
     "State",
     "Unfetched",
+    "Usage",
     "processor",
 ]

@@ -41,6 +41,8 @@ class SiteOptions(msgspec.Struct, frozen=True):
     tls_profile: str | None
     render: str
     render_wait: str | None
+    render_scroll: bool
+    render_click: str | None
     seed_credentials: Credentials  # sent if the host is the site of the URL's seed
     table_credentials: Credentials = NO_CREDENTIALS  # sent otherwise: only those that a domain table names
     robots_tokens: str = ""  # every name under which robots.txt must allow a URL, with spaces between
@@ -70,6 +72,8 @@ class Sites:
             options.tls_profile,
             options.render,
             options.render_wait,
+            options.render_scroll,
+            options.render_click,
             Credentials(secret_headers, options.cookies, options.basic_auth, options.bearer_auth),
         )
         self._by_tables: dict[tuple[str, ...], SiteOptions] = {}

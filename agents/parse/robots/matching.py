@@ -67,12 +67,13 @@ def _query_spellings(pattern: str) -> Iterable[str]:
 class Matcher:
     """The rules of one group, indexed so that a URL is compared with few of them.
 
-    `parse_robots` gives it (line number, allows, value) for each rule, with the file's bytes as Latin-1.
+    `parse_robots` gives it (line number, allows, value) for each rule, with the file's bytes as Latin-1. With
+    `first_wins` a rule's length does not count.
     """
 
     __slots__ = ("_by_trigram", "_exact", "_parents", "_prefix_rules", "_prefixes", "_wildcards")
 
-    def __init__(self, lines: Iterable[tuple[int, bool, str]]) -> None:
+    def __init__(self, lines: Iterable[tuple[int, bool, str]], *, first_wins: bool = False) -> None:
         best: dict[str, Rule] = {}
         for number, allows, written in lines:
             pattern = written
@@ -80,7 +81,7 @@ class Matcher:
                 # Until the pattern is split, a newline stands for a star that is no wildcard, a return for a "$".
                 pattern = written.translate(_ALWAYS_ESCAPED).replace("%2A", "\n").replace("%2a", "\n")
                 pattern = _normalize_escapes(pattern.replace("%24", "\r"))
-            rule = Rule(len(pattern), allows, -number, written)
+            rule = Rule(0 if first_wins else len(pattern), allows, -number, written)
             for spelling in _query_spellings(pattern) if "?" in pattern else (pattern,):
                 if best.setdefault(spelling, rule) < rule:
                     best[spelling] = rule

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crawlstream.agents.parse.robots.matching import Matcher, TooCostlyError
+from crawlstream.agents.parse.robots.usage_lines import read_usage_lines
+from crawlstream.agents.parse.robots.usage_paths import PathStatements
 from crawlstream.schemas.headers import product_token
 from crawlstream.schemas.urls import STRAY_BYTES
 
@@ -19,7 +21,8 @@ _LONGEST_QUOTED = 200
 _RECORD = re.compile(
     r"""\n[ \t\v\f]*+
     (?: (?P<agent>user[- ]?agent) | (?P<allow>allow) | (?P<disallow>diss?all?ow|diasllow|disallaw)
-      | (?P<delay>crawl[- ]?delay) | (?P<sitemap>site-?map) )
+      | (?P<delay>crawl[- ]?delay) | (?P<sitemap>site-?map)
+      | (?P<signal>content-signal) | (?P<usage>content-usage) )
     [a-z]*+ (?: [ \t]*+: | [ \t]++ (?= [^\s#]++ [ \t]*+ [#\n] ) )""",
     re.ASCII | re.IGNORECASE | re.VERBOSE,
 )
@@ -37,6 +40,7 @@ class Rules:
     crawl_delay: float | None = None
     sitemaps: list[str] = field(default_factory=list)
     _matcher: Matcher | None = None
+    usage: list[PathStatements] = field(default_factory=list)
 
     def refusal(self, target: str) -> str | None:
         """The line that forbids this path and query of a canonical URL, or None if it is allowed."""
@@ -57,6 +61,7 @@ class StrictestRules(Rules):
 
     def __init__(self, each: list[Rules]) -> None:
         super().__init__(max(rules.crawl_delay or 0.0 for rules in each) or None, each[0].sitemaps)
+        self.usage = [lines for rules in each for lines in rules.usage]
         self._each = each
 
     def refusal(self, target: str) -> str | None:
@@ -69,6 +74,8 @@ class _Group:
 
     lines: list[tuple[int, bool, str]] = field(default_factory=list)
     delay: float | None = None
+    signals: list[str] = field(default_factory=list)  # the values of Content-Signal
+    usages: list[str] = field(default_factory=list)  # and of Content-Usage
 
 
 def parse_robots(body: bytes, token: str) -> Rules:
@@ -76,31 +83,43 @@ def parse_robots(body: bytes, token: str) -> Rules:
     token = token.lower()
     groups: dict[str, _Group] = {}
     sitemaps: dict[str, None] = {}
-    # Only a rule ends a group's list of agents (2.2.4), yet a Crawl-delay is meant for the agents just above it.
+    # Only a rule ends a group's list of agents (2.2.4), yet other lines are meant for the agents just above them.
     rule_agents: set[str] = set()
-    delay_agents: set[str] = set()
-    after_rule = after_delay = False
+    nearest_agents: set[str] = set()
+    stray_signals: list[str] = []  # those above the first group
+    after_agent = after_rule = after_other = False
     for number, kind, value in _records(_text(body)):
         if kind == "agent":
+            after_agent = True
             if after_rule:
                 rule_agents.clear()
-            if after_rule or after_delay:
-                delay_agents.clear()
-            after_rule = after_delay = False
+            if after_rule or after_other:
+                nearest_agents.clear()
+            after_rule = after_other = False
             name = "*" if value[:2] in ("*", "* ", "*\t") else product_token(value)
             if name and name in ("*", token):
                 groups.setdefault(name, _Group())
                 rule_agents.add(name)
-                delay_agents.add(name)
+                nearest_agents.add(name)
         elif kind == "sitemap":
             if value:
                 sitemaps[_readable(value)] = None
         elif kind == "delay":
-            after_delay = True
-            seconds = _seconds(value) if delay_agents else None
+            after_other = True
+            seconds = _seconds(value) if nearest_agents else None
             if seconds is not None:
-                for name in delay_agents:
+                for name in nearest_agents:
                     groups[name].delay = max(seconds, groups[name].delay or 0.0)
+        elif kind == "signal" and not after_agent:
+            stray_signals.append(value)
+        elif kind == "signal":
+            after_other = True
+            for name in nearest_agents:
+                groups[name].signals.append(value)
+        elif kind == "usage":
+            after_rule = True  # its draft makes it a rule
+            for name in nearest_agents:
+                groups[name].usages.append(value)
         else:
             after_rule = True
             if value.startswith(("/", "*")):
@@ -108,7 +127,8 @@ def parse_robots(body: bytes, token: str) -> Rules:
                     groups[name].lines.append((number, kind == "allow", value))
     group = groups.get(token) or groups.get("*") or _Group()
     forbids = any(not allows for _, allows, _ in group.lines)
-    return Rules(group.delay, list(sitemaps), Matcher(group.lines) if forbids else None)
+    usage = read_usage_lines(group.signals or stray_signals, group.usages)
+    return Rules(group.delay, list(sitemaps), Matcher(group.lines) if forbids else None, usage)
 
 
 def _text(body: bytes) -> str:

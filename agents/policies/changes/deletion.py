@@ -24,6 +24,13 @@ def deletion_reason(status: int, obstacle: str | None, robots: Collection[str], 
     return _BY_STATUS.get(status)
 
 
+def speaks_for_page(status: int, obstacle: str | None) -> bool:
+    """Whether what an answer reserves is the page's own, and not that of an error or a wall in front of it."""
+    if obstacle:
+        return obstacle == SOFT_404
+    return 200 <= status < 300 or status in (304, *_PERMANENT_REDIRECTS, *_BY_STATUS)
+
+
 def promises_return(url: str, location: str) -> bool:
     """Whether the redirect's target is told where the visitor came from, as a login or a consent page is."""
     page = urlsplit(url)
