@@ -2,14 +2,21 @@ import pytest
 
 from tests.chaos.scenarios import SCENARIOS, play
 
-# Left to `make chaos`. `spare_takes_over` also kills at any moment, and `learning_...` wipes folders. Partitions are
-# handed over cleanly at the end of `freeze_...`, and in `sigterm_drains`. A browser for every page takes too long.
-_COVERED_BY_OTHERS = ("kill_at_random", "scale_up_and_down", "rendering_outlives_workers")
-# tests/processors/test_on_kafka.py kills a processor inside a transaction, and makes the same checks.
-_COVERED_BY_OTHERS += ("processor_killed_at_each_step_of_a_commit", "processors_killed_frozen_and_rebalanced")
+# One for each kind of fault. The others take too long for every change, and are left to `make chaos`.
+_PLAYED_HERE = (
+    "kill_at_each_step_of_a_commit",
+    "restart_on_each_kind_of_folder",
+    "freeze_past_the_session_timeout",
+    "rebalance_during_recovery",
+    "sigterm_drains",
+    "broker_killed",
+    "oversize_and_garbage",
+    "orders_outlive_workers",
+    "changes_outlive_workers",
+)
 
 
-@pytest.mark.parametrize("name", [name for name in SCENARIOS if name not in _COVERED_BY_OTHERS])
+@pytest.mark.parametrize("name", _PLAYED_HERE)
 def test_the_promises_hold(name, broker, tmp_path):
     found, world = play(SCENARIOS[name], 1, tmp_path, broker)
     assert not found, world.logs()
