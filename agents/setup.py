@@ -13,6 +13,7 @@ def new_fetcher(settings: Settings, plugins: Plugins | None) -> Fetcher:
         nameservers=settings.nameservers,
         wrap=plugins.wrap if plugins else None,
         allow_proxies=settings.allow_proxies,
+        trust_proxies=settings.trust_proxies,
     )
 
 

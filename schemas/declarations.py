@@ -98,6 +98,7 @@ _HINTS = {
     "depth_limit": "use max_depth",
     "allowed_domains": "use scope, or include",
     "start_urls seeds urls": "give seeds on the command line, or with --seeds FILE",
+    "trust_proxies": "it is a worker's setting, given as a flag or variable",
     "plugins secrets allow_networks allow_proxies render_tabs": "it is a worker's setting, given as a flag or variable",
 }
 

@@ -1,8 +1,10 @@
 """The proxies that a job names, and their URLs."""
 
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from ipaddress import ip_address, ip_network
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -66,6 +68,40 @@ def proxy_address(url: str, *, trusted: bool = False) -> ProxyAddress:
     if proxy.is_socks and max(map(len, proxy.credentials)) > 255:
         raise ValueError("must have a user and a password of at most 255 bytes each, for SOCKS")
     return proxy
+
+
+def read_trusted_proxies(text: str) -> tuple[str, ...]:
+    """Reads the operator's list. Each entry becomes a network, a host's name, or a proxy's URL with its port."""
+    try:
+        return tuple(_trusted_proxy(item) for item in re.split(r"[,\s]+", text) if item)
+    except ValueError:
+        raise ValueError("must be hosts, host:port or networks, with commas between them and no password") from None
+
+
+def _trusted_proxy(item: str) -> str:
+    with contextlib.suppress(ValueError):
+        return str(ip_network(item.strip("[]"), strict=False))
+    proxy = proxy_address(item)
+    # The setting is no switch. Taken for a host, `true` would silently match no proxy.
+    if proxy.user is not None or item.lower() in ("true", "yes", "on", "all", "1", "false", "no", "off", "0"):
+        raise ValueError
+    return str(proxy) if ":" in item else proxy.host
+
+
+def is_among(proxy: ProxyAddress, trusted: Sequence[str]) -> bool:
+    """Whether an entry of `read_trusted_proxies` names the proxy. Its host counts as written, and is not resolved."""
+    for entry in trusted:
+        if "://" in entry:
+            named = proxy_address(entry)
+            if (named.host, named.port) == (proxy.host, proxy.port):
+                return True
+        elif "/" in entry:
+            with contextlib.suppress(ValueError):
+                if ip_address(proxy.host) in ip_network(entry):
+                    return True
+        elif entry == proxy.host:
+            return True
+    return False
 
 
 def read_region(value: object) -> str:

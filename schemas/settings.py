@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from crawlstream.schemas.declarations import Setting, declarations_of, flag_of
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.proxies import read_trusted_proxies
 from crawlstream.schemas.readers import number, one_of
 from crawlstream.schemas.units import parse_seconds
 
@@ -162,6 +163,15 @@ class Settings:
         Networks,
         Setting(
             _networks, "fetch", "CIDR,CIDR", "Networks in which jobs may use proxies although they are not public."
+        ),
+    ] = ()
+    trust_proxies: Annotated[
+        tuple[str, ...],
+        Setting(
+            read_trusted_proxies,
+            "fetch",
+            "HOST:PORT,CIDR",
+            "Proxies that resolve sites' names, and are trusted to refuse private addresses.",
         ),
     ] = ()
     nameservers: Annotated[

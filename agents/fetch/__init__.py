@@ -5,6 +5,7 @@
     dispatcher.py       chooses the route and the protocol
     proxy/              only when the job has proxies
     network/            DNS, the address guard, TCP, TLS, idle connections
+    issuers.py          only when a server leaves out an intermediate certificate
     http1.py, http2/, profile/
                         the protocols; each waits at the gate (gate.py), then writes the request
     response/           the head, and the body within its limits

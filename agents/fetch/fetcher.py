@@ -22,7 +22,7 @@ class Fetcher:
 
     It connects only to public addresses and to `allow_networks`, and to `allow_proxies` for a proxy. `budget` bounds
     the bytes of all bodies in memory. `wrap` is given the fetcher's httpx transport, and returns the transport to use
-    instead. Without `wrap`, no httpx object is built.
+    instead. Without `wrap`, no httpx object is built. The proxies in `trust_proxies` resolve sites' names themselves.
     """
 
     def __init__(
@@ -33,9 +33,10 @@ class Fetcher:
         budget: int = BUDGET,
         wrap: Callable[[httpx.AsyncBaseTransport], httpx.AsyncBaseTransport] | None = None,
         allow_proxies: Sequence[Network] = (),
+        trust_proxies: Sequence[str] = (),
     ) -> None:
         self._budget = MemoryBudget(budget)
-        self._router = ProtocolRouter(allow_networks, nameservers, self._budget, allow_proxies)
+        self._router = ProtocolRouter(allow_networks, nameservers, self._budget, allow_proxies, trust_proxies)
         self.capacity = self._router.capacity  # how many requests the caller may have open at once
         self.address_of = self._router.address_of
         self.transport = Transport(self._router)

@@ -129,10 +129,10 @@ def _standalone_context(request: httpx.Request) -> _FetchContext:
     """For a request that belongs to no fetch, such as one from an `httpx.AsyncClient`."""
     timeout = request.extensions.get("timeout", {}).get("read") or _DEFAULTS.timeout
     options = replace(_DEFAULTS, timeout=timeout)
-    return _FetchContext(Request(_url_text(request.url)), request.url, options, OpenGate(), active=False)
+    return _FetchContext(Request(url_text(request.url)), request.url, options, OpenGate(), active=False)
 
 
-def _url_text(url: httpx.URL) -> str:
+def url_text(url: httpx.URL) -> str:
     """The URL without its credentials and fragment, and always with a path."""
     return f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode()}"
 
@@ -159,7 +159,7 @@ def _from_httpx_request(request: httpx.Request, context: _FetchContext) -> Reque
     if not _TARGET.fullmatch(request.url.raw_path) or not all(TOKEN.fullmatch(name) for name, _ in headers):
         raise httpx.LocalProtocolError("the target or a header's name is not valid", request=request)
     # httpx normalises URLs, so one that the wrapper left alone is sent as we had it.
-    url = context.request.url if request.url == context.url else _url_text(request.url)
+    url = context.request.url if request.url == context.url else url_text(request.url)
     check_url(url)
     body = request.read()
     if has_framing or body:  # a wrong length would put the rest of the body before the connection's next request

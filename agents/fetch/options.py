@@ -20,6 +20,7 @@ class FetchOptions:
     http2: bool = False
     proxies: tuple[ProxyAddress, ...] = ()  # each request takes one of them
     tls_profile: str | None = None
+    completes_chains: bool = True  # whether to download the intermediate certificates that a server leaves out
 
     def wants(self, content_type: str | None) -> bool:
         """Whether to read a body of this type. A body with no type is read, since only its bytes can tell."""

@@ -9,6 +9,7 @@ from crawlstream.agents.fetch.gate import LONGEST_WAIT, PostponedError
 from crawlstream.agents.fetch.httpx_transport import read_whole
 from crawlstream.agents.plugins.calls import DroppedError, HookCall, HookError, WrongAnswerError, type_name
 from crawlstream.agents.plugins.hooks import Hook
+from crawlstream.agents.plugins.sent_cookies import SentCookies
 from crawlstream.schemas.http import FetchError
 
 _MAX_SENDS = 10  # there must be a limit, because time in `send` does not count towards the timeout
@@ -89,6 +90,7 @@ class _Exchange:
         self._inner = inner
         self._request = request
         self._origin = _origin(request.url)
+        self._cookies = SentCookies(request)
         self._send_lock = asyncio.Lock()  # the host's limit counts the whole fetch as one request
         self._send_tasks: set[asyncio.Task[httpx.Response | None]] = set()
 
@@ -104,7 +106,9 @@ class _Exchange:
             raise
         if not (isinstance(response.status_code, int) and 100 <= response.status_code <= 999):
             raise WrongAnswerError("returned a response whose status is not of three digits")
-        return await read_whole(response)
+        whole = await read_whole(response)
+        self._cookies.pass_on(response, whole)
+        return whole
 
     async def close(self) -> None:
         """Cancels the requests that the hook left running, so that none outlives the fetch."""
@@ -142,7 +146,8 @@ class _Exchange:
         try:
             async with self._send_lock:
                 self.send_error = None
-                response = await self._inner.handle_async_request(request)
+                response = await self._inner.handle_async_request(self._cookies.added_to(request))
+                self._cookies.record(request, response)
             response.request = request
             await response.aread()
             return response

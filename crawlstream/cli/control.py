@@ -12,7 +12,7 @@ from crawlstream.failures import say
 from crawlstream.jobs import control
 from crawlstream.jobs import retry as retrying
 from crawlstream.jobs.display import wait_for
-from crawlstream.jobs.formatting import change_line
+from crawlstream.jobs.formatting import change_line, dropped_line
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
@@ -77,7 +77,7 @@ def delete(name: str, **flags: Any) -> None:
 def update(name: str, **flags: Any) -> None:
     """Change a job's options while it runs. `none` takes a limit away.
 
-    A list or table, such as --extract or --headers, is replaced as a whole.
+    A list or table, such as --extract or --headers, is replaced as a whole, and the entries that it drops are listed.
     --scope, --include, --exclude, --ignore-params and --max-pages cannot be changed.
     """
     settings = settings_of(flags)
@@ -89,6 +89,9 @@ def update(name: str, **flags: Any) -> None:
     say(f"Updated {name}:" if changes else f"{name} already has these options.")
     for change in changes:
         say(change_line(change))
+    for change in changes:
+        if change.dropped:
+            say(dropped_line(change))
 
 
 @click.command()

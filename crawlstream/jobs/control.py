@@ -3,7 +3,7 @@
 Each writes a record to the `jobs` topic, which every worker follows. None waits for the workers to act on it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from crawlstream.jobs import definition
@@ -17,6 +17,8 @@ from crawlstream.streams.cluster import TopicAndPartition
 from crawlstream.streams.names import HOSTS
 from crawlstream.streams.reader import Reader, topic_partition_of
 
+_NAMED_ENTRIES = ("extract", "headers", "cookies", "rules", "domains")
+
 
 class Change(NamedTuple):
     """One option that `update` changed, with its old and its new value."""
@@ -24,6 +26,19 @@ class Change(NamedTuple):
     option: str
     before: Any
     after: Any
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        """The names of the fields, headers, cookies, rules or domains that the old value had, and the new one lacks."""
+        if self.option not in _NAMED_ENTRIES:
+            return ()
+        fold = str.lower if self.option == "headers" else str
+        kept = {fold(name) for name in _entry_names(self.after)}
+        return tuple(name for name in _entry_names(self.before) if fold(name) not in kept)
+
+    def __repr__(self) -> str:
+        dropped = f", dropped={self.dropped!r}" if self.dropped else ""
+        return f"Change(option={self.option!r}, before={self.before!r}, after={self.after!r}{dropped})"
 
 
 class Deletion(NamedTuple):
@@ -84,6 +99,12 @@ def update(session: Session, name: str, options: Mapping[str, Any]) -> list[Chan
             raise InputError(f"--{change.option.replace('_', '-')} cannot be updated. Start another job with it")
     definition.amend(session.catalog, spec, options, begun=True)
     return changes
+
+
+def _entry_names(entries: Sequence[Any]) -> list[str]:
+    """A header or cookie is a pair. A rule with no name goes by its number."""
+    names = (entry[0] if isinstance(entry, tuple) else entry.name for entry in entries)
+    return [name or str(number) for number, name in enumerate(names, 1)]
 
 
 def _set_state(session: Session, name: str, state: State) -> bool:

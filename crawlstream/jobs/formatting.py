@@ -87,6 +87,13 @@ def change_line(change: Change) -> str:
     return f"  {option}: {_format_value(before)} -> {_format_value(after)}"
 
 
+def dropped_line(change: Change) -> str:
+    return (
+        f"Dropped from {change.option}: {', '.join(change.dropped)}. "
+        "`update` replaces the whole list, so give again those that you want to keep."
+    )
+
+
 def _entry_names(entries: Sequence[Any], before: Sequence[Any]) -> str:
     """Lists fields or rules by name or by number, and marks those that are not in `before`."""
     names = []

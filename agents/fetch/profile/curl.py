@@ -5,7 +5,7 @@ import re
 
 from curl_cffi import Curl, CurlECode, CurlError, CurlHttpVersion, CurlOpt, ffi
 
-from crawlstream.agents.fetch.network.tls import ca_locations
+from crawlstream.agents.fetch.network.authorities import ca_locations
 from crawlstream.agents.fetch.request import ACCEPT
 from crawlstream.agents.fetch.response.codings import ACCEPT_ENCODING
 from crawlstream.schemas.http import FetchError, Request

@@ -3,10 +3,11 @@
 import re
 from base64 import b64encode
 from collections.abc import Mapping
+from ipaddress import IPv6Address
 
 from crawlstream.agents.fetch.deadline import Deadline
 from crawlstream.agents.fetch.network.connection import READ_SIZE, Connection
-from crawlstream.agents.fetch.network.guard import Address
+from crawlstream.agents.fetch.network.dialer import Target
 from crawlstream.agents.fetch.proxy.errors import (
     NOT_HTTP,
     ProxyDownError,
@@ -29,9 +30,9 @@ _QUOTA_STATUSES = (402, 429)
 _PROXY_STATUS = re.compile(r";\s*error=")  # RFC 9209
 
 
-async def tunnel(connection: Connection, proxy: ProxyAddress, address: Address, port: int, deadline: Deadline) -> None:
+async def tunnel(connection: Connection, proxy: ProxyAddress, host: Target, port: int, deadline: Deadline) -> None:
     """Opens a tunnel with CONNECT. Raises an error of errors.py, EOFError or TimeoutError."""
-    target = f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
+    target = f"[{host}]:{port}" if isinstance(host, IPv6Address) else f"{host}:{port}"
     message = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
     if proxy.user is not None:
         message += f"Proxy-Authorization: {_basic_credentials(proxy)}\r\n"

@@ -20,6 +20,9 @@ class NestedTlsSession(TlsSession):
     def protocol(self) -> str | None:
         return self._inner.protocol
 
+    def sent_certificates(self) -> list[bytes]:
+        return self._inner.sent_certificates()
+
     def decrypt(self, data: memoryview) -> bytes:
         plain = self._inner.decrypt(memoryview(self._outer.decrypt(data)))
         self._wrap_outgoing()

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
 
 from crawlstream.agents.fetch.deadline import Deadline
@@ -16,7 +16,7 @@ from crawlstream.agents.fetch.proxy.health import ProxyHealth, put_bounded
 from crawlstream.agents.fetch.proxy.routes import ForwardRoute, TunnelRoute
 from crawlstream.agents.fetch.request import SAFE_METHODS
 from crawlstream.schemas.http import FetchError, Request, Response
-from crawlstream.schemas.proxies import ProxyAddress
+from crawlstream.schemas.proxies import ProxyAddress, is_among
 from crawlstream.schemas.urls import origin_of
 
 log = logging.getLogger(__name__)
@@ -61,9 +61,10 @@ class _TrackingGate(AddressedGate):
 class ProxyRotation:
     """Chooses a proxy and a route for each request that the ProtocolRouter hands it. All jobs share one."""
 
-    def __init__(self, dialer: Dialer, send: Send) -> None:
+    def __init__(self, dialer: Dialer, send: Send, trust_proxies: Sequence[str] = ()) -> None:
         self._dialer = dialer
         self._send = send
+        self._trust_proxies = trust_proxies
         self._health = ProxyHealth()
         self._allows_connect: dict[tuple[ProxyAddress, int], bool] = {}  # by proxy and port, for plain http
         self._needs_credentials: dict[ProxyAddress, bool] = {}  # with a forwarded request
@@ -126,13 +127,14 @@ class ProxyRotation:
         gate: _TrackingGate,
     ) -> Response:
         secure, hostname, port = split_origin(origin_of(request.url))
-        tunnel = TunnelRoute(self._dialer, self._health, proxy, picked_at, options.timeout)
+        resolves_names = is_among(proxy, self._trust_proxies)
+        tunnel = TunnelRoute(self._dialer, self._health, proxy, picked_at, options.timeout, resolves_names)
         if secure or proxy.is_socks:
             return await self._send(request, options, gate, tunnel)
-        addresses = await self._dialer.resolve_site(hostname, Deadline(options.timeout))
+        targets = await self._dialer.targets(hostname, Deadline(options.timeout), tunnel)
         # A tunnel is tried first, since only that binds the proxy to the address that the guard checked.
-        # A URL that names the address itself needs no tunnel.
-        if hostname != str(addresses[0]) and self._allows_connect.get((proxy, port), True):
+        # A URL that names the address itself needs no tunnel, and nor does a proxy that is trusted with the name.
+        if hostname != str(targets[0]) and self._allows_connect.get((proxy, port), True):
             try:
                 response = await self._send(request, options, gate, tunnel)
             except ProxyRefusedError:
@@ -142,7 +144,7 @@ class ProxyRotation:
             else:
                 put_bounded(self._allows_connect, (proxy, port), True)
                 return response
-        route = ForwardRoute(self._dialer, self._health, proxy, picked_at, options.timeout)
+        route = ForwardRoute(self._dialer, self._health, proxy, picked_at, options.timeout, resolves_names)
         return await self._forward(route, proxy, request, options, gate)
 
     async def _forward(

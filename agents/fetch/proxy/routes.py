@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 import ssl
 from collections.abc import AsyncIterator, Callable, Hashable, Sequence
+from ipaddress import IPv6Address
 
 from crawlstream.agents.fetch.deadline import Deadline
 from crawlstream.agents.fetch.network.connection import READ_SIZE, Connection
-from crawlstream.agents.fetch.network.dialer import Dialer, tls_handshake
-from crawlstream.agents.fetch.network.guard import Address
+from crawlstream.agents.fetch.network.dialer import Dialer, Target, tls_handshake
 from crawlstream.agents.fetch.network.sockets import ShortageError
-from crawlstream.agents.fetch.network.tls import TlsSession
+from crawlstream.agents.fetch.network.tls import Handshake, TlsSession
 from crawlstream.agents.fetch.proxy import http, socks
 from crawlstream.agents.fetch.proxy.errors import NOT_HTTP, ProxyDownError, ProxyRefusedError, SiteUnreachableError
 from crawlstream.agents.fetch.proxy.health import ProxyHealth
@@ -31,8 +31,15 @@ class ProxyRoute:
     """
 
     def __init__(
-        self, dialer: Dialer, health: ProxyHealth, proxy: ProxyAddress, picked_at: float, timeout: float
+        self,
+        dialer: Dialer,
+        health: ProxyHealth,
+        proxy: ProxyAddress,
+        picked_at: float,
+        timeout: float,
+        resolves_names: bool,
     ) -> None:
+        self.resolves_names = resolves_names
         self._dialer = dialer
         self._proxy = proxy
         self._health = health
@@ -82,11 +89,12 @@ class ProxyRoute:
         session = None
         with contextlib.ExitStack() as cleanup:
             try:
-                addresses = await self._dialer.resolve_proxy(proxy, deadline)
+                addresses = await self._dialer.resolve_proxy(proxy, deadline, self.resolves_names)
                 connection = await self._dialer.connect(addresses, proxy.port, deadline)
                 cleanup.callback(connection.close)
                 if proxy.scheme == "https":  # always verified, since the proxy is given a password
-                    session = TlsSession(self._dialer.context(True), proxy.host)
+                    context = await self._dialer.context(proxy.host, verify=True, http2=False, handshake=Handshake())
+                    session = TlsSession(context, proxy.host)
                     await tls_handshake(connection, session, deadline)
                 elif proxy.is_socks:
                     await socks.greet(connection, proxy, deadline)
@@ -124,7 +132,7 @@ class ProxyRoute:
 
 
 class TunnelRoute(ProxyRoute):
-    """A CONNECT or SOCKS tunnel. The proxy is given an address that the guard has checked, never the site's name."""
+    """A CONNECT or SOCKS tunnel. The proxy is given an address that the guard has checked, unless it is trusted."""
 
     forwards = False
 
@@ -132,18 +140,18 @@ class TunnelRoute(ProxyRoute):
     def key(self) -> Hashable:
         return self._proxy
 
-    async def connect(self, addresses: Sequence[Address], port: int, deadline: Deadline) -> Connection:
-        ipv4_first = sorted(addresses, key=lambda address: address.version)  # many proxies have no IPv6
+    async def connect(self, targets: Sequence[Target], port: int, deadline: Deadline) -> Connection:
+        ipv4_first = sorted(targets, key=lambda target: isinstance(target, IPv6Address))  # many proxies have no IPv6
         *others, last = ipv4_first[:_MAX_ADDRESSES]
-        for address in others:
+        for target in others:
             try:
-                return await self._connect(address, port, deadline)
+                return await self._connect(target, port, deadline)
             except (ProxyRefusedError, SiteUnreachableError):
                 if deadline.remaining() <= 0:
                     raise
         return await self._connect(last, port, deadline)
 
-    async def _connect(self, address: Address, port: int, deadline: Deadline) -> Connection:
+    async def _connect(self, target: Target, port: int, deadline: Deadline) -> Connection:
         proxy = self._proxy
         if self._health.failed_since(proxy, self._picked_at):  # HTTP/2 requests queue behind one dial
             raise ProxyDownError(proxy, "it has just failed")
@@ -153,14 +161,14 @@ class TunnelRoute(ProxyRoute):
             cleanup.callback(connection.close)
             try:
                 async with self.detect_hang():
-                    await open_tunnel(connection, proxy, address, port, deadline)
+                    await open_tunnel(connection, proxy, target, port, deadline)
             except TimeoutError:
                 raise SiteUnreachableError(proxy, f"no connection in {deadline.timeout:g} s", "timeout") from None
             except EOFError:
                 raise await self.error_after_close() from None
             cleanup.pop_all()
         self._health.record_success(proxy, self._picked_at)
-        connection.address = str(address)
+        connection.address = str(target)  # a name stands in for the address, so --ip-delay holds for each host
         return connection
 
 
@@ -171,9 +179,9 @@ class ForwardRoute(ProxyRoute):
     # No connection is reused. Some proxies, such as tinyproxy, pass a second request on unchanged, with their password.
     key = None
 
-    async def connect(self, addresses: Sequence[Address], port: int, deadline: Deadline) -> Connection:
+    async def connect(self, targets: Sequence[Target], port: int, deadline: Deadline) -> Connection:
         connection, _ = await self._connect_to_proxy()
-        connection.address = str(addresses[0])
+        connection.address = str(targets[0])
         return connection
 
     async def require_http(self) -> None:

@@ -4,7 +4,7 @@ from socksio import ProtocolError, socks5
 
 from crawlstream.agents.fetch.deadline import Deadline
 from crawlstream.agents.fetch.network.connection import READ_SIZE, Connection
-from crawlstream.agents.fetch.network.guard import Address
+from crawlstream.agents.fetch.network.dialer import Target
 from crawlstream.agents.fetch.proxy.errors import ProxyDownError, ProxyRefusedError, SiteUnreachableError, unauthorised
 from crawlstream.schemas.proxies import ProxyAddress
 
@@ -31,14 +31,14 @@ async def greet(connection: Connection, proxy: ProxyAddress, deadline: Deadline)
             raise ProxyDownError(proxy, unauthorised(proxy))
 
 
-async def tunnel(connection: Connection, proxy: ProxyAddress, address: Address, port: int, deadline: Deadline) -> None:
-    """Asks for a connection to `address`. Raises an error of errors.py, EOFError or TimeoutError."""
-    command = socks5.SOCKS5CommandRequest.from_address(socks5.SOCKS5Command.CONNECT, (str(address), port))
+async def tunnel(connection: Connection, proxy: ProxyAddress, host: Target, port: int, deadline: Deadline) -> None:
+    """Asks for a connection to `host`. Raises an error of errors.py, EOFError or TimeoutError."""
+    command = socks5.SOCKS5CommandRequest.from_address(socks5.SOCKS5Command.CONNECT, (str(host), port))
     reply = await _round_trip(connection, command.dumps(), 2, deadline)
     if reply[0] == _VERSION and reply[1]:
         code = next((code for code in _Code if code == reply[1:]), None)
         name = code.name.lower().replace("_", " ") if code else f"failure {reply[1]}"
-        problem = f"{name} ({address} port {port})"
+        problem = f"{name} ({host} port {port})"
         if code in _REFUSALS:
             raise ProxyRefusedError(proxy, problem)
         raise SiteUnreachableError(proxy, problem)

@@ -22,7 +22,10 @@ class SkippingLoop(asyncio.SelectorEventLoop):
 
 
 @pytest.fixture
-def net():
+def net(monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):  # they are named in errors
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
     return Net()
 
 

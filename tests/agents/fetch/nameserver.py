@@ -20,6 +20,7 @@ class NameServer(asyncio.DatagramProtocol):
     def __init__(self):
         self.asked = []  # the name in each query for an A record
         self.faults = {}  # (name, type) to an error code, or to None for no answer
+        self.delays = {}  # (name, type) to the seconds that each answer takes
         self._addresses = {}
         self._aliases = {}
 
@@ -47,7 +48,15 @@ class NameServer(asyncio.DatagramProtocol):
         code, records = (self.faults[name, kind], []) if (name, kind) in self.faults else self._look_up(name, kind)
         if code is not None:
             header = query[:2] + struct.pack("!5H", 0x8180 | code, 1, len(records), 0, 0)
-            self._transport.sendto(header + query[12 : at + 5] + b"".join(records), sender)
+            answer = header + query[12 : at + 5] + b"".join(records)
+            if (name, kind) in self.delays:
+                asyncio.get_running_loop().call_later(self.delays[name, kind], self._send, answer, sender)
+            else:
+                self._send(answer, sender)
+
+    def _send(self, answer, receiver):
+        if not self._transport.is_closing():
+            self._transport.sendto(answer, receiver)
 
     def _look_up(self, name, kind):
         records = []

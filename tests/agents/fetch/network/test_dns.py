@@ -8,7 +8,7 @@ import pytest
 from crawlstream.agents.fetch.network import dns
 from crawlstream.agents.fetch.network.dns import Resolver
 from crawlstream.schemas.http import FetchError
-from tests.agents.fetch.nameserver import AAAA, REFUSED, SERVFAIL
+from tests.agents.fetch.nameserver import AAAA, NXDOMAIN, REFUSED, SERVFAIL, A
 from tests.agents.fetch.net import until
 from tests.agents.fetch.site import closing, response
 
@@ -78,6 +78,8 @@ async def test_a_failure_is_kept_briefly(net, fault, kept):
 
 async def test_the_cache_drops_its_oldest_name(net, monkeypatch):
     monkeypatch.setattr(dns, "MAX_NAMES", 2)
+    for name in "abc":
+        net.dns.add(name + ".test", "127.0.0.1", ttl=0)  # so that c-ares keeps no copy
     async with Timeline(net) as timeline:
         for name in "abcbca":
             await timeline.at(0, name + ".test")
@@ -132,9 +134,53 @@ async def test_a_name_server_that_fails_only_for_ipv6(net):
     assert (await net.fetch((await net.serve()).url_for("site.test"))).body == b"page"
 
 
-async def test_a_silent_name_server(net, monkeypatch):
+@pytest.fixture
+def impatient(monkeypatch):
     monkeypatch.setattr(dns, "_QUERY_SECONDS", 0.01)
     monkeypatch.setattr(dns, "_TRIES", 1)
+    monkeypatch.setattr(dns, "_SLOW_LOOKUP_SECONDS", 0.01)
+
+
+@pytest.mark.parametrize(("slow", "ipv6"), [((A, AAAA), ()), ((A,), ()), ((A,), ("::1",))])
+async def test_a_slow_answer_after_quick_ones(net, slow, ipv6):
+    net.dns.add("site.test", "127.0.0.1", *ipv6)
+    net.dns.delays = {("site.test", kind): 1 for kind in slow}
+    async with Timeline(net) as timeline:
+        for name in "abcdef":
+            net.dns.add(name + ".test", "127.0.0.2")
+            await timeline.at(0, name + ".test")
+        assert (await timeline.at(0)).split() == ["127.0.0.1", *ipv6]
+
+
+@pytest.mark.usefixtures("impatient")
+@pytest.mark.parametrize(
+    ("failing", "fault", "other", "lag"),
+    [
+        (A, SERVFAIL, 0, 0.03),
+        (A, REFUSED, 0, 0.03),
+        (A, SERVFAIL, NXDOMAIN, 0.03),
+        (AAAA, SERVFAIL, 0, 0.03),
+        (A, None, 0, 0),
+    ],
+)
+async def test_an_empty_answer_for_one_family_hides_no_failure_of_the_other(net, failing, fault, other, lag):
+    net.dns.faults = {("site.test", A): other, ("site.test", AAAA): other, ("site.test", failing): fault}
+    net.dns.delays["site.test", AAAA if failing == A else A] = lag
+    error = await net.failure("http://site.test/")
+    assert (error.reason, error.retryable) == ("dns_error", True)
+
+
+async def test_an_answer_that_lacks_ipv4_through_a_failure_is_kept_briefly(net):
+    net.dns.add("site.test", "127.0.0.1", "::1")
+    net.dns.faults["site.test", A] = SERVFAIL
+    async with Timeline(net) as timeline:
+        assert await timeline.at(0) == "::1"
+        net.dns.faults.clear()
+        assert await timeline.at(1) == "127.0.0.1 ::1"
+
+
+@pytest.mark.usefixtures("impatient")
+async def test_a_silent_name_server(net):
     net.dns.fail("site.test", None)
     error = await net.failure("http://site.test/")
     assert (error.reason, error.detail, error.retryable) == ("dns_error", "the name server did not answer", True)

@@ -1,12 +1,16 @@
 """TLS handshakes, certificates and their errors."""
 
 import asyncio
+import os
 import ssl
+import subprocess
 from datetime import UTC, datetime
 
 import pytest
 import trustme
 
+from crawlstream.agents.fetch.network.tls import make_context
+from tests.agents.fetch.certificates import Issued
 from tests.agents.fetch.net import Gate, until
 from tests.agents.fetch.packing import markup
 from tests.agents.fetch.site import closing, head, response
@@ -98,6 +102,100 @@ async def test_a_missing_file_of_authorities_is_named(net, monkeypatch, tmp_path
     error = await net.failure((await net.serve(tls=context())).url)
     assert (error.reason, error.retryable) == ("tls_error", False)
     assert "missing.pem (SSL_CERT_FILE)" in error.detail
+
+
+@pytest.mark.parametrize(("hashed", "profile"), [(True, None), (False, None), (True, "chrome")])
+@pytest.mark.parametrize("with_file", [False, True])
+async def test_folders_of_authorities(net, monkeypatch, tmp_path, hashed, profile, with_file):
+    folder = tmp_path / "authorities"
+    (folder / "subfolder").mkdir(parents=True)
+    AUTHORITY.cert_pem.write_to_path(folder / "company.crt")
+    if hashed:
+        subprocess.run(["openssl", "rehash", folder], check=True)
+    (folder / "damaged.pem").write_text("-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n")
+    monkeypatch.setenv("SSL_CERT_DIR", f"{tmp_path / 'missing'}{os.pathsep}{folder}")
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    if not with_file:
+        monkeypatch.delenv("SSL_CERT_FILE")
+    assert (await net.fetch((await net.serve(tls=context())).url, tls_profile=profile)).body == b"page"
+    error = await net.failure((await net.serve(tls=context(authority=STRANGER))).url, tls_profile=profile)
+    assert error.detail.startswith("bad certificate")
+
+
+async def test_a_missing_folder_of_authorities_is_named(net, monkeypatch, tmp_path):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "missing"))
+    assert "missing (SSL_CERT_DIR)" in (await net.failure((await net.serve(tls=context())).url)).detail
+
+
+@pytest.mark.parametrize(
+    ("host", "certified", "accepted"),
+    [
+        ("my_shop.site.test", "*.site.test", True),
+        ("_a_.site.test.", "*.SITE.test", True),
+        ("www.my_shop.test", "*.my_shop.test", True),
+        ("my_shop.site.test", "my_shop.site.test", True),
+        ("my_shop.site.test", "*.other.test", False),
+        ("my_shop.site.test", "site.test", False),
+        ("my_shop.site.test", "my-shop.site.test", False),
+        ("my_shop.site.test", "my*.site.test", False),
+        ("my_shop.site.test", "*.*.test", False),
+        ("a.my_shop.site.test", "*.site.test", False),
+        ("my_shop.a.site.test", "*.site.test", False),
+        ("my_shop.test", "*.test", False),
+        ("my_shop.test", "*.my_shop.test", False),
+    ],
+)
+async def test_a_host_with_an_underscore(net, tmp_path, host, certified, accepted):
+    root = Issued("root")
+    (tmp_path / "ca.pem").write_bytes(root.pem)
+    net.dns.add(host.removesuffix("."), "127.0.0.1")
+    site = await net.serve(tls=Issued(host, root, names=[certified]).server(tmp_path))
+    if accepted:
+        assert (await net.fetch(site.url_for(host))).body == b"page"
+    else:
+        error = await net.failure(site.url_for(host))
+        assert error.detail.startswith("bad certificate: Hostname mismatch")
+        assert (error.retryable, site.requests) == (False, [])
+
+
+async def test_a_host_with_an_underscore_needs_a_trusted_chain(net):
+    net.dns.add("my_shop.site.test", "127.0.0.1")
+    site = await net.serve(tls=context("*.site.test", STRANGER))
+    assert "local issuer" in (await net.failure(site.url_for("my_shop.site.test"))).detail
+
+
+def dhe_first(tmp_path, group, ciphers):
+    if not any(cipher["kea"] == "kx-dhe" for cipher in make_context(True).get_ciphers()):
+        pytest.skip("this OpenSSL was built without DHE")
+    command = ["openssl", "genpkey", "-genparam", "-algorithm", "DH", "-pkeyopt", f"group:{group}"]
+    subprocess.run([*command, "-out", tmp_path / "dh.pem"], check=True)
+    server = context(key_type=trustme.KeyType.RSA)
+    server.maximum_version = ssl.TLSVersion.TLSv1_2
+    server.set_ciphers(f"@SECLEVEL=0:DHE-RSA-AES128-GCM-SHA256:{ciphers}")
+    server.load_dh_params(tmp_path / "dh.pem")
+    return server
+
+
+@pytest.mark.parametrize(
+    ("group", "others", "chosen"),
+    [
+        ("modp_1536", "ECDHE-RSA-AES128-GCM-SHA256", "ECDHE-RSA-AES128-GCM-SHA256"),
+        ("dh_1024_160", "ECDHE-RSA-AES128-GCM-SHA256", "ECDHE-RSA-AES128-GCM-SHA256"),
+        ("dh_1024_160", "AES128-GCM-SHA256", "AES128-GCM-SHA256"),
+        ("ffdhe2048", "", "DHE-RSA-AES128-GCM-SHA256"),
+    ],
+)
+async def test_a_server_that_prefers_dhe(net, tmp_path, group, others, chosen):
+    site = await net.serve(tls=dhe_first(tmp_path, group, others))
+    assert (await net.fetch(site.url)).body == b"page"
+    assert site.writers[0].get_extra_info("cipher")[0] == chosen
+
+
+async def test_weak_dhe_alone_passes_only_where_verifying_is_off(net, tmp_path):
+    site = await net.serve(tls=dhe_first(tmp_path, "dh_1024_160", ""))
+    assert "weak DHE key" in (await net.failure(site.url)).detail
+    assert (await net.fetch(site.url, verify_tls=False)).body == b"page"
 
 
 async def test_without_the_variable_only_the_usual_authorities_are_trusted(net, monkeypatch):
