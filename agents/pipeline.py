@@ -32,6 +32,7 @@ from crawlstream.agents.stages.parse import ParseStage
 from crawlstream.agents.stages.progress import JobTotals
 from crawlstream.agents.stages.recheck import Rechecker
 from crawlstream.agents.stages.render import RenderStage
+from crawlstream.agents.stages.requests import RuleRequests
 from crawlstream.agents.stages.retry import Requeuer, RetryStage
 from crawlstream.agents.stages.robots import RobotsStage
 from crawlstream.agents.stages.route import InputReader, Router
@@ -161,6 +162,7 @@ class PartitionPipeline:
             usage,
             traps,
             duplicates,
+            RuleRequests(partition, partitioner, seen, admitter, traces),
             sitemaps,
             documents,
             ChangeStage(worker.parser_threads.slow_work, tables.documents, documents, emitter),

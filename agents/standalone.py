@@ -1,6 +1,6 @@
 """A worker with no broker: the same pipeline and tables, over topics in memory. `try` runs on it, and so do tests."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -95,8 +95,10 @@ class StandaloneWorker:
         self.running = []
         self._claims = []
 
-    def submit(self, job: str, url: str) -> None:
-        self.topics.append([Record(self.topics.names.seeds, 0, None, orjson.dumps({"url": url, "job": job}))])
+    def submit(self, job: str, seed: str | Mapping[str, Any]) -> None:
+        """Takes a URL, or the fields of a seed."""
+        fields = {"url": seed} if isinstance(seed, str) else seed
+        self.topics.append([Record(self.topics.names.seeds, 0, None, orjson.dumps({**fields, "job": job}))])
 
     def records(self, topic: str) -> list[dict[str, Any]]:
         """Those that an output topic has so far, partition by partition."""

@@ -53,6 +53,14 @@ class LastVisit(msgspec.Struct, array_like=True, frozen=True, gc=False):
     basis: bytes = b""  # under --track, the `Job.basis` that it was read with
 
 
+class Carried(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """The values that a rule's `carry` sends along with a link, for the `fields` of the page that it leads to."""
+
+    values: bytes  # a JSON object
+    source: str  # the URL of the page that they are from
+    seeded_at: float  # that page's, which tells a later visit from an earlier one
+
+
 class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     """A request to make for a job, and what it carries from the page or seed that led to it.
 
@@ -89,6 +97,10 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     refusal: Refusal | None = None  # set if the page that links to it showed that it must not be fetched
     is_missing: bool = False  # under --track and --revisit, it is gone or has never given a page
     for_tdmrep: bool = False  # of the kind ROBOTS: it asks for the origin's tdmrep.json instead
+    carried: Carried | None = None
+    identity: bytes = b""  # what dedup hashes in place of a body that has tokens in it
+    repeats: int = 0  # of a POST: a count of the pages in a row before it that showed nothing new
+    last_checksum: int = 0  # and what the last of those pages showed
 
     @property
     def request(self) -> Request:
@@ -98,6 +110,11 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     def gives_page(self) -> bool:
         """Whether it ends in a record of `pages` or `unfetched`, and so counts towards the budgets."""
         return self.kind == PAGE and not self.links_only
+
+    @property
+    def is_post_of_rule(self) -> bool:
+        """Its token or cursor may expire, so it has no revisits of its own. Those of its page make it anew."""
+        return self.custom_request is not None and self.depth > 0
 
     def child(self, url: str, depth: int, kind: int = PAGE, staleness: int = UNDATED) -> "Task":
         """The task for a URL that this one's response leads to."""
@@ -126,6 +143,7 @@ class RawSeed(msgspec.Struct, array_like=True, tag=2, gc=False):
     meta: bytes | None = None
     refetch: bool = False
     problem: str | None = None  # why it is already known to be invalid
+    body: bytes | None = None  # None for a GET
 
 
 class RobotsAnswer(msgspec.Struct, array_like=True, tag=3):
@@ -161,6 +179,7 @@ class Retry(msgspec.Struct, array_like=True, tag=5, gc=False):
     parent: str | None
     reason: str | None = None
     status: int = 0
+    body: bytes | None = None  # None for a GET
 
 
 class Recheck(msgspec.Struct, array_like=True, tag=6):

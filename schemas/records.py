@@ -25,6 +25,9 @@ class Seed:
     priority: int | None = None
     meta: dict[str, Any] | None = None
     refetch: bool | None = None
+    method: str | None = None  # GET or POST; with a form or JSON, POST unless it is given
+    form: dict[str, Any] | str | None = None
+    json: dict[str, Any] | list[Any] | str | None = None
 
 
 @dataclass
@@ -92,6 +95,9 @@ class Page(UrlRecord):
     published_at: str | None = None  # RFC 3339, or a date alone
     obstacle: str | None = None
     usage: Usage | None = None
+    method: str | None = None
+    request_body: str | None = None
+    carried: list[str] | None = None  # the names of the `fields` that came from the page which links here
 
 
 @dataclass
@@ -119,6 +125,8 @@ class Unfetched(UrlRecord):
     reason: str
     detail: str | None
     attempts: int
+    method: str | None = None
+    request_body: str | None = None
 
 
 @dataclass

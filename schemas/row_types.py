@@ -73,6 +73,9 @@ class PageFields(UrlRecordFields, kw_only=True):
     published_at: str | None = None
     obstacle: str | None = None
     usage: UsageFields | None = None
+    method: str | None = None
+    request_body: str | None = None
+    carried: list[str] | None = None
 
 
 class LinkFields(Struct, kw_only=True, gc=False):
@@ -97,6 +100,8 @@ class UnfetchedFields(UrlRecordFields, kw_only=True):
     reason: str
     detail: str | None = None
     attempts: Count
+    method: str | None = None
+    request_body: str | None = None
 
 
 class TrackedRecordFields(Struct, kw_only=True):

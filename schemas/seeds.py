@@ -8,6 +8,7 @@ import orjson
 
 from crawlstream.schemas.jobs import DEFAULT_JOB, check_job_name
 from crawlstream.schemas.messages import RawSeed
+from crawlstream.schemas.posts import check_size, encode_form, encode_json, read_method
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.urls import MAX_URL_LENGTH
 
@@ -51,7 +52,30 @@ def _wrong_field(fields: dict[str, Any]) -> str:
         return '"url" is missing, or is not text'
     if not isinstance(fields.get("meta"), dict | None):
         return '"meta" must be an object'
+    try:
+        request_of(Seed("", method=fields.get("method"), form=fields.get("form"), json=fields.get("json")))
+    except ValueError as error:
+        return str(error)
     return '"priority" must be a whole number, and "refetch" true or false'
+
+
+def request_of(seed: Seed) -> tuple[str, bytes | None]:
+    """The seed's URL, and its body if it is a POST. A GET's form goes into the URL. Raises ValueError."""
+    method = None if seed.method is None else read_method(seed.method)
+    if seed.json is not None:
+        if seed.form is not None:
+            raise ValueError("it can have form or json, but not both")
+        if method == "GET":
+            raise ValueError("json needs the method POST")
+        return seed.url, check_size(encode_json(seed.json))
+    if seed.form is None:
+        return seed.url, b"" if method == "POST" else None
+    body = check_size(encode_form(seed.form))
+    if method != "GET":
+        return seed.url, body
+    url = seed.url.partition("#")[0]
+    separator = "&" if "?" in url else "?"
+    return url + separator + body.decode() if body else url, None
 
 
 def raw_seed(job: bytes, seed: Seed, problem: str | None = None) -> RawSeed:
@@ -67,8 +91,14 @@ def raw_seed(job: bytes, seed: Seed, problem: str | None = None) -> RawSeed:
     if meta and len(meta) > MAX_META_BYTES:
         meta = None
         problem = problem or f'"meta" is over {MAX_META_BYTES // 1024} KiB'
-    url = seed.url[:MAX_URL_LENGTH].encode(errors="replace").decode()
-    if len(seed.url) > MAX_URL_LENGTH:
+    whole_url = seed.url
+    body = None
+    try:
+        whole_url, body = request_of(seed)
+    except ValueError as error:
+        problem = problem or str(error)
+    url = whole_url[:MAX_URL_LENGTH].encode(errors="replace").decode()
+    if len(whole_url) > MAX_URL_LENGTH:
         problem = problem or f"longer than {MAX_URL_LENGTH:,} characters"
     priority = max(-_PRIORITY_LIMIT, min(_PRIORITY_LIMIT, seed.priority or 0))
-    return RawSeed(job, url, priority, meta, bool(seed.refetch), problem)
+    return RawSeed(job, url, priority, meta, bool(seed.refetch), problem, body)

@@ -6,7 +6,14 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from crawlstream.schemas.expressions import LONGEST_EXPRESSION, check_jmespath, check_regex, suggestion
+from crawlstream.schemas.expressions import (
+    LONGEST_EXPRESSION,
+    check_css,
+    check_jmespath,
+    check_regex,
+    split_attribute,
+    suggestion,
+)
 from crawlstream.schemas.readers import texts
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -52,6 +59,10 @@ def _check_separator(text: str) -> None:
         raise ValueError("split needs a separator")
 
 
+def _check_selector(selector: str) -> None:
+    check_css(split_attribute(selector)[0])
+
+
 def _no_check(*_: str) -> None:
     """For steps that take any text, or none."""
 
@@ -70,6 +81,7 @@ _STEPS: dict[str, tuple[range, Callable[..., None], str]] = {
     "number": (range(2), _check_decimal_mark, '"number" or { number = "," }'),
     "date": (range(20), _check_date_formats, '"date" or { date = "%d/%m/%Y" }'),
     "jmespath": (range(1, 2), check_jmespath, '{ jmespath = "offers.price" }'),
+    "css": (range(1, 2), _check_selector, '{ css = "a@href" }'),
     "template": (range(1, 2), check_template, '{ template = "/items/{}" }'),
 }
 _ALIASES = {"absolute_url": "url", "absolute": "url", "strip": "trim"}

@@ -7,6 +7,7 @@ from typing import Any
 from crawlstream.schemas import expressions
 from crawlstream.schemas.declarations import Option, errors_named
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.posts import read_method
 from crawlstream.schemas.proxies import Proxy, read_proxies
 from crawlstream.schemas.rules import BUILTINS, MAX_NESTING, SOURCES, TAKES, Field, Follow, Rule
 from crawlstream.schemas.steps import check_template, read_step
@@ -56,8 +57,16 @@ def check_rules(rules: Iterable[Rule]) -> None:
 
 def _check_follow(follow: Follow) -> None:
     _check_field(follow.field, depth=0)
+    for field in (*follow.carry, *follow.body_fields):
+        _check_field(field, depth=0)
     if follow.template is not None:
         check_template(follow.template)
+    if follow.method is not None and read_method(follow.method) != follow.method:
+        raise ValueError("method must be in capitals")
+    for body in (follow.form, follow.json):
+        json.loads(body or "null")
+    if follow.item is not None:
+        expressions.check_css(follow.item)
     if follow.increment is not None and (follow.increment < 1 or not follow.param):
         raise ValueError("increment must be 1 or more, and needs param")
     if follow.start < 0:

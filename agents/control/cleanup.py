@@ -12,7 +12,7 @@ from crawlstream.agents.tables import counters, hosts, robots
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.duplicates import forget_original
 from crawlstream.agents.tables.hook_queue import HookQueue
-from crawlstream.agents.tables.seen import SEEN_ROW, URL_KEY_BYTES
+from crawlstream.agents.tables.seen import CARRIED_SUFFIX, SEEN_ROW, URL_KEY_BYTES
 from crawlstream.schemas.control import CLEANED, CLEANED_KEY
 from crawlstream.streams.clock import now
 from crawlstream.streams.names import HOSTS, SEEN
@@ -105,6 +105,8 @@ class Cleanup:
             is_forgotten = len(key) == URL_KEY_BYTES and SEEN_ROW.from_row(row).is_forgotten(job, now())
             if is_forgotten:
                 forget_original(self._seen, job.id, key)
+                if job.carries:
+                    self._seen.delete(key + CARRIED_SUFFIX)
             return is_forgotten
 
         took = 0.0

@@ -24,6 +24,7 @@ from crawlstream.schemas.jobs import JOB_HEADER, JobSpec
 from crawlstream.schemas.messages import PAGE, PROBE, RESOURCE, ROBOTS, SITEMAP
 from crawlstream.schemas.option_checks import check_stored
 from crawlstream.schemas.options import DOCUMENT_PARTS, FIXED_OPTIONS, JobOptions
+from crawlstream.schemas.rules import carried_names
 from crawlstream.streams.clock import now
 from crawlstream.streams.writer import Headers
 
@@ -108,6 +109,7 @@ class Job:
         self.dedup = DedupRules(options.ignore_params)
         self.url_filter = UrlFilter(options)
         self.avoids_actions = has_credentials(options) and not options.follow_actions
+        self.carries = bool(carried_names(options.rules))
         self.robots_token = product_token(options.user_agent)
         self.sites = Sites.of_job(options)
         self.fetch_options = _fetch_options(options)

@@ -22,6 +22,18 @@ from crawlstream.schemas.urls import MAX_URL_LENGTH
 
 
 @dataclass(slots=True)
+class RuleRequest:
+    """A request that a rule's `follow` asks for, if it is a POST or carries values."""
+
+    url: str
+    body: bytes | None = None  # None for a GET
+    identity: bytes = b""  # as `Task.identity`
+    is_own_url: bool = False  # the rule named the URL's site, so the page did not choose it
+    carry: dict[str, Any] = field(default_factory=dict)
+    carry_names: tuple[str, ...] = ()  # of the page's own fields
+
+
+@dataclass(slots=True)
 class Document:
     """A parsed response. Most of it becomes the page's record."""
 
@@ -53,6 +65,9 @@ class Document:
     nofollow: list[str] = field(default_factory=list)  # those that only `nofollow` keeps out of `follow`
     says_nofollow: bool = False  # of the whole page, and the job obeys that
     says_noindex: bool = False
+    requests: list[RuleRequest] = field(default_factory=list)  # the URL of a GET is in `follow` too
+    content_digest: bytes = b""  # of what an HTML page shows, if a rule posts from it
+    carried: list[str] | None = None  # the names of the fields that the parse stage has added
 
     @property
     def utf8(self) -> str | None:

@@ -114,11 +114,11 @@ def _form_in_table(element: Element) -> Element | None:
 
 def _pressed_button(controls: list[Element], overrides: Overrides) -> Element | None:
     buttons = [control for control in controls if is_submit_button(control)]
-    named = [button for button in buttons if overrides.get(button.attr("name") or "") is not None]
+    given = with_overrides([], overrides)
+    named = [button for button in buttons if button.attr("name") in dict(given)]
     if named:
-        same_value = (each for each in named if overrides[each.attr("name") or ""] == each.attr("value"))
-        return next(same_value, named[0])
-    if overrides.get(EVENT_TARGET):
+        return next((each for each in named if (each.attr("name"), each.attr("value")) in given), named[0])
+    if dict(given).get(EVENT_TARGET):
         return None
     return next(iter(buttons), None)
 

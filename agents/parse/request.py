@@ -43,6 +43,8 @@ class ReadRequest(msgspec.Struct, array_like=True):
     cpu_seconds: float = 0  # the same for CONTENT, and for all the rules together
     failed_parts: dict[int, str] = {}  # the parts that ended an earlier process, each with the cause
     skip_from: int | None = None  # the rules' parts from this number on are not tried
+    request_body: bytes | None = None  # of the POST that gave the response
+    identity: bytes = b""  # the `Task.identity` of that POST, or of one that redirected here
 
     @property
     def is_success(self) -> bool:

@@ -26,10 +26,13 @@ def next_hop(task: Task, status: int, location: str, cookie: str | None, dedup: 
     same URL is thus no loop, since the second exchange differs from the first.
     """
     exchange = blake2b(f"{task.url}\n{cookie}\n{location}".encode(), digest_size=8).digest()
+    request = task.custom_request and _redirected(task.custom_request, status, location)
+    shows_result = task.custom_request is not None and request is None
     return replace(
         task,
         url=location,
-        custom_request=task.custom_request and _redirected(task.custom_request, status, location),
+        custom_request=request,
+        refetch=task.refetch or shows_result,  # a site may show the result of every POST at one URL
         parent=task.url,
         redirects=(*task.redirects, dedup.request_key(task.request) + exchange),
         attempts=0,
@@ -62,7 +65,8 @@ def scope_after_seed_redirect(hop: Task, options: JobOptions, partitioner: Parti
 
 
 def _redirected(request: Request, status: int, location: str) -> Request | None:
-    """None for a plain GET. A request's own headers and body go to no other origin."""
-    if status in _KEEP_METHOD and origin_of(location) == origin_of(request.url):
+    """None for a plain GET. A request's own headers and body go to no other site, and never from https to http."""
+    before, after = (origin_of(url).replace("://www.", "://") for url in (request.url, location))
+    if status in _KEEP_METHOD and after in (before, before.replace("http:", "https:")):
         return replace(request, url=location)
     return None

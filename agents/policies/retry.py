@@ -19,6 +19,7 @@ from crawlstream.schemas.messages import ROBOTS, Task
 from crawlstream.schemas.options import JobOptions
 
 RETRY_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
+_NOT_CARRIED_OUT = frozenset({408, 429, 503, 521, 522, 523})
 MAX_RETRY_AFTER = 3600.0
 _FIRST_BACK_OFF = 0.5
 _LONGEST_BACK_OFF = 60.0
@@ -88,6 +89,8 @@ class RetryPolicy:
                 decision = self._after_response(attempt, attempt.response, now)
             else:
                 decision = self._after_no_response(attempt, options, now)
+        if _may_have_acted(attempt):
+            return decision._replace(retry_in=None, exempt_from_limit=False)
         if (
             decision.retry_in is not None
             and not decision.exempt_from_limit
@@ -146,6 +149,13 @@ class NoRetries(RetryPolicy):
 
     def decide(self, attempt: Attempt, options: JobOptions, now: float) -> RetryDecision:
         return _FINAL
+
+
+def _may_have_acted(attempt: Attempt) -> bool:
+    """Whether it is a POST that the server may have carried out. RFC 9110 forbids repeating such a one unasked."""
+    if attempt.task.custom_request is None or attempt.probe or not attempt.sent:
+        return False
+    return attempt.response is None or attempt.response.status not in _NOT_CARRIED_OUT
 
 
 def back_off(attempts: int) -> float:

@@ -66,7 +66,7 @@ def with_history(last: LastVisit | None, changed: bool | None, now: float) -> Vi
 
 def should_revisit(options: JobOptions, task: Task, status: int, reason: str | None) -> bool:
     """`status` is 0 if there was no answer, and `reason` then says why."""
-    if not options.revisit or task.links_only or reason in _FINAL_REASONS:
+    if not options.revisit or task.links_only or task.is_post_of_rule or reason in _FINAL_REASONS:
         return False
     gone = status in GONE_STATUSES
     if _is_source(task):

@@ -19,7 +19,7 @@ from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.frontier import Frontier, staleness_of
 from crawlstream.agents.tables.hook_queue import HookQueue
 from crawlstream.agents.tables.outbox import Outbox
-from crawlstream.agents.tables.seen import QUEUED, RecentLinks, Seen, SeenTable, seen_key
+from crawlstream.agents.tables.seen import FETCHED, QUEUED, RecentLinks, Seen, SeenTable, seen_key
 from crawlstream.agents.telemetry.metrics import WorkerCounters
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.manifest import Partitioner
@@ -117,7 +117,7 @@ class Admitter:
         """As `offer` for each, but with one read of the table. They are pages that no redirect led to."""
         links = []
         for task in tasks:
-            if task.depth and not task.refusal and len(task.url) <= MAX_URL_LENGTH:
+            if task.depth and not task.refusal and not task.carried and len(task.url) <= MAX_URL_LENGTH:
                 links.append(task)
             else:
                 self.offer(job, task)
@@ -215,6 +215,7 @@ class Admitter:
         """Dedup: queues a task of this partition, unless the job has seen its URL."""
         if not task.depth and task.scope:
             self._seen.note_scope(job, task.scope)
+        is_outdated = task.carried is not None and self._seen.add_carried(job, key, task.carried)
         if task.redirects and leads_back(task, job.dedup):  # it has been seen, but only as a redirect
             if task.links_only:
                 self._push(job, origin, [task])
@@ -222,7 +223,7 @@ class Admitter:
                 self.enqueue(job, origin, [key], [task])
             return
         if seen and not seen.is_forgotten(job, now()):
-            again = self._admit_again(job, origin, task, key, seen)
+            again = _renewed(job, task, seen, is_outdated) or self._admit_again(job, origin, task, key, seen)
             if again is None:
                 self._traces.admitted(job, task, "seen")
                 return
@@ -296,6 +297,17 @@ def _filtered(job: Job, task: Task) -> Task | None:
         return None if job.url_filter.rule_against(task.url) else task
     except PatternTimeoutError as error:
         return replace(task, refusal=Refusal("slow_pattern", str(error)))
+
+
+def _renewed(job: Job, task: Task, seen: Seen, is_outdated: bool) -> Task | None:
+    """The task to queue if a rule's request is made again: for values that its page lacks, or on a page's revisit."""
+    if seen.state == QUEUED:
+        return None
+    if is_outdated and seen.state == FETCHED and seen.status < 400:
+        nearest = task if task.depth <= seen.depth else replace(task, depth=seen.depth, parent=seen.parent)
+        return replace(nearest, repeat=True)
+    is_due = job.options.revisit and task.is_post_of_rule and seen.at < task.seeded_at
+    return task if is_due else None
 
 
 def _merged(task: Task, queued: Task) -> Task:

@@ -231,5 +231,6 @@ def _visited(job: Job, task: Task, visit: Visit, tracked: Tracked) -> Tracked:
         scope=task.scope,
         priority=task.priority,
         link_context=task.link_context,
+        carried=task.carried,
     )
     return replace(tracked, task=kept, visit=visit.last, scope_option=job.options.scope)

@@ -132,6 +132,9 @@ class Completions:
             self._counters.progress(entry.job).scheduled += 1
             seen = replace(seen, last_visit=revisit.last_visit, revisit_at=revisit.queued_at)
         self._seen.put(entry.seen_key, seen)
+        if entry.task.custom_request and entry.task.identity and not 0 < seen.status < 400:
+            by_body = seen_key(entry.job, replace(entry.task, identity=b""))
+            self._seen.put(by_body, replace(seen, identity=entry.task.identity))
 
     def _remove(self, entry: Entry) -> None:
         self._frontier.remove(entry.queue, entry.key)

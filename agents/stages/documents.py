@@ -62,7 +62,8 @@ class Documents:
         rank = rank_by_chance(history, now())
         if leads_to_new_pages or is_dated_later:
             rank = favoured(rank)
-        return replace(task, revisit=True, last_visit=tracked.visit, staleness=rank)
+        carried = task.carried or tracked.task.carried
+        return replace(task, revisit=True, last_visit=tracked.visit, staleness=rank, carried=carried)
 
     def links_behind(self, job: Job, task: Task) -> PageLinks:
         """Those that a page had when it last gave its body."""

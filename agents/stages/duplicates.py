@@ -21,26 +21,35 @@ def fingerprint_of(job: Job, response: Response, document: Document, digest: byt
 
 
 class Duplicates:
-    """Duplicate detection for one partition. It is asked about each parsed page, for the record's `duplicate_of`."""
+    """Duplicate detection for one partition. It is asked about each parsed page, for the record's `duplicate_of`.
+
+    `key` is the page's key in `seen`, which tells apart the POSTs to one URL.
+    """
 
     def __init__(self, seen: StagedTable, redis: RedisLink) -> None:
         self.shared = redis.configured  # whether `find_across_domains` can find anything
         self._seen = seen
         self._redis = redis
 
-    def find_in_domain(self, job: Job, domain: str, url: str, fingerprint: Fingerprint) -> str | None:
+    def find_in_domain(self, job: Job, domain: str, url: str, fingerprint: Fingerprint, key: bytes = b"") -> str | None:
         """The URL of the earlier page of this domain that the page duplicates. With none, it becomes an original."""
         if job.deleted:
             return None
-        return DuplicateIndex(self._seen, job.id).find_or_add(domain, job.dedup.key(url), url, fingerprint)
+        return DuplicateIndex(self._seen, job.id).find_or_add(domain, _page_id(job, url, key), url, fingerprint)
 
-    async def find_across_domains(self, job: Job, domain: str, url: str, fingerprint: Fingerprint) -> str | None:
+    async def find_across_domains(
+        self, job: Job, domain: str, url: str, fingerprint: Fingerprint, key: bytes = b""
+    ) -> str | None:
         """The URL of an earlier page of another domain that the page duplicates. None also while Redis is down."""
         if job.deleted:
             return None
         prefix = f"{self._redis.prefix}:duplicates:{job.id.hex()}"
-        return await self._redis.call(partial(find_and_add, prefix, domain, job.dedup.key(url), url, fingerprint))
+        return await self._redis.call(partial(find_and_add, prefix, domain, _page_id(job, url, key), url, fingerprint))
 
-    def forget(self, job: Job, url: str) -> None:
+    def forget(self, job: Job, url: str, key: bytes = b"") -> None:
         """Takes a page that no longer has a body out of its domain's index, so that no later page duplicates it."""
-        DuplicateIndex(self._seen, job.id).remove(job.dedup.key(url))
+        DuplicateIndex(self._seen, job.id).remove(_page_id(job, url, key))
+
+
+def _page_id(job: Job, url: str, key: bytes) -> bytes:
+    return key.removeprefix(job.id) or job.dedup.key(url)

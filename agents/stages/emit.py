@@ -19,6 +19,7 @@ from crawlstream.agents.telemetry.traces import TRACE_HEADER, Traces
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import Refusal, Task
 from crawlstream.schemas.obstacles import OBSTACLES, count_for_host
+from crawlstream.schemas.posts import request_fields
 from crawlstream.schemas.record_size import dumps, fit_links, fit_page
 from crawlstream.schemas.records import SCHEMA, document_key
 from crawlstream.schemas.units import rfc3339
@@ -102,6 +103,7 @@ def unfetched_fields(task: Task, refusal: Refusal, now: float) -> dict[str, Any]
         "reason": refusal.reason,
         "detail": refusal.detail[:_LONGEST_DETAIL] if refusal.detail else None,
         "attempts": task.attempts,
+        **request_fields(task.custom_request),
     }
 
 
@@ -168,6 +170,8 @@ class Emitter:
             if cut and "links" not in document.truncated:
                 document = replace(document, truncated=[*document.truncated, "links"])
         record |= page_fields(job, response, document, comparison)
+        record |= request_fields(task.custom_request)
+        record["carried"] = document.carried or None
         return PageRecords(record, links, fetched_at)
 
     def fits(self, task: Task, page: dict[str, Any]) -> bool:

@@ -18,6 +18,7 @@ from crawlstream.agents.parse.request import ReadRequest
 from crawlstream.agents.parse.source import INLINE_BYTES
 from crawlstream.agents.parse.usage.statements import usage_field
 from crawlstream.agents.policies.actions import marked_actions
+from crawlstream.agents.policies.carry import with_carried
 from crawlstream.agents.policies.changes.deletion import speaks_for_page
 from crawlstream.agents.policies.redirects import next_hop
 from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits, with_history
@@ -27,6 +28,7 @@ from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.duplicates import Duplicates, Fingerprint, fingerprint_of
 from crawlstream.agents.stages.emit import Comparison, Emitter, PageRecords
 from crawlstream.agents.stages.links import LinkSink
+from crawlstream.agents.stages.requests import RuleRequests
 from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.traps import Traps
 from crawlstream.agents.stages.usage import UsageStage, reservation
@@ -87,6 +89,7 @@ class ParseStage:
         usage: UsageStage,
         traps: Traps,
         duplicates: Duplicates,
+        requests: RuleRequests,
         sitemaps: SitemapStage,
         documents: Documents,
         changes: ChangeStage,
@@ -102,6 +105,7 @@ class ParseStage:
         self._usage = usage
         self._traps = traps
         self._duplicates = duplicates
+        self._requests = requests
         self._sitemaps = sitemaps
         self._documents = documents
         self._changes = changes
@@ -114,34 +118,47 @@ class ParseStage:
         try:
             await self._handle_page(slot, entry, response, cookie)
         except Exception:
-            self._duplicates.forget(entry.job, entry.task.url)  # it gets no page, so it can be no original
+            self._duplicates.forget(entry.job, entry.task.url, entry.seen_key)  # with no page, it is no original
             raise
 
     async def _handle_page(self, slot: FetchSlot, entry: Entry, response: Response, cookie: str | None) -> None:
         job = entry.job
         domain = slot.state.domain.name
         status = response.status
-        document, digest, fingerprint, actions = await self._parse(job, entry.task.url, response)
+        document, digest, fingerprint, actions = await self._parse(job, entry.task, response)
         task = self._with_nearest_depth(entry)
         is_watched = bool(job.options.revisit) or job.options.tracks
-        visit = compare_visits(task.last_visit, response, digest, keep_validators=is_watched)
+        # A 304 gives no fields, and neither the values to carry nor the token for a POST.
+        needs_body = job.carries or task.custom_request or document.requests
+        visit = compare_visits(task.last_visit, response, digest, keep_validators=is_watched and not needs_body)
 
-        original = self._duplicates.find_in_domain(job, domain, task.url, fingerprint) if fingerprint else None
+        key = entry.seen_key
+        is_repeat = self._requests.is_repeat(job, domain, task, document)
+        original = task.url if is_repeat and fingerprint else None
+        if fingerprint and not is_repeat:
+            original = self._duplicates.find_in_domain(job, domain, task.url, fingerprint, key)
         if status in GONE_STATUSES or response.location:
-            self._duplicates.forget(job, task.url)
+            self._duplicates.forget(job, task.url, key)
         followed = _NO_LINKS
         is_sitemap = False
-        if 200 <= status < 300 and (original is None or job.options.follow_duplicates or not task.depth):
+        follows_duplicate = job.options.follow_duplicates or not task.depth or task.custom_request
+        if 200 <= status < 300 and (original is None or follows_duplicate):
             followed = PageLinks(document.follow, actions)
-            await self._follow_links(job, self._with_trap_context(job, domain, task, document, original), followed)
+            source = self._with_trap_context(job, domain, task, document, original)
+            await self._requests.offer(job, source, document, actions, is_repeat=is_repeat)
+            await self._follow_links(job, source, followed)
             is_sitemap, document = await self._read_as_sitemap(job, task, response, document)
             if is_sitemap:
                 task = replace(task, is_feed_or_sitemap=True)
         elif status == 304:  # an earlier crawl may have been the last to see its links
             await self._follow_links(job, task, self._documents.links_behind(job, task))
         if fingerprint and original is None and self._duplicates.shared:
-            original = await self._duplicates.find_across_domains(job, domain, task.url, fingerprint)
+            original = await self._duplicates.find_across_domains(job, domain, task.url, fingerprint, key)
 
+        carried = self._requests.carried_to(job, task)
+        if carried and 200 <= status < 300:
+            task = replace(task, carried=carried)
+            document.fields, document.carried = with_carried(document.fields, carried)
         records: PageRecords | Refusal | None = None
         statements = self._usage.after_response(slot.state, task.url, response, document)
         reserved = reservation(job, statements) if statements and not task.links_only else None
@@ -171,16 +188,22 @@ class ParseStage:
         if reserved and speaks_for_page(status, document.obstacle) and not document.is_outage:
             self._documents.delete(job, task, reserved.reason)
         if isinstance(records, Refusal):  # a page that is not written can be neither an original nor a last visit
-            self._duplicates.forget(job, task.url)
+            self._duplicates.forget(job, task.url, key)
             self._completions.end_as_dropped(slot, entry.with_task(task), records, status)
         else:
             entry = entry.with_task(replace(task, last_visit=visit.last))
             self._completions.end_with_page(slot, entry, records, response, visit.changed)
+            if job.carries and records and 200 <= status < 300:
+                self._requests.fetch_again_if_outdated(job, task, carried)
         if hop:
-            self._links.offer_redirect(job, hop)
+            self._links.offer_redirect(job, replace(hop, carried=self._requests.carried_to(job, task)))
 
-    async def _parse(self, job: Job, url: str, response: Response) -> ParsedPage:
+    async def _parse(self, job: Job, task: Task, response: Response) -> ParsedPage:
+        url = task.url
         request = job.reader.request(url, response.status, response.headers, response.body, cut=response.cut)
+        request.identity = task.identity
+        if task.custom_request:
+            request.request_body = task.custom_request.body
         if job.reader.has_slow_work(url):
             threads = self._threads.slow_work
         elif len(response.body) > INLINE_BYTES or request.is_costly:

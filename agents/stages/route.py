@@ -38,6 +38,7 @@ from crawlstream.schemas.messages import (
     RobotsAnswer,
     Task,
 )
+from crawlstream.schemas.posts import post_request
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed, read_seed_record
 from crawlstream.schemas.urls import origin_of, seed_url, without_password
@@ -81,6 +82,7 @@ class Router:
             priority=seed.priority,
             seeded_at=now(),
             refetch=seed.refetch,
+            custom_request=None if seed.body is None else post_request(url, seed.body),
         )
         self._admitter.offer(job, self._traces.seed(job, task, headers))
 
@@ -94,6 +96,11 @@ class Router:
             return
         own_scope = scope_of(job.options, order.url, self._partitioner)
         base = Task(job.id, order.url, PAGE, order.depth, order.parent, order.seed, order.meta, seeded_at=now())
+        if order.body is not None:
+            page = order.parent if order.depth else None
+            base = replace(base, custom_request=post_request(order.url, order.body, page))
+            by_body = self._seen.get(seen_key(job, base))
+            base = replace(base, identity=by_body.identity if by_body else b"")
         # A record does not say whether its URL was a sitemap, whose key holds its scope.
         for kind, scope in ((PAGE, seed_scope), (SITEMAP, seed_scope), (SITEMAP, own_scope)):
             task = replace(base, kind=kind, scope=scope)

@@ -2,7 +2,7 @@
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
-from crawlstream.agents.policies.traps import detector
+from crawlstream.agents.policies.traps import detector, posts
 from crawlstream.agents.tables.documents import DocumentTable
 from crawlstream.agents.tables.traps import TrapTable
 from crawlstream.schemas.messages import Task
@@ -19,6 +19,8 @@ class Traps:
 
     def cause(self, job: Job, domain: str, task: Task) -> str | None:
         """Why the task's URL is a trap and must not be fetched, or None if it may be. Nothing is written."""
+        if task.custom_request:
+            return posts.cause(task)
         if detector.is_exempt(task):
             return None
         earlier_cause = self._documents.trap_cause(job, task.url) if job.options.tracks else None

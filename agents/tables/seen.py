@@ -1,6 +1,7 @@
 """The `seen` table: what became of each URL that a job has met. It is what dedup looks at.
 
     job id + hash of the request     -> Seen
+    the same + "c"                   -> the values that links have carried to it
     job id + "a" + hash of a scope   -> a mark that a seed has set this scope
     job id + "m" + hash of a seed    -> under --track, its Task
 
@@ -14,14 +15,17 @@ from typing import Final
 import msgspec
 
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.policies.carry import merge_carried
 from crawlstream.schemas.codec import Codec
-from crawlstream.schemas.messages import SITEMAP, LastVisit, Refusal, Task
+from crawlstream.schemas.http import Request
+from crawlstream.schemas.messages import SITEMAP, Carried, LastVisit, Refusal, Task
 from crawlstream.streams.staged import StagedTable
 
 QUEUED: Final = 0
 FETCHED: Final = 1
 UNFETCHED: Final = 2
 URL_KEY_BYTES: Final = 24
+CARRIED_SUFFIX: Final = b"c"
 
 _LONGEST_DETAIL = 300
 _RECENT_LINKS = 400_000  # among all partitions
@@ -45,6 +49,7 @@ class Seen(msgspec.Struct, array_like=True, frozen=True, gc=False):
     detail: str | None = None
     scope: str | None = None  # this and the priority are kept of a failure, for the `retry` command
     priority: int = 0
+    identity: bytes = b""  # set in a second row of a failed POST, by which `retry` finds the first from the body
 
     @classmethod
     def fetched(cls, task: Task, status: int, now: float) -> "Seen":
@@ -85,11 +90,15 @@ class Seen(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 SEEN_ROW: Codec[Seen] = Codec(Seen)
+_CARRIED_ROW: Codec[Carried] = Codec(Carried)
 _SEED_ROW: Codec[Task] = Codec(Task)
 
 
 def seen_key(job: Job, task: Task) -> bytes:
-    key = job.dedup.request_key(task.custom_request) if task.custom_request else job.dedup.key(task.url)
+    request = task.custom_request
+    if request and task.identity:
+        request = Request(request.url, request.method, body=task.identity)
+    key = job.dedup.request_key(request) if request else job.dedup.key(task.url)
     if task.kind == SITEMAP:
         # Another scope takes other URLs from the same sitemap, so each scope reads it once.
         key = blake2b(key + task.scope.encode(), digest_size=16).digest()
@@ -121,6 +130,22 @@ class SeenTable:
             for key, task, sort_key in zip(keys, tasks, sort_keys, strict=True)
         }
         self._table.put_all(rows)
+
+    def carried(self, key: bytes) -> Carried | None:
+        row = self._table.get(key + CARRIED_SUFFIX)
+        return _CARRIED_ROW.from_row(row) if row else None
+
+    def put_carried(self, key: bytes, carried: Carried) -> None:
+        self._table.put(key + CARRIED_SUFFIX, _CARRIED_ROW.to_row(carried))
+
+    def add_carried(self, job: Job, key: bytes, carried: Carried) -> bool:
+        """Returns whether a page that was written before now lacks something."""
+        is_watched = bool(job.options.revisit or job.options.forget_after) or job.options.tracks
+        stored = self.carried(key)
+        merged = merge_carried(stored, carried, is_watched=is_watched, job_created=job.created)
+        if merged.carried != stored:
+            self.put_carried(key, merged.carried)
+        return merged.outdates_page
 
     def note_scope(self, job: Job, scope: str) -> None:
         """Remembers that a seed has set this scope, so that `explain` can tell what lies outside all of them."""

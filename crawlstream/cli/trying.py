@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from crawlstream.crawl.trial import Outcome
 
 _DELAY = 0.1  # unless the job sets one: there are only two requests, and someone waits for them
-_BULKY = ("text", "body", "body_base64")
+_BULKY = ("text", "body", "body_base64", "request_body")
 _SHOWN_CHARS = 200
 _SHOWN_URLS = 5
 
@@ -34,7 +34,8 @@ _SHOWN_URLS = 5
 def try_(url: str, part: str | None, **flags: Any) -> int:
     """Fetch one page with a job's options and print its record, for working on rules. It needs no broker.
 
-    It obeys robots.txt and follows redirects. --delay is 0.1 unless it is given.
+    It obeys robots.txt and follows redirects. --delay is 0.1 unless it is given. For a POST, give the seed as JSON:
+    '{"url": "...", "form": {"q": "lamp"}}'.
     """
     settings = settings_of(flags)
     name, given = job_of(flags)
@@ -90,7 +91,7 @@ def _explain(outcome: "Outcome", part: str | None) -> None:
         say(f"{record['url']} gave {record['status']}. It leads to {counted(len(follow), 'URL')} in scope.")
     if part is None:
         for url in follow[:_SHOWN_URLS]:
-            say(f"  {url}")
+            say(f"  {_start_of(url) if url.startswith('POST ') else url}")
         if len(follow) > _SHOWN_URLS:
             say("  --links prints them all.")
     for error in record["errors"] or ():

@@ -15,9 +15,11 @@ from crawlstream.jobs.seeds import SeedInput
 from crawlstream.schemas.errors import CrawlstreamError, InputError
 from crawlstream.schemas.jobs import check_job_name
 from crawlstream.schemas.records import Seed
+from crawlstream.schemas.seeds import request_of
 
 SeedLike = str | Seed | Mapping[str, Any]
-_Row = tuple[str, str | None, int | None, bytes | None, bool | None]  # a Seed's fields, with `meta` as JSON
+# A Seed's fields up to `refetch`, with `meta` as JSON, and then the body of a POST.
+_Row = tuple[str, str | None, int | None, bytes | None, bool | None, bytes | None]
 
 _ROWS_PER_CHUNK = 500
 _BYTES_IN_MEMORY = 2**20
@@ -31,6 +33,9 @@ class _SeedFields(msgspec.Struct, forbid_unknown_fields=True):
     priority: int | None = None
     meta: dict[str, Any] | None = None
     refetch: bool | None = None
+    method: str | None = None
+    form: Any = None
+    json: Any = None
 
 
 class SeedBuffer(SeedInput):
@@ -76,8 +81,12 @@ class SeedBuffer(SeedInput):
     def read(self, on_problem: Callable[[int, str], None] = lambda line, cause: None) -> Iterator[Seed]:
         for rows in self._all_rows():
             self._check()
-            for url, job, priority, meta, refetch in rows:
-                yield Seed(url, job, priority, msgspec.json.decode(meta) if meta else None, refetch)
+            for url, job, priority, meta, refetch, body in rows:
+                seed = Seed(url, job, priority, msgspec.json.decode(meta) if meta else None, refetch)
+                if body is not None:
+                    seed.method = "POST"
+                    seed.form = body.decode()  # text is sent as it is, whichever kind of body it holds
+                yield seed
 
     def close(self) -> None:
         self._chunks.close()
@@ -98,7 +107,7 @@ def _as_iterable(urls: SeedLike | Iterable[SeedLike]) -> Iterable[Any]:
 
 def _to_row(item: object) -> _Row:
     if isinstance(item, str):
-        return str(item), None, None, None, None
+        return str(item), None, None, None, None, None
     if not isinstance(item, Seed | Mapping):
         raise TypeError(f"it must be a URL as text, a Seed or a dict, not {type(item).__name__}")
     seed = msgspec.convert(vars(item) if isinstance(item, Seed) else dict(item), _SeedFields)
@@ -110,4 +119,5 @@ def _to_row(item: object) -> _Row:
         meta = msgspec.json.encode(seed.meta) if seed.meta else None
     except (TypeError, ValueError) as error:
         raise ValueError(f"its meta cannot be written as JSON ({error})") from None
-    return seed.url, job, seed.priority, meta, seed.refetch
+    url, body = request_of(Seed(seed.url, method=seed.method, form=seed.form, json=seed.json))
+    return url, job, seed.priority, meta, seed.refetch, body

@@ -19,6 +19,7 @@ from crawlstream.agents.setup import new_fetcher, open_plugins
 from crawlstream.agents.stages.fetch_policy import NOT_A_SEED
 from crawlstream.agents.standalone import StandaloneWorker
 from crawlstream.crawl.hints import hints
+from crawlstream.jobs.seeds import seed_of_argument
 from crawlstream.schemas.http import Request, Response
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.settings import Settings
@@ -37,7 +38,7 @@ class Outcome(NamedTuple):
     """What the seed, or one hop of its redirects, gave."""
 
     record: Record  # of a page, or with a `reason` of an unfetched URL
-    follow: list[str]  # the URLs that a crawl would go on to
+    follow: list[str]  # the URLs that a crawl would go on to; a POST is "POST URL BODY"
     hints: list[str]
 
 
@@ -85,7 +86,7 @@ async def _crawl(
     job = await worker.jobs.named(job_name)
     job.reader.start_process()  # while robots.txt and the delay take their time
     await worker.start()
-    worker.submit(job_name, seed)
+    worker.submit(job_name, vars(seed_of_argument(seed)))
     reporter = asyncio.create_task(_report_long_waits(worker, say))
     try:
         events = worker.topics.names.events
@@ -107,6 +108,12 @@ async def _report_long_waits(worker: StandaloneWorker, say: Callable[[str], None
                 await asyncio.sleep(wait)
 
 
+def _request_line(record: Record) -> str:
+    if record["method"] == "GET":
+        return str(record["url"])
+    return " ".join([record["method"], record["url"], *(record["request_body"] or "").splitlines()])
+
+
 def _outcomes(worker: StandaloneWorker, options: JobOptions, bodies: dict[str, bytes]) -> list[Outcome]:
     names = worker.topics.names
     records = [*worker.records(names.pages), *worker.records(names.unfetched)]
@@ -117,7 +124,7 @@ def _outcomes(worker: StandaloneWorker, options: JobOptions, bodies: dict[str, b
         return [*outcomes, Outcome(last, [], [])]
 
     links = [record for record in records if record["depth"] > 0]
-    follow = [link["url"] for link in links if link["detail"] == NOT_A_SEED.detail]
+    follow = [_request_line(link) for link in links if link["detail"] == NOT_A_SEED.detail]
     advice = list(hints(options, last, bodies.get(last["url"], b"")))
     if actions := [link["url"] for link in links if link["reason"] == "action_link"]:
         advice.append(f"Left out, as they may change something: {counted(len(actions), 'link')}, such as {actions[0]}")

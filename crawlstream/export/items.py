@@ -11,7 +11,7 @@ import msgspec
 
 from crawlstream.export.documents import is_folder
 from crawlstream.export.formats import CSV, PARQUET, WARC, ending_of
-from crawlstream.export.item_table import Fields, ItemTable
+from crawlstream.export.item_table import Fields, ItemTable, is_found
 from crawlstream.export.rows import time_text
 from crawlstream.jobs.files import Format, is_stream
 from crawlstream.schemas.errors import InputError
@@ -30,6 +30,15 @@ class _Page(msgspec.Struct):
     url: str
     fetched_at: Time
     fields: Fields | None = None
+    job: str = ""
+    request_body: str | None = None
+    carried: list[str] | None = None
+
+    def request_key(self) -> int:
+        return hash((self.job, self.url, self.request_body))
+
+    def carried_count(self) -> int:
+        return sum(is_found((self.fields or {}).get(name)) for name in self.carried or ())
 
     def own_cells(self) -> list[Any]:
         return [self.url, self.fetched_at]
@@ -109,6 +118,9 @@ class _ItemWriter:
         self._record_type = record_type
         self._read = msgspec.json.Decoder(record_type).decode
         self._table = ItemTable(items.of, record_type.own_columns)
+        # By request, the last record that gained carried values. Those before it were fetched too early to have them.
+        self._first_complete: dict[int, tuple[int, int]] = {}  # how many values it has, and its number
+        self._count = 0
         items.may_be_empty = record_type.always_has_row
         # Beside the target, since the folder for temporary files may be in memory.
         folder = None if is_stream(target) else os.path.dirname(os.path.realpath(target))
@@ -129,6 +141,12 @@ class _ItemWriter:
             has_rows = bool(page.fields) and self._table.add(page.fields or {})
             if has_rows or page.always_has_row:
                 self._pages.write(msgspec.json.encode(page) + b"\n")
+                self._note_carried(page)
+
+    def _note_carried(self, page: _Page) -> None:
+        self._count += 1
+        if page.carried and page.carried_count() > self._first_complete.get(page.request_key(), (0, 0))[0]:
+            self._first_complete[page.request_key()] = (page.carried_count(), self._count)
 
     def abandon(self) -> None:
         with contextlib.suppress(OSError):
@@ -160,7 +178,9 @@ class _ItemWriter:
         values = [column.value for column in self._table.columns()]
         self._items.rows = 0
         self._pages.seek(0)
-        for page in map(self._read, self._pages):
+        for number, page in enumerate(map(self._read, self._pages), 1):
+            if self._first_complete and number < self._first_complete.get(page.request_key(), (0, 0))[1]:
+                continue
             fields = page.fields or {}
             items = self._table.items_of(fields)
             self._items.rows += len(items) or 1

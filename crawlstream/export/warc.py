@@ -16,6 +16,7 @@ from warcio.warcwriter import WARCWriter
 from crawlstream.export.captures import Capture, CaptureIndex
 from crawlstream.export.rows import PageRow, time_text
 from crawlstream.schemas.headers import TOKEN
+from crawlstream.schemas.posts import content_type_of
 from crawlstream.schemas.version import __version__
 
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
@@ -59,7 +60,11 @@ class WarcWriter:
 
     def write(self, records: list[bytes]) -> None:
         for record in records:
-            self._write_member(self._record_of(msgspec.json.decode(record, type=PageRow)))
+            page = msgspec.json.decode(record, type=PageRow)
+            response = self._record_of(page)
+            self._write_member(response)
+            if page.method == "POST":
+                self._write_member(self._request_of(page, response))
 
     def close(self) -> None:
         self._captures.close()
@@ -90,10 +95,27 @@ class WarcWriter:
             fields["WARC-Truncated"] = reason
         head = _http_headers_of(page, len(payload))
         record = create(url, "response", BytesIO(payload), len(payload), warc_headers_dict=fields, http_headers=head)
-        if 200 <= page.status < 300:
+        if 200 <= page.status < 300 and page.method != "POST":
             digest = record.rec_headers.get_header("WARC-Payload-Digest")
             self._captures.put(page.job, url, Capture(fields["WARC-Record-ID"], date, digest))
         return record
+
+    def _request_of(self, page: PageRow, response: Any) -> Any:
+        """Replay tools find a POST's response by the body in the `request` record beside it."""
+        url = _as_uri(page.url)
+        response_id = response.rec_headers.get_header("WARC-Record-ID")
+        fields = {
+            "WARC-Record-ID": f"<{uuid.uuid5(uuid.NAMESPACE_URL, f'request {response_id}').urn}>",
+            "WARC-Concurrent-To": response_id,
+            "WARC-Warcinfo-ID": self._info_id,
+            "WARC-Date": time_text(page.fetched_at),
+        }
+        body = (page.request_body or "").encode()
+        host, _, target = url.partition("://")[2].partition("/")
+        headers = [("Host", host), ("Content-Type", content_type_of(body)), ("Content-Length", str(len(body)))]
+        head = StatusAndHeaders(f"POST /{target} HTTP/1.1", headers, is_http_request=True)
+        create = self._writer.create_warc_record
+        return create(url, "request", BytesIO(body), len(body), warc_headers_dict=fields, http_headers=head)
 
     def _revisit_fields(self, job: str, url: str) -> dict[str, str]:
         fields = {"WARC-Profile": NOT_MODIFIED, "WARC-Truncated": "length", "WARC-Refers-To-Target-URI": url}

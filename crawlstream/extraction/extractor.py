@@ -8,6 +8,7 @@ import msgspec
 from crawlstream.agents.parse.document import Document
 from crawlstream.agents.parse.reader import PageReader
 from crawlstream.agents.parse.rules.urls import UrlPatterns
+from crawlstream.export.item_table import is_found
 from crawlstream.export.rows import PageRow
 from crawlstream.extraction.bodies import BodyState, as_received, body_state, stored_type
 from crawlstream.extraction.counts import FieldCounter
@@ -54,7 +55,7 @@ class StoredPageExtractor:
         changes: dict[str, object] = {}
         errors = page.errors or []
         if self.fields:
-            changes["fields"] = result.fields
+            changes["fields"] = _with_carried(page, result.fields)
             errors = [note for note in errors if not is_rule_error(note)]
         if self.parts and result.body:  # a page with no body keeps the Markdown that it has
             changes |= {name: getattr(result, name) or None for name in (*self.parts, *_METADATA)}
@@ -107,3 +108,12 @@ class StoredPageExtractor:
         loses_document = body and any(getattr(page, part) for part in self.parts)
         if state != "whole" and len(body) < page.body_bytes and (loses_fields or loses_document):
             self.irreplaceable += 1
+
+
+def _with_carried(page: PageRow, fields: dict[str, Any] | None) -> dict[str, Any] | None:
+    """What another page carried to this one is not in its body, so it stays."""
+    if not page.carried:
+        return fields
+    stored = msgspec.json.decode(page.fields) or {}
+    carried = {name: stored.get(name) for name in page.carried}
+    return carried | {name: value for name, value in (fields or {}).items() if name not in carried or is_found(value)}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from hashlib import blake2b
 from typing import NamedTuple
 
 import msgspec
@@ -48,6 +49,17 @@ class _Outcome(msgspec.Struct, gc=False):
     parent: str | None
     reason: str | None = None
     status: int = 0
+    method: str | None = None
+    request_body: str | None = None
+
+    @property
+    def body(self) -> bytes | None:
+        return (self.request_body or "").encode() if self.method == "POST" else None
+
+    @property
+    def key(self) -> str:
+        """Tells apart the requests to one URL."""
+        return self.url if self.body is None else f"{self.url} {blake2b(self.body, digest_size=16).hexdigest()}"
 
 
 def choose_failures(reasons: Sequence[str] = (), statuses: Sequence[str] = ()) -> FailureFilter:
@@ -99,13 +111,13 @@ def _find_failures(
         for record in read_records(session.cluster, session.partitions, topic, totals, on_loss):
             outcome = decoder.decode(record)
             failed = outcome.reason in wanted.reasons or outcome.status in wanted.statuses
-            if outcome.reason in FINAL_REASONS or not (failed or outcome.url in failures):
+            if outcome.reason in FINAL_REASONS or not (failed or outcome.key in failures):
                 continue
             # A partition numbers its records on both topics in one sequence, which is the last part of the id.
             sequence = int(outcome.id.rpartition("-")[2])
-            if sequence > latest_sequence.get(outcome.url, 0):
-                latest_sequence[outcome.url] = sequence
-                failures[outcome.url] = _retry_message(spec, outcome) if failed else None
+            if sequence > latest_sequence.get(outcome.key, 0):
+                latest_sequence[outcome.key] = sequence
+                failures[outcome.key] = _retry_message(spec, outcome) if failed else None
 
     retried_before = _HOLD in totals.closed_holds or _HOLD in totals.holds
     urls_may_repeat = totals.run > 1 or retried_before or spec.options.revisit or spec.options.forget_after
@@ -122,7 +134,15 @@ def _retry_message(spec: JobSpec, failure: _Outcome) -> Retry:
     meta_json = bytes(failure.meta)
     meta = None if meta_json == b"null" else meta_json
     return Retry(
-        spec.id, failure.url, failure.seed, meta, failure.depth, failure.parent, failure.reason, failure.status
+        spec.id,
+        failure.url,
+        failure.seed,
+        meta,
+        failure.depth,
+        failure.parent,
+        failure.reason,
+        failure.status,
+        failure.body,
     )
 
 

@@ -12,8 +12,10 @@ from pathlib import Path
 
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.records import Seed
+from crawlstream.schemas.seeds import request_of
 from crawlstream.schemas.urls import hostname_of, seed_url, without_password
 from crawlstream.seedfiles import read_seeds
+from crawlstream.seedfiles.lists import from_object
 
 _PROBLEMS_SHOWN = 20
 _LOCALHOST = (ip_address("127.0.0.1"), ip_address("::1"))
@@ -45,7 +47,7 @@ class SeedInput:
 
     def read(self, on_problem: Callable[[int, str], None] = lambda line, cause: None) -> Iterator[Seed]:
         """Yields every seed, valid or not. `on_problem` gets the number and the fault of each bad line."""
-        yield from map(Seed, self._urls)
+        yield from map(seed_of_argument, self._urls)
         if self._file is not None:
             try:
                 yield from read_seeds(self._file, on_problem)
@@ -71,6 +73,8 @@ class SeedInput:
                 summary.jobs.add(seed.job)
             extras = (seed.priority, seed.meta, seed.refetch)
             digest.update(f"{seed.url}\n{extras if any(extras) else ''}\n".encode(errors="replace"))
+            if seed.method or seed.form is not None or seed.json is not None:
+                digest.update(repr(request_of(seed)).encode())
             try:
                 url = seed_url(seed.url)
             except ValueError as error:
@@ -95,6 +99,16 @@ class SeedInput:
             report(f"{unshown:,} more seeds are not valid")
         if not summary.valid and (self._urls or self._file):
             raise InputError("None of the seeds is a valid URL" if summary.count else f"{self._label} holds no seeds")
+
+
+def seed_of_argument(text: str) -> Seed:
+    """An argument is a URL, or a JSON object as a line of a seed file is."""
+    if not text.lstrip().startswith("{"):
+        return Seed(text)
+    seed, problem = from_object(text.strip())
+    if problem:
+        raise InputError(f"The seed {without_password(text)[:200]!r} is not valid: {problem}")
+    return seed
 
 
 @contextlib.contextmanager

@@ -89,10 +89,14 @@ class Context:
         meta: dict[str, Any] | None = None,
         priority: int | None = None,
         refetch: bool | None = None,
+        method: str | None = None,
+        form: dict[str, Any] | str | None = None,
+        json: dict[str, Any] | list[Any] | str | None = None,
     ) -> None:
         """Writes a seed, by default for the job of the record in hand. Raises ValueError if it is not a valid one."""
         job = self._job if job is None else job
-        fields = {"url": url, "job": job, "meta": meta, "priority": priority, "refetch": refetch}
+        fields: dict[str, Any] = {"url": url, "job": job, "meta": meta, "priority": priority, "refetch": refetch}
+        fields |= {"method": method, "form": form, "json": json}
         data = msgspec.json.encode({name: value for name, value in fields.items() if value is not None})
         try:
             _check_seed(data)

@@ -44,4 +44,4 @@ def size_problem(seed: Seed) -> str | None:
 def as_invalid(seed: Seed) -> Seed:
     """Takes a seed whose `url` is a whole bad line. If that would pass for a URL, quotes keep it from being fetched."""
     text = seed.url.strip()[:MAX_URL_LENGTH]
-    return replace(seed, url=text if url_problem(text) else f'"{text}"')
+    return replace(seed, url=text if url_problem(text) else f'"{text}"', method=None, form=None, json=None)

@@ -9,6 +9,7 @@ import msgspec
 
 from crawlstream.schemas.jobs import check_job_name
 from crawlstream.schemas.records import Seed
+from crawlstream.schemas.seeds import request_of
 from crawlstream.seedfiles.checks import (
     LINE_TOO_LONG,
     MAX_UNMEASURED_LENGTH,
@@ -25,6 +26,7 @@ from crawlstream.seedfiles.lines import MAX_LINE, Line
 _decode = msgspec.json.Decoder().decode
 _END_COMMENT = re.compile(r"\s#(?:\s|$)|\s\s#|\t#")
 _SECOND_URL = re.compile(r"\shttps?://", re.IGNORECASE)
+_HTTP_METHOD = re.compile("GET|POST|PUT|PATCH|DELETE", re.IGNORECASE)
 _QUOTED = re.compile(r"""(?:"([^"]*(?:""[^"]*)*)"|'([^']*+)'),?""")
 
 
@@ -41,7 +43,7 @@ def read_list(lines: Iterable[Line], on_problem: OnProblem) -> Iterator[Seed]:
             seed = as_invalid(Seed(text))
             problem = LINE_TOO_LONG
         elif text[0] == "{":
-            seed, problem = _from_object(text)
+            seed, problem = from_object(text)
         elif text.strip(',;"\t '):
             seed, problem = _from_text(text)
         else:  # a spreadsheet's empty row
@@ -73,7 +75,8 @@ def _from_text(text: str) -> tuple[Seed, str | None]:
     return Seed(url), problem
 
 
-def _from_object(text: str) -> tuple[Seed, str | None]:
+def from_object(text: str) -> tuple[Seed, str | None]:
+    """The seed that a JSON object stands for, and what is wrong with it."""
     try:
         fields = _parse(text.removesuffix(","))
     except (ValueError, msgspec.DecodeError, RecursionError):
@@ -103,6 +106,7 @@ def _fill(seed: Seed, fields: dict[str, Any]) -> None:
         priority = fields.pop("priority", None)
         refetch = fields.pop("refetch", None)
         meta = fields.pop("meta", None)
+        _take_request(seed, fields)
         seed.meta = (fields | meta if isinstance(meta, dict) else fields) or None
         if job is not None:
             try:
@@ -117,7 +121,23 @@ def _fill(seed: Seed, fields: dict[str, Any]) -> None:
             seed.refetch = _convert(refetch, bool, '"refetch" must be true or false')
     if not isinstance(url, str):
         raise ValueError('"url" is missing, or is not text')
+    request_of(seed)
     seed.url = url.strip()
+
+
+def _take_request(seed: Seed, fields: dict[str, Any]) -> None:
+    """A key that is plainly the user's own data, as in "form": "10-K", is left for `meta`."""
+    for key in ("method", "form", "json"):
+        if fields.get(key) is None:
+            fields.pop(key, None)
+    if _HTTP_METHOD.fullmatch(str(fields.get("method"))):
+        seed.method = fields.pop("method")
+    if isinstance(fields.get("form"), dict) or (seed.method and fields.get("form")):
+        seed.form = fields.pop("form")
+    if isinstance(fields.get("json"), dict | list) or (seed.method and fields.get("json")):
+        seed.json = fields.pop("json")
+    if seed.method and seed.form is None and seed.json is None:  # it may be a record of `pages` or `unfetched`
+        seed.form = fields.pop("request_body", None)
 
 
 def _convert(value: object, kind: type, problem: str) -> Any:

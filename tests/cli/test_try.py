@@ -146,3 +146,14 @@ def test_it_says_which_links_are_left_out_as_actions(site):
     shop = site({"/": page("a", "logout")})
     done = run_try(shop / "", "--cookie", "session=1", "--links")
     assert done.stdout.split() == [shop / "a"] and f"1 link, such as {shop / 'logout'}" in done.stderr
+
+
+def test_it_posts_a_seed_and_shows_the_posts_of_rules(site, tmp_path):
+    shop = site({"/find": Reply("<form method=post><input type=hidden name=t value=1><input name=q></form>")})
+    (tmp_path / "job.toml").write_text('[[rules]]\nfollow = { css = "form", form = { q = "a b" } }')
+    seed = json.dumps({"url": shop / "find", "json": {"q": 1}})
+    done = run_try(seed, "--config", tmp_path / "job.toml")
+    [found] = records(done)
+    assert (found["status"], found["method"], found["request_body"]) == (200, "POST", '{"q":1}')
+    assert f"  POST {shop / 'find'} t=1&q=a+b" in done.stderr
+    assert [(each.method, each.body) for each in shop.log if each.target == "/find"] == [("POST", b'{"q":1}')]

@@ -32,6 +32,8 @@ class Request:
     serial: int  # also in the X-Serial header; it depends on earlier tests, so keep it out of links
     status: int | None = None
     ended: float | None = None
+    method: str = "GET"
+    body: bytes = b""
 
 
 @dataclass
@@ -130,16 +132,19 @@ class Site:
 
     def _read(self, connection):
         head, at = b"", None
-        while not head.endswith(b"\r\n\r\n"):
+        while b"\r\n\r\n" not in head:
             data, notes = (connection.recv(65536), ()) if self._tls else connection.recvmsg(65536, 64)[:2]
             if not data:
                 return None
             stamps = [struct.unpack("ll", note) for _, kind, note in notes if kind == _SO_TIMESTAMPNS]
             head, at = head + data, at or (stamps[0][0] + stamps[0][1] / 1e9 if stamps else time.time())
-        line, *fields = head.decode("latin-1").rstrip("\r\n").split("\r\n")
+        head, _, body = head.partition(b"\r\n\r\n")
+        line, *fields = head.decode("latin-1").split("\r\n")
         headers = {name.lower(): value.strip() for name, _, value in (each.partition(":") for each in fields)}
-        target = line.split(" ")[1]
-        return Request(self.origin + target, target, headers, at, next(_serials))
+        while len(body) < int(headers.get("content-length", 0)) and (data := connection.recv(65536)):
+            body += data
+        method, target = line.split(" ")[:2]
+        return Request(self.origin + target, target, headers, at, next(_serials), method=method, body=body)
 
     def _answer(self, connection, request):
         reply = self.routes if callable(self.routes) else self.routes.get(request.target)

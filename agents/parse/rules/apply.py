@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from crawlstream.agents.parse.document import Document
+from crawlstream.agents.parse.document import Document, RuleRequest
 from crawlstream.agents.parse.links import MAX_LINKS, char_limit
 from crawlstream.agents.parse.main_document import MainDocument
 from crawlstream.agents.parse.request import ReadRequest
@@ -15,9 +15,11 @@ from crawlstream.agents.parse.rules.follow import urls_to_follow
 from crawlstream.agents.parse.rules.items_digest import items_digest
 from crawlstream.agents.parse.rules.limits import MAX_NAME_CHARS, FieldErrors, SizeBudget
 from crawlstream.agents.parse.rules.page import Page
+from crawlstream.agents.parse.rules.requests import requests_to_make
 from crawlstream.agents.parse.source import Source
 from crawlstream.schemas.rules import Field, Follow, Rule
 
+_MAX_REQUEST_BYTES = 32 << 20  # of one page's URLs, bodies and carried values
 _decode_rule = lru_cache(maxsize=1024)(msgspec.msgpack.Decoder(Rule).decode)
 
 
@@ -44,6 +46,9 @@ def apply_rules(
         elif not reader.can_read(field, label):
             if field.required and rule.urls:
                 errors.add(label, f"it is required, but cannot be read from {page.kind}")
+        elif isinstance(part, Follow) and (part.submits or part.carries):
+            reader = FieldReader(page, rule.namespaces, errors, SizeBudget())  # what it reads is not for this record
+            collected.add_requests(requests_to_make(part, reader, request, label))
         elif isinstance(part, Follow):
             collected.add_urls(urls_to_follow(part, reader, label))
         else:
@@ -54,8 +59,9 @@ def apply_rules(
     if collected.values and (budget.cut or page.partial):
         document.truncated.append("fields")
     document.fields = collected.with_defaults() or None
-    if collected.urls:
+    if collected.urls or collected.requests:
         document.items_digest = items_digest(page, collected.values)
+        _add_requests(document, page, collected.requests.values())
         _add_urls(document, [url for url in collected.urls if url != request.url], request.options.link_text)
     document.errors += errors.lines()
 
@@ -63,6 +69,13 @@ def apply_rules(
 def _parts(rule: Rule) -> tuple[Follow | Field, ...]:
     """URLs come first, so that fields which use up a page's limits do not end the crawl."""
     return *rule.follow, *rule.fields
+
+
+def _add_requests(document: Document, page: Page, requests: Iterable[RuleRequest]) -> None:
+    if not document.says_nofollow:
+        document.requests = [each for each in requests if each.body is not None or each.url != page.url]
+    if page.is_html and not page.is_json and any(each.body is not None for each in document.requests):
+        document.content_digest = page.content
 
 
 def _add_urls(document: Document, urls: list[str], want_links: bool) -> None:
@@ -89,7 +102,9 @@ class _Collector:
     def __init__(self, max_link_chars: int) -> None:
         self.values: dict[str, Any] = {}
         self.urls: dict[str, None] = {}
+        self.requests: dict[tuple[str, bytes | None], RuleRequest] = {}
         self.links_cut = False
+        self._request_bytes_left = _MAX_REQUEST_BYTES
         self._defaults: dict[str, Any] = {}
         self._link_chars_left = max_link_chars
 
@@ -102,6 +117,22 @@ class _Collector:
 
     def with_defaults(self) -> dict[str, Any]:
         return self.values | {name: value for name, value in self._defaults.items() if is_missing(self.values[name])}
+
+    def add_requests(self, requests: Iterable[RuleRequest]) -> None:
+        """A request that is found twice, as by an item's picture and its title, carries the values of both."""
+        for request in requests:
+            first = self.requests.get((request.url, request.identity or request.body))
+            if first:
+                first.carry |= {name: new for name, new in request.carry.items() if is_missing(first.carry.get(name))}
+                first.carry_names = tuple(dict.fromkeys((*first.carry_names, *request.carry_names)))
+                continue
+            self._request_bytes_left -= len(request.url) + len(request.body or b"") + len(str(request.carry))
+            if self._request_bytes_left < 0 or len(self.requests) == MAX_LINKS:
+                self.links_cut = True
+                return
+            self.requests[request.url, request.identity or request.body] = request
+            if request.body is None:
+                self.add_urls([request.url])
 
     def add_urls(self, urls: Iterable[str]) -> None:
         for url in urls:

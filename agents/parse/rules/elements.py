@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any
 
@@ -71,7 +72,7 @@ def take(element: Element, what: str, source: Source) -> str:
     if what == "markdown":
         return to_markdown(dom.copy_of(element), source.absolute)
     if what != "own_text":
-        with source.inert_templates.restored(element):
+        with nullcontext() if source.tree is None else source.inert_templates.restored(element):
             return selectors.without_marks(element.html if what == "html" else element.inner_html)
     if element.tag in _RAW_TEXT_TAGS:
         return element.text.strip()

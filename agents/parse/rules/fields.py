@@ -4,8 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from crawlstream.agents.parse.dom import Element
 from crawlstream.agents.parse.rules import builtin_fields, elements
+from crawlstream.agents.parse.rules.fragments import html_in, is_in_fragment
 from crawlstream.agents.parse.rules.json_values import as_list, embedded_json, search
 from crawlstream.agents.parse.rules.limits import MAX_NAME_CHARS, FieldErrors, RuleError, SizeBudget
 from crawlstream.agents.parse.rules.page import Page
@@ -13,7 +16,7 @@ from crawlstream.agents.parse.rules.steps import run_steps
 from crawlstream.schemas.rules import MAX_NESTING, SOURCES, TAKES, Field
 
 # The context of a top-level field. That of a nested field is one match of its parent: an element or a JSON value.
-_WHOLE_PAGE: Any = object()
+WHOLE_PAGE: Any = object()
 
 
 def is_missing(value: Any) -> bool:
@@ -51,6 +54,8 @@ class FieldReader:
                 return builtin_fields.can_read(field.query, page)
             if source == "jmespath":
                 return page.is_json
+            if self._is_html_in_json(field, WHOLE_PAGE):
+                return True
             return source == "header" or page.is_html or (source == "xpath" and page.is_xml)
         except Exception as error:
             self.errors.add(label, describe_error(error))
@@ -63,7 +68,7 @@ class FieldReader:
             self.errors.add(label, "its default is not JSON")
             return None
 
-    def read(self, field: Field, label: str, context: Any = _WHOLE_PAGE, depth: int = 0) -> Any:
+    def read(self, field: Field, label: str, context: Any = WHOLE_PAGE, depth: int = 0) -> Any:
         """The field's value, without its default."""
         self._budget.charge_name(field.name)
         failures: list[str] = []
@@ -82,16 +87,29 @@ class FieldReader:
 
     def values(self, field: Field, failures: list[str], *, as_links: bool, array_as_one: bool) -> list[Any]:
         """Every value that a `follow` finds. With `as_links`, an element stands for its href."""
-        matches, is_array = self._matches(field, _WHOLE_PAGE, failures)
+        matches, is_array = self.matches(field, WHOLE_PAGE, failures)
         if array_as_one and is_array:
             return [matches]
+        return self.values_of(field, matches, failures, as_links=as_links)
+
+    def values_of(self, field: Field, matches: list[Any], failures: list[str], *, as_links: bool) -> list[Any]:
         texts = list(map(_href, matches) if as_links else self._take_each(field, matches))
         return as_list(run_steps(texts, field.steps, self.page, failures))
+
+    def finds(self, field: Field, context: Any) -> bool:
+        """Whether the field selects anything in an element or a JSON value. One for another kind of item does not."""
+        is_for_json = field.source == "jmespath" and not _is_css_in_fragment(field, context)
+        if is_for_json and not _is_json_value(context):
+            return False
+        try:
+            return bool(self.matches(field, context, [])[0])
+        except RuleError:
+            return False
 
     def _value(self, field: Field, label: str, context: Any, depth: int, failures: list[str]) -> Any:
         if depth > MAX_NESTING:
             raise RuleError("its fields are nested too deep")
-        matches, is_array = self._matches(field, context, failures)
+        matches, is_array = self.matches(field, context, failures)
         many = field.many
         if many is None:
             many = is_array or any(step.name == "join" for step in field.steps)
@@ -121,24 +139,44 @@ class FieldReader:
             item[inner.name] = self.default(inner, inner_label) if inner.default and is_missing(value) else value
         return item
 
-    def _matches(self, field: Field, context: Any, failures: list[str]) -> tuple[list[Any], bool]:
+    def matches(self, field: Field, context: Any, failures: list[str]) -> tuple[list[Any], bool]:
         """The elements or values that the field selects, and whether they are the items of one JSON array."""
+        if _is_css_in_fragment(field, context):
+            field = replace(field, source="css")
+        if self._is_html_in_json(field, context):
+            data = self.page.json if context is WHOLE_PAGE else context
+            roots = html_in(search(field.jmespath, data) if field.jmespath else data)
+            return [match for root in roots for match in self._select(field, root)], False
         if field.source in ("css", "xpath"):
-            matches = self._css(field, context) if field.source == "css" else self._xpath(field, context)
-            if field.attribute:
-                attributes = (node.attr(field.attribute) for node in matches)
-                matches = [text for text in attributes if text is not None]
+            matches = self._select(field, context)
             if field.jmespath:
                 return self._search_scripts(field, matches, failures)
             return matches, False
         if field.source == "jmespath":
-            data = self.page.json if context is _WHOLE_PAGE else _as_json(context)
+            data = self.page.json if context is WHOLE_PAGE else _as_json(context)
             return _as_matches(search(field.query, data))
         read = builtin_fields.header if field.source == "header" else builtin_fields.read
         value = read(field.query, self.page)
         if field.jmespath and value is not None:
             value = search(field.jmespath, _parse_json(value) if isinstance(value, str) else value)
         return _as_matches(value)
+
+    def _is_html_in_json(self, field: Field, context: Any) -> bool:
+        """Whether its CSS or XPath is for the HTML in a JSON text: the one that its JMESPath finds, or its item."""
+        if field.source not in ("css", "xpath"):
+            return False
+        if context is WHOLE_PAGE:
+            return field.jmespath is not None and self.page.is_json
+        if field.jmespath:
+            return isinstance(context, dict | list)
+        return isinstance(context, str) and ("<" in context or not context)
+
+    def _select(self, field: Field, context: Any) -> list[Any]:
+        matches = self._css(field, context) if field.source == "css" else self._xpath(field, context)
+        if not field.attribute:
+            return matches
+        attributes = (node.attr(field.attribute) for node in matches)
+        return [text for text in attributes if text is not None]
 
     def _search_scripts(self, field: Field, scripts: list[Any], failures: list[str]) -> tuple[list[Any], bool]:
         """Runs the field's JMESPath on the JSON in each match. It is a failure only if none of them holds JSON."""
@@ -159,7 +197,7 @@ class FieldReader:
         return values, False
 
     def _css(self, field: Field, context: Any) -> list[Any]:
-        if context is _WHOLE_PAGE:
+        if context is WHOLE_PAGE:
             return elements.select(self.page.html, field.query)
         if not isinstance(context, Element):
             raise RuleError("css can look only in an HTML element")
@@ -167,13 +205,13 @@ class FieldReader:
 
     def _xpath(self, field: Field, context: Any) -> list[Any]:
         page = self.page
-        if context is not _WHOLE_PAGE and _is_json_value(context):
+        if context is not WHOLE_PAGE and _is_json_value(context):
             raise RuleError("xpath can look only in an element")
-        if page.is_html:
-            return elements.evaluate(field.query, page.html if context is _WHOLE_PAGE else context)
+        if page.is_html or isinstance(context, Element):
+            return elements.evaluate(field.query, page.html if context is WHOLE_PAGE else context)
         from crawlstream.agents.parse.rules.xml_xpath import evaluate  # most rules need no lxml
 
-        start = page.xml.root(self._namespaces) if context is _WHOLE_PAGE else context
+        start = page.xml.root(self._namespaces) if context is WHOLE_PAGE else context
         return evaluate(field.query, start, page.xml.prefixes | dict(self._namespaces))
 
     def _take_each(self, field: Field, matches: list[Any]) -> Iterator[Any]:
@@ -191,6 +229,11 @@ class FieldReader:
                 chars += len(value)
             if self._budget.is_too_long(chars):
                 return
+
+
+def _is_css_in_fragment(field: Field, context: Any) -> bool:
+    """A text such as `h2` is stored as JMESPath if its parent has both. Within HTML from JSON, it was meant as CSS."""
+    return field.source == "jmespath" and isinstance(context, Element) and is_in_fragment(context)
 
 
 def _starts_with_number(field: Field) -> bool:
@@ -222,7 +265,7 @@ def _is_json_value(match: Any) -> bool:
 
 
 def _as_matches(value: Any) -> tuple[list[Any], bool]:
-    """A JSON value in the form that `FieldReader._matches` returns."""
+    """A JSON value in the form that `FieldReader.matches` returns."""
     if isinstance(value, list):
         return value, True
     if value is None:

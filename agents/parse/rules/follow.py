@@ -16,17 +16,16 @@ def urls_to_follow(follow: Follow, reader: FieldReader, label: str) -> Iterator[
     field = follow.field
     failures: list[str] = []
     try:
-        as_links = not (follow.template or follow.param or field.steps or field.take != "text")
         array_as_one = bool(follow.increment and not field.steps)
-        found = reader.values(field, failures, as_links=as_links, array_as_one=array_as_one)
-        values = [value for value in found if _leads_on(value, follow)]
+        found = reader.values(field, failures, as_links=takes_links(follow), array_as_one=array_as_one)
+        values = [value for value in found if leads_on(value, follow)]
         if field.required and not values and not failures:
             failures.append("it is required, but was not found")
         if follow.increment:
             values = values[:1]  # every value would give the same next page
         for value in values:
             try:
-                if url := _url_from(value, follow, reader.page):
+                if url := url_from(value, follow, reader.page):
                     yield url
             except RuleError as error:
                 failures.append(str(error) if follow.increment else f"{quoted(value)} {error}")
@@ -36,7 +35,12 @@ def urls_to_follow(follow: Follow, reader: FieldReader, label: str) -> Iterator[
         reader.errors.add(label, cause)
 
 
-def _leads_on(value: Any, follow: Follow) -> bool:
+def takes_links(follow: Follow) -> bool:
+    """Whether an element that it selects stands for its href, and not for its text."""
+    return not (follow.template or follow.param or follow.field.steps or follow.field.take != "text")
+
+
+def leads_on(value: Any, follow: Follow) -> bool:
     """Whether a value says that there is another page."""
     if value is None or value is False:
         return False
@@ -47,7 +51,7 @@ def _leads_on(value: Any, follow: Follow) -> bool:
     return value not in ([], {}, 0, "0", "false")
 
 
-def _url_from(value: Any, follow: Follow, page: Page) -> str | None:
+def url_from(value: Any, follow: Follow, page: Page) -> str | None:
     if follow.param and follow.increment:
         current = parameter(page.url, follow.param) or str(follow.start)
         if not re.fullmatch(r"[0-9]{1,18}", current):

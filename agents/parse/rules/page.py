@@ -1,18 +1,23 @@
 """One response in the forms that rules read: text, JSON, an HTML tree or an XML tree."""
 
+import re
 from functools import cached_property
+from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
 from crawlstream.agents.parse import charsets, mime
 from crawlstream.agents.parse.dom import Tree
 from crawlstream.agents.parse.main_document import MainDocument
 from crawlstream.agents.parse.resolver import absolute
+from crawlstream.agents.parse.rules.elements import visible_text
 from crawlstream.agents.parse.rules.json_values import parse_json
 from crawlstream.agents.parse.rules.limits import FieldErrors, RuleError, cpu_timer_paused
 from crawlstream.agents.parse.source import MAX_HTML_BYTES, Source
 
 if TYPE_CHECKING:
     from crawlstream.agents.parse.rules.xml_xpath import XmlDocument
+
+_CLOCK = re.compile(r"\b\d\d?:\d\d:\d\d(?:[.,]\d+)?|\b\d+(?:[.,]\d+)? ?(?:ms|seconds)\b")
 
 
 class Page:
@@ -88,6 +93,17 @@ class Page:
         if document.problem and whole and not self._cut:
             self.errors.add("extract, XML", f"it is not well formed, so rules may miss parts ({document.problem})")
         return document
+
+    @cached_property
+    def content(self) -> bytes:
+        """A hash of what an HTML page shows: its text without clocks, its images, and what its forms are set to."""
+        root = self.html.root
+        assert root is not None
+        shown = [_CLOCK.sub("", visible_text(root))]
+        shown += [(image.attr("src") or "").partition("?")[0] for image in root.select("img")]
+        for control in root.select("input:not([type=hidden i]), option[selected]"):
+            shown.append(f"{control.attr('value')} {'checked' in control.attrs}")
+        return blake2b("\0".join(shown).encode(errors="replace"), digest_size=16).digest()
 
     def absolute(self, href: str) -> str | None:
         """The canonical URL of a link on this page, or None if it is not an http(s) URL."""

@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from crawlstream.agents.parse.rules import builtin_fields
+from crawlstream.agents.parse.rules import builtin_fields, elements
 from crawlstream.agents.parse.rules.dates import read_date
+from crawlstream.agents.parse.rules.fragments import html_in
 from crawlstream.agents.parse.rules.json_values import as_list, embedded_json, search
 from crawlstream.agents.parse.rules.limits import RuleError, quoted
 from crawlstream.agents.parse.rules.numbers import read_number
 from crawlstream.agents.parse.rules.page import Page
 from crawlstream.agents.parse.rules.templates import as_text, fill
+from crawlstream.schemas.expressions import split_attribute
 from crawlstream.schemas.steps import Step
 
 
@@ -78,6 +80,15 @@ def _jmespath(value: Any, expression: str) -> Any:
     return search(expression, embedded_json(value) if isinstance(value, str) else value)
 
 
+def _css(value: Any, expression: str) -> str | None:
+    """The text or attribute of the first match in a piece of HTML."""
+    selector, attribute = split_attribute(expression)
+    [root] = html_in(as_text(value))
+    found = elements.select(root, selector)
+    texts = (match.attr(attribute) if attribute else elements.visible_text(match) for match in found)
+    return next((text for text in texts if text is not None), None)
+
+
 _PAGE_STEPS: dict[str, Callable[..., Any]] = {"url": _url, "date": _date}
 _STEPS: dict[str, Callable[..., Any]] = {
     "trim": lambda value: " ".join(value.replace("\u200b", "").split()) if isinstance(value, str) else value,
@@ -90,5 +101,6 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "join": lambda value, separator: value,
     "number": read_number,
     "jmespath": _jmespath,
+    "css": _css,
     "template": fill,
 }
