@@ -22,6 +22,7 @@ def test_records_are_placed_by_key_and_keep_the_event_time(start):
         for key in ("a", "b", "ç", "dddd", None):
             context.emit("out", key=key, value=record)
         context.submit("b.test/x", meta={"n": 1})
+        context.submit("b.test/y", method="POST", json={"n": 1})
 
     running = start(copy, reads="pages")
     running.feed(page(), seconds=1767225600.001)
@@ -29,7 +30,10 @@ def test_records_are_placed_by_key_and_keep_the_event_time(start):
     for number, record in running.records("out"):
         assert number == (DefaultPartitioner()(record.key, list(range(PARTITIONS)), []) if record.key else 0)
         assert record.timestamp == 1767225600001 and json.loads(record.value) == json.loads(page())
-    assert running.values("seeds") == [{"url": "b.test/x", "job": "j", "meta": {"n": 1}}]
+    assert running.values("seeds") == [
+        {"url": "b.test/x", "job": "j", "meta": {"n": 1}},
+        {"url": "b.test/y", "job": "j", "method": "POST", "json": {"n": 1}},
+    ]
 
 
 def _swallow_everything_for_ever(context):

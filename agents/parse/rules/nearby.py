@@ -29,12 +29,10 @@ def owners_of(field: Field, matches: list[Any], reader: FieldReader) -> list[Any
     if parts is None:
         return [None] * len(matches)
     outer, inner = parts
-    owners = [
-        owner
-        for owner in reader.matches(outer, WHOLE_PAGE, [])[0]
-        if owner is not None
-        for _ in reader.matches(inner, owner, [])[0]
-    ]
+    owners = []
+    for owner in reader.matches(outer, WHOLE_PAGE, [])[0]:
+        if not isinstance(owner, str | int | float | None):
+            owners += [owner] * len(reader.matches(inner, owner, [])[0])
     return owners if len(owners) == len(matches) else [None] * len(matches)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from dataclasses import replace
 from itertools import pairwise
 from urllib.parse import parse_qsl
 
@@ -131,6 +132,23 @@ def test_postbacks_reach_each_page_and_end(sim, site, follow, repeated):
     assert [page["fields"]["rows"][0] for page in pages] == WORDS + repeated
     assert [page["fields"]["rows"][0] for page in pages if page["duplicate_of"]] == repeated
     assert not any("find" in form_of(sent) for sent in posts(sim))
+
+
+def test_a_crash_repeats_a_post_but_no_record(sim):
+    site = web_forms(numbered)
+    sim.web.routes[A] = lambda sent: replace(site(sent), after=1)
+    sim.start(A, rules=[{"follow": {"css": "a", "method": "POST"}, "fields": ROWS}], concurrency=1)
+    for seconds in (1.5, 1.7, 0.9):
+        sim.run_for(seconds)
+        sim.kill_and_restart()
+    assert sorted(page["fields"]["rows"][0] for page in sim.finish().pages) == WORDS
+    assert len(posts(sim)) > 4
+
+
+def test_a_page_that_names_a_carried_field_passes_it_on(sim):
+    sim.web.routes = {A: html("<h1>Lamps</h1><a href=/2>x</a>"), A + "2": html("<a href=/3>y</a>"), A + "3": html("z")}
+    rules = [{"fields": {"group": "h1"}, "follow": {"css": "a", "carry": ["group"]}}]
+    assert [page["fields"] for page in sim.crawl(A, rules=rules).pages] == [{"group": "Lamps"}] * 3
 
 
 def test_a_next_button_whose_place_the_server_keeps(sim):

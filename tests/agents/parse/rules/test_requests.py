@@ -75,6 +75,11 @@ def test_each_link_carries_the_values_of_its_own_item(selection):
     ]
 
 
+def test_links_whose_item_cannot_be_told_carry_the_values_of_the_page():
+    found = requests(LIST, {"xpath": "//div/a/@href | //h3/a/@href", "carry": {"shop": "//h1"}})
+    assert [request.carry for request in found] == [{"shop": "Lamps"}] * 3
+
+
 def test_item_keeps_out_the_value_of_an_item_with_no_link():
     page = "<li><b>9</b></li><li><a href=/1>One</a></li>"
     [request] = requests(page, {"css": "a", "item": "li", "carry": {"price": {"css": "b", "default": 0}}})
