@@ -30,6 +30,8 @@ _READ_ONLY = (
     "fetched_at",
     "elapsed_ms",
     "body_bytes",
+    "method",
+    "request_body",
 )
 
 
