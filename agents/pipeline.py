@@ -181,7 +181,7 @@ class PartitionPipeline:
             errors,
             worker.request_log,
         )
-        self._render = RenderStage(worker.renderer, worker.browser_load, worker.client, subrequests)
+        self._render = RenderStage(worker.renderer, worker.browser_load, worker.client, subrequests, hosts)
         self._retry = RetryStage(partition, worker.retry_policy, hosts, frontier, tables.delayed)
         self._downloader = Downloader(
             partition, jobs, hosts, worker.client, worker.limiter, errors, metrics, worker.request_log, traces
@@ -249,6 +249,8 @@ class PartitionPipeline:
                 watch.end()
                 rendered = await self._render.render(slot.state, final.task, download.prepared, download.response)
                 download = download._replace(response=rendered)
+                if self._retry.reload(slot, final, download):
+                    return
             watch.begin()
             await self._parse(slot, final, download)
         finally:

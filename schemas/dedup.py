@@ -61,6 +61,9 @@ class DedupRules:
 
     def form(self, url: str) -> str:
         """The spelling that equal URLs share. It is compared, never requested. The origin is unchanged."""
+        if "#" in url:  # a hash route has a query of its own
+            page, _, route = url.partition("#")
+            return f"{self.form(page)}#{route}"
         if "%" in url:  # a canonical host has none
             url = _ESCAPE.sub(_respell, url)
         if "?" not in url and ";" not in url:

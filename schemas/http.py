@@ -63,6 +63,7 @@ class Response:
     elapsed: float = 0.0
     reservation: Reservation | None = field(default=None, repr=False, compare=False)
     volatile: bool = False  # it was rendered, so its validators say nothing of the data that its scripts load
+    wants_reload: bool = False  # it was rendered, and a script asked for the page again
 
     def release(self) -> None:
         """Stops counting the body against the limit on bytes in flight."""

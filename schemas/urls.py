@@ -1,4 +1,7 @@
-"""The canonical URL: what a browser would request (WHATWG URL), with no fragment and no credentials."""
+"""The canonical URL: what a browser would request (WHATWG URL), with no fragment and no credentials.
+
+In a job that renders, the URL of a page may be that with a hash route after it: see hash_routes.py.
+"""
 
 import re
 from functools import lru_cache
@@ -102,7 +105,20 @@ def hostname_of(url: str) -> str:
 
 def target_of(url: str) -> str:
     """`/path?query`, from a canonical URL."""
-    return url[url.index("/", 8) :]
+    return url[url.index("/", 8) :].partition("#")[0]
+
+
+def route_of(written: str) -> str:
+    """The hash route of a URL as it is written, escaped as by a browser. Empty if it has none, or just the root."""
+    fragment = written.partition("#")[2].partition("#")[0]
+    if not fragment.startswith(("/", "!/")):
+        return ""
+    route = parse("http://a/#" + _scalars(fragment)).hash
+    return "" if route in ("#/", "#!/") else route
+
+
+def without_route(url: str) -> str:
+    return url.partition("#")[0]
 
 
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):(?!\d+(?:[/?#]|$))", re.ASCII | re.IGNORECASE)

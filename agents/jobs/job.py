@@ -19,6 +19,7 @@ from crawlstream.schemas.control import ENDS, State
 from crawlstream.schemas.dedup import DedupRules
 from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.errors import InputError
+from crawlstream.schemas.hash_routes import RenderedSites
 from crawlstream.schemas.headers import product_token
 from crawlstream.schemas.jobs import JOB_HEADER, JobSpec
 from crawlstream.schemas.messages import PAGE, PROBE, RESOURCE, ROBOTS, SITEMAP
@@ -112,6 +113,7 @@ class Job:
         self.carries = bool(carried_names(options.rules))
         self.robots_token = product_token(options.user_agent)
         self.sites = Sites.of_job(options)
+        self.rendered_sites = RenderedSites(options)
         self.fetch_options = _fetch_options(options)
         self.reader = PageReader(options, self.robots_token, want_anchors=self.avoids_actions)
         # Hashes of our code and of the options that make a document of a page. Under --track, it tells our own changes.

@@ -119,6 +119,7 @@ def add_links(document: Document, source: Source, tags: PageTags, options: ReadO
             encoding,
             describe=options.link_text,
             want_anchors=options.anchors,
+            hash_routes=options.hash_routes,
             max_chars=char_limit(len(source.body)),
         )
         if options.follow_links and options.ignore_nofollow:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crawlstream.agents.parse.dom import Element
 from crawlstream.agents.parse.resolver import Resolver, without_fragment
 from crawlstream.agents.parse.text import MAX_LINK_TEXT_CHARS, link_text
+from crawlstream.schemas.urls import route_of
 
 MAX_LINKS = 100_000
 MAX_LINK_CHARS = 16 << 20
@@ -83,6 +84,7 @@ def resolve_links(
     describe: bool,
     want_anchors: bool,
     max_chars: int,
+    hash_routes: bool = False,
 ) -> ResolvedLinks:
     """Makes the references of the page at `url` absolute, until their URLs and texts add up to `max_chars`."""
     truncated = []
@@ -105,11 +107,15 @@ def resolve_links(
     for href, rel, node in references:
         text = texts.pop() if want_texts else ""
         method = methods.pop() if want_anchors else None
+        route = ""
         if "#" in href:
+            route = route_of(href) if hash_routes else ""
             href = without_fragment(href)
-        if not href and base == url:
+        if not href and base == url and not route:
             continue
         target = cached(href) or resolve(href)
+        if route and target:
+            target += route
         chars_left -= len(target) + len(text) if describe else len(target)
         if chars_left < 0:
             truncated.append("links")

@@ -12,6 +12,7 @@ from crawlstream.agents.parse.request import CONTENT, PAGE, ReadOptions, ReadReq
 from crawlstream.agents.parse.rules.rule_set import RuleSet
 from crawlstream.agents.parse.source import is_cheap_to_parse, is_html
 from crawlstream.schemas.domain_tables import covering_names
+from crawlstream.schemas.hash_routes import RenderedSites
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.urls import hostname_of
 
@@ -37,6 +38,7 @@ class PageReader:
     def __init__(self, options: JobOptions, token: str = "", *, want_anchors: bool = False) -> None:
         keep = options.keep
         tracks_content = options.tracks and not options.track_only
+        self._rendered_sites = RenderedSites(options)
         self._options = ReadOptions(
             token,
             text="text" in keep or options.duplicates == "near",
@@ -48,6 +50,7 @@ class PageReader:
             content=options.content,
             drop=options.drop,
             track=options.tracks,
+            hash_routes=self._rendered_sites.has_any,
             ignore_nofollow=options.ignore_nofollow,
         )
         tables = [table for table in options.domains if table.content is not None or table.drop is not None]
@@ -93,6 +96,10 @@ class PageReader:
         else:
             document = read_request(request)
         document.errors += errors
+        if request.options.hash_routes:  # the job may render only some sites
+            page_url = self._rendered_sites.page_url
+            document.follow = list(dict.fromkeys(map(page_url, document.follow)))
+            document.anchors = [(page_url(url), text, method) for url, text, method in document.anchors]
         return document
 
     def _options_for(self, url: str) -> ReadOptions:

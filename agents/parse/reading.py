@@ -35,6 +35,7 @@ def read_request(request: ReadRequest, start_part: Callable[[int], None] = lambd
             request.body,
             cut=request.cut,
             media_type=request.media_type,
+            hash_routes=request.options.hash_routes,
             only_start=request.failed_parts.get(PAGE),
         )
         main = _read_page(document, source, request)

@@ -21,6 +21,7 @@ class ReadOptions(msgspec.Struct, frozen=True, array_like=True):
     drop: str | None = None  # CSS
     track: bool = False  # `Document.context` and `Document.is_outage`
     ignore_nofollow: bool = False
+    hash_routes: bool = False  # links keep theirs
 
     @property
     def wants_content(self) -> bool:

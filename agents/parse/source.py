@@ -7,6 +7,7 @@ from functools import cached_property
 from crawlstream.agents.parse import charsets, dom, mime
 from crawlstream.agents.parse.dom import Tree
 from crawlstream.agents.parse.resolver import absolute
+from crawlstream.schemas.urls import route_of
 
 # HTML within both limits is cheap enough to read on the event loop, whatever it holds.
 INLINE_BYTES = 64 << 10
@@ -53,11 +54,13 @@ class Source:
         cut: bool = False,
         media_type: tuple[str | None, str | None] | None = None,
         only_start: str | None = None,
+        hash_routes: bool = False,
     ) -> None:
         self.url = url
         self.headers = headers
         self.body = body
         self.cut = cut
+        self.hash_routes = hash_routes  # whether its links keep theirs
         self.problem: str | None = None
         self.encoding: str | None = None
         self.tree: Tree | None = None
@@ -80,7 +83,8 @@ class Source:
     def absolute(self, href: str) -> str | None:
         """The canonical URL of a link on this page, or None if it is not an http(s) URL."""
         encoding = None if self.tree is None else self.encoding
-        return absolute(href, self.base, encoding or "utf-8")
+        url = absolute(href, self.base, encoding or "utf-8")
+        return url + route_of(href) if url and self.hash_routes else url
 
     def _find_base(self, tree: Tree) -> str:
         for base in tree.find_all("base"):

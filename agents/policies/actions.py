@@ -107,7 +107,12 @@ def action_in_url(url: str, *, tokens: bool = True) -> str | None:
 
     With `tokens=False` only verbs count. That suits the target of a redirect, which is often a signed download URL.
     """
-    address, _, query = url.partition("#")[0].partition("?")
+    page, _, route = url.partition("#")
+    if route.startswith(("/", "!/")):  # an application acts on its hash route as a server does on a path
+        return action_in_url(page, tokens=tokens) or action_in_url(
+            f"http://app{route.removeprefix('!')}", tokens=tokens
+        )
+    address, _, query = page.partition("?")
     path = address.partition("://")[2].partition("/")[2]
     parameters = _parameters(query)
     is_cart = not _CARTS.isdisjoint(_words(path))

@@ -20,7 +20,7 @@ def scope_of(options: JobOptions, url: str, partitioner: Partitioner) -> str:
         case "domain":
             return partitioner.domain_of(origin_of(url))
         case "prefix":
-            path = url.partition("://")[2].partition("?")[0]
+            path = url.partition("://")[2].partition("#")[0].partition("?")[0]
             return path[: path.rindex("/") + 1]
     return _ANY_SITE
 

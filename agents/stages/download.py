@@ -18,6 +18,7 @@ from crawlstream.agents.telemetry.request_log import LoggedRequest, RequestLog
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.http import FetchError, Request, Response
 from crawlstream.schemas.messages import PROBE, ROBOTS, Task
+from crawlstream.schemas.urls import without_route
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
@@ -103,6 +104,8 @@ class Downloader:
         if slot.probe:
             return Request(slot.state.origin.name + "/robots.txt")
         request = task.request
+        if "#" in request.url:  # a hash route is for the browser alone
+            request = replace(request, url=without_route(request.url))
         sites = slot.state.job.sites
         # A page that is always rendered may show new data although its HTML is unchanged.
         always_rendered = slot.renders and sites and self._client.site_options(sites, task.url).render == "always"

@@ -2,10 +2,11 @@
 
 import asyncio
 
-from crawlstream.agents.fetch.gate import LONGEST_WAIT, AddressedGate, PostponedError
+from crawlstream.agents.fetch.gate import LONGEST_WAIT, PostponedError
 from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.shared.limits import SharedLimiter
 from crawlstream.agents.stages.errors import CrashWatch
+from crawlstream.agents.stages.logged_gate import LoggedGate
 from crawlstream.agents.tables.hosts import FetchSlot, HostTable
 from crawlstream.agents.telemetry.request_log import LoggedRequest
 from crawlstream.streams.clock import now
@@ -14,13 +15,13 @@ from crawlstream.streams.partition import Partition
 _LONGEST_CONNECT_SECONDS = 1.0
 
 
-class RequestGate(AddressedGate):
+class RequestGate(LoggedGate):
     """Holds a request until its domain's delay has passed, and Crawl-delay, --ip-delay, --max-rate and the lease allow.
 
     The transport calls it after connecting, so that connection time cannot shorten the gap between two requests.
     """
 
-    __slots__ = ("_delay", "_hosts", "_jobs", "_limiter", "_logged", "_partition", "_slot", "_state", "_watch")
+    __slots__ = ("_delay", "_hosts", "_jobs", "_limiter", "_partition", "_slot", "_state", "_watch")
 
     def __init__(
         self,
@@ -32,14 +33,13 @@ class RequestGate(AddressedGate):
         logged: LoggedRequest | None,
         watch: CrashWatch,
     ) -> None:
-        self.address = ""
+        super().__init__(logged)
         self._slot = slot
         self._state = slot.state
         self._partition = partition
         self._hosts = hosts
         self._jobs = jobs
         self._limiter = limiter
-        self._logged = logged
         self._watch = watch
         self._delay = 0.0  # the domain's, when it was last looked at
 
@@ -73,14 +73,6 @@ class RequestGate(AddressedGate):
                 break
         domain.connect_seconds = min(connect_seconds, self._delay / 2, _LONGEST_CONNECT_SECONDS)
         self._sent(moment)
-
-    def sending(self) -> None:
-        if self._logged:
-            self._logged.sending(self.address)
-
-    def stale(self) -> None:
-        if self._logged:
-            self._logged.ended(None, "stale_connection")
 
     def answered(self) -> None:
         self._watch.begin()  # the site's bytes are read from here on

@@ -8,12 +8,14 @@ from crawlstream.agents.fetch.access.redact import redact_response
 from crawlstream.agents.fetch.browser.renderer import Renderer, RenderOptions
 from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.job import Job
+from crawlstream.agents.parse.directives import header_url
 from crawlstream.agents.policies.browser_load import BrowserLoad
 from crawlstream.agents.stages.subrequests import Subrequests
-from crawlstream.agents.tables.hosts import QueueState
+from crawlstream.agents.tables.hosts import HostTable, QueueState
 from crawlstream.schemas.access import RENDERING
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import PAGE, Task
+from crawlstream.schemas.urls import route_of
 
 _CHECK_SECONDS = 0.25
 
@@ -21,11 +23,14 @@ _CHECK_SECONDS = 0.25
 class RenderStage:
     """Between the download and the parse, it replaces a page as it was served with what its scripts make of it."""
 
-    def __init__(self, renderer: Renderer, load: BrowserLoad, client: SiteClient, subrequests: Subrequests) -> None:
+    def __init__(
+        self, renderer: Renderer, load: BrowserLoad, client: SiteClient, subrequests: Subrequests, hosts: HostTable
+    ) -> None:
         self.load = load
         self._renderer = renderer
         self._client = client
         self._subrequests = subrequests
+        self._hosts = hosts
 
     def is_wanted(self, job: Job, task: Task) -> bool:
         if job.sites is None or task.kind != PAGE:
@@ -60,10 +65,25 @@ class RenderStage:
             prepared.options.user_agent or job.options.user_agent,
             job.id,
             merge_cookies(state.job_domain.cookie_header(task.url), prepared.plain_cookies),
+            site.render_scroll,
+            site.render_click,
         )
         response = await self._renderer.render(task.url, served, options, self._subrequests.loader(state, task))
         if response.body is not served.body or response.note != served.note:
             response = replace(response, volatile=True)
         if prepared.secrets:  # a script may have decoded one
             response = redact_response(response, prepared.secrets)
+        by_scripts = [line for line in response.set_cookies if line not in served.set_cookies]
+        self._hosts.keep_cookies(state, task.url, replace(response, set_cookies=by_scripts))
+        if response.location:
+            location = response.location + _route_after_redirect(task.url, served)
+            response = replace(response, location=job.rendered_sites.page_url(location))
         return response
+
+
+def _route_after_redirect(url: str, served: Response) -> str:
+    """As in a browser, an HTTP redirect that names no fragment keeps that of the request."""
+    if not served.location:
+        return ""
+    written = header_url(served.headers.get("location", "").partition("\n")[0])
+    return route_of(written if "#" in written else url)

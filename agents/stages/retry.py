@@ -21,6 +21,7 @@ from crawlstream.streams.partition import Partition
 
 _TASKS_PER_STEP = 200
 _ANY_SUCCESS = 200  # as a status, it leaves only the job's options to end a revisit
+_MOST_TRIES_FOR_RELOADS = 4  # a page may set a new value every time
 _UNDEFINED_JOB_SECONDS = 3600.0
 _LONGEST_DOMAIN_PAUSE_FOR_PROXY = 1.0
 
@@ -72,6 +73,21 @@ class RetryStage:
         self._frontier.remove(entry.queue, entry.key)
         self._delayed.push_retry(task, moment if state.job.ended else moment + decision.retry_in)
         return None
+
+    def reload(self, slot: FetchSlot, entry: Entry, download: Download) -> bool:
+        """Queues a rendered page again, if its script asked for that and its request would now have other cookies."""
+        task = entry.task
+        response = download.response
+        if not response or not response.wants_reload or task.request.method != "GET":
+            return False
+        if slot.state.job_domain.cookie_header(task.url) == download.cookie:
+            return False
+        if task.attempts >= _MOST_TRIES_FOR_RELOADS:
+            response.add_note(f"the page still reloads itself after {task.attempts} tries")
+            return False
+        self._frontier.remove(entry.queue, entry.key)
+        self._delayed.push_retry(task, now())
+        return True
 
     def _update_domain(self, slot: FetchSlot, attempt: Attempt, decision: RetryDecision, moment: float) -> None:
         domain = slot.state.domain

@@ -41,7 +41,7 @@ from crawlstream.schemas.messages import (
 from crawlstream.schemas.posts import post_request
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.seeds import raw_seed, read_seed_record
-from crawlstream.schemas.urls import origin_of, seed_url, without_password
+from crawlstream.schemas.urls import origin_of, route_of, seed_url, without_password
 from crawlstream.streams.clock import now
 from crawlstream.streams.interfaces import InputHeaders, InputRecord
 from crawlstream.streams.partition import Partition
@@ -75,7 +75,7 @@ class Router:
             return
         task = Task(
             job.id,
-            url,
+            job.rendered_sites.page_url(url + route_of(seed.url.strip())),
             seed=seed.url,
             meta=seed.meta,
             scope=scope_of(job.options, url, self._partitioner),

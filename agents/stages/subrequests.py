@@ -14,7 +14,7 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from crawlstream.agents.fetch.access.client import SiteClient, merge_cookies
-from crawlstream.agents.fetch.gate import AddressedGate, PostponedError
+from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.parse.robots.rules import Rules, RulesCache
@@ -22,6 +22,7 @@ from crawlstream.agents.policies import robots
 from crawlstream.agents.policies.redirects import MAX_REDIRECTS
 from crawlstream.agents.policies.retry import back_off, retry_after
 from crawlstream.agents.stages.errors import InternalErrors
+from crawlstream.agents.stages.logged_gate import LoggedGate
 from crawlstream.agents.tables.hosts import HostTable, QueueState
 from crawlstream.agents.telemetry.request_log import LoggedRequest, RequestLog
 from crawlstream.schemas.http import FetchError, Request, Response
@@ -84,16 +85,15 @@ async def _fetch_robots(task: Task, send: Send) -> RobotsAnswer:
         task = replace(task, url=response.location, redirects=(*task.redirects, b""))
 
 
-class _SubrequestGate(AddressedGate):
+class _SubrequestGate(LoggedGate):
     """Holds a request only until the partition has its lease, and stops it if its job or its domain is stopped."""
 
     def __init__(self, partition: Partition, jobs: Jobs, job: Job, url: str, logged: LoggedRequest | None) -> None:
-        self.address = ""
+        super().__init__(logged)
         self._partition = partition
         self._jobs = jobs
         self._job = job
         self._origin = origin_of(url)
-        self._logged = logged
 
     def check(self) -> None:
         if self._job.halted or self._partition.suspended:  # a page without its data is not to be written
@@ -106,14 +106,6 @@ class _SubrequestGate(AddressedGate):
         while not self._partition.has_lease(now()):
             await self._partition.next_commit()
             self.check()
-
-    def sending(self) -> None:
-        if self._logged:
-            self._logged.sending(self.address)
-
-    def stale(self) -> None:
-        if self._logged:
-            self._logged.ended(None, "stale_connection")
 
     def answered(self) -> None:
         pass

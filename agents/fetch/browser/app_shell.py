@@ -69,9 +69,13 @@ class _PageFeatures:
     fully_read: bool = False
 
 
+def has_script(html: bytes) -> bool:
+    return _ANY_SCRIPT.search(html) is not None
+
+
 def classify_page(html: bytes, thorough: bool = True) -> PageKind:
     """Classifies a page. Unless `thorough`, the scan stops once it can be no shell, so BORDERLINE may pass for FULL."""
-    if not _ANY_SCRIPT.search(html):
+    if not has_script(html):
         return PageKind.FULL
     page = _extract_features(html, _ENOUGH_TEXT if thorough else _FULL_TEXT)
     if not page.fully_read:

@@ -1,6 +1,6 @@
 // Runs in a world of its own: it shares the page's DOM, but the page's scripts cannot reach or change it.
 globalThis.observer = (() => {
-  const served = location.href;
+  const served = location.href.split("#")[0];
   let redirectUrl = null;
 
   // Stopping it here, and not at its request, lets the rest of the page load.
@@ -41,19 +41,24 @@ globalThis.observer = (() => {
       matched,
       elements: sum(root => root.querySelectorAll("*").length),
       text: sum(textLength),
+      redirectUrl,
       timers: !dispatchEvent(new Event("crawlstream-timers", { cancelable: true })),
     };
   }
 
   // As it is shown: a shadow tree stands in its host, and what is slotted stands in its slot.
+  function childrenOf(node) {
+    const unslotted = child => {
+      if (!(child instanceof HTMLSlotElement) || child.getRootNode() === document) return [child];
+      const assigned = child.assignedNodes();
+      return (assigned.length ? assigned : [...child.childNodes]).flatMap(unslotted);
+    };
+    return [...(node.shadowRoot ?? node).childNodes].flatMap(unslotted);
+  }
+
   function flatten(node, parent, inert) {
-    if (node instanceof HTMLSlotElement && node.getRootNode() !== document) {
-      const assigned = node.assignedNodes();
-      for (const child of assigned.length ? assigned : node.childNodes) flatten(child, parent, inert);
-      return;
-    }
     const copy = parent.appendChild(inert.importNode(node, node instanceof HTMLTemplateElement));
-    for (const child of (node.shadowRoot ?? node).childNodes) flatten(child, copy, inert);
+    for (const child of childrenOf(node)) flatten(child, copy, inert);
   }
 
   function snapshot(limit) {
@@ -62,7 +67,10 @@ globalThis.observer = (() => {
     // Nothing runs or loads in a document that has no window.
     const inert = document.implementation.createHTMLDocument();
     const holder = inert.createDocumentFragment();
-    if (roots().length > 1) flatten(document.documentElement, holder, inert);
+    globalThis.actions?.takeStock();
+    const withLostRows = globalThis.rows?.whole();
+    if (withLostRows) holder.append(withLostRows);
+    else if (roots().length > 1) flatten(document.documentElement, holder, inert);
     else holder.append(inert.importNode(document.documentElement, true));
     const root = holder.firstChild;
 
@@ -90,5 +98,7 @@ globalThis.observer = (() => {
     pageState: selector =>
       new Promise(resolve => requestIdleCallback(resolve, { timeout: 250 })).then(() => pageState(selector)),
     snapshot,
+    roots,
+    childrenOf,
   };
 })();

@@ -17,6 +17,12 @@ class RenderOptions:
     user_agent: str
     job: bytes
     cookies: str | None = field(default=None, repr=False)  # as in a Cookie header; scripts may read them
+    scroll: bool = False
+    click: str | None = None  # a CSS selector
+
+    @property
+    def interacts(self) -> bool:
+        return self.scroll or self.click is not None
 
 
 # Fetches one request that the page makes, and follows no redirect. It refuses a request by raising FetchError.

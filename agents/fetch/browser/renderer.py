@@ -3,10 +3,11 @@
 import asyncio
 import logging
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from crawlstream.agents.fetch.browser.app_shell import adds_content, classify_page
+from crawlstream.agents.fetch.browser.app_shell import adds_content, classify_page, has_script
 from crawlstream.agents.fetch.browser.cache import AssetCache
+from crawlstream.agents.fetch.browser.cookies import cookies_for_tab, set_by_scripts
 from crawlstream.agents.fetch.browser.devtools import page_response
 from crawlstream.agents.fetch.browser.errors import BrowserError, CrashError, LoadError
 from crawlstream.agents.fetch.browser.history import HostKey, RenderHistory
@@ -45,13 +46,15 @@ class Renderer:
     async def render(self, url: str, response: Response, options: RenderOptions, load: Load) -> Response:
         """Returns a copy of `response` with the rendered page as its body, or with a note that says why not.
 
-        If a script sends the browser elsewhere, the copy's `location` says where, as for a redirect.
+        If a script sends the browser elsewhere, the copy's `location` says where, as for a redirect. The cookies that
+        scripts set are added to its `set_cookies`.
         Raises only what `load` raises, other than FetchError.
         """
         headers = {name: value for name, value in response.headers.items() if name != RENDERED}
         result = replace(response, headers=headers, set_cookies=list(response.set_cookies))
         host = (options.job, host_of(url))
-        auto = options.mode == "auto"
+        # A page's source does not show what a route, a scroll or a click would add.
+        auto = options.mode == "auto" and "#" not in url and not (options.interacts and has_script(result.body))
         if not _is_whole_html(result):
             return result
         if auto and not await self._needs_rendering(host, result.body):
@@ -73,7 +76,7 @@ class Renderer:
             return result
         _apply(result, page, options.max_body)
         if auto:
-            helped = bool(page.redirect_url) or adds_content(response.body, result.body)
+            helped = bool(page.redirect_url) or page.wants_reload or adds_content(response.body, result.body)
             self._history.record_result(host, helped)
         return result
 
@@ -94,13 +97,15 @@ class Renderer:
             from crawlstream.agents.fetch.browser.tab import render_in  # the pool has imported it, off the event loop
 
             loader = SubrequestLoader(url, options.job, load, self._cache)
-            cookies = _cookies(url, options.cookies, response.set_cookies)
+            cookies = cookies_for_tab(url, options.cookies, response.set_cookies)
             try:
-                return await render_in(browser, url, page_response(response), cookies, options, loader)
+                page = await render_in(browser, url, page_response(response), cookies, options, loader)
             except BrowserError:
                 if browser.closed.done():  # what looked like a hung page was a frozen browser
                     raise CrashError("the browser crashed or froze") from None
                 raise
+        response.set_cookies += set_by_scripts(url, page.cookies, cookies, response.set_cookies + loader.set_cookies)
+        return page
 
 
 def _is_whole_html(response: Response) -> bool:
@@ -111,19 +116,6 @@ def _is_whole_html(response: Response) -> bool:
     return media_type(response.headers, response.body)[0] in _HTML
 
 
-def _cookies(url: str, header: str | None, set_cookies: list[str]) -> list[dict[str, Any]]:
-    """The job's cookies for the browser. Those that the response sets are left out, since it has their attributes."""
-    if not header:
-        return []
-    set_by_response = {line.partition("=")[0].strip() for line in set_cookies}
-    pairs = (pair.strip().partition("=") for pair in header.split(";"))
-    return [
-        {"name": name, "value": value, "url": url, "path": "/"}
-        for name, _, value in pairs
-        if name not in set_by_response
-    ]
-
-
 def _apply(response: Response, rendered: "RenderedPage", max_body: int) -> None:
     body = rendered.html.encode(errors="replace")
     if len(body) > max_body:
@@ -132,5 +124,6 @@ def _apply(response: Response, rendered: "RenderedPage", max_body: int) -> None:
     response.body = body
     response.headers |= {"content-type": "text/html; charset=utf-8", RENDERED: "chromium"}
     response.location = rendered.redirect_url
+    response.wants_reload = rendered.wants_reload
     for note in rendered.notes:
         response.add_note(note)

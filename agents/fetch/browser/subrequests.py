@@ -44,6 +44,7 @@ class SubrequestLoader:
     def __init__(self, url: str, job: bytes, load: Load, cache: AssetCache) -> None:
         self.open_requests = 0  # not counting those that repeat an earlier request, as polling does
         self.finished_requests = 0  # counted in the same way
+        self.set_cookies: list[str] = []  # of all the responses
         self._scope = job, origin_of(url)
         self._load = load
         self._cache = cache
@@ -64,6 +65,12 @@ class SubrequestLoader:
         except RefusedError as error:
             self._record_failure(request["url"], str(error))
             return None
+
+    def spent_limit(self) -> str | None:
+        """The limit by which it has refused a request, and will refuse all others."""
+        if self._requests > MAX_REQUESTS:
+            return f"the limit of {MAX_REQUESTS} requests"
+        return f"the limit of {MAX_BYTES >> 20} MiB loaded" if self._bytes > MAX_BYTES else None
 
     def summary(self) -> str | None:
         """A note for the page's record, if any request failed."""
@@ -108,6 +115,7 @@ class SubrequestLoader:
             except Exception as error:
                 raise LoadError(error) from None
             response.release()
+            self.set_cookies += response.set_cookies
             self._count_bytes(len(response.body))
         result = subrequest_response(response)
         if key and is_cacheable(response):

@@ -17,11 +17,12 @@ from playwright.async_api import CDPSession, Error, Page
 from crawlstream.agents.fetch.browser.browser import Browser
 from crawlstream.agents.fetch.browser.devtools import BrowserResponse
 from crawlstream.agents.fetch.browser.errors import BrowserError, CrashError
+from crawlstream.agents.fetch.browser.interaction import interact, limit_note
 from crawlstream.agents.fetch.browser.options import RenderOptions
 from crawlstream.agents.fetch.browser.readiness import PageState, ReadinessDetector
 from crawlstream.agents.fetch.browser.subrequests import SubrequestLoader, is_wanted
 from crawlstream.agents.parse.directives import refresh_target
-from crawlstream.schemas.urls import canonical
+from crawlstream.schemas.urls import canonical, route_of, without_route
 
 SNAPSHOT_SECONDS = 5.0
 
@@ -30,6 +31,7 @@ _MAX_INTERCEPTED = 3000  # requests of any kind, including refused ones
 _WORLD = "crawlstream"
 _PAGE_JS = files(__package__).joinpath("page.js").read_text()
 _OBSERVER_JS = files(__package__).joinpath("observer.js").read_text()
+_INTERACTION_JS = "".join(files(__package__).joinpath(name).read_text() for name in ("rows.js", "actions.js"))
 
 
 @dataclass(slots=True)
@@ -39,6 +41,8 @@ class RenderedPage:
     html: str
     redirect_url: str | None  # where a script wanted to go
     notes: list[str] = field(default_factory=list)
+    wants_reload: bool = False
+    cookies: list[dict[str, Any]] = field(default_factory=list, repr=False)  # all that the tab has
 
 
 async def render_in(
@@ -88,16 +92,17 @@ class _Tab:
         self._world = 0  # the id of the isolated JavaScript context that runs observer.js
         self._matched = False
         self._redirect_url: str | None = None
+        self._is_interacting = False
         self._requests = 0
-        self._open: set[str] = set()  # requests that the page has made and not yet had answered
+        self.open_requests: set[str] = set()  # requests that the page has made and not yet had answered
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         page.on("crash", lambda _: self._fail(CrashError("the tab crashed or ran out of memory")))
         page.on("close", lambda _: self._fail(CrashError("the tab was closed")))
         session.on("Fetch.requestPaused", self._on_request_paused)
-        session.on("Network.requestWillBeSent", lambda event: self._open.add(event["requestId"]))
-        session.on("Network.loadingFinished", lambda event: self._open.discard(event["requestId"]))
-        session.on("Network.loadingFailed", lambda event: self._open.discard(event["requestId"]))
+        session.on("Network.requestWillBeSent", lambda event: self.open_requests.add(event["requestId"]))
+        session.on("Network.loadingFinished", lambda event: self.open_requests.discard(event["requestId"]))
+        session.on("Network.loadingFailed", lambda event: self.open_requests.discard(event["requestId"]))
 
     async def render(self, cookies: list[dict[str, Any]], closed: asyncio.Future[None]) -> RenderedPage:
         work = asyncio.create_task(self._load_and_snapshot(cookies))
@@ -128,33 +133,54 @@ class _Tab:
             async with asyncio.timeout(options.timeout):
                 await self._navigate(cookies)
                 note = await self._wait_until_ready()
+                if options.interacts and not self._is_leaving():
+                    self._is_interacting = True
+                    note = await interact(self, options, self._loader)
         except TimeoutError:
-            note = f"rendering was ended after {options.timeout:g} s"
-            if options.wait and not self._matched:
-                note += f", with no match for {options.wait[:100]}"
+            note = self._timeout_note()
         try:
             if not self._world:
                 raise TimeoutError
             async with asyncio.timeout(SNAPSHOT_SECONDS):
-                snapshot = await self._call("snapshot", options.max_body)
+                snapshot = await self.call("observer.snapshot", options.max_body)
         except TimeoutError:
             raise BrowserError(f"the page did not answer within {options.timeout:g} s") from None
         if not snapshot:
             raise BrowserError("the browser had no document to give")
-        target = canonical(snapshot["redirectUrl"] or self._redirect_url or self._url)
+        # Where a click leads is no redirect of the page.
+        wanted = self._redirect_url if self._is_interacting else snapshot["redirectUrl"] or self._redirect_url
+        page = RenderedPage(snapshot["html"], None, [each for each in (note, self._loader.summary()) if each])
+        page.cookies = (await self._session.send("Network.getAllCookies"))["cookies"]
+        target = canonical(wanted) if wanted else None
         # The parser finds a meta refresh in the DOM as a link, so it is not reported as a redirect too.
         refresh = canonical(refresh_target(snapshot["refresh"] or "") or self._url, snapshot["base"])
-        redirect_url = None if target in (self._url, refresh) else target
-        return RenderedPage(snapshot["html"], redirect_url, [each for each in (note, self._loader.summary()) if each])
+        if target == without_route(self._url):
+            page.wants_reload = True
+        elif wanted and target and target != refresh:
+            page.redirect_url = target + route_of(wanted)
+        return page
+
+    def _is_leaving(self) -> bool:
+        return self._redirect_url is not None and canonical(self._redirect_url) != without_route(self._url)
+
+    def _timeout_note(self) -> str:
+        options = self._options
+        if self._is_interacting:
+            return limit_note(options, f"--render-timeout, after {options.timeout:g} s")
+        note = f"rendering was ended after {options.timeout:g} s"
+        if options.wait and not self._matched:
+            note += f", with no match for {options.wait[:100]}"
+        return note
 
     async def _navigate(self, cookies: list[dict[str, Any]]) -> None:
         send = self._session.send
+        observer = _OBSERVER_JS + _INTERACTION_JS if self._options.interacts else _OBSERVER_JS
         await asyncio.gather(
             send("Fetch.enable"),
             send("Network.enable", {"maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1}),
             send("Page.enable"),
             send("Page.addScriptToEvaluateOnNewDocument", {"source": _PAGE_JS}),
-            send("Page.addScriptToEvaluateOnNewDocument", {"source": _OBSERVER_JS, "worldName": _WORLD}),
+            send("Page.addScriptToEvaluateOnNewDocument", {"source": observer, "worldName": _WORLD}),
         )
         # One by one, so that a cookie which Chromium refuses does not take the others with it.
         await asyncio.gather(*(send("Network.setCookie", each) for each in cookies), return_exceptions=True)
@@ -167,23 +193,36 @@ class _Tab:
     async def _wait_until_ready(self) -> str | None:
         """Polls the page until it is ready. Returns a note if the wait was ended early."""
         readiness = ReadinessDetector()
-        loader = self._loader
         while self._requests < _MAX_INTERCEPTED:
-            seen = await self._call("pageState", self._options.wait)
-            if seen["matched"] is None:
-                raise BrowserError("Chromium does not know the selector in render_wait")
-            self._matched = seen["matched"]
-            busy = seen.pop("timers") or bool(self._open) or len(self._tasks) > 1
-            state = PageState(
-                **seen, busy=busy, open_requests=loader.open_requests, finished_requests=loader.finished_requests
-            )
-            if readiness.done(state, monotonic()):
+            if readiness.done(await self.state(), monotonic()):
                 return "rendering was ended while the page was still busy" if readiness.ended_while_busy else None
             await asyncio.sleep(_POLL_SECONDS)
         return f"rendering was ended after {_MAX_INTERCEPTED} requests"
 
-    async def _call(self, name: str, argument: object) -> Any:
-        call = {"expression": f"observer.{name}({json.dumps(argument)})", "contextId": self._world}
+    async def state(self) -> PageState:
+        seen = await self.call("observer.pageState", self._options.wait)
+        if seen["matched"] is None:
+            raise BrowserError("Chromium does not know the selector in render_wait")
+        self._matched = seen["matched"]
+        self._note_redirect(seen.pop("redirectUrl"))
+        busy = seen.pop("timers") or bool(self.open_requests) or len(self._tasks) > 1
+        loader = self._loader
+        return PageState(
+            **seen, busy=busy, open_requests=loader.open_requests, finished_requests=loader.finished_requests
+        )
+
+    def spent_limit(self) -> str | None:
+        if self._requests >= _MAX_INTERCEPTED:
+            return f"the limit of {_MAX_INTERCEPTED} requests, with those that are not loaded"
+        return self._loader.spent_limit()
+
+    def _note_redirect(self, url: str | None) -> None:
+        if url and not self._is_interacting:
+            self._redirect_url = url
+
+    async def call(self, function: str, argument: object = None) -> Any:
+        """Calls a function of our own scripts."""
+        call = {"expression": f"{function}({json.dumps(argument)})", "contextId": self._world}
         response = await self._session.send("Runtime.evaluate", call | {"returnByValue": True, "awaitPromise": True})
         if "exceptionDetails" in response:
             raise BrowserError("its DOM could not be read")
@@ -206,7 +245,7 @@ class _Tab:
             self._frame = event["frameId"]
         elif kind == "Document":
             if event["frameId"] == self._frame and request["method"] == "GET":
-                self._redirect_url = request["url"]
+                self._note_redirect(request["url"])
         elif is_wanted(kind, request["headers"]):
             try:
                 response = await self._loader.load(kind, request)

@@ -108,5 +108,6 @@ class RenderHarness:
         response = await self.fetcher.fetch(http.Request(url), OPTIONS, OpenGate())
         response.release()
         job = job or b"%d" % next(_jobs)
-        options = RenderOptions(mode, wait, timeout, max_body, OPTIONS.user_agent, job, more.get("cookies"))
-        return await self.renderer.render(url, response, options, more.get("load", self.load))
+        load = more.pop("load", self.load)
+        options = RenderOptions(mode, wait, timeout, max_body, OPTIONS.user_agent, job, **more)
+        return await self.renderer.render(url, response, options, load)
