@@ -100,6 +100,8 @@ class PageReader:
             page_url = self._rendered_sites.page_url
             document.follow = list(dict.fromkeys(map(page_url, document.follow)))
             document.anchors = [(page_url(url), text, method) for url, text, method in document.anchors]
+            for each in document.requests:
+                each.url = page_url(each.url)
         return document
 
     def _options_for(self, url: str) -> ReadOptions:

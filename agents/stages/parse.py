@@ -131,6 +131,10 @@ class ParseStage:
         # A 304 gives no fields, and neither the values to carry nor the token for a POST.
         needs_body = job.carries or task.custom_request or document.requests
         visit = compare_visits(task.last_visit, response, digest, keep_validators=is_watched and not needs_body)
+        statements = self._usage.after_response(slot.state, task.url, response, document)
+        reserved = reservation(job, statements) if statements and not task.links_only else None
+        if reserved:  # or its values would be written with the pages that it links to
+            document.requests = [replace_fields(each, carry={}, carry_names=()) for each in document.requests]
 
         key = entry.seen_key
         is_repeat = self._requests.is_repeat(job, domain, task, document)
@@ -160,8 +164,6 @@ class ParseStage:
             task = replace(task, carried=carried)
             document.fields, document.carried = with_carried(document.fields, carried)
         records: PageRecords | Refusal | None = None
-        statements = self._usage.after_response(slot.state, task.url, response, document)
-        reserved = reservation(job, statements) if statements and not task.links_only else None
         if reserved:
             records = reserved
         elif not task.links_only:

@@ -66,6 +66,13 @@ def test_a_reserved_response_is_not_written_but_its_links_are_followed(sim, rout
     assert sim.crawl(HOME, job="other", purpose="search").urls == [HOME, A, B]
 
 
+def test_a_reserved_page_carries_nothing_on(sim, routes):
+    routes[A] = article("Dues.", B, head=NOAI)
+    rules = [{"follow": {"css": "a", "carry": {"before": "p"}}}]
+    assert sim.crawl(A, rules=rules).page(B)["fields"] == {"before": "Dues."}
+    assert sim.crawl(A, job="other", rules=rules, purpose="ai-train").page(B)["fields"] is None
+
+
 def test_noimageai_is_about_images(sim, routes):
     routes[A] = article("Dues.", B, headers={"X-Robots-Tag": "noimageai, otherbot: noai"})
     routes[B] = Reply(b"GIF89a", headers={"Content-Type": "image/gif", "X-Robots-Tag": "noimageai"})
