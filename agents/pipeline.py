@@ -28,6 +28,7 @@ from crawlstream.agents.stages.duplicates import Duplicates
 from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.stages.errors import CrashWatch, InternalErrors
 from crawlstream.agents.stages.fetch_policy import FetchPolicy
+from crawlstream.agents.stages.link_counts import LinkCounter
 from crawlstream.agents.stages.parse import ParseStage
 from crawlstream.agents.stages.progress import JobTotals
 from crawlstream.agents.stages.recheck import Rechecker
@@ -37,9 +38,11 @@ from crawlstream.agents.stages.retry import Requeuer, RetryStage
 from crawlstream.agents.stages.robots import RobotsStage
 from crawlstream.agents.stages.route import InputReader, Router
 from crawlstream.agents.stages.schedule import Scheduler
+from crawlstream.agents.stages.scopes import Scopes
 from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.subrequests import Subrequests
 from crawlstream.agents.stages.traps import Traps
+from crawlstream.agents.stages.twins import Twins
 from crawlstream.agents.stages.url_hooks import UrlHooks
 from crawlstream.agents.stages.usage import UsageStage
 from crawlstream.agents.tables.frontier import Entry
@@ -116,6 +119,7 @@ class PartitionPipeline:
         self._cleanup = cleanup = Cleanup(partition, jobs, counters, tables.hook_queue, self._requeuer, documents)
 
         # The way in. Admit only writes to the frontier, so the parse stage can hand its links back to it.
+        scopes = Scopes(partitioner, seen, counters)
         admitter = Admitter(
             partition.number,
             partitioner,
@@ -124,6 +128,7 @@ class PartitionPipeline:
             tables.hook_queue,
             tables.outbox,
             counters,
+            scopes,
             documents,
             emitter,
             errors,
@@ -153,7 +158,7 @@ class PartitionPipeline:
         usage = UsageStage(tables.robots)
         traps = Traps(partition.tables[SEEN])
         duplicates = Duplicates(partition.tables[SEEN], worker.redis)
-        self._sitemaps = sitemaps = SitemapStage(partition, admitter, completions)
+        self._sitemaps = sitemaps = SitemapStage(partition, seen, counters, admitter, completions)
         self._pages = ParseStage(
             partition,
             worker.parser_threads,
@@ -164,6 +169,8 @@ class PartitionPipeline:
             duplicates,
             RuleRequests(partition, partitioner, seen, admitter, traces),
             sitemaps,
+            scopes,
+            LinkCounter(partitioner, counters),
             documents,
             ChangeStage(worker.parser_threads.slow_work, tables.documents, documents, emitter),
             admitter,
@@ -186,7 +193,10 @@ class PartitionPipeline:
         self._downloader = Downloader(
             partition, jobs, hosts, worker.client, worker.limiter, errors, metrics, worker.request_log, traces
         )
-        policy = FetchPolicy(jobs, robots, usage, sitemaps, traps, worker.crash_guard, seeds_only=worker.seeds_only)
+        twins = Twins(seen, frontier, documents)
+        policy = FetchPolicy(
+            jobs, robots, usage, sitemaps, traps, twins, worker.crash_guard, seeds_only=worker.seeds_only
+        )
         self._scheduler = Scheduler(
             partition,
             jobs,
@@ -240,8 +250,6 @@ class PartitionPipeline:
             watch.begin()
         download = await self._downloader.download(slot, entry.task, watch)
         try:
-            if not slot.probe:
-                self._sitemaps.seed_was_tried(slot.state, entry.task, download.response)
             final = self._retry.review(slot, entry, download)
             if final is None:  # it is queued for another try
                 return
@@ -265,6 +273,8 @@ class PartitionPipeline:
             self._robots.handle_error(entry, download.error)
         elif response is None:
             assert download.error is not None
+            if not entry.task.depth:
+                self._sitemaps.queue_sitemaps_from_robots(slot.state, entry.task)
             self._completions.end_as_unfetched(entry, Refusal(download.error.reason, download.error.detail))
         elif kind == ROBOTS:
             self._robots.handle_response(entry, response, download.cookie)

@@ -9,6 +9,7 @@ from crawlstream.schemas.codec import Codec
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.obstacles import HostObstacles, count_for_host
 from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.reach import LONGEST_EXAMPLE
 from crawlstream.schemas.records import OffsetRange
 
 K = TypeVar("K")
@@ -42,6 +43,7 @@ class JobSpec(msgspec.Struct, frozen=True):
     generation: int = 1  # a crawl afresh takes the next one, and so a new id
     created: float = 0.0
     scopes_noted: bool = False  # the tables hold its seeds' scopes, so `explain` can tell what lies outside them
+    infers_scope: bool = False  # its scopes follow what the seeds answer; a job of an earlier release keeps its own
 
     @property
     def id(self) -> bytes:
@@ -74,6 +76,13 @@ class Progress(msgspec.Struct, omit_defaults=True):
     obstacle_hosts: dict[str, HostObstacles] = {}  # the same for the hosts that have most
     changes: dict[str, int] = {}  # records of `changes`, by their `change`
     change_reasons: dict[str, int] = {}  # the same by their `reason`
+    reach: dict[str, int] = {}  # by the names in reach.py
+    reach_examples: dict[str, str] = {}
+
+    def count_reach(self, kind: str, example: str | None = None) -> None:
+        self.reach[kind] = self.reach.get(kind, 0) + 1
+        if example and kind not in self.reach_examples:
+            self.reach_examples[kind] = example[:LONGEST_EXAMPLE]
 
 
 class Totals(msgspec.Struct):
@@ -106,6 +115,8 @@ class Totals(msgspec.Struct):
     changes: dict[str, int] = {}  # records of `changes`, by their `change`
     change_reasons: dict[str, int] = {}  # the same by their `reason`
     rechecked: bool = False  # every partition has been told to ask for the URLs that it tracks
+    reach: dict[str, int] = {}  # by the names in reach.py
+    reach_examples: dict[str, str] = {}
 
     @property
     def unfetched(self) -> int:
@@ -137,6 +148,8 @@ class Totals(msgspec.Struct):
         _add_counts(self.changes, progress.changes)
         _add_counts(self.change_reasons, progress.change_reasons)
         self._add_obstacles(progress)
+        _add_counts(self.reach, progress.reach)
+        self.reach_examples = progress.reach_examples | self.reach_examples
         for topic, start in progress.starts.items():
             self.starts.setdefault(topic, {}).setdefault(progress.partition, start)
         self.permits_out -= progress.permits_returned

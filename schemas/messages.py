@@ -19,6 +19,7 @@ RESOURCE: Final = 4  # what the browser asks for; never a task
 KIND_NAMES: Final = {PAGE: "page", SITEMAP: "sitemap", ROBOTS: "robots", PROBE: "probe", RESOURCE: "resource"}
 
 UNDATED: Final = 128  # the staleness of a URL that no sitemap gave a date
+MOVED: Final = ">"  # it starts the scope of a seed that has moved to another domain
 
 # One record is admitted without a pause, and must fit a cluster that takes 1 MB.
 _BATCH_MESSAGES = 1000
@@ -101,6 +102,9 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     identity: bytes = b""  # what dedup hashes in place of a body that has tokens in it
     repeats: int = 0  # of a POST: a count of the pages in a row before it that showed nothing new
     last_checksum: int = 0  # and what the last of those pages showed
+    listed_by_seed: bool = False  # a feed or sitemap that is a seed names it, so it may lie outside the scope
+    is_guess: bool = False  # a sitemap that nothing names, so its absence gets no record
+    bounce_cookies: tuple[str, ...] | None = None  # what a passing redirect set on the way here, if it involved cookies
 
     @property
     def request(self) -> Request:
@@ -115,6 +119,16 @@ class Task(msgspec.Struct, array_like=True, tag=1, frozen=True, gc=False):
     def is_post_of_rule(self) -> bool:
         """Its token or cursor may expire, so it has no revisits of its own. Those of its page make it anew."""
         return self.custom_request is not None and self.depth > 0
+
+    @property
+    def has_full_scope(self) -> bool:
+        """Whether it has a scope, and not just the part of another site to which its seed has moved."""
+        return bool(self.scope) and not (self.scope.startswith(MOVED) and "/" in self.scope)
+
+    @property
+    def ignores_links(self) -> bool:
+        """Whether a seed of this page's own site would follow more of its links, and so must ask for it again."""
+        return not self.scope or not (self.depth or self.has_full_scope)
 
     def child(self, url: str, depth: int, kind: int = PAGE, staleness: int = UNDATED) -> "Task":
         """The task for a URL that this one's response leads to."""

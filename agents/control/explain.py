@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.jobs.registry import Jobs
-from crawlstream.agents.policies.scope import scope_of
+from crawlstream.agents.policies.scope import scopes_holding
 from crawlstream.agents.tables.frontier import Frontier
 from crawlstream.agents.tables.hook_queue import HookQueue
 from crawlstream.agents.tables.hosts import HostTable, QueueState
-from crawlstream.agents.tables.seen import FETCHED, QUEUED, Seen, SeenTable, seen_key
+from crawlstream.agents.tables.seen import FETCHED, QUEUED, Mark, Seen, SeenTable, seen_key
 from crawlstream.schemas.control import ANSWER_KEY, EXPLANATION, Explanation, Question
 from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.messages import SITEMAP, Task
@@ -25,6 +25,7 @@ _PARKED_BECAUSE = {
     "robots": "its host's robots.txt has not been read yet",
     "breaker": "its host is down, and is probed until it answers",
     "budget": "the pages that are being fetched may use up the budget",
+    "twin": "a page is being fetched with or without www., and may be the same",
     "crawl_delay": "robots.txt sets a Crawl-delay",
     "ip_delay": "other domains share its server's address",
     "max_rate": "the job is at its --max-rate",
@@ -99,14 +100,17 @@ class Explainer:
         return None
 
     def _scopes_holding(self, job: Job, url: str) -> list[str]:
-        scope = scope_of(job.options, url, self._partitioner)
-        if job.options.scope != "prefix":
-            return [scope]
-        return [scope[: index + 1] for index, character in enumerate(scope) if character == "/"]
+        return scopes_holding(job.options, url, self._partitioner, any_www=job.infers_scope)
+
+    def _is_a_seeds(self, job: Job, scope: str) -> bool:
+        if not self._seen.has_scope(job, scope):
+            return False
+        was_narrowed = self._seen.has_mark(job, Mark.SCOPE_NARROWED, scope)
+        return not was_narrowed or self._seen.has_mark(job, Mark.SCOPE_KEPT, scope)
 
     def _rule_against(self, job: Job, url: str) -> tuple[str, str] | None:
         kind = job.options.scope
-        has_seed = any(self._seen.has_scope(job, scope) for scope in self._scopes_holding(job, url))
+        has_seed = any(self._is_a_seeds(job, scope) for scope in self._scopes_holding(job, url))
         if job.scopes_noted and kind != "any" and not has_seed:
             return "scope", f"--scope is {kind}, and no seed's {kind} holds it"
         try:

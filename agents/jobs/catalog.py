@@ -85,7 +85,7 @@ class BaseCatalog(ABC):
 
     def new_spec(self, name: str, options: JobOptions) -> JobSpec:
         """With an id that no earlier job has had."""
-        return JobSpec(name, options, self._generations.get(name, 0) + 1, now(), scopes_noted=True)
+        return JobSpec(name, options, self._generations.get(name, 0) + 1, now(), scopes_noted=True, infers_scope=True)
 
     def define(self, spec: JobSpec) -> None:
         if spec.id in self._faults:  # writing over it would silently lose the options that it had

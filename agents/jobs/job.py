@@ -66,6 +66,7 @@ class Job:
         self.record_headers: Headers = [(JOB_HEADER, spec.id.hex().encode())]
         self.created = min(now(), spec.created)  # the clock that stamped it may be ahead of ours
         self.scopes_noted = spec.scopes_noted
+        self.infers_scope = spec.infers_scope
         self.fault: str | None = None
         self._last_good_options: JobOptions | None = None
         self.update(spec, state, fault)

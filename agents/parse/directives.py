@@ -24,6 +24,7 @@ _REFRESH = re.compile(
     r"(?:url[\t\n\f\r ]*+=[\t\n\f\r ]*+)?",
     re.IGNORECASE | re.ASCII,
 )
+_INSTANT = re.compile(r"[\t\n\f\r ]*+0*+1?+(?![0-9])")
 _LINK = re.compile(r'<([^<>\n]*+)>((?:[^",\n]++|"(?:[^"\\\n]++|\\.)*+"?)*+)')
 _LINK_PARAMETER = re.compile(r';\s*+([^\s;=]++)\s*+(?:=\s*+(?:"((?:[^"\\]|\\.)*)"?|([^;]*)))?')
 _HIGH_BYTE = re.compile("[\x80-\xff]")
@@ -65,6 +66,11 @@ def refresh_target(content: str) -> str | None:
     if target.startswith(("'", '"')):
         return target[1:].partition(target[0])[0]
     return target
+
+
+def is_instant_refresh(content: str) -> bool:
+    """Whether it waits for less than two seconds, which is too short to read the page."""
+    return _INSTANT.match(content) is not None
 
 
 def header_links(header: str) -> Iterator[tuple[str, dict[str, str]]]:

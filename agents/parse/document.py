@@ -10,6 +10,7 @@ from crawlstream.agents.parse.directives import (
     header_directives,
     header_links,
     header_url,
+    is_instant_refresh,
     refresh_target,
 )
 from crawlstream.agents.parse.links import Anchor, Reference, char_limit, is_hyperlink, rel_words, resolve_links
@@ -68,6 +69,7 @@ class Document:
     requests: list[RuleRequest] = field(default_factory=list)  # the URL of a GET is in `follow` too
     content_digest: bytes = b""  # of what an HTML page shows, if a rule posts from it
     carried: list[str] | None = None  # the names of the fields that the parse stage has added
+    moved_to: str | None = None  # another URL, to which it refreshes at once
 
     @property
     def utf8(self) -> str | None:
@@ -96,6 +98,7 @@ def add_links(document: Document, source: Source, tags: PageTags, options: ReadO
     encoding = source.encoding or "utf-8"
     references = tags.references
     refresh = tags.refresh
+    at_once = tags.refreshes_at_once
     document.tdm_reservation = tags.tdm_reservation
     if tags.canonical:
         document.canonical = absolute(tags.canonical, source.base, encoding)
@@ -103,6 +106,10 @@ def add_links(document: Document, source: Source, tags: PageTags, options: ReadO
         target = refresh_target(header_url(headers["refresh"].partition("\n")[0]))
         if target is not None:
             refresh = absolute(target, url)
+            at_once = is_instant_refresh(headers["refresh"])
+    if refresh and at_once:
+        moved_to = absolute(refresh, source.base, encoding)
+        document.moved_to = None if moved_to == url else moved_to
     if refresh:
         references.insert(0, (refresh, "refresh", None))
     if "link" in headers:
@@ -144,6 +151,7 @@ def _apply_directives(document: Document, directives: list[str], options: ReadOp
     if document.says_nofollow:
         document.nofollow = document.follow + document.nofollow
         document.follow = []
+        document.moved_to = None
     document.robots = robots[:MAX_DIRECTIVES]
     if len(robots) > MAX_DIRECTIVES:
         document.truncated.append("robots")

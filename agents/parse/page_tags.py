@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from crawlstream.agents.parse.directives import MAX_DIRECTIVES, NOFOLLOW, NOINDEX, refresh_target, robots_directives
+from crawlstream.agents.parse.directives import (
+    MAX_DIRECTIVES,
+    NOFOLLOW,
+    NOINDEX,
+    is_instant_refresh,
+    refresh_target,
+    robots_directives,
+)
 from crawlstream.agents.parse.dom import Element, Tree, is_html_element
 from crawlstream.agents.parse.links import (
     MAX_LINKS,
@@ -31,6 +38,7 @@ class PageTags:
     robots: dict[str, None] = field(default_factory=dict)  # an ordered set of directives
     references: list[Reference] = field(default_factory=list)
     links_cut: bool = False
+    refreshes_at_once: bool = False
 
 
 def read_tags(tree: Tree, token: str, page_bytes: int) -> PageTags:
@@ -88,7 +96,10 @@ def _read_meta(tags: PageTags, meta: Element, token: str) -> None:
                 tags.robots[directive] = None
     pragma = meta.attr("http-equiv")
     if pragma and tags.refresh is None and pragma.lower() == "refresh":
-        tags.refresh = refresh_target(meta.attr("content") or "")
+        content = meta.attr("content") or ""
+        tags.refresh = refresh_target(content)
+        # In `noscript` it leads to a page about scripts, and the site has not moved.
+        tags.refreshes_at_once = is_instant_refresh(content) and meta.closest("noscript") is None
 
 
 def _read_embedded_page(tags: PageTags, element: Element) -> None:

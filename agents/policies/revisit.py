@@ -106,6 +106,7 @@ def plan_revisit(options: JobOptions, task: Task, changed: bool | None, now: flo
         attempts=0,
         refetch=False,
         redirects=(),
+        bounce_cookies=None,
         staleness=rank_by_chance(last.history, now + interval) if has_budget else UNDATED,
         traced_at=None,  # or the trace would never end
         traceparent=None,

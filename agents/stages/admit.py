@@ -10,11 +10,12 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
-from crawlstream.agents.policies.redirects import leads_back, scope_after_seed_redirect, too_many_redirects
-from crawlstream.agents.policies.scope import NO_SCOPE, in_scope
+from crawlstream.agents.policies.redirects import leads_back, too_many_redirects
+from crawlstream.agents.policies.scope import NO_SCOPE, in_scope, www_twin
 from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.stages.errors import InternalErrors
+from crawlstream.agents.stages.scopes import Scopes
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.frontier import Frontier, staleness_of
 from crawlstream.agents.tables.hook_queue import HookQueue
@@ -46,6 +47,7 @@ class Admitter:
         hook_queue: HookQueue,
         outbox: Outbox,
         counters: JobCounters,
+        scopes: Scopes,
         documents: Documents,
         emitter: Emitter,
         errors: InternalErrors,
@@ -61,6 +63,7 @@ class Admitter:
         self._hook_queue = hook_queue
         self._outbox = outbox
         self._counters = counters
+        self._scopes = scopes
         self._documents = documents
         self._emitter = emitter
         self._errors = errors
@@ -88,7 +91,7 @@ class Admitter:
         self._metrics.recent_urls += len(urls) - len(unknown)
         tasks = []
         for url in unknown:
-            if not in_scope(job.options, source.scope, url, self._partitioner):
+            if not in_scope(job.options, source.scope, url, self._partitioner, any_www=job.infers_scope):
                 continue
             task = _filtered(job, source.child(url, depth, PAGE, staleness))
             if task is None:
@@ -100,9 +103,14 @@ class Admitter:
         if tasks:
             self.offer_pages(job, self._traces.links(job, tasks, source))
 
-    def offer_redirect(self, job: Job, hop: Task) -> None:
+    def offer_entry(self, job: Job, source: Task, url: str, depth: int, staleness: int) -> None:
+        task = None if job.deleted else _filtered(job, source.child(url, depth, PAGE, staleness))
+        if task:
+            self.offer_pages(job, self._traces.links(job, [self._scopes.as_entry(job, task)], source))
+
+    def offer_redirect(self, job: Job, hop: Task, *, permanent: bool = False) -> None:
         try:
-            self._offer_redirect(job, hop)
+            self._offer_redirect(job, hop, permanent)
         except Exception as error:
             self.refuse_after_error(job, hop, error)
 
@@ -149,18 +157,19 @@ class Admitter:
             queued = [self._documents.as_revisit(job, task)]
             self._seen.put_queued([key], queued, self._push(job, origin, queued))
 
-    def _offer_redirect(self, job: Job, hop: Task) -> None:
+    def _offer_redirect(self, job: Job, hop: Task, permanent: bool) -> None:
         if hop.kind == PAGE and not hop.depth:
-            hop = replace(hop, scope=scope_after_seed_redirect(hop, job.options, self._partitioner))
+            hop = replace(hop, scope=self._scopes.after_seed_redirect(job, hop, permanent=permanent))
         elif hop.kind == PAGE and not leads_back(hop, job.dedup):
-            followed = _filtered(job, hop) if in_scope(job.options, hop.scope, hop.url, self._partitioner) else None
+            followed = self._scopes.follow_redirect(job, hop)
+            followed = followed and _filtered(job, followed)
             if followed is None:
                 return
             hop = followed
         cause = too_many_redirects(hop)
         if cause is None:
             self.offer(job, hop)
-        elif not hop.links_only:
+        elif not hop.links_only and not hop.is_guess:
             self._emitter.unfetched(job, hop, Refusal("too_many_redirects", cause))
 
     def _offer_links_at_once(self, job: Job, tasks: list[Task]) -> None:
@@ -217,6 +226,7 @@ class Admitter:
             self._seen.note_scope(job, task.scope)
         is_outdated = task.carried is not None and self._seen.add_carried(job, key, task.carried)
         if task.redirects and leads_back(task, job.dedup):  # it has been seen, but only as a redirect
+            self._scopes.note_return(job, task)
             if task.links_only:
                 self._push(job, origin, [task])
             else:
@@ -250,10 +260,14 @@ class Admitter:
         unwatched = job.options.revisit and not seen.revisit_at and (seen.depth or seen.state != QUEUED)
         if task.refetch or (is_seed and unwatched) or (not task.parent and seen.reason in _NOT_FOR_SEEDS):
             return task
+        # It was left out for its twin with or without `www.`, which now redirects to it.
+        has_lost_twin = seen.reason == "duplicate" and (is_seed or task.parent == www_twin(task.url))
+        if has_lost_twin or self._scopes.is_bounce(job, task, seen):
+            return task
 
         if nearer:  # it is being fetched, or waits for a retry
             self._seen.put(key, replace(seen, depth=task.depth, parent=task.parent))
-        elif seen.links_ignored and task.scope != NO_SCOPE:  # or one seed's redirect would cost another its whole site
+        elif seen.links_ignored and task.has_full_scope:  # or one seed's redirect would cost another its whole site
             self._seen.put(key, replace(seen, links_ignored=False))
             self._push(job, origin, [replace(task, links_only=True, revisit=False)])
         was_rechecked = job.options.tracks and task.redirects and seen.parent == task.parent
@@ -320,4 +334,5 @@ def _merged(task: Task, queued: Task) -> Task:
         last_visit=queued.last_visit,
         attempts=queued.attempts,
         repeat=task.repeat or queued.repeat,
+        listed_by_seed=task.listed_by_seed or queued.listed_by_seed,
     )

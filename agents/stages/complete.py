@@ -17,6 +17,7 @@ from crawlstream.agents.tables.seen import Seen, SeenTable, seen_key
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import ROBOTS, SITEMAP, Refusal, Task
+from crawlstream.schemas.reach import LINKED_PAGES
 from crawlstream.schemas.reasons import USE_RESERVED
 from crawlstream.streams.clock import now
 
@@ -63,13 +64,17 @@ class Completions:
             self._emitter.page(entry.job, task, records, response.status)
         self._end(entry, seen, revisit)
         self._charge_budgets(slot, dropped=False)
-        if not task.depth and task.scope == NO_SCOPE and not task.repeat and not response.location:
+        if task.depth and not response.location:
+            self._counters.progress(entry.job).count_reach(LINKED_PAGES)
+        elif task.scope == NO_SCOPE and not (task.repeat or response.location or task.is_feed_or_sitemap):
             self._counters.progress(entry.job).left_scope += 1
 
     def end_as_dropped(self, slot: FetchSlot, entry: Entry, refusal: Refusal, status: int) -> None:
         """It was fetched, but a plugin, --purpose or --skip-noindex kept its page from being written."""
         self.end_as_unfetched(entry, refusal, status)
         self._charge_budgets(slot, dropped=True)
+        if entry.task.depth:
+            self._counters.progress(entry.job).count_reach(LINKED_PAGES)
 
     def end_without_record(self, entry: Entry, status: int, changed: bool | None) -> None:
         """It was fetched, and is not of a kind that gives a record."""
@@ -101,7 +106,7 @@ class Completions:
             self._documents.note_trap(job, task, refusal.detail or "")
         seen = Seen.unfetched(task, refusal, now(), status)
         revisit = _revisit_of(entry, seen, None)
-        if not job.deleted and (task.gives_page or (task.kind == SITEMAP and needed)):
+        if not job.deleted and (task.gives_page or (task.kind == SITEMAP and needed and not task.is_guess)):
             self._emitter.unfetched(job, task, refusal)
         self._end(entry, seen, revisit)
 
@@ -154,6 +159,8 @@ class Completions:
 
 def _revisit_of(entry: Entry, seen: Seen, changed: bool | None) -> Task | None:
     job = entry.job
+    if entry.task.is_guess:
+        return None
     if job.options.revisit and not job.ended and should_revisit(job.options, entry.task, seen.status, seen.reason):
         missing = is_missing(entry.task, seen.status)
         return plan_revisit(job.options, entry.task, changed, seen.at, missing=missing)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crawlstream.agents.fetch.access.client import PreparedRequest, SiteClient
+from crawlstream.agents.fetch.access.client import PreparedRequest, SiteClient, merge_cookies
+from crawlstream.agents.fetch.cookies import CookieJar
 from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.policies.revisit import conditional_headers
@@ -65,6 +66,10 @@ class Downloader:
         kind = PROBE if slot.probe else task.kind
         request = self._request_for(slot, task)
         cookie = state.job_domain.cookie_header(request.url)
+        if task.bounce_cookies and task.parent and not slot.probe:  # another page's bounce may have overwritten them
+            own = CookieJar(state.domain.name)
+            own.update(task.parent, list(task.bounce_cookies), now())
+            cookie = merge_cookies(cookie, own.header(request.url, now()))
         logged: LoggedRequest | None = None
         if self._request_log:
             logged = self._request_log.request(job, request.url, kind, None if slot.probe else task)

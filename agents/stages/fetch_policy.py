@@ -8,15 +8,17 @@ from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.parse.robots.rules import Rules
 from crawlstream.agents.policies.actions import action_in_url
 from crawlstream.agents.policies.budget import FETCHES_PER_PAGE, pages_left
+from crawlstream.agents.policies.scope import www_twin
 from crawlstream.agents.stages.errors import CrashGuard
 from crawlstream.agents.stages.robots import RobotsStage
 from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.traps import Traps
+from crawlstream.agents.stages.twins import Twin, Twins
 from crawlstream.agents.stages.usage import UsageStage, from_robots, reservation
 from crawlstream.agents.tables.frontier import Entry
 from crawlstream.agents.tables.hosts import QueueState
 from crawlstream.schemas.messages import PAGE, ROBOTS, Refusal, Task
-from crawlstream.schemas.urls import target_of
+from crawlstream.schemas.urls import origin_of, target_of
 
 MAX_CRAWL_DELAY = 86400.0
 NOT_A_SEED = Refusal("over_budget", "only the seed is fetched")
@@ -29,6 +31,7 @@ class Wait(Enum):
     ROBOTS = "robots"
     BREAKER = "breaker"
     OPEN_PAGES = "budget"
+    TWIN = "twin"
 
 
 def expiry_of(job: Job, task: Task) -> float:
@@ -48,6 +51,7 @@ class FetchPolicy:
         usage: UsageStage,
         sitemaps: SitemapStage,
         traps: Traps,
+        twins: Twins,
         crash_guard: CrashGuard,
         *,
         seeds_only: bool = False,
@@ -58,6 +62,7 @@ class FetchPolicy:
         self._usage = usage
         self._sitemaps = sitemaps
         self._traps = traps
+        self._twins = twins
         self._crash_guard = crash_guard
         self._seeds_only = seeds_only
 
@@ -75,7 +80,8 @@ class FetchPolicy:
             return None
         return (
             _check_action(job, task)
-            or (NOT_A_SEED if self._seeds_only and task.depth else None)
+            or self._check_trial(state, task, now)
+            or self._check_repetition(state, task)
             or _check_expiry(job, task, now)
             or _check_domain_budget(state)
             or self._check_robots(state, task, now)
@@ -98,6 +104,22 @@ class FetchPolicy:
             return Refusal("blocked", f"{domain} is blocked")
         return None
 
+    def _check_trial(self, state: QueueState, task: Task, now: float) -> Refusal | Wait | None:
+        """`try` has the robots.txt of its page's origin, and asks for no other."""
+        if not self._seeds_only or not task.depth:
+            return None
+        has_rules = task.parent is not None and origin_of(task.parent) == state.origin.name
+        return (self._check_robots(state, task, now) if has_rules else None) or NOT_A_SEED
+
+    def _check_repetition(self, state: QueueState, task: Task) -> Refusal | Wait | None:
+        """Whether another task has asked the same thing."""
+        if self._sitemaps.is_known_to_be_absent(state.job, task):
+            return Refusal("bad_sitemap", "there is none")
+        twin = self._twins.look_up(state.job, task)
+        if twin is Twin.HAS_PAGE:
+            return Refusal("duplicate", f"the job has this page as {www_twin(task.url)}")
+        return Wait.TWIN if twin is Twin.FETCHING and state.job_domain.open_pages else None
+
     def _check_robots(self, state: QueueState, task: Task, now: float) -> Refusal | Wait | None:
         rules = self._robots.rules_for(state, task, now)
         if not isinstance(rules, Rules):
@@ -111,7 +133,7 @@ class FetchPolicy:
             if not refusal and self._robots.awaits_tdmrep(state, task, rules):
                 return Wait.ROBOTS
             refusal = refusal or reservation(state.job, self._usage.before_request(state, task.url))
-        if rules.sitemaps and (task.depth or refusal):  # for a seed that is fetched, see `seed_was_tried`
+        if rules.sitemaps and (task.depth or refusal):  # a seed that is fetched must settle its scope first
             self._sitemaps.queue_sitemaps_from_robots(state, task)
         return refusal
 

@@ -21,8 +21,11 @@ class LinkSink(Protocol):
     ) -> None:
         """Admits those that are in scope. `actions` says, by URL, why the page's markup makes one an action link."""
 
-    def offer_redirect(self, job: Job, hop: Task) -> None:
+    def offer_redirect(self, job: Job, hop: Task, *, permanent: bool = False) -> None:
         """Admits a redirect's target, if it is in scope."""
+
+    def offer_entry(self, job: Job, source: Task, url: str, depth: int, staleness: int) -> None:
+        """Admits an entry of a feed or sitemap that is a seed, wherever it lies."""
 
     def offer(self, job: Job, task: Task) -> None:
         """Admits a task that is known to be in scope."""

@@ -14,21 +14,25 @@ from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
+from crawlstream.agents.parse.mime import is_xml
 from crawlstream.agents.parse.request import ReadRequest
 from crawlstream.agents.parse.source import INLINE_BYTES
 from crawlstream.agents.parse.usage.statements import usage_field
 from crawlstream.agents.policies.actions import marked_actions
 from crawlstream.agents.policies.carry import with_carried
+from crawlstream.agents.policies.bounces import with_cookies_of_redirect
 from crawlstream.agents.policies.changes.deletion import speaks_for_page
-from crawlstream.agents.policies.redirects import next_hop
+from crawlstream.agents.policies.redirects import PERMANENT_REDIRECTS, next_hop
 from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits, with_history
 from crawlstream.agents.stages.changes import ChangeStage, FetchedPage
 from crawlstream.agents.stages.complete import Completions
 from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.duplicates import Duplicates, Fingerprint, fingerprint_of
 from crawlstream.agents.stages.emit import Comparison, Emitter, PageRecords
+from crawlstream.agents.stages.link_counts import LinkCounter
 from crawlstream.agents.stages.links import LinkSink
 from crawlstream.agents.stages.requests import RuleRequests
+from crawlstream.agents.stages.scopes import Scopes
 from crawlstream.agents.stages.sitemaps import SitemapStage
 from crawlstream.agents.stages.traps import Traps
 from crawlstream.agents.stages.usage import UsageStage, reservation
@@ -91,6 +95,8 @@ class ParseStage:
         duplicates: Duplicates,
         requests: RuleRequests,
         sitemaps: SitemapStage,
+        scopes: Scopes,
+        link_counter: LinkCounter,
         documents: Documents,
         changes: ChangeStage,
         links: LinkSink,
@@ -107,6 +113,8 @@ class ParseStage:
         self._duplicates = duplicates
         self._requests = requests
         self._sitemaps = sitemaps
+        self._scopes = scopes
+        self._link_counter = link_counter
         self._documents = documents
         self._changes = changes
         self._links = links
@@ -143,11 +151,19 @@ class ParseStage:
             original = self._duplicates.find_in_domain(job, domain, task.url, fingerprint, key)
         if status in GONE_STATUSES or response.location:
             self._duplicates.forget(job, task.url, key)
+        refresh = self._scopes.refresh_of_seed(job, task, response, document, cookie)
+        is_final_seed = not task.depth and not response.location and not refresh
+        if is_final_seed:
+            links = self._documents.links_behind(job, task).urls if status == 304 else document.follow
+            task = self._scopes.settle(job, task, [*links, *document.nofollow])
+            self._sitemaps.queue_sitemaps_from_robots(slot.state, task)
         followed = _NO_LINKS
         is_sitemap = False
         follows_duplicate = job.options.follow_duplicates or not task.depth or task.custom_request
         if 200 <= status < 300 and (original is None or follows_duplicate):
-            followed = PageLinks(document.follow, actions)
+            followed = PageLinks(self._scopes.links_beside(job, task, document, refresh), actions)
+            if not refresh:
+                self._link_counter.count(job, task, document)
             source = self._with_trap_context(job, domain, task, document, original)
             await self._requests.offer(job, source, document, actions, is_repeat=is_repeat)
             await self._follow_links(job, source, followed)
@@ -156,6 +172,8 @@ class ParseStage:
                 task = replace(task, is_feed_or_sitemap=True)
         elif status == 304:  # an earlier crawl may have been the last to see its links
             await self._follow_links(job, task, self._documents.links_behind(job, task))
+        if is_final_seed and not task.is_feed_or_sitemap and not is_xml(document.content_type or ""):
+            self._sitemaps.guess_sitemap(slot.state, task)
         if fingerprint and original is None and self._duplicates.shared:
             original = await self._duplicates.find_across_domains(job, domain, task.url, fingerprint, key)
 
@@ -198,7 +216,11 @@ class ParseStage:
             if job.carries and records and 200 <= status < 300:
                 self._requests.fetch_again_if_outdated(job, task, carried)
         if hop:
-            self._links.offer_redirect(job, replace(hop, carried=self._requests.carried_to(job, task)))
+            hop = replace(hop, carried=self._requests.carried_to(job, task))
+            hop = with_cookies_of_redirect(hop, response, cookie)
+            self._links.offer_redirect(job, hop, permanent=status in PERMANENT_REDIRECTS)
+        elif refresh:
+            self._links.offer_redirect(job, refresh, permanent=True)
 
     async def _parse(self, job: Job, task: Task, response: Response) -> ParsedPage:
         url = task.url

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.policies.actions import has_credentials
-from crawlstream.agents.policies.scope import in_scope, scope_of
+from crawlstream.agents.policies.scope import NO_SCOPE, folder_of, in_scope, place_of, scope_of
 from crawlstream.agents.stages.admit import Admitter
 from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.tables.counters import JobCounters
@@ -84,18 +84,29 @@ class Rechecker:
         seed = seed_url(task.seed)
         if current := self._seen.seed(job, seed):
             task = replace(task, seed=current.seed, meta=current.meta, priority=current.priority)
-        if tracked.scope_option != job.options.scope:
-            task = replace(task, scope=scope_of(job.options, seed, self._partitioner))
+        is_entry_elsewhere = task.depth and task.scope == NO_SCOPE
+        if tracked.scope_option != job.options.scope and not is_entry_elsewhere:
+            task = replace(task, scope=self._new_scope(job, task, seed))
         is_held = self._documents.find(job, task.url) is not None
         if is_held and self._is_wanted(job, task) and not self._would_leak_credentials(job, task, seed):
             self._admitter.offer(job, task)
+
+    def _new_scope(self, job: Job, task: Task, seed: str) -> str:
+        """For a document from a crawl with another --scope. The seed may not have shown yet whether it is a folder."""
+        options = job.options
+        if options.scope == "prefix" and job.infers_scope:
+            is_below = in_scope(options, place_of(seed), task.url, self._partitioner, any_www=True)
+            if is_below or folder_of(seed).count("/") == 1:
+                return place_of(seed)
+        return scope_of(options, seed, self._partitioner)
 
     def _is_wanted(self, job: Job, task: Task) -> bool:
         """A URL that the job's options now keep out is not asked for. Its document stays, as the site said nothing."""
         options = job.options
         if options.max_depth is not None and task.depth > options.max_depth:
             return False
-        if task.depth and not in_scope(options, task.scope, task.url, self._partitioner):
+        is_link = task.depth and task.scope != NO_SCOPE  # a feed's entries are fetched wherever they are
+        if is_link and not in_scope(options, task.scope, task.url, self._partitioner, any_www=job.infers_scope):
             return False
         try:
             return job.url_filter.rule_against(task.url) is None

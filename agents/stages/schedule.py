@@ -306,7 +306,7 @@ class Scheduler:
 def _wait_for_origin(state: QueueState, verdict: Wait | None, now: float) -> _Parking | None:
     """What the queue must wait for whatever its domain's delay says, and until when."""
     origin = state.origin
-    if verdict is Wait.OPEN_PAGES:
+    if verdict in (Wait.OPEN_PAGES, Wait.TWIN):
         state.job_domain.awaiting_open_pages = (state.job_domain.awaiting_open_pages or {}) | {state: None}
     may_probe = verdict is Wait.BREAKER and not origin.probing
     if verdict and not may_probe:

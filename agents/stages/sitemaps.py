@@ -13,11 +13,14 @@ from crawlstream.agents.policies.revisit import compare_visits, staleness
 from crawlstream.agents.policies.scope import NO_SCOPE
 from crawlstream.agents.stages.complete import Completions
 from crawlstream.agents.stages.links import LinkSink
+from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.frontier import Entry
 from crawlstream.agents.tables.hosts import QueueState
+from crawlstream.agents.tables.seen import Mark, SeenTable
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import PAGE, SITEMAP, Refusal, Task
-from crawlstream.schemas.urls import canonical
+from crawlstream.schemas.reach import SITEMAP_FOUND
+from crawlstream.schemas.urls import canonical, origin_of, target_of
 from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition, TimeSlice
 
@@ -28,8 +31,12 @@ _SCOPES_REMEMBERED = 8
 class SitemapStage:
     """A sitemap is a task of its own kind when robots.txt or an index names it. A page may also turn out to be one."""
 
-    def __init__(self, partition: Partition, links: LinkSink, completions: Completions) -> None:
+    def __init__(
+        self, partition: Partition, seen: SeenTable, counters: JobCounters, links: LinkSink, completions: Completions
+    ) -> None:
         self._partition = partition
+        self._seen = seen
+        self._counters = counters
         self._links = links
         self._completions = completions
 
@@ -50,15 +57,29 @@ class SitemapStage:
             if url := canonical(written, robots_url):
                 self._links.offer(state.job, replace(task.child(url, depth, SITEMAP), parent=robots_url))
 
-    def seed_was_tried(self, state: QueueState, task: Task, response: Response | None) -> None:
-        """A seed's scope is certain only once it has not redirected, so its origin's sitemaps are queued then."""
-        if not task.depth and not (response and response.location):
-            self.queue_sitemaps_from_robots(state, task)
+    def guess_sitemap(self, state: QueueState, seed: Task) -> None:
+        """Queues /sitemap.xml for a seed whose robots.txt names no sitemap. Dedup lets it through once a scope."""
+        job = state.job
+        options = job.options
+        follows_links = options.follow_links and options.max_depth != 0 and seed.scope != NO_SCOPE
+        if job.infers_scope and options.sitemaps and follows_links and not state.sitemaps:
+            guess = seed.child(origin_of(seed.url) + "/sitemap.xml", 1, SITEMAP)
+            self._links.offer(job, _without_retries(job, replace(guess, is_guess=True)))
+
+    def is_known_to_be_absent(self, job: Job, task: Task) -> bool:
+        """Whether the same guess has failed for another scope on the host."""
+        return task.is_guess and self._seen.has_mark(job, Mark.NO_SITEMAP, task.url)
 
     async def handle_response(self, entry: Entry, response: Response, cookie: str | None) -> None:
         """Completes a task of the kind SITEMAP. It gives a record only if it fails."""
         job = entry.job
         status = response.status
+        if entry.task.is_guess:
+            if not (200 <= status < 300 and looks_like_sitemap(response.body, None, allow_text=True)):
+                self._end_guess(entry, response, cookie)
+                return
+            entry = entry.with_task(replace(entry.task, is_guess=False, attempts=0))
+            self._counters.progress(job).count_reach(SITEMAP_FOUND, entry.task.url)
         digest = sha256(response.body).digest()
         visit, changed = compare_visits(
             entry.task.last_visit, response, digest, keep_validators=bool(job.options.revisit)
@@ -95,11 +116,24 @@ class SitemapStage:
             is_sitemap = looks_like_sitemap(response.body, media_type, allow_text=is_seed)
         if not is_sitemap:
             return False, None
+        task = replace(task, listed_by_seed=is_seed and job.infers_scope)
         if response.skipped or response.cut:
             # The job's limits are for pages. It is asked for again, under those for sitemaps.
-            self._links.offer(job, replace(task.child(task.url, task.depth + 1, SITEMAP), refetch=True))
+            again = task.child(task.url, task.depth + 1, SITEMAP)
+            self._links.offer(job, replace(again, refetch=True, listed_by_seed=task.listed_by_seed))
             return False, None
         return True, await self._offer_entries(job, task, response.body, task.depth + 1)
+
+    def _end_guess(self, entry: Entry, response: Response, cookie: str | None) -> None:
+        """Many sites redirect every unknown URL to a page, so only a redirect to another sitemap is followed."""
+        job = entry.job
+        location = response.location
+        self._completions.end_without_record(entry, response.status, None)
+        if location and "sitemap" in target_of(location).partition("?")[0].lower():
+            hop = next_hop(entry.task, response.status, location, cookie, job.dedup)
+            self._links.offer_redirect(job, _without_retries(job, hop))
+        else:
+            self._seen.mark(job, Mark.NO_SITEMAP, entry.task.url)
 
     async def _offer_entries(self, job: Job, task: Task, body: bytes, depth: int) -> str | None:
         """Returns what was wrong with the sitemap, if anything."""
@@ -116,16 +150,23 @@ class SitemapStage:
                 if modified is not None and job.options.tracks:  # it is compared with the time of the last visit
                     modified = _last_moment(modified)
                 rank = staleness(modified, started)
-                if not listed.is_sitemap:
+                if not listed.is_sitemap and task.listed_by_seed:
+                    self._links.offer_entry(job, task, listed.url, depth, rank)
+                elif not listed.is_sitemap:
                     self._links.offer_links(job, task, (listed.url,), depth, rank)
                 elif task.sitemap_depth >= MAX_SITEMAP_DEPTH:
                     problem = f"sitemap indexes are nested more than {MAX_SITEMAP_DEPTH} deep"
-                elif task.scope != NO_SCOPE:
-                    nested = task.child(listed.url, depth, SITEMAP, rank)
+                elif task.scope != NO_SCOPE or task.listed_by_seed:
+                    nested = replace(task.child(listed.url, depth, SITEMAP, rank), listed_by_seed=task.listed_by_seed)
                     self._links.offer(job, replace(nested, sitemap_depth=task.sitemap_depth + 1))
         except SitemapError as error:
             return str(error)
         return problem
+
+
+def _without_retries(job: Job, guess: Task) -> Task:
+    """It counts as a last try, so that it is made once, and its failure does not count against the host."""
+    return replace(guess, attempts=max(1, job.options.retries))
 
 
 def _last_moment(modified: float) -> float:

@@ -2,13 +2,14 @@
 
     job id + hash of the request     -> Seen
     the same + "c"                   -> the values that links have carried to it
-    job id + "a" + hash of a scope   -> a mark that a seed has set this scope
+    job id + "a" + hash of a scope   -> a mark that a seed has set this scope, or another `Mark`
     job id + "m" + hash of a seed    -> under --track, its Task
 
 The trap detector and the index of duplicates keep their rows here too, under the job's id and keys of other lengths.
 So do the documents of jobs with --track, under a hash of the job's name.
 """
 
+from enum import StrEnum
 from hashlib import blake2b
 from typing import Final
 
@@ -33,6 +34,15 @@ _LEAST_RECENT_LINKS = 4096
 _LONGEST_RECENT_LINK = 300
 
 
+class Mark(StrEnum):
+    """Something that a job has learnt of a scope or a URL."""
+
+    SCOPE_NARROWED = "narrowed"  # a seed that had this scope turned out to be a folder within it
+    SCOPE_KEPT = "kept"  # a seed has given its page, and still has this scope
+    COOKIE_SETTER = "setter"
+    NO_SITEMAP = "no sitemap"
+
+
 class Seen(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """The row of one URL of one job."""
 
@@ -41,7 +51,7 @@ class Seen(msgspec.Struct, array_like=True, frozen=True, gc=False):
     parent: str | None
     sort_key: bytes = b""  # where in its queue it waits
     reason: str | None = None
-    links_ignored: bool = False  # a seed redirected to it from another domain, so its links are not followed
+    links_ignored: bool = False  # see `Task.ignores_links`; a feed's entry outside the scope has it too
     at: float = 0.0  # when it was fetched or given up
     status: int = 0
     last_visit: LastVisit | None = None
@@ -58,7 +68,7 @@ class Seen(msgspec.Struct, array_like=True, frozen=True, gc=False):
             FETCHED,
             task.depth,
             task.parent,
-            links_ignored=not task.scope,
+            links_ignored=task.ignores_links,
             at=now,
             status=status,
             last_visit=task.last_visit,
@@ -126,7 +136,7 @@ class SeenTable:
     def put_queued(self, keys: list[bytes], tasks: list[Task], sort_keys: list[bytes]) -> None:
         to_row = SEEN_ROW.to_row
         rows = {
-            key: to_row(Seen(QUEUED, task.depth, task.parent, sort_key, None, not task.scope))
+            key: to_row(Seen(QUEUED, task.depth, task.parent, sort_key, None, task.ignores_links))
             for key, task, sort_key in zip(keys, tasks, sort_keys, strict=True)
         }
         self._table.put_all(rows)
@@ -155,6 +165,12 @@ class SeenTable:
 
     def has_scope(self, job: Job, scope: str) -> bool:
         return self._table.get(_scope_key(job, scope)) is not None
+
+    def mark(self, job: Job, mark: Mark, subject: str) -> None:
+        self.put(_scope_key(job, f"{mark} {subject}"), Seen(QUEUED, 0, None))
+
+    def has_mark(self, job: Job, mark: Mark, subject: str) -> bool:
+        return self.has_scope(job, f"{mark} {subject}")
 
     def note_seed(self, job: Job, task: Task) -> None:
         """Remembers what the seed carries in this crawl, for the pages that it led to in earlier ones."""

@@ -75,7 +75,7 @@ def _wait(session: Session, spec: JobSpec, offset: int) -> int:
         summarize(f"Error: The job was {watcher.state}, after {counted(totals.pages, 'page')}.", totals, {})
         return 1
     headline = f"Finished: {counted(totals.pages, 'page')}." if totals.pages else "Error: No page was fetched."
-    summarize(headline, totals, examples_of(session.cluster, session.partitions, totals))
+    summarize(headline, totals, examples_of(session.cluster, session.partitions, totals), watcher.spec.options)
     if watcher.revisiting:
         say(f"The job goes on, with {counted(totals.scheduled, 'revisit')} scheduled.")
     return 0 if totals.pages else 1

@@ -1,7 +1,7 @@
 """What `status` and `explain` return. The fields are the keys that those commands print with --json."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -46,6 +46,8 @@ class Status:
     obstacle_hosts: dict[str, dict[str, int]] = field(default_factory=dict)  # the same for the hosts that have most
     changes: dict[str, int] = field(default_factory=dict)  # under `track`, this crawl's changes by kind
     change_reasons: dict[str, int] = field(default_factory=dict)  # the same by their `reason`
+    why_small: list[dict[str, Any]] = field(default_factory=list)  # each has `kind`, `number`, `option` and `message`
+    inferred: list[dict[str, Any]] = field(default_factory=list)  # the same, for what went beyond the letter of `scope`
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 from crawlstream.agents.fetch.browser.app_shell import PageKind, classify_page
 from crawlstream.agents.parse import mime
 from crawlstream.agents.parse.rules.urls import UrlPatterns
-from crawlstream.jobs.display import OBSTACLE_ADVICE
+from crawlstream.jobs.reach import OBSTACLE_ADVICE
 from crawlstream.schemas.headers import RENDERED
 from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, SOFT_404
 from crawlstream.schemas.options import PURPOSES, JobOptions

@@ -123,9 +123,9 @@ def crawl(settings: Settings, request: CrawlRequest) -> int:
         examples = examples_of(cluster, session.partitions, totals)
 
     if not writer.succeeded(totals):
-        summarize("Error: No page was fetched.", totals, examples)
+        summarize("Error: No page was fetched.", totals, examples, watcher.spec.options)
         return 1
-    summarize(f"Finished in {time.monotonic() - started:.1f} s: {result}.", totals, examples)
+    summarize(f"Finished in {time.monotonic() - started:.1f} s: {result}.", totals, examples, watcher.spec.options)
     for remark in fields.lines() if fields else ():
         say(remark)
     return 0

@@ -20,8 +20,11 @@ from crawlstream.agents.stages.fetch_policy import NOT_A_SEED
 from crawlstream.agents.standalone import StandaloneWorker
 from crawlstream.crawl.hints import hints
 from crawlstream.jobs.seeds import seed_of_argument
+from crawlstream.jobs.reach import inferred, why_small
 from crawlstream.schemas.http import Request, Response
+from crawlstream.schemas.jobs import TOTALS
 from crawlstream.schemas.options import JobOptions
+from crawlstream.schemas.reach import LINKED_PAGES
 from crawlstream.schemas.settings import Settings
 from crawlstream.schemas.units import counted
 from crawlstream.streams.clock import now
@@ -128,4 +131,17 @@ def _outcomes(worker: StandaloneWorker, options: JobOptions, bodies: dict[str, b
     advice = list(hints(options, last, bodies.get(last["url"], b"")))
     if actions := [link["url"] for link in links if link["reason"] == "action_link"]:
         advice.append(f"Left out, as they may change something: {counted(len(actions), 'link')}, such as {actions[0]}")
+    advice += _remarks(worker, options, len(follow))
     return [*outcomes, Outcome(last, follow, advice)]
+
+
+def _remarks(worker: StandaloneWorker, options: JobOptions, followed: int) -> list[str]:
+    """What the summary would say of a crawl that ended with the page's links. Obstacles and actions have own hints."""
+    [job] = worker.jobs.by_id.values()
+    *_, latest = (each.value for each in worker.topics.records[worker.topics.names.status, 0] if each.key == job.id)
+    totals = TOTALS.from_record(latest)
+    totals.pages += followed
+    totals.reach[LINKED_PAGES] = followed
+    totals.reasons.pop(NOT_A_SEED.reason, None)
+    remarks = (*inferred(totals), *why_small(options, totals))
+    return [remark.message for remark in remarks if remark.kind not in (*totals.obstacles, "action_link")]

@@ -12,13 +12,14 @@ import orjson
 from crawlstream.agents.policies.budget import FETCHES_PER_PAGE
 from crawlstream.agents.policies.changes.edition import RULES_CHANGED, UPGRADED
 from crawlstream.failures import say
+from crawlstream.jobs.reach import OBSTACLE_ADVICE, inferred, why_small
 from crawlstream.jobs.records import read_records
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.status import hosts_of
 from crawlstream.jobs.watch import JobWatcher
 from crawlstream.schemas.control import JobReport
 from crawlstream.schemas.jobs import JobSpec, Totals
-from crawlstream.schemas.obstacles import CHALLENGE, LOGIN, NEEDS_JS, SOFT_404
+from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.records import ChangeKind
 from crawlstream.schemas.units import counted
 from crawlstream.streams.cluster import Cluster
@@ -47,12 +48,6 @@ _ADVICE = {
 }
 _OWN_CAUSES = {RULES_CHANGED: "The job's rules or plugins have changed", UPGRADED: "crawlstream was upgraded"}
 _HOSTS_OF_AN_OBSTACLE = 3
-OBSTACLE_ADVICE = {
-    CHALLENGE: "The site turns crawlers away, and crawlstream does not get around that. Ask its owner for access",
-    LOGIN: "If you have an account, give the job its cookies or credentials",
-    SOFT_404: "The site says that there is no such page, but with a 2xx status. Leave such records out",
-    NEEDS_JS: "Such a page is empty until its scripts have run. --render auto runs them",
-}
 
 
 class StatusLine:
@@ -187,20 +182,22 @@ def examples_of(cluster: Cluster, partitions: int, totals: Totals) -> dict[str, 
     return examples
 
 
-def summarize(headline: str, totals: Totals, examples: Mapping[str, str]) -> None:
-    """Prints the summary of a job that has ended. `examples` comes from `examples_of`."""
+def summarize(headline: str, totals: Totals, examples: Mapping[str, str], options: JobOptions | None = None) -> None:
+    """Prints the summary of a job that has ended. `examples` comes from `examples_of`.
+
+    `options` are those of a job that has run to its end. If it was small, the summary then says why.
+    """
     say(headline)
+    causes = why_small(options, totals) if options else []
+    for remark in (*inferred(totals), *causes):
+        if remark.kind not in totals.obstacles:  # those have their own lines
+            say(remark.message)
     for line in change_lines(totals.changes, totals.change_reasons):
         say(line)
     if totals.errors:
         say(f"{counted(totals.errors, 'page')} had a status of 400 or more.")
     for line in obstacle_lines(totals):
         say(line)
-    if totals.left_scope:
-        say(
-            f"{counted(totals.left_scope, 'seed')} redirected to another domain, where only that one page was "
-            "fetched. To crawl it, give its URL as the seed."
-        )
     if totals.spent and totals.dropped > (FETCHES_PER_PAGE - 1) * totals.pages:
         say(
             f"It stopped short of --max-pages: a job fetches at most {FETCHES_PER_PAGE} times that many pages, and "

@@ -169,7 +169,9 @@ def _link_exclusion(session: Session, spec: JobSpec, referrer: _Record, url: str
     scope = spec.options.scope
 
     def site_of(address: str) -> str:
-        return session.partitioner.domain_of(origin_of(address)) if scope == "domain" else host_of(address)
+        if scope == "domain":
+            return session.partitioner.domain_of(origin_of(address))
+        return host_of(address).removeprefix("www.") if spec.infers_scope else host_of(address)
 
     if scope != "any" and site_of(referrer["url"]) != site_of(url):
         return "scope", f"--scope is {scope}, and the page that links to it lies in another"

@@ -20,6 +20,8 @@ def status_lines(status: Mapping[str, Any], max_hosts: int) -> Iterator[str]:
         yield f"  It stands still, since workers cannot use its definition: {status['fault']}"
     if status["open_submissions"]:
         yield "  Seeds are being submitted. If that was cut off, run it again, or `submit --end-input`."
+    for remark in (*status["inferred"], *status["why_small"]):
+        yield f"  {remark['message']}"
     if status["changes"]:
         reasons = f" ({_by_kind(status['change_reasons'])})" if status["change_reasons"] else ""
         yield f"  Documents: {_by_kind(status['changes'])}{reasons}"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
+from crawlstream.jobs.reach import inferred, why_small
 from crawlstream.jobs.session import Session
 from crawlstream.jobs.watch import read_totals_and_reports
 from crawlstream.schemas.control import TOP, HostReport, JobReport, Report, State
@@ -46,6 +47,8 @@ def status_of(
         "obstacle_hosts": worst_hosts(totals.obstacle_hosts, TOP),
         "changes": totals.changes,
         "change_reasons": totals.change_reasons,
+        "why_small": [remark._asdict() for remark in why_small(spec.options, totals)],
+        "inferred": [remark._asdict() for remark in inferred(totals)],
     }
 
 

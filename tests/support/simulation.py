@@ -94,6 +94,7 @@ class FakeWeb:
     def __init__(self):
         self.routes = {}
         self.log = []
+        self.sitemap_guesses = []  # requests for a /sitemap.xml that has no route of its own; `log` leaves them out
         self.down = set()
         self.addresses = {}  # by origin; each has one of its own unless it is here
         self.connect_seconds = 0.0
@@ -118,8 +119,13 @@ class FakeWeb:
         await gate.wait()
         gate.sending()
         headers = {name.lower(): value for name, value in request.headers}
-        self.log.append(sent := Sent(request.url, request.method, headers, request.body, clock.now()))
-        reply = self.routes.get(request.url) or self.routes.get("*") or Reply("", 404)
+        sent = Sent(request.url, request.method, headers, request.body, clock.now())
+        if request.url == origin + "/sitemap.xml" and request.url not in self.routes:
+            self.sitemap_guesses.append(sent)
+            reply = Reply("", 404)
+        else:
+            self.log.append(sent)
+            reply = self.routes.get(request.url) or self.routes.get("*") or Reply("", 404)
         reply = (reply(sent) if callable(reply) else reply) or Reply("", 404)
         if isinstance(reply, Exception):
             raise reply

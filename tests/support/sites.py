@@ -74,6 +74,7 @@ class Site:
     def __init__(self, routes=None, address=None, port=0, host=None, tls=None):
         self.routes = {} if routes is None else routes
         self.log = []
+        self.sitemap_guesses = []  # requests for a /sitemap.xml that has no route of its own; `log` leaves them out
         self.accepted = 0  # connections
         self.address, self.port, self._tls = address or new_address(), port, tls
         self._connections = set()
@@ -121,7 +122,7 @@ class Site:
                 connection = self._tls.wrap_socket(connection, server_side=True)
             self._connections.add(connection)
             while not self._closed.is_set() and (request := self._read(connection)):
-                self.log.append(request)
+                (self.sitemap_guesses if self._is_guess(request) else self.log).append(request)
                 try:
                     if not self._answer(connection, request):
                         break
@@ -146,8 +147,13 @@ class Site:
         method, target = line.split(" ")[:2]
         return Request(self.origin + target, target, headers, at, next(_serials), method=method, body=body)
 
+    def _is_guess(self, request):
+        return request.target == "/sitemap.xml" and (callable(self.routes) or request.target not in self.routes)
+
     def _answer(self, connection, request):
         reply = self.routes if callable(self.routes) else self.routes.get(request.target)
+        if self._is_guess(request):
+            reply = None
         reply = (reply(request) if callable(reply) else reply) or Reply("", 404)
         request.status = reply.status
         if isinstance(reply.after, threading.Event):
