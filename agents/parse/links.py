@@ -23,7 +23,7 @@ _HYPERLINKS = frozenset(
     """.split()  # noqa: SIM905
 )
 _PAGE_TYPES = frozenset({"text/html", "application/xhtml+xml"})
-_LINK_TYPES = _PAGE_TYPES | {"", "application/rss+xml", "application/atom+xml"}
+_LINK_TYPES = _PAGE_TYPES | {"", "application/rss+xml", "application/atom+xml", "application/feed+json"}
 _PAGE_NAME = re.compile(r"[^?#]*\.[sx]?html?(?:[?#]|$)", re.IGNORECASE)
 _CONFIRM_ATTRIBUTES = frozenset({"data-confirm", "data-turbo-confirm", "hx-confirm"})
 _MAX_METHOD_CHARS = 16

@@ -91,6 +91,8 @@ class RetryPolicy:
                 decision = self._after_no_response(attempt, options, now)
         if _may_have_acted(attempt):
             return decision._replace(retry_in=None, exempt_from_limit=False)
+        if attempt.task.is_guess and not attempt.probe:  # it is asked for once
+            return decision._replace(retry_in=None)
         if (
             decision.retry_in is not None
             and not decision.exempt_from_limit

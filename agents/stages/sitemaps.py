@@ -64,7 +64,7 @@ class SitemapStage:
         follows_links = options.follow_links and options.max_depth != 0 and seed.scope != NO_SCOPE
         if job.infers_scope and options.sitemaps and follows_links and not state.sitemaps:
             guess = seed.child(origin_of(seed.url) + "/sitemap.xml", 1, SITEMAP)
-            self._links.offer(job, _without_retries(job, replace(guess, is_guess=True)))
+            self._links.offer(job, replace(guess, is_guess=True))
 
     def is_known_to_be_absent(self, job: Job, task: Task) -> bool:
         """Whether the same guess has failed for another scope on the host."""
@@ -78,7 +78,7 @@ class SitemapStage:
             if not (200 <= status < 300 and looks_like_sitemap(response.body, None, allow_text=True)):
                 self._end_guess(entry, response, cookie)
                 return
-            entry = entry.with_task(replace(entry.task, is_guess=False, attempts=0))
+            entry = entry.with_task(replace(entry.task, is_guess=False))
             self._counters.progress(job).count_reach(SITEMAP_FOUND, entry.task.url)
         digest = sha256(response.body).digest()
         visit, changed = compare_visits(
@@ -131,8 +131,8 @@ class SitemapStage:
         self._completions.end_without_record(entry, response.status, None)
         if location and "sitemap" in target_of(location).partition("?")[0].lower():
             hop = next_hop(entry.task, response.status, location, cookie, job.dedup)
-            self._links.offer_redirect(job, _without_retries(job, hop))
-        else:
+            self._links.offer_redirect(job, hop)
+        elif "/" in entry.task.scope:  # a host may have many prefixes
             self._seen.mark(job, Mark.NO_SITEMAP, entry.task.url)
 
     async def _offer_entries(self, job: Job, task: Task, body: bytes, depth: int) -> str | None:
@@ -142,7 +142,7 @@ class SitemapStage:
         time_slice = TimeSlice(self._partition)
         problem = None
         try:
-            for listed in read_sitemap(body, task.url):
+            for listed in read_sitemap(body, task.url, any_date_form=oldest is not None):
                 await time_slice.yield_if_over()
                 if oldest and listed.modified is not None and _last_moment(listed.modified) < oldest:
                     continue
@@ -162,11 +162,6 @@ class SitemapStage:
         except SitemapError as error:
             return str(error)
         return problem
-
-
-def _without_retries(job: Job, guess: Task) -> Task:
-    """It counts as a last try, so that it is made once, and its failure does not count against the host."""
-    return replace(guess, attempts=max(1, job.options.retries))
 
 
 def _last_moment(modified: float) -> float:

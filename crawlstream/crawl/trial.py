@@ -31,6 +31,7 @@ from crawlstream.streams.clock import now
 
 _LONG_WAIT = 1.5
 _POLL_SECONDS = 0.1
+_REFRESHES = "It refreshes at once to another URL, which counts as a permanent redirect."
 # These would cut the seed's redirects short, or keep the job going after them.
 _NOT_FOR_ONE_PAGE = ("max_pages", "max_pages_per_domain", "expire_after", "revisit", "revisit_max", "revisit_only")
 
@@ -122,7 +123,7 @@ def _outcomes(worker: StandaloneWorker, options: JobOptions, bodies: dict[str, b
     records = [*worker.records(names.pages), *worker.records(names.unfetched)]
     records.sort(key=lambda record: int(record["id"].rpartition("-")[2]))  # the order in which they were written
     *hops, last = [record for record in records if record["depth"] == 0]
-    outcomes = [Outcome(hop, [], []) for hop in hops]
+    outcomes = [Outcome(hop, [], [] if hop.get("redirect_to") else [_REFRESHES]) for hop in hops]
     if "reason" in last:
         return [*outcomes, Outcome(last, [], [])]
 

@@ -1,7 +1,7 @@
-"""Seed files as people save them: lists, tables and JSON Lines, judged by content and read as a stream.
+"""Seed files as people save them: lists, tables, workbooks, JSON Lines and OPML, judged by content and read as a stream.
 
-`reading.py` takes the lines from `lines.py`, has `layout.py` judge the first ones, and hands them all to `lists.py` or
-`tables.py`.
+`reading.py` takes the lines of each file or sheet from `archives.py` and `lines.py`, has `layout.py` judge the first
+ones, and hands them all to `lists.py`, `tables.py` or `opml.py`.
 """
 
 from crawlstream.seedfiles.reading import read_seeds

@@ -77,7 +77,7 @@ def take_sample(lines: Iterator[Line]) -> list[Line]:
     return sample
 
 
-def find_layout(sample: list[Line]) -> Layout:
+def find_layout(sample: list[Line], *, is_sheet: bool = False) -> Layout:
     stripped = [(number, line.strip()) for number, line in sample]
     content = [(number, text) for number, text in stripped if text and not is_comment(text)]
     if not content:
@@ -86,7 +86,8 @@ def find_layout(sample: list[Line]) -> Layout:
     _refuse_documents(content[0][1], objects)
     if objects * 2 >= len(content):
         return Layout()
-    delimiters = _DELIMITERS
+    has_columns = is_sheet and any("\t" in text for _, text in sample)
+    delimiters = "\t" if has_columns else _DELIMITERS
     start = 0
     first_number, _ = content[0]
     declared = _EXCEL_SEP.fullmatch(dict(sample)[first_number])
@@ -104,6 +105,14 @@ def find_layout(sample: list[Line]) -> Layout:
     if tables:
         return Layout(tables[0].layout.delimiter, tables[0].layout.column, header_line=start)
     return Layout(header_line=start)
+
+
+def holds_url(sample: list[Line], layout: Layout) -> bool:
+    """Whether any line of the sample is a seed."""
+    if layout.delimiter:
+        rows = read_rows(sample, layout.delimiter)
+        return any(cells and any(map(_is_url, cells[layout.column : layout.column + 1])) for _, _, cells in rows)
+    return any(_OBJECT.match(text.strip()) or _is_url(bare_url(text.strip())) for _, text in sample)
 
 
 def _refuse_documents(first: str, objects: int) -> None:

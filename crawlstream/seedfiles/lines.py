@@ -7,13 +7,14 @@ import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any
 
 from crawlstream.schemas.textfiles import PrefixedStream, repair_line, sniff_encoding
 
 Line = tuple[int, str]
 
 MAX_LINE = 2**20
+ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")  # the second starts an empty archive
 _CHUNK_BYTES = 2**16
 _HEAD_BYTES = 4096
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -21,8 +22,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 # Two returns are what Python's csv module writes on Windows to a file opened as text.
 _LINE_END = re.compile(r"\r(?:\r?\n)?")
 _OTHER_FORMATS = (
-    (rb"PK\x03\x04", "it is a workbook or a ZIP archive; save it as CSV, or unpack it"),
-    (rb"\xd0\xcf\x11\xe0", "it is an Excel or Word file; save it as CSV or plain text"),
+    (rb"PK\x03\x04", "it is a workbook or a ZIP archive within gzip; unpack it"),
+    (rb"\xd0\xcf\x11\xe0", "it is an old or encrypted Excel or Word file; save it as .xlsx, CSV or plain text"),
     (rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf", "it is compressed, but not with gzip; unpack it"),
     (rb"(?s).{257}ustar[\x00 ][0 ]", "it is a tar archive; unpack it"),
     (rb"PAR1\x15", "it is a Parquet file; save it as CSV or JSON Lines"),
@@ -34,13 +35,13 @@ class UnreadableError(Exception):
     """The whole file, or all that is left of it, cannot be read. The message is the cause alone."""
 
 
-def read_lines(file: BinaryIO) -> Iterator[Line]:
+def read_lines(file: Any) -> Iterator[Line]:
     """Lines without their ends, numbered from 1. An endless line is cut, to a length that is still over MAX_LINE."""
-    head = _read_head(file)
+    head = read_head(file)
     stream = PrefixedStream(head, file)
     if head.startswith(_GZIP_MAGIC):
         unpacked = gzip.GzipFile(fileobj=io.BufferedReader(stream))
-        head = _read_head(unpacked)
+        head = read_head(unpacked)
         stream = PrefixedStream(head, unpacked)
     for signature, cause in _OTHER_FORMATS:
         if re.match(signature, head):
@@ -54,7 +55,7 @@ def read_lines(file: BinaryIO) -> Iterator[Line]:
     return enumerate(chain.from_iterable(_split(texts)), 1)
 
 
-def _read_head(file: Any) -> bytes:
+def read_head(file: Any) -> bytes:
     head = b""
     while len(head) < _HEAD_BYTES:  # a pipe may give less than is asked for
         chunk = _read(file, _HEAD_BYTES - len(head))

@@ -6,12 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from crawlstream.seedfiles.archives import Part, read_parts
+from crawlstream.seedfiles.opml import is_opml, read_opml
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.urls import without_password
 from crawlstream.seedfiles.checks import OnProblem
-from crawlstream.seedfiles.layout import find_layout, take_sample
-from crawlstream.seedfiles.lines import UnreadableError, read_lines
+from crawlstream.seedfiles.layout import find_layout, holds_url, take_sample
+from crawlstream.seedfiles.lines import UnreadableError
 from crawlstream.seedfiles.lists import read_list
 from crawlstream.seedfiles.tables import read_table
 
@@ -24,13 +26,31 @@ def read_seeds(source: Path | BinaryIO, on_problem: OnProblem) -> Iterator[Seed]
     """
     try:
         with _open(source) if isinstance(source, Path) else nullcontext(source) as file:
-            lines = read_lines(file)
-            sample = take_sample(lines)
-            layout = find_layout(sample)
-            body = chain((line for line in sample if line[0] > layout.header_line), lines)
-            yield from read_table(body, layout, on_problem) if layout.delimiter else read_list(body, on_problem)
+            for part in read_parts(file):
+                yield from _read_part(part, on_problem)
     except UnreadableError as error:
         raise InputError(f"Cannot read {_name_of(source)}: {error}.") from error
+
+
+def _read_part(part: Part, on_problem: OnProblem) -> Iterator[Seed]:
+    if not part.name:
+        yield from _read_lines(part, on_problem)
+        return
+    try:
+        yield from _read_lines(part, lambda line, cause: on_problem(line, f"{cause} (in {part.name!r})"))
+    except UnreadableError as error:
+        raise UnreadableError(f"{part.name!r} in it: {error}") from error
+
+
+def _read_lines(part: Part, on_problem: OnProblem) -> Iterator[Seed]:
+    sample = take_sample(part.lines)
+    if is_opml(sample):
+        return read_opml(chain(sample, part.lines), on_problem)
+    layout = find_layout(sample, is_sheet=part.is_sheet)
+    if part.name and not holds_url(sample, layout):  # a sheet of notes, or a README
+        return iter(())
+    body = chain((line for line in sample if line[0] > layout.header_line), part.lines)
+    return read_table(body, layout, on_problem) if layout.delimiter else read_list(body, on_problem)
 
 
 def _open(path: Path) -> BinaryIO:

@@ -32,7 +32,7 @@ def test_a_capped_worker_cuts_whatever_is_too_large_and_serves_other_hosts(broke
     submitter = Submitter(broker.address, prefix, partitions=2)
     with Worker(tmp_path / "worker.log", brokers=broker.address, prefix=prefix) as worker:
         resource.prlimit(worker.wait_ready().popen.pid, resource.RLIMIT_DATA, (1536 * 2**20,) * 2)
-        submitter.submit("job", seeds, delay=0, keep="text,links")
+        submitter.submit("job", seeds, delay=0, keep="text,links", sitemaps=True)
         with Tail({"bootstrap.servers": broker.address}, prefix) as tail:
             assert tail.wait_for("job", timeout=200), worker.log
         peak = int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{worker.popen.pid}/status").read_text())[1])

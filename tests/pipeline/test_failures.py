@@ -60,7 +60,7 @@ def test_the_guard_judges_seeds_links_redirects_names_robots_txt_and_sitemaps(pi
     web = site({"/": page("/out", *spelled), "/out": redirect(inside / "hop")})
     web.routes["/robots.txt"] = text(f"Sitemap: {inside / 'map'}")
     leaky = site({"/robots.txt": redirect(inside / "robots.txt")})
-    result = pipeline.crawl(inside / "seed", web / "", leaky / "", scope="any")
+    result = pipeline.crawl(inside / "seed", web / "", leaky / "", scope="any", sitemaps=True)
     assert not inside.log and result.urls == [web / "", web / "out"]
     assert sorted(reason for _, reason in result.reasons) == ["private_address"] * 6 + ["robots_unreachable"]
 

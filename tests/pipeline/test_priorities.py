@@ -29,7 +29,7 @@ def test_a_sitemaps_newest_entries_go_first_and_old_ones_can_be_skipped(pipeline
     ages = {"year": 3e7, "month": 2.6e6, "hour": 3600, "linked": 60, "day": 86400}
     dates = {web / "undated": ""} | {web / name: rfc3339(moment - age) for name, age in ages.items()}
     web.routes |= {"/map": sitemap(dates), "/robots.txt": text(f"Sitemap: {web / 'map'}"), "/": page("/x", "/linked")}
-    result = pipeline.crawl(web / "", concurrency=1, newer_than="90d")
+    result = pipeline.crawl(web / "", concurrency=1, newer_than="90d", sitemaps=True)
     assert web.targets[3:] == ["/linked", "/hour", "/day", "/month", "/x", "/undated"] and not result.unfetched
 
 

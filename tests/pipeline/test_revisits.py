@@ -68,7 +68,7 @@ def test_watching_sources_fetches_each_new_article_once_even_after_a_failure(pip
         ),
         "/map": listing("<url><loc>{}</loc></url>", lambda x: text(f"<urlset>{x}</urlset>", "text/xml")),
     }
-    result = watch(web / "", revisit=0.3, revisit_max=0.3, revisit_only="sources", retries=0)
+    result = watch(web / "", revisit=0.3, revisit_max=0.3, revisit_only="sources", retries=0, sitemaps=True)
     pipeline.wait_until(lambda: len(issues) == 3 and min(issues.values()) > 6)
     articles = Counter(target for target in web.targets if target[-1].isdigit())
     assert articles == {f"/{source}/{n}": 1 for source in ("front", "feed", "map") for n in range(4)}

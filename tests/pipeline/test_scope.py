@@ -111,10 +111,10 @@ def test_sitemaps_of_robots_txt(pipeline, apart):
     web.routes |= {"/junk": text("no URL here"), "/listed": page("/deep"), "/deep": page()}
     cdn.routes["/index"] = urlset(cdn / "moved", root="sitemapindex", item="sitemap")
     cdn.routes |= {"/moved": redirect("/map"), "/map": urlset(web / "listed", cdn / "out-of-scope")}
-    result = pipeline.crawl(web / "")
+    result = pipeline.crawl(web / "", sitemaps=True)
     assert {p["url"]: p["depth"] for p in result.pages} == {web / "": 0, web / "listed": 1, web / "deep": 2}
     assert result.reasons == [(web / "gone", "bad_sitemap"), (web / "junk", "bad_sitemap")]
-    for options in {"sitemaps": False}, {"max_depth": 0}:
+    for options in {"sitemaps": False}, {"max_depth": 0, "sitemaps": True}:
         assert pipeline.crawl(web / "", **options).urls == [web / ""]
 
 
@@ -136,7 +136,7 @@ def test_sitemaps_are_read_for_the_scope_that_a_seed_ends_in_and_not_before(pipe
     www = named(f"www.{domain}", {"/": page()})
     www.routes |= {"/robots.txt": text(f"Sitemap: {www / 'map'}"), "/map": urlset(www / "listed")}
     bare = named(domain, lambda request: redirect(www.origin + request.target))
-    assert www / "listed" in pipeline.crawl(bare / "").urls
+    assert www / "listed" in pipeline.crawl(bare / "", sitemaps=True).urls
     assert sorted(www.targets) == ["/", "/listed", "/map", "/robots.txt"]
 
 
@@ -144,11 +144,11 @@ def test_sitemaps_do_not_lift_a_depth_limit_on_any_site(pipeline, site):
     sites = [site({"/robots.txt": text("Sitemap: /map")}) for _ in range(3)]
     for web, following in zip(sites, sites[1:] + sites[:1], strict=True):
         web.routes |= {"/map": urlset(web / "listed"), "/listed": page(following / "linked")}
-    result = pipeline.crawl(sites[0] / "", scope="any", max_depth=2)
+    result = pipeline.crawl(sites[0] / "", scope="any", max_depth=2, sitemaps=True)
     assert result.urls == sorted([sites[0] / "", sites[0] / "listed", sites[1] / "linked"])
 
 
 def test_a_domain_that_has_its_pages_is_asked_for_no_more_sitemaps(pipeline, site):
     web = site({"/": page(), "/robots.txt": text("".join(f"Sitemap: /map{n}\n" for n in range(20)))})
-    result = pipeline.crawl(web / "", max_pages_per_domain=1, concurrency=1)
+    result = pipeline.crawl(web / "", max_pages_per_domain=1, concurrency=1, sitemaps=True)
     assert web.targets == ["/robots.txt", "/"] and not result.unfetched

@@ -69,7 +69,7 @@ def test_the_request_log_equals_the_sites_own(pipeline, site):
         "/flaky": in_turn(Reply("busy", 500), Reply("fine", after=0.2)),
     }
     second.routes["/"] = Reply(raw=b"")  # first on the connection that robots.txt left open
-    job = pipeline.start(first / "", second / "", retries=1, concurrency=1, user_agent="ours/1")
+    job = pipeline.start(first / "", second / "", retries=1, concurrency=1, user_agent="ours/1", sitemaps=True)
     pipeline.result(job)
 
     sent, ended = (logged(pipeline.request_log, job, event) for event in ("sent", "ended"))

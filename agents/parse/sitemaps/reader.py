@@ -1,12 +1,12 @@
-"""Recognises and reads sitemaps and feeds: XML, an index, gzip, a list of URLs, RSS, RDF and Atom."""
+"""Recognises and reads sitemaps and feeds: XML, an index, gzip, a list of URLs, RSS, RDF, Atom and JSON Feed."""
 
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from itertools import chain
 from typing import NamedTuple
 
+from crawlstream.agents.parse.sitemaps.entry_dates import EntryDates
+from crawlstream.agents.parse.sitemaps.json_feed import JSON_FEED_TYPE, json_feed_entries, names_json_feed
 from crawlstream.agents.parse.sitemaps.decoding import (
     SitemapError,
     TruncatedGzipError,
@@ -36,7 +36,6 @@ _MAY_BE_XML = re.compile(r"[\s\0]*+<")
 _NAMESPACES = {"rdf": ("purl.org/rss/1.0", "netscape.com/rdf/simple"), "feed": ("w3.org/2005/atom", "purl.org/atom")}
 _LIST_TYPES = ("", "text/plain", "text/uri-list", "application/octet-stream", "application/gzip", "application/x-gzip")
 _LINE = re.compile(r"\S[^\r\n]*")
-_YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
 
 
 class SitemapEntry(NamedTuple):
@@ -47,12 +46,14 @@ class SitemapEntry(NamedTuple):
     modified: float | None  # seconds since the epoch
 
 
-def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
+def read_sitemap(body: bytes, url: str, *, any_date_form: bool = False) -> Iterator[SitemapEntry]:
     """The entries of the document at `url`, in order. Those that name no http(s) URL are left out.
 
+    `any_date_form` also reads dates that are written for people, which is slower.
     Raises SitemapError, after the entries that could be read, at a limit or if this is not a sitemap.
     """
     budget = WorkBudget()
+    entry_dates = EntryDates(any_form=any_date_form)
     count = 0
     for location, base, is_sitemap, dates in _raw_entries(body, url, budget):
         found = canonical(location if location.isascii() else location.translate(STRAY_BYTES), base)
@@ -63,7 +64,7 @@ def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
             raise SitemapError(f"more than {MAX_SITEMAP_URLS:,} URLs; the rest was not read")
         count += 1
         budget.steps = 0
-        yield SitemapEntry(found, is_sitemap, _first_timestamp(dates))
+        yield SitemapEntry(found, is_sitemap, entry_dates.first_timestamp(dates))
     if budget.overlong:
         raise SitemapError(f"URLs longer than {MAX_LOCATION_LENGTH:,} characters were skipped: {budget.overlong:,}")
 
@@ -80,7 +81,11 @@ def looks_like_sitemap(body: bytes, content_type: str | None, *, allow_text: boo
             return False
         namespaces = _NAMESPACES.get(root[1].lower())
         return namespaces is None or any(namespace in head.lower() for namespace in namespaces)
-    if not allow_text or (content_type or "").partition(";")[0].strip().lower() not in _LIST_TYPES:
+    media_type = (content_type or "").partition(";")[0].strip().lower()
+    if head.lstrip().startswith("{"):
+        end = body[-_SNIFFED_BYTES:].decode(errors="ignore")  # sorted keys put the version last
+        return media_type == JSON_FEED_TYPE or names_json_feed(head) or names_json_feed(end)
+    if not allow_text or media_type not in _LIST_TYPES:
         return False
     lines = [line for line in _LINE.findall(head) if line[0] != "#"]
     if len(lines) > 1 and not head.endswith("\n"):
@@ -102,6 +107,8 @@ def _raw_entries(body: bytes, url: str, budget: WorkBudget) -> Iterator[RawEntry
     if head is None:
         raise SitemapError("empty, not a sitemap")
     chunks = chain([head], chunks)
+    if head.lstrip().startswith("{"):
+        return json_feed_entries(chunks, url, budget)
     if _MAY_BE_XML.match(head) or (_MARKUP.search(head) and not ABSOLUTE_URL.match(head.lstrip())):
         return _from_xml(chunks, url, budget)
     return _from_lines(chunks, url, budget)
@@ -152,21 +159,3 @@ def _lines(chunks: Iterator[str]) -> Iterator[str]:
     except TruncatedGzipError:
         return  # half a URL is another URL
     yield partial_line
-
-
-def _first_timestamp(dates: tuple[str, ...]) -> float | None:
-    """The first date that can be read, as W3C or RFC 822, since sites mix them up. One with no zone is in UTC."""
-    for date in dates:
-        if len(date) > 64:
-            continue
-        if len(date) < 8 and _YEAR_OR_MONTH.fullmatch(date):
-            date = f"{date}-01-01"[:10]
-        for read in (datetime.fromisoformat, parsedate_to_datetime):
-            try:
-                moment = read(date.upper())
-                if moment.tzinfo is None:
-                    moment = moment.replace(tzinfo=UTC)
-                return moment.timestamp()
-            except (ValueError, OverflowError, IndexError):
-                continue
-    return None

@@ -150,6 +150,8 @@ class XmlEntries:
                 entry.base = self._with_xml_base(entry.base, attributes)
         elif name == ("link" if self.root in ("rss", "rdf") else "loc"):
             self._field = "loc"
+        elif name == "id" and self.root == "feed":
+            self._field = "guid"
         elif name == "guid" and self._attributes(attributes).get("ispermalink", "").lower() != "false":
             self._field = name
 
@@ -195,7 +197,7 @@ class XmlEntries:
     def _finish(self, entry: _Entry) -> Iterator[RawEntry]:
         self._entry = None
         fields = entry.fields
-        # A guid, or the entry's own text, is an address only if it looks like one.
+        # A guid, an Atom id, or the entry's own text, is an address only if it looks like one.
         others = (fields.get(name, "") for name in ("guid", "about", "text"))
         location = fields.get("loc") or next(filter(ABSOLUTE_URL.match, others), None)
         if location:

@@ -118,7 +118,7 @@ def test_every_way_in_is_judged_once_and_a_verdict_can_be_retried(rig, site):
         "/again": page("/no", "/"),
         "/moved": redirect("/target/no"),
     }
-    job = rig.start(web / "", Seed(shut / "no", meta={"row": 2}))
+    job = rig.start(web / "", Seed(shut / "no", meta={"row": 2}), sitemaps=True)
     result = rig.result(job)
     refused = sorted([web / "no", web / "listed/no", web / "target/no", shut / "no"])
     assert result.reasons == [(url, "filtered") for url in refused]

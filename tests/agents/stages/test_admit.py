@@ -6,7 +6,7 @@ from crawlstream.schemas.urls import MAX_URL_LENGTH
 from tests.support.sites import page, redirect
 
 A = "http://a.test/"
-LINKS = ("/docs/in", "/above", "http://www.a.test/", "http://b.test/")
+LINKS = ("/docs/in", "/above", "http://shop.a.test/", "http://b.test/")
 SLUG = A + "-".join(["word"] * 40) + "!"
 
 
@@ -15,7 +15,7 @@ SLUG = A + "-".join(["word"] * 40) + "!"
     [
         ({}, [A + "above", A + "docs/in"]),
         ({"scope": "prefix"}, [A + "docs/in"]),
-        ({"scope": "domain"}, [A + "above", A + "docs/in", "http://www.a.test/"]),
+        ({"scope": "domain"}, [A + "above", A + "docs/in", "http://shop.a.test/"]),
         ({"scope": "any", "include": "b.test"}, ["http://b.test/"]),
         ({"exclude": "/docs/"}, [A + "above"]),
         ({"max_depth": 0}, []),

@@ -134,7 +134,7 @@ def test_a_page_that_is_fetched_again_for_its_links_is_asked_for_whole(nights):
     target = "http://b.test/"
     other = "http://www.b.test/"
     page = with_etag(article("Moved in.", "/new"))
-    nights.routes |= {HOME: moved(target), target: lambda sent: replace(page(sent), after=5)}
+    nights.routes |= {HOME: moved(target, 302), target: lambda sent: replace(page(sent), after=5)}
     nights.routes[other] = replace(moved(target), after=1)
     nights.routes[target + "new"] = article("New.")
     nights.crawl()

@@ -99,7 +99,7 @@ def test_an_exception_on_a_seed_costs_that_seed(sim, monkeypatch, where):
 
 def test_an_exception_in_a_redirects_scope_gives_its_target_a_record(sim, monkeypatch):
     sim.web.routes = {A: page("go"), A + "go": redirect("/bad")}
-    break_on_bad_url(monkeypatch, "stages.admit:in_scope")
+    break_on_bad_url(monkeypatch, "stages.scopes:in_scope")
     assert sim.crawl(A).reasons == [(BAD, "internal_error")]
 
 
@@ -144,7 +144,7 @@ def test_a_response_is_in_the_journal_from_its_first_byte_and_a_slow_host_is_not
     while_reading, answered = [], RequestGate.answered
     monkeypatch.setattr(RequestGate, "answered", lambda gate: answered(gate) or while_reading.append(in_journal()))
     sim.web.routes = {A: page(after=30)}
-    sim.start(A)
+    sim.start(A, sitemaps=False)
     sim.run_for(10)
     assert sim.web.pages == [A] and in_journal() == 0
     sim.finish()

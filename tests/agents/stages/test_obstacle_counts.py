@@ -30,7 +30,7 @@ def test_status_the_summary_and_the_metrics_show_them(sim, sites, capsys):
     assert status["obstacles"] == {"challenge": 12, "soft_404": 2}
     hosts = {"a.test": {"challenge": 12, "soft_404": 1}, "b.test:8080": {"soft_404": 1}}
     assert msgspec.convert(status, Status).obstacle_hosts == hosts
-    _, kinds, host = status_lines(status, 1)
+    *_, kinds, host = status_lines(status, 1)
     assert kinds == "  Obstacles: 12 challenge, 2 soft_404"
     assert host.startswith("    a.test: ") and "12 challenge" in host
 

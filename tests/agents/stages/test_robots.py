@@ -43,7 +43,7 @@ def test_it_is_asked_for_again_after_a_day_and_once_only(sim):
 
 def test_a_file_that_has_served_no_request_does_not_expire(sim):
     sim.web.routes = {ROBOTS: text("User-agent: *\nCrawl-delay: 999999")}
-    assert sim.crawl(A).urls == [A]
+    assert sim.crawl(A, sitemaps=False).urls == [A]
     assert sim.web.times()[1] - sim.web.times()[0] >= DAY and asked(sim) == 1
 
 

@@ -24,7 +24,7 @@ def most_open(log):
 
 def test_requests_to_a_domain_are_its_delay_apart_and_no_more(sim):
     sim.web.routes = site(A, 5) | site("http://www.a.test/", 5)
-    sim.crawl(A, "http://www.a.test/", delay=20)
+    sim.crawl(A, "http://www.a.test/", delay=20, sitemaps=False)
     assert len(sim.web.log) == 14 and all(20 <= gap < 20.1 for gap in gaps(sim.web.times()))
 
 
@@ -106,7 +106,7 @@ def test_a_paused_job_sends_nothing_until_it_is_resumed(sim):
 @pytest.mark.parametrize("reason", ["blocked", "cancelled", "expired"])
 def test_urls_that_wait_out_a_long_delay_are_refused_without_waiting(sim, reason):
     sim.web.routes = site(A, 3)
-    sim.start(A, delay=1000, expire_after=1500 if reason == "expired" else None)
+    sim.start(A, delay=1000, expire_after=1500 if reason == "expired" else None, sitemaps=False)
     sim.run_until(lambda: sim.result().pages)
     if reason == "blocked":
         sim.catalog.block("a.test")

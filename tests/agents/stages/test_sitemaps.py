@@ -28,3 +28,9 @@ def test_a_seed_may_be_a_sitemap_and_old_entries_can_be_skipped(sim):
 def test_a_sitemap_that_fails_has_a_reason(sim):
     sim.web.routes = {A + "robots.txt": text("Sitemap: /gone.xml"), A: page(), A + "gone.xml": Reply("", 410)}
     assert sim.crawl(A).reasons == [(A + "gone.xml", "bad_sitemap")]
+
+
+def test_a_json_feed_is_followed_and_its_dates_may_have_any_form(sim):
+    items = '{"url": "/old", "date_published": "Aug 15, 2019"}, {"url": "/new", "date_published": "2027/1/14 8:00"}'
+    sim.web.routes = {A + "feed": text(f'{{"items": [{items}]}}', "application/feed+json")}
+    assert sim.crawl(A + "feed", newer_than="30d").urls == [A + "feed", A + "new"]
