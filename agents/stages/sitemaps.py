@@ -62,7 +62,7 @@ class SitemapStage:
         job = state.job
         options = job.options
         follows_links = options.follow_links and options.max_depth != 0 and seed.scope != NO_SCOPE
-        if job.infers_scope and options.sitemaps and follows_links and not state.sitemaps:
+        if job.infers_scope and options.sitemaps and follows_links and not state.sitemaps and not seed.custom_request:
             guess = seed.child(origin_of(seed.url) + "/sitemap.xml", 1, SITEMAP)
             self._links.offer(job, replace(guess, is_guess=True))
 

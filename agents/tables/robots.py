@@ -3,7 +3,7 @@
 "r" + origin           -> RobotsFile, which jobs share
 "R" + job id + origin  -> RobotsFile, as it was shown to a job with its own headers or login
 "v" + job id + origin  -> RobotsRequest, while the job's request is under way and after it has failed
-"t" + job id + origin  -> TdmrepFile, for a job with --purpose
+"T" + job id + origin  -> TdmrepFile, for a job with --purpose
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from crawlstream.streams.staged import StagedTable
 _SHARED_FILE_PREFIX = b"r"
 OWN_FILE_PREFIX = b"R"
 REQUEST_PREFIX = b"v"
-TDMREP_PREFIX = b"t"
+TDMREP_PREFIX = b"T"
 
 
 class RobotsFile(msgspec.Struct, array_like=True):
