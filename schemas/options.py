@@ -149,7 +149,9 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
     user_agent: Annotated[
         str, Option(access.read_user_agent, "TEXT", "Its first word is the robots.txt token. [crawlstream/VERSION]")
     ] = f"crawlstream/{__version__}"
-    sitemaps: Annotated[bool, Option(switch, help="Follow the sitemaps that robots.txt names, or else /sitemap.xml. [on]")] = True
+    sitemaps: Annotated[
+        bool, Option(switch, help="Follow the sitemaps that robots.txt names, or else /sitemap.xml. [on]")
+    ] = True
     verify_tls: Annotated[bool, Option(switch, help="Check certificates. [on]")] = True
     keep: Annotated[
         tuple[str, ...],

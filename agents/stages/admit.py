@@ -15,7 +15,7 @@ from crawlstream.agents.policies.scope import NO_SCOPE, in_scope, www_twin
 from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.stages.errors import InternalErrors
-from crawlstream.agents.stages.scopes import Scopes
+from crawlstream.agents.stages.scopes import Scopes, filtered
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.frontier import Frontier, staleness_of
 from crawlstream.agents.tables.hook_queue import HookQueue
@@ -25,7 +25,6 @@ from crawlstream.agents.telemetry.metrics import WorkerCounters
 from crawlstream.agents.telemetry.traces import Traces
 from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.messages import PAGE, SITEMAP, UNDATED, Refusal, Task
-from crawlstream.schemas.patterns import PatternTimeoutError
 from crawlstream.schemas.urls import MAX_URL_LENGTH, origin_of
 from crawlstream.streams.clock import now
 
@@ -93,7 +92,7 @@ class Admitter:
         for url in unknown:
             if not in_scope(job.options, source.scope, url, self._partitioner, any_www=job.infers_scope):
                 continue
-            task = _filtered(job, source.child(url, depth, PAGE, staleness))
+            task = filtered(job, source.child(url, depth, PAGE, staleness))
             if task is None:
                 continue
             if actions and url in actions:
@@ -104,7 +103,7 @@ class Admitter:
             self.offer_pages(job, self._traces.links(job, tasks, source))
 
     def offer_entry(self, job: Job, source: Task, url: str, depth: int, staleness: int) -> None:
-        task = None if job.deleted else _filtered(job, source.child(url, depth, PAGE, staleness))
+        task = None if job.deleted else filtered(job, source.child(url, depth, PAGE, staleness))
         if task:
             self.offer_pages(job, self._traces.links(job, [self._scopes.as_entry(job, task)], source))
 
@@ -158,14 +157,10 @@ class Admitter:
             self._seen.put_queued([key], queued, self._push(job, origin, queued))
 
     def _offer_redirect(self, job: Job, hop: Task, permanent: bool) -> None:
-        if hop.kind == PAGE and not hop.depth:
-            hop = replace(hop, scope=self._scopes.after_seed_redirect(job, hop, permanent=permanent))
-        elif hop.kind == PAGE and not leads_back(hop, job.dedup):
-            followed = self._scopes.follow_redirect(job, hop)
-            followed = followed and _filtered(job, followed)
-            if followed is None:
-                return
-            hop = followed
+        followed = self._scopes.follow_redirect(job, hop, permanent=permanent)
+        if followed is None:
+            return
+        hop = followed
         cause = too_many_redirects(hop)
         if cause is None:
             self.offer(job, hop)
@@ -303,14 +298,6 @@ class Admitter:
         if queued:
             self._counters.progress(job).pending -= 1
         return queued
-
-
-def _filtered(job: Job, task: Task) -> Task | None:
-    """None if --include or --exclude keeps it out. If they cannot tell in time, it is refused with that reason."""
-    try:
-        return None if job.url_filter.rule_against(task.url) else task
-    except PatternTimeoutError as error:
-        return replace(task, refusal=Refusal("slow_pattern", str(error)))
 
 
 def _renewed(job: Job, task: Task, seen: Seen, is_outdated: bool) -> Task | None:

@@ -19,8 +19,8 @@ from crawlstream.agents.parse.request import ReadRequest
 from crawlstream.agents.parse.source import INLINE_BYTES
 from crawlstream.agents.parse.usage.statements import usage_field
 from crawlstream.agents.policies.actions import marked_actions
-from crawlstream.agents.policies.carry import with_carried
 from crawlstream.agents.policies.bounces import with_cookies_of_redirect
+from crawlstream.agents.policies.carry import with_carried
 from crawlstream.agents.policies.changes.deletion import speaks_for_page
 from crawlstream.agents.policies.redirects import PERMANENT_REDIRECTS, next_hop
 from crawlstream.agents.policies.revisit import GONE_STATUSES, compare_visits, with_history

@@ -98,7 +98,7 @@ class RuleRequests:
 
     def _obstacle(self, job: Job, source: Task, request: RuleRequest) -> str | None:
         url = request.url
-        if not in_scope(job.options, source.scope, url, self._partitioner):
+        if not in_scope(job.options, source.scope, url, self._partitioner, any_www=job.infers_scope):
             return "it is out of scope"
         try:
             if rule := job.url_filter.rule_against(url):

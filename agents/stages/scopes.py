@@ -8,14 +8,15 @@ from msgspec.structs import replace
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.document import Document
 from crawlstream.agents.policies.bounces import PASSING_REDIRECTS
-from crawlstream.agents.policies.redirects import next_hop, scope_after_move, scope_after_seed_redirect
+from crawlstream.agents.policies.redirects import leads_back, next_hop, scope_after_move, scope_after_seed_redirect
 from crawlstream.agents.policies.scope import NO_SCOPE, folder_of, in_scope, links_below_itself, place_of
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.seen import QUEUED, Mark, Seen, SeenTable
 from crawlstream.schemas import reach
 from crawlstream.schemas.http import Response
 from crawlstream.schemas.manifest import Partitioner
-from crawlstream.schemas.messages import MOVED, Task
+from crawlstream.schemas.messages import MOVED, PAGE, Refusal, Task
+from crawlstream.schemas.patterns import PatternTimeoutError
 
 
 class Scopes:
@@ -66,14 +67,14 @@ class Scopes:
             self._note(job, seed, reach.SEED_MOVED, seed.scope.removeprefix(MOVED))
         return seed
 
-    def follow_redirect(self, job: Job, hop: Task) -> Task | None:
-        """For the redirect of a page that is no seed. None if it leads out of the scope."""
-        if self.holds(job, hop.scope, hop.url):
+    def follow_redirect(self, job: Job, hop: Task, *, permanent: bool) -> Task | None:
+        """The hop with the scope that it now has. None if the scope, --include or --exclude keeps it out."""
+        if hop.kind == PAGE and not hop.depth:
+            return replace(hop, scope=self.after_seed_redirect(job, hop, permanent=permanent))
+        if hop.kind != PAGE or leads_back(hop, job.dedup):
             return hop
-        if hop.listed_by_seed or hop.scope == NO_SCOPE:  # the entries of many feeds go through a counter of clicks
-            return replace(hop, scope=NO_SCOPE)
-        may_bounce = hop.bounce_cookies is not None
-        return hop if may_bounce and self._seen.has_mark(job, Mark.COOKIE_SETTER, place_of(hop.url)) else None
+        followed = self._within_scope(job, hop)
+        return followed and filtered(job, followed)
 
     def as_entry(self, job: Job, entry: Task) -> Task:
         """For an entry of a feed or sitemap that is a seed. Outside the seed's scope, its links are not followed."""
@@ -101,6 +102,22 @@ class Scopes:
         other_page = self._seen.get(job.id + job.dedup.key(target.parent)) if target.parent else None
         return bool(hop.bounce_cookies) and other_page is not None and other_page.status in PASSING_REDIRECTS
 
+    def _within_scope(self, job: Job, hop: Task) -> Task | None:
+        if self.holds(job, hop.scope, hop.url):
+            return hop
+        if hop.listed_by_seed or hop.scope == NO_SCOPE:  # the entries of many feeds go through a counter of clicks
+            return replace(hop, scope=NO_SCOPE)
+        may_bounce = hop.bounce_cookies is not None
+        return hop if may_bounce and self._seen.has_mark(job, Mark.COOKIE_SETTER, place_of(hop.url)) else None
+
     def _note(self, job: Job, task: Task, kind: str, example: str) -> None:
         if not task.repeat:
             self._counters.progress(job).count_reach(kind, example)
+
+
+def filtered(job: Job, task: Task) -> Task | None:
+    """None if --include or --exclude keeps it out. If they cannot tell in time, it is refused with that reason."""
+    try:
+        return None if job.url_filter.rule_against(task.url) else task
+    except PatternTimeoutError as error:
+        return replace(task, refusal=Refusal("slow_pattern", str(error)))

@@ -19,8 +19,8 @@ from crawlstream.agents.setup import new_fetcher, open_plugins
 from crawlstream.agents.stages.fetch_policy import NOT_A_SEED
 from crawlstream.agents.standalone import StandaloneWorker
 from crawlstream.crawl.hints import hints
-from crawlstream.jobs.seeds import seed_of_argument
 from crawlstream.jobs.reach import inferred, why_small
+from crawlstream.jobs.seeds import seed_of_argument
 from crawlstream.schemas.http import Request, Response
 from crawlstream.schemas.jobs import TOTALS
 from crawlstream.schemas.options import JobOptions
@@ -123,7 +123,7 @@ def _outcomes(worker: StandaloneWorker, options: JobOptions, bodies: dict[str, b
     records = [*worker.records(names.pages), *worker.records(names.unfetched)]
     records.sort(key=lambda record: int(record["id"].rpartition("-")[2]))  # the order in which they were written
     *hops, last = [record for record in records if record["depth"] == 0]
-    outcomes = [Outcome(hop, [], [] if hop.get("redirect_to") else [_REFRESHES]) for hop in hops]
+    outcomes = [Outcome(hop, [], [_REFRESHES] if "status" in hop and not hop["redirect_to"] else []) for hop in hops]
     if "reason" in last:
         return [*outcomes, Outcome(last, [], [])]
 

@@ -10,6 +10,7 @@ from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.units import counted
 
 _LINKS_PER_PAGE = 2  # a crawl is small if it left out this many links for each page that it has
+_LINKS_PER_SEED = 0.5  # or this many, if it got no further than its seeds
 _LEAST_SHARE = 0.2  # of those links, for a cause to be named
 _LEFT_SCOPE = "left_scope"
 
@@ -93,17 +94,16 @@ _INFERRED = {
 
 
 def why_small(options: JobOptions, totals: Totals) -> list[Remark]:
-    """The causes, the greatest first. There are none for a crawl that is under way, or that has spent its budget."""
+    """The causes, the greatest first. A crawl that is under way, or has spent its budget, is not judged by its size."""
+    remarks = [_remark(_OF_SEEDS, _LEFT_SCOPE, totals.left_scope, totals)] if totals.left_scope else []
     if not totals.is_complete or totals.spent or "cancelled" in totals.reasons:
-        return []
+        return remarks
     redirects = sum(count for status, count in totals.statuses.items() if 300 <= status < 400 and status != 304)
     pages = totals.pages - redirects + totals.dropped
     only_seeds = not totals.reach.get(reach.LINKED_PAGES)
-    remarks = [*_left_out(options, totals, pages, only_seeds=only_seeds), *_obstacles(totals, pages)]
+    remarks += [*_left_out(options, totals, pages, only_seeds=only_seeds), *_obstacles(totals, pages)]
     if only_seeds and totals.reach.get(reach.SCRIPTS):
         remarks.append(_remark(_OF_SEEDS, reach.SCRIPTS, totals.reach[reach.SCRIPTS], totals))
-    if totals.left_scope:
-        remarks.append(_remark(_OF_SEEDS, _LEFT_SCOPE, totals.left_scope, totals))
     return sorted(remarks, key=lambda remark: -remark.number)
 
 
@@ -120,7 +120,7 @@ def _left_out(options: JobOptions, totals: Totals, pages: int, *, only_seeds: bo
     if not only_seeds or len(counts) > 1 or "over_budget" in totals.reasons:
         counts.pop(reach.OTHER_SITES, None)
     total = sum(counts.values())
-    if not only_seeds and total < _LINKS_PER_PAGE * pages:
+    if total < pages * (_LINKS_PER_SEED if only_seeds else _LINKS_PER_PAGE):
         return
     wider = "--scope host or domain" if options.scope == "prefix" else "--scope domain"
     if reach.SEED_MOVED in totals.reach:

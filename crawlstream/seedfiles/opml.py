@@ -35,7 +35,9 @@ def _outlines(lines: Iterable[Line]) -> Iterator[tuple[int, dict[str, str]]]:
     tokenizer = Tokenizer()
     for number, text in lines:
         if len(text) > MAX_LINE:
-            raise UnreadableError(f"line {number} has over {MAX_LINE:,} characters; break it up with `xmllint --format`")
+            raise UnreadableError(
+                f"line {number} has over {MAX_LINE:,} characters; break it up with `xmllint --format`"
+            )
         for kind, name, attributes in tokenizer.feed(text + "\n", last=text.rstrip().endswith(">")):
             if kind == START and name == "outline":
                 yield number, attributes_of(attributes)

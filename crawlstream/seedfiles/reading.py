@@ -6,15 +6,15 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from crawlstream.seedfiles.archives import Part, read_parts
-from crawlstream.seedfiles.opml import is_opml, read_opml
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.urls import without_password
+from crawlstream.seedfiles.archives import Part, read_parts
 from crawlstream.seedfiles.checks import OnProblem
 from crawlstream.seedfiles.layout import find_layout, holds_url, take_sample
 from crawlstream.seedfiles.lines import UnreadableError
 from crawlstream.seedfiles.lists import read_list
+from crawlstream.seedfiles.opml import is_opml, read_opml
 from crawlstream.seedfiles.tables import read_table
 
 

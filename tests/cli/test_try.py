@@ -157,6 +157,8 @@ def test_it_posts_a_seed_and_shows_the_posts_of_rules(site, tmp_path):
     assert (found["status"], found["method"], found["request_body"]) == (200, "POST", '{"q":1}')
     assert f"  POST {shop / 'find'} t=1&q=a+b" in done.stderr
     assert [(each.method, each.body) for each in shop.log if each.target == "/find"] == [("POST", b'{"q":1}')]
+
+
 def test_it_says_why_a_crawl_would_end_with_this_page(site):
     home = Reply('<a href="/closed">Closed</a><a rel="nofollow" href="/wiki">Wiki</a>')
     web = site({"/": home, "/robots.txt": text("User-agent: *\nDisallow: /closed")})

@@ -16,7 +16,7 @@ _ZONE_NAME = re.compile(r"(?<=[\dMm]) \(?[A-Z]{2,4}T\)?$")
 
 
 class EntryDates:
-    """For one document. It reads W3C and RFC 822 dates, which sites mix up, and with `any_form` those for people too."""
+    """For one document. It reads W3C and RFC 822 dates, which sites mix up, and with `any_form` all others."""
 
     def __init__(self, *, any_form: bool) -> None:
         self._failures_left = _MOST_FAILURES if any_form else 0

@@ -22,7 +22,9 @@ def names_json_feed(text: str) -> bool:
 def json_feed_entries(chunks: Iterator[str], url: str, budget: WorkBudget) -> Iterator[RawEntry]:
     for item in _items(chunks):
         budget.spend(1)
-        fields = {name: value for name, value in item.items() if isinstance(value, str)} if isinstance(item, dict) else {}
+        fields = (
+            {name: value for name, value in item.items() if isinstance(value, str)} if isinstance(item, dict) else {}
+        )
         # An id is an address only if it looks like one.
         own_id = fields.get("id", "") if ABSOLUTE_URL.match(fields.get("id", "")) else ""
         location = (fields.get("url") or own_id or fields.get("external_url", "")).strip()
@@ -46,5 +48,5 @@ def _items(chunks: Iterator[str]) -> list[object]:
         raise SitemapError("not a sitemap: JSON that is not valid") from None
     items = feed.get("items")
     if not isinstance(items, list):
-        raise SitemapError("not a sitemap: JSON with no list of items")
+        raise SitemapError("not a sitemap: neither XML, a JSON Feed nor a list of URLs")
     return items

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from crawlstream.agents.parse.sitemaps.entry_dates import EntryDates
-from crawlstream.agents.parse.sitemaps.json_feed import JSON_FEED_TYPE, json_feed_entries, names_json_feed
 from crawlstream.agents.parse.sitemaps.decoding import (
     SitemapError,
     TruncatedGzipError,
     text_chunks,
     text_start,
 )
+from crawlstream.agents.parse.sitemaps.entry_dates import EntryDates
+from crawlstream.agents.parse.sitemaps.json_feed import JSON_FEED_TYPE, json_feed_entries, names_json_feed
 from crawlstream.agents.parse.sitemaps.xml_entries import (
     ABSOLUTE_URL,
     MAX_LOCATION_LENGTH,
