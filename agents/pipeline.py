@@ -29,6 +29,8 @@ from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.stages.errors import CrashWatch, InternalErrors
 from crawlstream.agents.stages.fetch_policy import FetchPolicy
 from crawlstream.agents.stages.link_counts import LinkCounter
+from crawlstream.agents.stages.login.requests import Network
+from crawlstream.agents.stages.login.stage import LoginStage
 from crawlstream.agents.stages.parse import ParseStage
 from crawlstream.agents.stages.progress import JobTotals
 from crawlstream.agents.stages.recheck import Rechecker
@@ -197,6 +199,18 @@ class PartitionPipeline:
         policy = FetchPolicy(
             jobs, robots, usage, sitemaps, traps, twins, worker.crash_guard, seeds_only=worker.seeds_only
         )
+        network = Network(
+            partition,
+            jobs,
+            hosts,
+            worker.client,
+            worker.limiter,
+            worker.robots_cache,
+            worker.subrequest_robots,
+            worker.request_log,
+            is_trial=worker.seeds_only,
+        )
+        self._login = LoginStage(network, tables.logins, self._downloader, self._render)
         self._scheduler = Scheduler(
             partition,
             jobs,
@@ -248,15 +262,21 @@ class PartitionPipeline:
         """download -> retry -> render -> parse, which hands on to emit."""
         if self._worker.has_fetch_hooks:
             watch.begin()
-        download = await self._downloader.download(slot, entry.task, watch)
+        if entry.job.keeps_sessions:  # the login stage then stands around the download and the render
+            download = await self._login.download(slot, entry, watch)
+        else:
+            download = await self._downloader.download(slot, entry.task, watch)
         try:
             final = self._retry.review(slot, entry, download)
             if final is None:  # it is queued for another try
                 return
             if slot.renders and download.prepared and download.response:
                 watch.end()
-                rendered = await self._render.render(slot.state, final.task, download.prepared, download.response)
-                download = download._replace(response=rendered)
+                if not entry.job.keeps_sessions:
+                    rendered = await self._render.render(slot.state, final.task, download.prepared, download.response)
+                    download = download._replace(response=rendered)
+                else:
+                    download = await self._login.render(slot, final, download, watch)
                 if self._retry.reload(slot, final, download):
                     return
             watch.begin()

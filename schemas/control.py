@@ -16,7 +16,7 @@ CLEANED_KEY: Final = b"x"
 TOP: Final = 10  # so many of the busiest domains are reported, and of the sickest
 
 
-class Order(msgspec.Struct, frozen=True):
+class Order(msgspec.Struct, frozen=True, omit_defaults=True):
     """The operator's order to pause, resume, cancel or delete a job.
 
     It has a key of its own, so that a change of options made at the same moment does not undo it.
@@ -25,6 +25,8 @@ class Order(msgspec.Struct, frozen=True):
     job: bytes
     state: State
     offset: int = 0  # of `progress`: the job has work before it, which its totals may not include yet
+    cause: str | None = None  # set if it is not the operator who has paused the job, but a login that failed
+    login_round: int = 0  # how often the operator has allowed a refused password to be sent again
 
 
 class Block(msgspec.Struct, frozen=True):

@@ -93,7 +93,7 @@ def errors_named(name: str, value: object) -> Iterator[None]:
 
 # What other crawlers call things, and what is not a job's to set.
 _HINTS = {
-    "auth login http_user http_pass username password": "use basic_auth or bearer_auth, with secret:NAME",
+    "auth http_user http_pass username password": "use basic_auth, bearer_auth or [login], with secret:NAME",
     "download_delay": "use delay",
     "depth_limit": "use max_depth",
     "allowed_domains": "use scope, or include",

@@ -3,6 +3,7 @@
 
 import msgspec
 
+from crawlstream.schemas.login import Login
 from crawlstream.schemas.proxies import Proxy
 
 
@@ -16,6 +17,8 @@ class DomainOptions(msgspec.Struct, frozen=True, omit_defaults=True):
     headers: tuple[tuple[str, str], ...] | None = None
     user_agents: tuple[str, ...] | None = None
     cookies: tuple[tuple[str, str], ...] | None = None
+    cookies_from: str | None = None
+    login: Login | None = None
     basic_auth: str | None = None
     bearer_auth: str | None = None
     crawler_id: str | None = None
@@ -42,6 +45,8 @@ ACCESS_FIELDS = (
     "headers",
     "user_agents",
     "cookies",
+    "cookies_from",
+    "login",
     "basic_auth",
     "bearer_auth",
     "crawler_id",

@@ -31,6 +31,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Literal, TypedDict
 
+from crawlstream.schemas.login import LoginSpec
 from crawlstream.schemas.rules import FieldSpec, RuleSpec
 
 Time = float | str | timedelta  # seconds, or text such as "250ms"
@@ -67,6 +68,7 @@ _OVERRIDES = '''\
 
 import msgspec
 
+from crawlstream.schemas.login import Login
 from crawlstream.schemas.proxies import Proxy
 
 

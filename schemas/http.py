@@ -15,9 +15,10 @@ Reason = Literal[
     "proxy_error",
     "plugin_error",
     "setup_error",  # this worker lacks a secret, an extra or a program that the job needs
+    "session_lost",  # the job was logged out whenever it asked for this URL
     "refused",  # a request of the browser's, by robots.txt or a block
 ]
-LOCAL_REASONS = ("proxy_error", "plugin_error", "setup_error")  # they say nothing of the host
+LOCAL_REASONS = ("proxy_error", "plugin_error", "setup_error", "session_lost")  # they say nothing of the host
 
 
 class Request(msgspec.Struct, array_like=True, frozen=True, gc=False):

@@ -16,7 +16,15 @@ SITEMAP: Final = 1
 ROBOTS: Final = 2
 PROBE: Final = 3  # asks whether a host whose breaker is open is back
 RESOURCE: Final = 4  # what the browser asks for; never a task
-KIND_NAMES: Final = {PAGE: "page", SITEMAP: "sitemap", ROBOTS: "robots", PROBE: "probe", RESOURCE: "resource"}
+LOGIN: Final = 5  # a step of a login, or a check of its session; never a task
+KIND_NAMES: Final = {
+    PAGE: "page",
+    SITEMAP: "sitemap",
+    ROBOTS: "robots",
+    PROBE: "probe",
+    RESOURCE: "resource",
+    LOGIN: "login",
+}
 
 UNDATED: Final = 128  # the staleness of a URL that no sitemap gave a date
 MOVED: Final = ">"  # it starts the scope of a seed that has moved to another domain

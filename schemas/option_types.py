@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Literal, TypedDict
 
+from crawlstream.schemas.login import LoginSpec
 from crawlstream.schemas.rules import FieldSpec, RuleSpec
 
 Time = float | str | timedelta  # seconds, or text such as "250ms"
@@ -17,6 +18,8 @@ class _Access(TypedDict, total=False):
     headers: Mapping[str, str]
     user_agents: Texts
     cookies: Mapping[str, str]
+    cookies_from: str | None
+    login: LoginSpec | None
     basic_auth: str | None
     bearer_auth: str | None
     crawler_id: str | None

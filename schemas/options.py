@@ -18,6 +18,7 @@ from crawlstream.schemas.domain_options import DomainOptions
 from crawlstream.schemas.domain_tables import check_stored_domains, read_domains
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.expressions import check_css
+from crawlstream.schemas.login import Login, check_stored_login, read_login
 from crawlstream.schemas.proxies import Proxy, read_proxies, read_region
 from crawlstream.schemas.readers import (
     media_types,
@@ -331,6 +332,24 @@ class JobOptions(msgspec.Struct, frozen=True, kw_only=True):
             merge_key=lambda cookie: cookie[0],
         ),
     ] = ()
+    cookies_from: Annotated[
+        str | None,
+        Option(
+            optional(access.secret_holding("the text of a cookies.txt")),
+            "secret:NAME",
+            "The secret holds a browser's cookies.txt. Each cookie goes to its own domain.",
+            per="host",
+        ),
+    ] = None
+    login: Annotated[
+        Login | None,
+        Option(
+            read_login,
+            python_type="LoginSpec | None",
+            per="host",
+            check_stored=check_stored_login,
+        ),
+    ] = None
     basic_auth: Annotated[
         str | None,
         Option(
@@ -424,7 +443,9 @@ OPTIONS = declarations_of(JobOptions, Option)
 FIXED_OPTIONS = tuple(key for key, option in OPTIONS.items() if option.fixed)
 KEY_ALIASES = key_aliases(OPTIONS)
 # Those that a job file may write as a TOML table.
-TABLE_OPTIONS = tuple(key for key, option in OPTIONS.items() if re.search("Mapping|RuleSpec", option.python_type))
+TABLE_OPTIONS = tuple(
+    key for key, option in OPTIONS.items() if re.search("Mapping|RuleSpec|LoginSpec", option.python_type)
+)
 
 
 def has_stored_page_work(options: Mapping[str, Any]) -> bool:

@@ -15,6 +15,7 @@ RETRYABLE_REASONS = (
     *("blocked", "robots_disallowed", "private_address", "over_budget", "trap", "expired", "bad_sitemap"),
     *("setup_error", "plugin_error", "filtered", "dropped", "action_link", "internal_error", "crashed"),
     "noindex",
+    "session_lost",
     USE_RESERVED,
 )
 # No queued URL ended with one of these, or its job cannot go on.

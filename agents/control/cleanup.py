@@ -8,7 +8,7 @@ from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.jobs.registry import Jobs
 from crawlstream.agents.stages.documents import Documents
 from crawlstream.agents.stages.retry import Requeuer
-from crawlstream.agents.tables import counters, hosts, robots
+from crawlstream.agents.tables import counters, hosts, logins, robots
 from crawlstream.agents.tables.counters import JobCounters
 from crawlstream.agents.tables.duplicates import forget_original
 from crawlstream.agents.tables.hook_queue import HookQueue
@@ -22,6 +22,7 @@ from crawlstream.streams.staged import StagedTable
 # The rows of the `hosts` table that belong to one job start with one of these, and then its id.
 _PREFIXES_OF_JOBS = (
     hosts.JOB_DOMAIN_PREFIX,
+    logins.LOGIN_PREFIX,
     robots.REQUEST_PREFIX,
     robots.OWN_FILE_PREFIX,
     robots.TDMREP_PREFIX,

@@ -111,6 +111,10 @@ class CookieJar:
         self._evict()
         return list(cookies.items()) != before
 
+    def add(self, name: str, value: str, domain: str, path: str, *, secure: bool, expiry: int | None) -> None:
+        """Takes a cookie as a browser had stored it. `domain` has a leading dot if it covers subdomains."""
+        self._cookies[_Key(name, domain, path)] = _Cookie(value, secure, expiry)
+
     def dumps(self) -> bytes:
         """The jar as JSON, in the form that the constructor takes as `stored`."""
         return orjson.dumps([key + cookie for key, cookie in self._cookies.items()])

@@ -80,6 +80,10 @@ class BaseCatalog(ABC):
     def state_of(self, spec: JobSpec) -> State:
         return self.orders[spec.id].state if spec.id in self.orders else "running"
 
+    def login_error_of(self, spec: JobSpec) -> str | None:
+        """Why a worker has paused the job, if one has."""
+        return self.orders[spec.id].cause if spec.id in self.orders else None
+
     def fault_of(self, spec: JobSpec) -> str | None:
         return self._faults.get(spec.id)
 
@@ -106,8 +110,18 @@ class BaseCatalog(ABC):
     def default_options(self) -> JobOptions:
         return self.current[DEFAULT_JOB].options if DEFAULT_JOB in self.current else JobOptions()
 
-    def set_state(self, spec: JobSpec, state: State, offset: int = 0) -> None:
-        self._write(_ORDER + spec.id.hex().encode(), ORDER.to_record(Order(spec.id, state, offset)))
+    def set_state(
+        self, spec: JobSpec, state: State, offset: int = 0, *, cause: str | None = None, login_again: bool = False
+    ) -> None:
+        login_round = self.orders[spec.id].login_round if spec.id in self.orders else 0
+        order = Order(spec.id, state, offset, cause, login_round + login_again)
+        self._write(_ORDER + spec.id.hex().encode(), ORDER.to_record(order))
+
+    def pause_for(self, job_id: bytes, cause: str) -> None:
+        """For a worker whose login has failed. It leaves a job alone that has been stopped meanwhile."""
+        self.sync()
+        if self.state_of(self.specs[job_id]) == "running":
+            self.set_state(self.specs[job_id], "paused", cause=cause)
 
     def block(self, domain: str, *, lifted: bool = False) -> None:
         self._write(_BLOCK + domain.encode(), BLOCK.to_record(Block(domain, now(), lifted)))

@@ -112,6 +112,9 @@ class Job:
         self.url_filter = UrlFilter(options)
         self.avoids_actions = has_credentials(options) and not options.follow_actions
         self.carries = bool(carried_names(options.rules))
+        self.keeps_sessions = bool(options.login or options.cookies_from) or any(
+            table.login or table.cookies_from for table in options.domains
+        )
         self.robots_token = product_token(options.user_agent)
         self.sites = Sites.of_job(options)
         self.rendered_sites = RenderedSites(options)

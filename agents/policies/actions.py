@@ -92,13 +92,22 @@ def has_credentials(options: JobOptions) -> bool:
 
 
 def _logs_in(options: JobOptions | DomainOptions) -> bool:
-    if options.cookies or options.basic_auth or options.bearer_auth:
+    if options.login or options.cookies or options.cookies_from or options.basic_auth or options.bearer_auth:
         return True
     for name, value in options.headers or ():
         _, secret = split_secret(value)
         if secret is not None or (value and _LOGIN_HEADER.search(name)):
             return True
     return False
+
+
+@lru_cache(maxsize=4096)
+def logs_out(target: str, text: str) -> bool:
+    """Whether a link or a form is the one to log out by, which a site shows only to those who are logged in."""
+    if "".join(_words(text)) in _LOG_OUT:
+        return True
+    cause = action_in_url(f"http://host/{target.lstrip('/')}", tokens=False)
+    return cause is not None and cause.split('"')[1] in _LOG_OUT
 
 
 @lru_cache(maxsize=1024)  # the pages of a site share most of their links

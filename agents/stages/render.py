@@ -10,7 +10,7 @@ from crawlstream.agents.fetch.gate import PostponedError
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.parse.directives import header_url
 from crawlstream.agents.policies.browser_load import BrowserLoad
-from crawlstream.agents.stages.subrequests import Subrequests
+from crawlstream.agents.stages.subrequests import Observer, Subrequests
 from crawlstream.agents.tables.hosts import HostTable, QueueState
 from crawlstream.schemas.access import RENDERING
 from crawlstream.schemas.http import Response
@@ -37,11 +37,18 @@ class RenderStage:
             return False
         return self._client.site_options(job.sites, task.url).render in RENDERING
 
-    async def render(self, state: QueueState, task: Task, prepared: PreparedRequest, served: Response) -> Response:
-        """Raises PostponedError if the job or the partition stops meanwhile."""
+    async def render(
+        self,
+        state: QueueState,
+        task: Task,
+        prepared: PreparedRequest,
+        served: Response,
+        observe: Observer | None = None,
+    ) -> Response:
+        """Raises PostponedError if the job or the partition stops meanwhile. `observe` sees what scripts load."""
         served.release()  # or pages that wait for a tab could leave no memory for the scripts of those in one
         self.load.fetched += 1
-        rendering = asyncio.create_task(self._render(state, task, prepared, served))
+        rendering = asyncio.create_task(self._render(state, task, prepared, served, observe))
         try:
             while not rendering.done():
                 await asyncio.wait([rendering], timeout=_CHECK_SECONDS)
@@ -52,7 +59,9 @@ class RenderStage:
             self.load.fetched -= 1
             rendering.cancel()
 
-    async def _render(self, state: QueueState, task: Task, prepared: PreparedRequest, served: Response) -> Response:
+    async def _render(
+        self, state: QueueState, task: Task, prepared: PreparedRequest, served: Response, observe: Observer | None
+    ) -> Response:
         job = state.job
         if job.sites is None:  # an `update` has turned rendering off since the fetch began
             return served
@@ -68,7 +77,9 @@ class RenderStage:
             site.render_scroll,
             site.render_click,
         )
-        response = await self._renderer.render(task.url, served, options, self._subrequests.loader(state, task))
+        response = await self._renderer.render(
+            task.url, served, options, self._subrequests.loader(state, task, observe)
+        )
         if response.body is not served.body or response.note != served.note:
             response = replace(response, volatile=True)
         if prepared.secrets:  # a script may have decoded one

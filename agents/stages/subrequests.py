@@ -32,6 +32,7 @@ from crawlstream.streams.clock import now
 from crawlstream.streams.partition import Partition
 
 Send = Callable[[Request], Awaitable[Response]]
+Observer = Callable[[Request, Response], None]
 
 _HEADERS_A_PAGE_CANNOT_SET = frozenset(
     ("host", "connection", "content-length", "transfer-encoding", "user-agent", "accept-encoding", "cookie")
@@ -134,16 +135,18 @@ class Subrequests:
         self._errors = errors
         self._request_log = request_log
 
-    def loader(self, state: QueueState, page: Task) -> Send:
+    def loader(self, state: QueueState, page: Task, observe: Observer | None = None) -> Send:
         """It makes one request and follows no redirect. It raises FetchError to refuse, or PostponedError."""
-        return partial(self._load, state, page)
+        return partial(self._load, state, page, observe)
 
-    async def _load(self, state: QueueState, page: Task, request: Request) -> Response:
+    async def _load(self, state: QueueState, page: Task, observe: Observer | None, request: Request) -> Response:
         try:
             await self._check_robots(state, page, request.url)
             response = await self._send(state, page, RESOURCE, request)
             self._hosts.keep_cookies(state, request.url, response)
             self._heed_overload(state, request.url, response)
+            if observe:
+                observe(request, response)
         except (FetchError, PostponedError):
             raise
         except Exception as error:

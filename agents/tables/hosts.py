@@ -48,6 +48,7 @@ class JobDomainRow(msgspec.Struct, array_like=True):
     pages: int = 0
     cookies: bytes | None = None
     dropped: int = 0
+    cookie_files: tuple[bytes, ...] = ()  # a hash of each text that --cookies-from has had
 
 
 DOMAIN_ROW: Codec[DomainRow] = Codec(DomainRow)
@@ -129,11 +130,15 @@ class OriginState:
 class JobDomainState:
     """One job's cookies on one domain, and its pages there for --max-pages-per-domain."""
 
-    __slots__ = ("awaiting_open_pages", "cookies", "dropped", "key", "open_pages", "open_requests", "pages", "queues")
+    __slots__ = (
+        *("awaiting_open_pages", "cookie_files", "cookies", "dropped", "key"),
+        *("open_pages", "open_requests", "pages", "queues"),
+    )
 
     def __init__(self, key: bytes, domain: str, row: JobDomainRow) -> None:
         self.key = key
         self.cookies = CookieJar(domain, row.cookies) if row.cookies else None
+        self.cookie_files = row.cookie_files
         self.pages = row.pages
         self.dropped = row.dropped
         self.open_requests = 0
@@ -145,7 +150,7 @@ class JobDomainState:
         return self.cookies.header(url, now()) if self.cookies else None
 
     def key_and_row(self) -> tuple[bytes, bytes | None]:
-        row = JobDomainRow(self.pages, self.cookies.dumps() if self.cookies else None, self.dropped)
+        row = JobDomainRow(self.pages, self.cookies.dumps() if self.cookies else None, self.dropped, self.cookie_files)
         return self.key, JOB_DOMAIN_ROW.to_row(row)
 
 

@@ -8,6 +8,7 @@ from crawlstream.agents.tables.documents import DocumentTable
 from crawlstream.agents.tables.frontier import Frontier
 from crawlstream.agents.tables.hook_queue import HookQueue
 from crawlstream.agents.tables.hosts import HostTable
+from crawlstream.agents.tables.logins import LoginTable
 from crawlstream.agents.tables.outbox import Outbox
 from crawlstream.agents.tables.robots import RobotsTable
 from crawlstream.agents.tables.seen import SeenTable
@@ -30,6 +31,7 @@ class PartitionTables:
 
         self.hosts = HostTable(partition.tables[HOSTS], partitioner, partition.last_owner_until)
         self.robots = RobotsTable(partition.tables[HOSTS])
+        self.logins = LoginTable(partition.tables[HOSTS])
         self.counters = JobCounters(partition, names.progress, partitioner.partitions)
 
         self.outbox = Outbox(partition, names.urls)

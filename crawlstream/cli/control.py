@@ -34,11 +34,13 @@ def pause(name: str, **flags: Any) -> None:
 
 @click.command()
 @_job_argument
+@click.option("--login-again", is_flag=True, help="Send a password once more although it was refused.")
 @kafka_flags
-def resume(name: str, **flags: Any) -> None:
+def resume(name: str, login_again: bool, **flags: Any) -> None:
     """Let a paused job go on."""
     with open_session(settings_of(flags)) as session:
-        say(f"Resumed {name}." if control.resume(session, name) else f"{name} is not paused.")
+        was_paused = control.resume(session, name, login_again=login_again)
+        say(f"Resumed {name}." if was_paused else f"{name} is not paused.")
         if session.started_broker:
             say("No crawl is running here. The job goes on when you run its `crawl` command again.")
 

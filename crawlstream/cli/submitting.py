@@ -6,6 +6,7 @@ import click
 
 from crawlstream.cli.flags import job_flags, job_of, kafka_flags, settings_of, topic_flags
 from crawlstream.connection import connect
+from crawlstream.crawl.preflight import check_login_site
 from crawlstream.failures import say
 from crawlstream.jobs import definition
 from crawlstream.jobs.display import StatusLine, describe_rules, examples_of, summarize, wait_for
@@ -15,6 +16,7 @@ from crawlstream.jobs.submission import Submission
 from crawlstream.schemas.control import ENDS
 from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.jobs import DEFAULT_JOB, JobSpec
+from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.units import counted
 from crawlstream.streams.setup import open_crawl
 
@@ -37,6 +39,7 @@ def submit(urls: tuple[str, ...], wait: bool, end_input: bool, **flags: Any) -> 
         summary = seeds.scan(say)
         if not (name or summary.count):
             raise click.UsageError(f"Give a URL or --seeds FILE, or --job NAME to define a job such as {DEFAULT_JOB}.")
+        check_login_site(JobOptions(**options), summary)
         name = definition.choose_name(name, summary, options)
         cluster = connect(settings)
         session = Session(cluster, open_crawl(cluster, settings))

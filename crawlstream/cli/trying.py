@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crawlstream.cli.flags import fetch_flags, job_of, option_flags, settings_of
-from crawlstream.crawl.preflight import check_requirements, with_proxy_addresses, with_seed_addresses
+from crawlstream.crawl.preflight import check_login_site, check_requirements, with_proxy_addresses, with_seed_addresses
 from crawlstream.failures import printable, say
 from crawlstream.jobs.seeds import SeedInput
 from crawlstream.schemas.option_checks import check_together
@@ -41,7 +41,9 @@ def try_(url: str, part: str | None, **flags: Any) -> int:
     name, given = job_of(flags)
     given.setdefault("delay", _DELAY)
     options = check_together(JobOptions(**given))
-    settings = with_seed_addresses(settings, SeedInput([url], None).scan(say).addresses)
+    seeds = SeedInput([url], None).scan(say)
+    check_login_site(options, seeds)
+    settings = with_seed_addresses(settings, seeds.addresses)
     check_requirements(settings, options)
     settings = with_proxy_addresses(settings, options)
 

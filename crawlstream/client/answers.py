@@ -48,6 +48,7 @@ class Status:
     change_reasons: dict[str, int] = field(default_factory=dict)  # the same by their `reason`
     why_small: list[dict[str, Any]] = field(default_factory=list)  # each has `kind`, `number`, `option` and `message`
     inferred: list[dict[str, Any]] = field(default_factory=list)  # the same, for what went beyond the letter of `scope`
+    login_error: str | None = None  # why a login has paused the job, if one has
 
 
 @dataclass(frozen=True)
@@ -72,4 +73,5 @@ def current_status(session: Session, spec: JobSpec) -> Status:
     catalog = session.catalog
     catalog.sync()
     [totals], reports = read_totals_and_reports(session.cluster, session.partitions, [spec])
-    return msgspec.convert(status_of(catalog.specs[spec.id], totals, catalog.state_of(spec), reports), Status)
+    status = status_of(catalog.specs[spec.id], totals, catalog.state_of(spec), reports, catalog.login_error_of(spec))
+    return msgspec.convert(status, Status)

@@ -60,6 +60,7 @@ def last_status(connection: ClientConnection, spec: JobSpec, offset: int, timeou
     deadline = math.inf if timeout is None else time.monotonic() + timeout
     with _watching(connection, spec, offset) as (_, reader, watcher, offset):
         while not watcher.finished(offset):
+            watcher.check_login()
             remaining = deadline - time.monotonic()
             if remaining <= 0:
                 raise WaitTimeoutError(
@@ -98,6 +99,8 @@ def records(
         retention.start(starts_of(watcher.totals, topic))
         while not watcher.finished(offset) or (follow and watcher.state not in ENDS):
             batch = reader.poll(_POLL_SECONDS)
+            if not batch and not follow:
+                watcher.check_login()
             watcher.take(batch)
             retention.start(starts_of(watcher.totals, topic))
             retention.check_periodically()

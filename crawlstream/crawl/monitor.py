@@ -57,6 +57,7 @@ class CrawlMonitor:
         """Polls once for up to `timeout` seconds, updates the status line, and restarts dead processes."""
         watcher = self._watcher
         self._copy_records(timeout)
+        watcher.check_login()
         if watcher.state != self._state:
             self._state = watcher.state
             if self._state in _STATE_MESSAGES:

@@ -4,19 +4,22 @@ They allow the private addresses that the user typed, and check that this machin
 optional features are imported inside the functions, because loading them would slow the start of every crawl.
 """
 
+import time
 from collections.abc import Iterable
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, collapse_addresses, ip_network
 
-from crawlstream.jobs.seeds import typed_addresses
+from crawlstream.jobs.seeds import SeedSummary, typed_addresses
 from crawlstream.schemas.access import RENDERING, split_secret
 from crawlstream.schemas.domain_options import DomainOptions
+from crawlstream.schemas.domains import Domains, bundled_suffix_list
 from crawlstream.schemas.errors import InputError
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.proxies import proxy_address
 from crawlstream.schemas.rules import all_fields, carried_names
 from crawlstream.schemas.secrets import PREFIX, SecretError
 from crawlstream.schemas.settings import Settings
+from crawlstream.schemas.urls import hostname_of
 
 _LONGEST_VARIABLE = 120_000  # workers get their settings as environment variables, which Linux limits in size
 
@@ -62,6 +65,20 @@ def check_requirements(settings: Settings, options: JobOptions) -> None:
         check_profile(profile)
 
 
+def check_login_site(options: JobOptions, seeds: SeedSummary) -> None:
+    """Raises if the only seed would be fetched as a stranger, because the job's `[login]` is for another domain."""
+    if not options.login or seeds.count != 1 or seeds.first is None:
+        return
+    domains = Domains(bundled_suffix_list())
+    ours = domains.of(hostname_of(options.login.url))
+    theirs = domains.of(hostname_of(seeds.first))
+    if ours != theirs:
+        raise InputError(
+            f"[login] holds for {ours}, the domain of its url, but the seed is on {theirs}. "
+            f'Write it as [domains."{theirs}".login], or as [domains."{ours}".login] if the seed needs none'
+        )
+
+
 def check_plugins(settings: Settings) -> None:
     """Loads the plugins once, so that a broken one is reported before any worker starts."""
     if settings.plugins:
@@ -89,6 +106,8 @@ def check_items(settings: Settings, options: JobOptions, items_of: str | None) -
 
 
 def _may_name_secrets(options: JobOptions | DomainOptions) -> bool:
+    if options.login or options.cookies_from:
+        return True
     return bool(options.headers or options.cookies or options.basic_auth or options.bearer_auth or options.proxies)
 
 
@@ -105,6 +124,13 @@ def _check_secrets(settings: Settings, option_sets: list[JobOptions | DomainOpti
                 _, name = split_secret(value)
                 if name is not None:
                     secrets.line(name)
+            for _, value in option_set.login.fields if option_set.login else ():
+                if value.startswith(PREFIX):
+                    secrets.line(value.removeprefix(PREFIX))
+            if option_set.cookies_from:
+                name = option_set.cookies_from.removeprefix(PREFIX)
+                if not secrets.cookie_file(name).has_live_cookie(time.time()):
+                    raise SecretError(f"every cookie in the secret {name} has expired. Export them again")
             if option_set.basic_auth:
                 secrets.login(option_set.basic_auth.removeprefix(PREFIX))
             for proxy in option_set.proxies or ():

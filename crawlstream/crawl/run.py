@@ -10,6 +10,7 @@ from crawlstream.crawl.monitor import CrawlMonitor
 from crawlstream.crawl.output import OutputMarker
 from crawlstream.crawl.preflight import (
     check_items,
+    check_login_site,
     check_plugins,
     check_requirements,
     with_proxy_addresses,
@@ -71,6 +72,7 @@ def crawl(settings: Settings, request: CrawlRequest) -> int:
     check_plugins(settings)
     settings = with_proxy_addresses(settings, options)
     seeds = request.seeds.scan(say)
+    check_login_site(options, seeds)
     name = definition.choose_name(request.name, seeds, request.new_job_options)
     check_output(request.target(name), request.kind)
     if request.items:

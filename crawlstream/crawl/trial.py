@@ -21,6 +21,7 @@ from crawlstream.agents.standalone import StandaloneWorker
 from crawlstream.crawl.hints import hints
 from crawlstream.jobs.reach import inferred, why_small
 from crawlstream.jobs.seeds import seed_of_argument
+from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.http import Request, Response
 from crawlstream.schemas.jobs import TOTALS
 from crawlstream.schemas.options import JobOptions
@@ -94,7 +95,11 @@ async def _crawl(
     reporter = asyncio.create_task(_report_long_waits(worker, say))
     try:
         events = worker.topics.names.events
-        await worker.wait_until(lambda: any(event["event"] == "finished" for event in worker.records(events)))
+        await worker.wait_until(
+            lambda: job.halted or any(event["event"] == "finished" for event in worker.records(events))
+        )
+        if cause := catalog.login_error_of(catalog.current[job_name]):
+            raise CrawlstreamError(cause)
     finally:
         reporter.cancel()
 

@@ -47,7 +47,7 @@ def summarize(catalog: Catalog, snapshot: StatusSnapshot, rates: PageRates, now:
 
 
 def _describe_job(catalog: Catalog, spec: JobSpec, totals: Totals, rate: float) -> dict[str, Any]:
-    status = status_of(spec, totals, catalog.state_of(spec))
+    status = status_of(spec, totals, catalog.state_of(spec), login_error=catalog.login_error_of(spec))
     done = totals.pages + totals.unfetched
     progress = done / max(1, done + totals.pending)
     if spec.options.max_pages:

@@ -53,7 +53,13 @@ def pause(session: Session, name: str) -> bool:
     return _set_state(session, name, "paused")
 
 
-def resume(session: Session, name: str) -> bool:
+def resume(session: Session, name: str, *, login_again: bool = False) -> bool:
+    """With `login_again`, a password that was refused may be sent once more."""
+    spec = session.job(name)
+    if login_again and session.catalog.state_of(spec) in ("paused", "running"):
+        was_paused = session.catalog.state_of(spec) == "paused"
+        session.catalog.set_state(spec, "running", login_again=True)
+        return was_paused
     return _set_state(session, name, "running")
 
 

@@ -44,6 +44,7 @@ _ADVICE = {
     "tls_error": "If you trust the site, give --no-verify-tls",
     "action_link": "It may change something. With a read-only account, --follow-actions fetches such links",
     "use_reserved": "Ask the site for a licence, or check that --purpose names what the crawl is for",
+    "session_lost": "It seems to log the job out. Leave it out with --exclude",
     "slow_pattern": "Simplify the pattern",
 }
 _OWN_CAUSES = {RULES_CHANGED: "The job's rules or plugins have changed", UPGRADED: "crawlstream was upgraded"}
@@ -252,6 +253,7 @@ def wait_for(session: Session, spec: JobSpec, offset: int, on_step: Callable[[],
         watcher = JobWatcher(session.cluster, session.partitions, spec, reader)
         formatter = ProgressFormatter()
         while not watcher.finished(offset):
+            watcher.check_login()
             on_step()
             watcher.take(reader.poll(0.2))
             if watcher.totals.offset >= offset:

@@ -18,6 +18,8 @@ def status_lines(status: Mapping[str, Any], max_hosts: int) -> Iterator[str]:
     yield _headline(status)
     if status["fault"]:
         yield f"  It stands still, since workers cannot use its definition: {status['fault']}"
+    if status["login_error"]:
+        yield f"  {status['login_error']}"
     if status["open_submissions"]:
         yield "  Seeds are being submitted. If that was cut off, run it again, or `submit --end-input`."
     for remark in (*status["inferred"], *status["why_small"]):

@@ -16,7 +16,7 @@ _LEFT_SCOPE = "left_scope"
 
 OBSTACLE_ADVICE = {
     CHALLENGE: "The site turns crawlers away, and crawlstream does not get around that. Ask its owner for access",
-    LOGIN: "If you have an account, give the job its cookies or credentials",
+    LOGIN: "If you have an account, give the job its cookies or credentials, or a [login]",
     SOFT_404: "The site says that there is no such page, but with a 2xx status. Leave such records out",
     NEEDS_JS: "Such a page is empty until its scripts have run. --render auto runs them",
 }

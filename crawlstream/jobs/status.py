@@ -19,11 +19,18 @@ def read_status(session: Session, name: str | None = None) -> list[dict[str, Any
     catalog.sync()
     specs = list(catalog.current.values()) if name is None else [session.job(name)]
     totals, reports = read_totals_and_reports(session.cluster, session.partitions, specs)
-    return [status_of(spec, each, catalog.state_of(spec), reports) for spec, each in zip(specs, totals, strict=True)]
+    return [
+        status_of(spec, each, catalog.state_of(spec), reports, catalog.login_error_of(spec))
+        for spec, each in zip(specs, totals, strict=True)
+    ]
 
 
 def status_of(
-    spec: JobSpec, totals: Totals, state: State = "running", reports: Iterable[Report] = ()
+    spec: JobSpec,
+    totals: Totals,
+    state: State = "running",
+    reports: Iterable[Report] = (),
+    login_error: str | None = None,
 ) -> dict[str, Any]:
     """Combines a job's totals, its requested state and the partitions' reports into its status."""
     # A stopped worker's last report stays on the topic, so reports are ignored once nothing is pending.
@@ -43,6 +50,7 @@ def status_of(
         "busiest": list(map(describe_host, hosts.busiest)),
         "sickest": list(map(describe_host, hosts.sickest)),
         "fault": totals.fault,
+        "login_error": login_error,
         "obstacles": dict(sorted(totals.obstacles.items(), key=lambda item: -item[1])),
         "obstacle_hosts": worst_hosts(totals.obstacle_hosts, TOP),
         "changes": totals.changes,

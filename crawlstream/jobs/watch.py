@@ -15,6 +15,7 @@ from crawlstream.jobs.snapshot import StatusSnapshot, readable_ends
 from crawlstream.schemas.codec import UnreadableRecordError
 from crawlstream.schemas.control import REPORT_KEY, Report, State
 from crawlstream.schemas.domains import partition_of
+from crawlstream.schemas.errors import CrawlstreamError
 from crawlstream.schemas.jobs import PROGRESS, JobSpec, Totals
 from crawlstream.streams.cluster import Cluster, TopicAndPartition
 from crawlstream.streams.reader import Reader, offset_of
@@ -101,6 +102,11 @@ class JobWatcher:
     def revisiting(self) -> bool:
         """Whether the job has revisits scheduled that it will make."""
         return bool(self.totals.scheduled and self.spec.options.revisit) and self.state in ("running", "paused")
+
+    def check_login(self) -> None:
+        """Raises if a login has paused the job. Whoever waits for the job would otherwise wait for ever."""
+        if cause := self._catalog.login_error_of(self.spec):
+            raise CrawlstreamError(f"The job {self.spec.name} is paused. {cause}")
 
     def take(self, records: Iterable[Message]) -> None:
         for record in records:

@@ -15,6 +15,7 @@ SPARK_VERSION = "4.1.4"
 OPENSEARCH_VERSION = "3.5.0"
 SEAWEEDFS_VERSION = "4.18"
 PYWB_VERSION = "2.10.0"
+DJANGO_VERSION = "5.2.20"
 
 
 def spark_python() -> Path:
@@ -46,6 +47,10 @@ def pywb() -> Path:
     return _python_environment("pywb", PYWB_VERSION)
 
 
+def django_python() -> Path:
+    return _python_environment("django", DJANGO_VERSION) / "python"
+
+
 def _python_environment(package, version) -> Path:
     def install(folder):
         venv.create(folder, with_pip=True)
@@ -64,5 +69,5 @@ def _jars(name, coordinates) -> list[Path]:
 
 
 if __name__ == "__main__":
-    for tool in (seaweedfs, pywb, kafka_connect, spark_python, spark_connector, opensearch):
+    for tool in (seaweedfs, pywb, kafka_connect, spark_python, spark_connector, opensearch, django_python):
         tool()

@@ -1,6 +1,7 @@
 """Sends a job's requests: adds its headers, credentials and proxies, and keeps secrets out of what comes back."""
 
 import re
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -14,6 +15,7 @@ from crawlstream.agents.fetch.options import FetchOptions
 from crawlstream.schemas.access import CRAWLER_ID, Pairs, split_secret
 from crawlstream.schemas.headers import RENDERED
 from crawlstream.schemas.http import FetchError, Request, Response
+from crawlstream.schemas.login import Login, names_account
 from crawlstream.schemas.manifest import Partitioner
 from crawlstream.schemas.proxies import ProxyAddress
 from crawlstream.schemas.secrets import PREFIX, SecretError
@@ -69,6 +71,28 @@ class SiteClient:
     def site_options(self, sites: Sites, url: str) -> SiteOptions:
         return sites.options_for(hostname_of(url), self.domain_of(url))
 
+    def login_for(self, sites: Sites | None, url: str) -> Login | None:
+        """A table's login holds for the table's hosts, and the job's own for the domain of its `url`."""
+        login = self.site_options(sites, url).login if sites else None
+        if not sites or not login or (login is sites.login and self.domain_of(login.url) != self.domain_of(url)):
+            return None
+        return login
+
+    def login_values(self, login: Login) -> dict[str, str]:
+        """What is typed into the form. Raises SecretError."""
+        return {
+            name: self._secrets.line(value.removeprefix(PREFIX)) if value.startswith(PREFIX) else value
+            for name, value in login.fields
+        }
+
+    def cookie_file_digest(self, sites: Sites | None, url: str) -> bytes | None:
+        """Tells one export from the next. None if there is none, or if `prepare` is going to fail on it."""
+        stored = self.site_options(sites, url).cookies_from if sites else None
+        try:
+            return self._secrets.cookie_file(stored.removeprefix(PREFIX)).digest if stored else None
+        except SecretError:
+            return None
+
     async def address_of(self, origin: str, timeout: float) -> str:
         return await self._fetcher.address_of(origin, timeout)
 
@@ -92,6 +116,13 @@ class SiteClient:
         try:
             credentials = self._fill(self._credentials_for(url, site, sites.scope, seed, page))
             proxies = self._proxies(site)
+            if site.login:
+                credentials.secrets += self._passwords(self.login_for(sites, url))
+            if site.cookies_from and (page is None or self.domain_of(page) == self.domain_of(url)):
+                file = self._secrets.cookie_file(site.cookies_from.removeprefix(PREFIX))
+                credentials.secrets += file.secrets(url, self.domain_of(url))
+                # A site may renew a cookie, so its own later value goes first.
+                cookie = merge_cookies(file.header(url, self.domain_of(url), time.time()), cookie)
         except SecretError as error:
             raise FetchError("setup_error", str(error), False) from None
 
@@ -168,6 +199,12 @@ class SiteClient:
             if split_secret(stored)[1] is not None:
                 filled.secret_cookies.append(name)
         return filled
+
+    def _passwords(self, login: Login | None) -> list[str]:
+        if login is None:
+            return []
+        values = self.login_values(login)
+        return [values[name] for name, stored in login.fields if stored.startswith(PREFIX) and not names_account(name)]
 
     def _proxies(self, site: SiteOptions) -> tuple[ProxyAddress, ...]:
         chosen = [proxy for proxy in site.proxies if site.proxy_region in (None, proxy.region)]

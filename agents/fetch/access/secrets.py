@@ -5,6 +5,7 @@ from base64 import b64encode
 from pathlib import Path
 from time import monotonic
 
+from crawlstream.agents.fetch.access.cookie_file import CookieFile
 from crawlstream.schemas.headers import CONTROL
 from crawlstream.schemas.proxies import Proxy, ProxyAddress, proxy_address
 from crawlstream.schemas.secrets import PREFIX, SecretError, read_secret
@@ -20,6 +21,7 @@ class SecretStore:
         self._folder = folder
         self._texts: dict[str, tuple[str, float]] = {}
         self._proxies: dict[tuple[str, bool], tuple[ProxyAddress, ...]] = {}
+        self._cookie_files: dict[str, tuple[str, CookieFile]] = {}  # by name, with the text that it was read from
 
     def line(self, name: str) -> str:
         """For a header or a cookie."""
@@ -34,6 +36,15 @@ class SecretStore:
         if ":" not in text:
             raise SecretError(f"the secret {name} must be user:password")
         return text, b64encode(text.encode(errors="surrogateescape")).decode()
+
+    def cookie_file(self, name: str) -> CookieFile:
+        text = self._text(name)
+        if name not in self._cookie_files or self._cookie_files[name][0] != text:
+            try:
+                self._cookie_files[name] = text, CookieFile(text)
+            except ValueError as error:
+                raise SecretError(f"the secret {name} {error}") from None
+        return self._cookie_files[name][1]
 
     def proxies(self, proxy: Proxy) -> tuple[ProxyAddress, ...]:
         """A proxy that the operator put in a secret is trusted, and a secret may hold several."""

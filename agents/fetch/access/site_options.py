@@ -10,6 +10,7 @@ from crawlstream.schemas.access import Pairs, split_secret
 from crawlstream.schemas.domain_options import ACCESS_FIELDS, DomainOptions
 from crawlstream.schemas.domain_tables import covering_names
 from crawlstream.schemas.headers import product_token
+from crawlstream.schemas.login import Login
 from crawlstream.schemas.options import JobOptions
 from crawlstream.schemas.proxies import Proxy
 
@@ -43,6 +44,8 @@ class SiteOptions(msgspec.Struct, frozen=True):
     render_wait: str | None
     render_scroll: bool
     render_click: str | None
+    cookies_from: str | None
+    login: Login | None
     seed_credentials: Credentials  # sent if the host is the site of the URL's seed
     table_credentials: Credentials = NO_CREDENTIALS  # sent otherwise: only those that a domain table names
     robots_tokens: str = ""  # every name under which robots.txt must allow a URL, with spaces between
@@ -59,6 +62,7 @@ class Sites:
 
     def __init__(self, options: JobOptions) -> None:
         self.scope = options.scope
+        self.login = options.login  # the job's own, which holds only for the domain of its `url`
         self._token = product_token(options.user_agent)
         self._tables = {table.name: table for table in options.domains if _sets_access(table)}
         secret_headers = tuple(header for header in options.headers if _is_secret(header))
@@ -74,6 +78,8 @@ class Sites:
             options.render_wait,
             options.render_scroll,
             options.render_click,
+            options.cookies_from,
+            options.login,
             Credentials(secret_headers, options.cookies, options.basic_auth, options.bearer_auth),
         )
         self._by_tables: dict[tuple[str, ...], SiteOptions] = {}
