@@ -15,6 +15,7 @@ from urllib.parse import unquote
 
 from bench.servers import POSTGRESQL, PYTHON
 from crawlstream.agents.stages.traps import Traps
+from crawlstream.schemas.http import Response
 from crawlstream.schemas.messages import Task
 from crawlstream.streams.staged import StagedTable
 from crawlstream.streams.store import Store, store_options
@@ -97,6 +98,7 @@ def cost(folder):
     store = Store(folder / "seen", store_options(1), "topic", 1, 3600)
     job = simulator.new_job()
     traps = Traps(StagedTable(store, lambda: None))
+    response = Response(200, {}, [], None, b"")
     for name, path in ("PostgreSQL", POSTGRESQL), ("Python", PYTHON):
         times = []
         pages = [
@@ -107,6 +109,7 @@ def cost(folder):
             started = time.process_time()
             for task, document in pages:
                 traps.cause(job, simulator.DOMAIN, task)
+                traps.learn_shape(job, simulator.DOMAIN, task, response, document, None)
                 traps.learn(job, simulator.DOMAIN, task, document, False)
             times.append((time.process_time() - started) / len(pages))
         print(f"the {name} manual: {sorted(times)[4] * 1e6:.1f} µs a page")

@@ -259,6 +259,8 @@ class Admitter:
         has_lost_twin = seen.reason == "duplicate" and (is_seed or task.parent == www_twin(task.url))
         if has_lost_twin or self._scopes.is_bounce(job, task, seen):
             return task
+        if task.repeat and seen.reason == "trap":  # the trap rules have taken their verdict back
+            return task
 
         if nearer:  # it is being fetched, or waits for a retry
             self._seen.put(key, replace(seen, depth=task.depth, parent=task.parent))

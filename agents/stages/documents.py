@@ -12,6 +12,7 @@ from crawlstream.agents.policies.change_rate import favoured, rank_by_chance
 from crawlstream.agents.policies.changes.deletion import JOB_DELETED
 from crawlstream.agents.policies.changes.records import for_deletion
 from crawlstream.agents.policies.revisit import staleness
+from crawlstream.agents.policies.traps import revisions, wasted
 from crawlstream.agents.policies.traps.urls import random_tokens
 from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.tables.documents import EDITION, DocumentTable, PageLinks, Tracked, TrapLink
@@ -72,8 +73,10 @@ class Documents:
 
     def note_trap(self, job: Job, task: Task, cause: str) -> None:
         """Documents are revisited whatever the trap rules say, so each crawl would otherwise go on from here."""
-        if not task.parent or not self.tracks(job, task) or random_tokens(task.url):  # a session's URL does not recur
+        if not task.parent or not self.tracks(job, task):
             return
+        if random_tokens(task.url) and not cause.startswith((wasted.NAME, revisions.NAME)):
+            return  # a session's URL does not recur
         if not self._table.trap_cause(job, task.url):
             self._table.put_trap(job, task.url, TrapLink(task.parent, now(), cause))
 

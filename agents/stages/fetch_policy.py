@@ -139,7 +139,10 @@ class FetchPolicy:
 
     def _check_traps(self, state: QueueState, task: Task) -> Refusal | None:
         cause = self._traps.cause(state.job, state.domain.name, task) if state.job.options.traps else None
-        return Refusal("trap", cause) if cause else None
+        if cause is None:
+            return None
+        self._traps.note_cut(state.job, state.domain.name, task, cause)
+        return Refusal("trap", cause)
 
 
 def _check_action(job: Job, task: Task) -> Refusal | None:

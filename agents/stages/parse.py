@@ -157,6 +157,8 @@ class ParseStage:
             links = self._documents.links_behind(job, task).urls if status == 304 else document.follow
             task = self._scopes.settle(job, task, [*links, *document.nofollow])
             self._sitemaps.queue_sitemaps_from_robots(slot.state, task)
+        for wrongly_cut in self._traps.learn_shape(job, domain, task, response, document, original):
+            self._links.offer(job, wrongly_cut)
         followed = _NO_LINKS
         is_sitemap = False
         follows_duplicate = job.options.follow_duplicates or not task.depth or task.custom_request

@@ -10,4 +10,6 @@ Start at detector.py, which the traps stage calls before and after each fetch. M
 
 A page passes a `LinkContext` on to its links. Its *streak* is the number of suspect pages in a row that led to the
 link, so that a link from an ordinary page is not cut merely for looking like a trap.
+
+sessions.py, revisions.py and wasted.py work in ways of their own, which they describe.
 """

@@ -1,16 +1,17 @@
 """Applies the trap rules: `cause` before a URL is fetched, and `learn` once its page is parsed.
 
-`is_exempt` and `is_ordinary` come first. They dismiss most URLs by their spelling, without reading any statistics.
+Most URLs are dismissed by their spelling, without reading any statistics: `is_ordinary` does that for `learn`.
 """
 
 import re
 
-from crawlstream.agents.policies.traps import sessions
+from crawlstream.agents.policies.traps import revisions, sessions, wasted
 from crawlstream.agents.policies.traps.calendars import Calendars, has_year, may_be_dated
 from crawlstream.agents.policies.traps.filters import PathFilters, QueryFilters, without_inherited_query
-from crawlstream.agents.policies.traps.loops import Loops, exceeded_limit
+from crawlstream.agents.policies.traps.loops import Loops, exceeded_limit, nests_itself
 from crawlstream.agents.policies.traps.pagination import Pagination
 from crawlstream.agents.policies.traps.rule import Page, Rule
+from crawlstream.agents.policies.traps.series import Numbers, is_next_number
 from crawlstream.agents.policies.traps.state import LINK_CONTEXT, LinkContext, TrapStats
 from crawlstream.agents.policies.traps.subdomains import Subdomains
 from crawlstream.agents.policies.traps.urls import ROOT_SLASHES, origin_end, pagination_template, random_tokens
@@ -18,7 +19,7 @@ from crawlstream.schemas.messages import PAGE, Task
 
 _QUERY_FILTERS = QueryFilters()
 # A page falls under the first rule that finds it suspect.
-_RULES = (_QUERY_FILTERS, Calendars(), Pagination(), Loops(), PathFilters(), Subdomains())
+_RULES = (_QUERY_FILTERS, Calendars(), Pagination(), Loops(), PathFilters(), Subdomains(), Numbers())
 
 _NO_CONTEXT = LinkContext()
 _DIGIT = re.compile(r"\d")
@@ -27,16 +28,21 @@ _MAX_LINKS = 2000  # that are looked at on one page
 
 
 def is_exempt(task: Task) -> bool:
-    """Whether the task is never cut: a seed, a sitemap, a repeat, or a link with no query from an ordinary page."""
-    if not task.link_context and "?" not in task.url:
-        return True
+    """Whether the task is never cut: a seed, a sitemap, a repeat or a revisit."""
     return not task.parent or not task.depth or task.repeat or task.revisit or task.kind != PAGE
 
 
 def cause(stats: TrapStats, task: Task) -> str | None:
     """The `detail` with which to cut a task that is not exempt, or None if it may be fetched. It only reads `stats`."""
     assert task.parent
-    found = _find_cause(stats, task.url, task.parent, _context_of(task))
+    found = None
+    if task.link_context or "?" in task.url:
+        found = _find_cause(stats, task.url, task.parent, _context_of(task))
+    if not found and "?" in task.url and not task.redirects and nests_itself(task.url, task.parent):
+        found = f"{Loops.name}: a parameter holds the URL of the same page"
+    if not found and revisions.has_hash(task.url):
+        found = revisions.cause(stats, task.url)
+    found = found or wasted.cause(stats, task)
     return f"{found}; --no-traps turns this rule off" if found else None
 
 
@@ -84,7 +90,7 @@ def is_ordinary(task: Task, title: str | None) -> bool:
         return False
     if not _DIGIT.search(url, path_start):
         return True
-    return not (may_be_dated(url) or pagination_template(url) or has_year(title or ""))
+    return not (may_be_dated(url) or pagination_template(url) or has_year(title or "") or is_next_number(url, parent))
 
 
 def learn(
@@ -119,6 +125,9 @@ def learn(
         now,
     )
     token = _learn_session_ids(stats, page, revisit=task.revisit)
+
+    if revisions.has_hash(task.url):
+        revisions.learn(stats, task.url, body)
 
     if context.rule == QueryFilters.id:
         item_url = without_inherited_query(page.url, page.parent)

@@ -1,8 +1,11 @@
 """The trap rule for URLs that grow with every link: relative links that loop, deeper paths and longer queries."""
 
+import re
+from urllib.parse import parse_qsl, unquote
+
 from crawlstream.agents.policies.traps.rule import Page, Rule
 from crawlstream.agents.policies.traps.state import LinkContext, TrapStats
-from crawlstream.agents.policies.traps.urls import ROOT_SLASHES, origin, terms, url_template
+from crawlstream.agents.policies.traps.urls import ROOT_SLASHES, origin, origin_end, terms, url_template
 
 # Past these, a URL is cut at once.
 _MAX_TERMS = 48
@@ -13,6 +16,8 @@ _MAX_CYCLE_TERMS = 6  # longer cycles are not looked for
 _MANY_TERMS = 8
 _LONG_QUERY_CHARS = 200
 _LONG_PARAMETER_CHARS = 8  # for a query of one parameter
+
+_ORIGIN = re.compile(r"^(?:https?://[^/]*)?/")
 
 
 class Loops(Rule):
@@ -65,6 +70,44 @@ def exceeded_limit(url: str, parent: str) -> str | None:
             if url_terms[start : start + size * times] == cycle * times and _without_numbers(cycle):
                 return f"repeating segments: a part of the URL comes more than {_MAX_REPEATS} times in a row"
     return None
+
+
+def nests_itself(url: str, parent: str) -> bool:
+    """Whether a parameter holds the parent's URL, and the page is already among those that are nested there.
+
+    `/login?next=/login?next=/maps` is. `/b?back=/a?back=/` is not, since `/b` may be a new page.
+    """
+    if "?" not in parent or len(url) <= len(parent):
+        return False
+    page, inner = _split_off_inner_url(url[origin_end(url) :])
+    if not _fully_unquoted(inner).endswith(_fully_unquoted(parent.partition("?")[2])):
+        return False
+    for _ in range(_MAX_TERMS):
+        if "?" not in inner:
+            break
+        inner_page, inner = _split_off_inner_url(inner)
+        if inner and inner_page == page:
+            return True
+    return False
+
+
+def _split_off_inner_url(url: str) -> tuple[list[str], str]:
+    """A URL's path and plain parameters, and the URL that a further parameter holds, if any does."""
+    path, _, query = url.partition("?")
+    page = [_ORIGIN.sub("", path)]
+    inner = ""
+    for name, value in parse_qsl(query, keep_blank_values=True):
+        if "?" in value or value.startswith(("/", "http")):
+            inner = value
+        else:
+            page.append(f"{name}={value}")
+    return page, inner
+
+
+def _fully_unquoted(text: str) -> str:
+    for _ in range(_MAX_REPEATS):
+        text = unquote(text)
+    return text
 
 
 def _grew(url: str, parent: str) -> bool:

@@ -35,6 +35,7 @@ class Page:
     redirected: bool  # whether a redirect led here
     now: float
     filter_hashes: tuple[int, ...] = ()  # set by PathFilters, for the context of this page's links
+    has_new_date: bool = False  # set by Numbers
 
     def internal_links(self) -> list[str]:
         """The links within the page's domain. Others, such as share buttons, are often new on every page."""
@@ -43,6 +44,9 @@ class Page:
     def has_new_link(self, stats: TrapStats, group: str, links: list[str]) -> bool:
         """The rule passes the links with whatever it expects to vary, such as dates, taken out."""
         return self._record_new(stats, group, [link.encode() for link in links]) > 0
+
+    def has_new_item(self, stats: TrapStats, group: str, items: list[bytes]) -> bool:
+        return self._record_new(stats, group, items) > 0
 
     def has_new_phrase(self, stats: TrapStats, group: str) -> bool:
         return self._record_new(stats, group, text.phrases(self.body)) > 0

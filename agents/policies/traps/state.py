@@ -27,6 +27,16 @@ class PageDigest(msgspec.Struct, array_like=True, gc=False):
     stable: bool  # whether the page is expected to be the same under the next session id
 
 
+class ShapeRecord(msgspec.Struct, array_like=True):
+    """What the pages of one URL shape have given."""
+
+    pages: int = 0  # those without content
+    evidence: int = 0
+    kinds: list[str] = []  # in which ways they had none
+    is_cleared: bool = False  # one was real, or led to a new page
+    is_held: bool = False  # a revisit may have been real: nothing more is cut, but what was stays so
+
+
 class TrapStats(Protocol):
     """What the rules have learnt about one domain in one job. `TrapTable`, in tables/traps.py, stores it."""
 
@@ -47,6 +57,15 @@ class TrapStats(Protocol):
 
     def is_seen(self, url: str) -> bool:
         """Whether the job has already come across this URL."""
+
+    def is_in_domain(self, url: str) -> bool:
+        """Whether the URL's host belongs to the domain."""
+
+    def shape(self, name: str) -> ShapeRecord | None:
+        """The record last stored for this shape."""
+
+    def put_shape(self, name: str, record: ShapeRecord) -> None:
+        """Replaces the record for this shape."""
 
     def digest(self, url: str) -> PageDigest | None:
         """The digest last stored for this URL, which is given without its session id."""

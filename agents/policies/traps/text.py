@@ -9,13 +9,14 @@ MONTHS = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     "|nov(?:ember)?|dec(?:ember)?"
 )
-_DAYS = "(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
+DAYS = "(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
 _MAX_BYTES = 256 << 10  # no more of a body is read, because this runs on the event loop
 # An element that is not closed matches to the end of the body, so that no byte is scanned twice.
 _MARKUP = re.compile(rb"(?s)<(?:(script|style)\b.*?(?:</\1>|\Z)|!--.*?(?:-->|\Z)|[^>]*+>?)")
 _LINK = re.compile(rb"(?s)<a\s.*?(?:</a>|\Z)")
+_PICTURE = re.compile(rb"""(?i)<img\s[^<>]{0,500}?src=["']?([^"'\s<>]+)""")
 _WORD = re.compile(rb"[a-z0-9\x80-\xff]+")
-_DATE_WORD = re.compile(f"{MONTHS}|{_DAYS}".encode())
+_DATE_WORD = re.compile(f"{MONTHS}|{DAYS}".encode())
 _DIGIT = re.compile(rb"\d")
 _NO_RESULTS = re.compile(
     rb"\b(?:no (?:more |matching )?(?:results|items|products|posts|entries|matches)|nothing found)\b"
@@ -29,6 +30,11 @@ def text_nodes(body: bytes, *, with_links: bool = True) -> list[bytes]:
         html = _LINK.sub(b"\0", html)
     nodes = map(bytes.strip, _MARKUP.sub(b"\0", html).split(b"\0"))
     return list(dict.fromkeys(filter(None, nodes)))
+
+
+def pictures(body: bytes) -> list[bytes]:
+    """The sources of the images, as they are written."""
+    return _PICTURE.findall(body, 0, _MAX_BYTES)
 
 
 def words(text: bytes) -> list[bytes]:

@@ -8,15 +8,19 @@ from tests.agents.policies.traps.sites import (
     archive,
     calendar,
     catalogue,
+    counted,
     diary,
     growing,
     loop,
+    nested_login,
     numbered_by_month,
     paginated,
     query_filters,
     random_ids,
+    repository,
     sessions,
     shop,
+    trail,
     tree,
     value_filters,
     with_sessions,
@@ -27,6 +31,8 @@ FILTERS = "multiplying filters"
 LIST = "endless list"
 SESSION = "session id"
 LONGER = "ever longer URL"
+NUMBERS = "endless numbers"
+REVISIONS = "multiplying revisions"
 REPEATS = "repeating segments"
 
 
@@ -53,6 +59,13 @@ TRAPS = {
     "packed dates": (CALENDAR, 1600, lambda: calendar("/events/%Y%m%d", "Events")),
     "day offsets": (CALENDAR, 1600, lambda: calendar(lambda day: f"/whatson/{_offset(day)}")),
     "opaque days": (CALENDAR, 1600, lambda: calendar(lambda day: f"/c?k=x{day.toordinal() * 7919:x}", "%Y-%m-%d")),
+    "numbered days": (NUMBERS, 500, lambda: counted("/c/{}", "Day {n}", "Nothing is planned.")),
+    "numbers with a date in the text": (NUMBERS, 500, lambda: counted("/c?k={}", "Hall", "{day:%A, %d %B %Y}")),
+    "numbered days as ids": (NUMBERS, 500, lambda: counted("/show?id={}", "Calendar", "{day}")),
+    "nothing but numbers": (NUMBERS, 2100, lambda: counted("/n/{}", "Hall", "{n}")),
+    "a login that nests": (LONGER, 10, lambda: nested_login("/login")),
+    "two logins that nest each other": (LONGER, 25, lambda: nested_login("/login", "/account/new")),
+    "files under every revision": (REVISIONS, 500, lambda: repository(40, 30)),
     "one relative link": (REPEATS, 30, lambda: loop("a/b/")),
     "two relative links": (LONGER, 600, lambda: loop("a/", "b/")),
     "eight relative links": (LONGER, 600, lambda: loop(*(f"{name}/index.html" for name in "abcdefgh"))),
@@ -90,6 +103,11 @@ REAL = {
     "ids that look like years": lambda: shop(numbered("/product/{}", first=1500), (1,)),
     "ids that look like timestamps": lambda: shop(numbered("/product/{}", first=1_700_000_000), (1,)),
     "ids with dated titles": lambda: shop(numbered("/news?id={}"), (1,), title="No. {}, 5 May 2020"),
+    "numbers with prices": lambda: counted("/p/{}", "Deal of the day", "{price} euros", 600),
+    "numbers with dates and authors": lambda: counted("/t/{}", "Thread {n}", "By user{price} on {day}", 600),
+    "numbers with dates and pictures": lambda: counted("/{}/", "Strip", '{day} <img src="/{n}.png">', 600),
+    "numbers with one date": lambda: counted("/p/{}", "Product {n}", "Updated on 5 May 2020", 600),
+    "a trail of pages in a parameter": lambda: trail(8),
     "UUIDs in a chain": lambda: shop(random_ids(1500), (1,)),
     "UUIDs that are related": lambda: shop(random_ids(1500, "/view?key={}"), (1, 2, 30)),
     "500 bare pages": lambda: paginated("/list?page={}", 500, title="List"),

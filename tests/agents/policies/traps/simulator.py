@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from crawlstream.agents.jobs.job import Job
 from crawlstream.agents.stages.traps import Traps
+from crawlstream.schemas.http import Response
 from crawlstream.schemas.jobs import JobSpec
 from crawlstream.schemas.messages import Task
 from crawlstream.schemas.options import JobOptions
@@ -41,11 +42,13 @@ def crawl(web, table, job, max_requests=30_000):
     outcome = Outcome()
     traps = Traps(table)
     queue = deque([Task(job.id, ORIGIN + web.start)])
-    bodies = set()
+    bodies = {}  # the first URL that gave each
     seen = {ORIGIN + web.start}
+    table.put(job.id + job.dedup.key(ORIGIN + web.start), b"seen")
     while queue and len(outcome.fetched) <= max_requests:
         task = queue.popleft()
         if detail := traps.cause(job, DOMAIN, task):
+            traps.note_cut(job, DOMAIN, task, detail)
             outcome.cut.append((task, detail))
             continue
         target = task.url.removeprefix(ORIGIN)
@@ -54,8 +57,10 @@ def crawl(web, table, job, max_requests=30_000):
         if html is None:
             continue
         document = read(task.url, html)
+        response = Response(200, {}, [], None, document.body)
+        queue += traps.learn_shape(job, DOMAIN, task, response, document, bodies.get(html))
         task = replace(task, link_context=traps.learn(job, DOMAIN, task, document, html in bodies))
-        bodies.add(html)
+        bodies.setdefault(html, task.url)
         for link in document.follow:
             if link not in seen and DOMAIN in link:
                 seen.add(link)

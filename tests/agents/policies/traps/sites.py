@@ -254,3 +254,52 @@ def tree(names, depth):
         for folder in folders
     }
     return with_home(["/tree/"], pages.get, pages)
+
+
+def counted(spelling, title, text, last=None):
+    """Each page links to the number before and after it, without end unless there is a `last`."""
+    pattern = re.compile(re.escape(spelling).replace(r"\{\}", r"(-?\d+)"))
+    first = 9000
+
+    def answer(target):
+        if not (found := pattern.fullmatch(target)):
+            return None
+        n = int(found[1])
+        values = {"n": n, "day": TODAY + timedelta(n - first), "price": n * 37 % 5003}
+        onward = [spelling.format(k) for k in (n - 1, n + 1) if not last or first <= k < first + last]
+        return html(title.format(**values), onward, text.format(**values))
+
+    return with_home([spelling.format(first)], answer, (spelling.format(first + n) for n in range(last or 100)))
+
+
+def nested_login(*forms):
+    """Every page links to each form with its own URL in `next`, and so do the forms."""
+
+    def answer(target):
+        return html("Harbour", ["/maps", *(f"{form}?next={quote(target)}" for form in forms)])
+
+    return Web(answer, {"/", "/maps"})
+
+
+def trail(pages):
+    """Each item links to the next with the way back in a parameter."""
+    targets = ["/item?n=0&back=/"]
+    for n in range(1, pages):
+        targets.append(f"/item?n={n}&back={quote(targets[-1], safe='')}")
+    routes = {target: html("Item", targets[n + 1 : n + 2]) for n, target in enumerate(targets)}
+    return with_home(targets[:1], routes.get, targets)
+
+
+def repository(revisions, files):
+    """Each revision lists every file, and each file has a page under every revision."""
+    rng = random.Random(8)
+    hashes = [f"{rng.getrandbits(160):040x}" for _ in range(revisions)]
+
+    def answer(target):
+        path, _, revision = target.partition("?id=")
+        if path == "/tree":
+            return html("Tree", [f"/file/f{n}?id={revision}" for n in range(files)])
+        return html(path, [], f"At {revision}") if revision else None
+
+    trees = [f"/tree?id={each}" for each in hashes]
+    return with_home(trees, answer, [*trees, *(f"/file/f{n}?id={hashes[0]}" for n in range(files))])
