@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from crawlstream.agents.parse.directives import is_instant_refresh, refresh_target
 from crawlstream.agents.parse.dom import Element, Tree
 from crawlstream.agents.parse.forms import controls_of, encode_fields, fill_form, form_of, is_submit_button
 from crawlstream.agents.parse.obstacles import find_obstacle
@@ -46,6 +47,7 @@ class LoginPage:
         self.obstacle = find_obstacle(tree, response.status, response.headers, url, title.text if title else None)
         self.matches_success = bool(tree is not None and login.success and tree.select_one(login.success) is not None)
         self.shows_form = tree is not None and _shows_form(tree, dict(login.fields))
+        self.location = response.location or self._instant_refresh()
 
     def controls(self) -> list[tuple[str, str]]:
         """The target, as written, and the short text of each link and form. One of them may log out."""
@@ -91,6 +93,17 @@ class LoginPage:
         headers = (("Content-Type", content_type), ("Origin", origin_of(self.url)), ("Referer", self.url))
         passwords = tuple(values[name] for name in _passwords(form) if name in values)
         return Submission(Request(action, "POST", headers, body), passwords)
+
+    def _instant_refresh(self) -> str | None:
+        """Older applications thank the user for logging in, and move on by a refresh in place of a redirect."""
+        if self._tree is None or self.shows_form or self.response.status != 200:
+            return None
+        for meta in self._tree.select("meta[http-equiv=refresh i]:not(noscript *)"):
+            content = meta.attr("content") or ""
+            target = refresh_target(content) if is_instant_refresh(content) else None
+            if target:
+                return self._source.absolute(target)
+        return None
 
     def _encoding(self, form: Element) -> str:
         for name in (*re.split(r"[ ,]+", form.attr("accept-charset") or ""), self._source.encoding or ""):

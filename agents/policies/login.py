@@ -45,6 +45,7 @@ class Answer(NamedTuple):
     is_wall: bool = False  # it shows the login form, or says that a login is needed
     # Whether it has the marker of being logged in: `success`, or else a link that logs out. None if it is not HTML.
     marked: bool | None = None
+    matches_success: bool = False  # this is trusted more: a link that logs out may be in every page's template
 
 
 def sign_of_loss(answer: Answer, *, has_marker: bool, tracked: bool = False) -> Sign | None:
@@ -56,14 +57,14 @@ def sign_of_loss(answer: Answer, *, has_marker: bool, tracked: bool = False) -> 
         if promises_return(answer.url, answer.location):
             return Sign.DETOUR
         return Sign.REDIRECT if tracked or status not in _PERMANENT_REDIRECTS else None
-    if has_marker and answer.marked:
+    if has_marker and answer.matches_success:
         return None
     if status == 401 or answer.is_wall:
         return Sign.WALL
     if status == 403:
         return Sign.FORBIDDEN
     if status in _GONE:  # some sites hide what is private
-        return Sign.GONE
+        return None if has_marker and answer.marked and not tracked else Sign.GONE
     if has_marker and answer.marked is False and 200 <= status < 300:
         return Sign.UNMARKED
     return None

@@ -87,7 +87,16 @@ def dokuwiki(folder, host="127.70.0.1", *, private=False):
             for path in (data / part).rglob("*")
             if path.is_file()
         }
-        app.end_sessions = lambda: (data / "meta" / "_htcookiesalt").unlink()  # the cookies' names and key follow it
+        sessions = folder / "sessions"
+        sessions.mkdir(exist_ok=True)
+        (folder / "www/conf/local.protected.php").write_text(f"<?php session_save_path('{sessions}');")
+
+        def end_sessions():
+            # The second is the key to a cookie by which DokuWiki would log the user in again by itself.
+            for path in (*sessions.iterdir(), data / "meta" / "_htcookiesalt2"):
+                path.unlink()
+
+        app.end_sessions = end_sessions
         yield app
 
 

@@ -24,7 +24,7 @@ def private(start):
     return lambda folder: start(folder, private=True)
 
 
-# The back ends say `nofollow` or `noindex`. --max-depth keeps each crawl to a few hundred pages.
+# --max-depth keeps each crawl to a few hundred pages. Every page of Django's admin says `nofollow`.
 CASES = {
     "dokuwiki": Case(private(apps.dokuwiki), "/doku.php", "/doku.php?do=login", "u", "p", ("--max-depth", 2)),
     "mediawiki": Case(
@@ -36,7 +36,9 @@ CASES = {
         ("--max-depth", 2),
     ),
     "wordpress": Case(apps.wordpress, "/wp-admin/edit.php", "/wp-login.php", "log", "pwd", ("--max-depth", 2)),
-    "django": Case(apps.django_admin, "/admin/", "/admin/login/", "username", "password", ("--ignore-nofollow",)),
+    "django": Case(
+        apps.django_admin, "/admin/", "/admin/login/", "username", "password", ("--ignore-nofollow", "--max-depth", 2)
+    ),
 }
 
 
@@ -75,12 +77,12 @@ def test_the_private_pages_arrive_and_nothing_changes(name, broker, tmp_path):
         after = app.content()
 
     pages = lines_of(tmp_path / "pages.jsonl")
-    logins = sent("login").count(app.url + case.login) // (2 if name != "dokuwiki" else 1)
-    print(crawl.log, f"{name}: {len(sent('page'))} requests for pages, and these for logins: {sent('login')}")
+    print(crawl.log, f"{name}: {len(sent('page'))} requests for pages, and {len(sent('login'))} for logins and checks")
     bodies = "".join(page["body"] or "" for page in pages)
     assert [topic for topic in apps.TOPICS if topic not in bodies] == []
-    assert [page["url"] for page in pages if page["obstacle"] == "login"] == []
-    assert len(sent("page")) > len(pages) and logins
+    assert {page["url"] for page in pages if page["obstacle"] == "login"} <= {app.url + case.login}
+    assert not [page["url"] for page in pages if "login" in (page["redirect_to"] or "").lower()]
+    assert app.server.log.count("POST /") == 3  # the wrong password, the login, and its renewal
     assert [url for url in sent("page") if action_in_url(url)] == []
     assert apps.PASSWORD not in bodies + crawl.log + request_log.read_text()
     assert after == before

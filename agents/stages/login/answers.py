@@ -28,10 +28,10 @@ async def read_response(login: Login, url: str, response: Response) -> Reading:
 
 def _read(login: Login, url: str, response: Response) -> Reading:
     page = LoginPage(login, url, response)
-    location = response.location
+    location = page.location
     leads_to_login = location is not None and (is_login_page(login.url, location) or is_login_url(location))
     marked = None
     if page.is_html:
         marked = page.matches_success if login.success else any(logs_out(*each) for each in page.controls())
     is_wall = page.shows_form or page.obstacle == LOGIN
-    return Reading(page, Answer(url, response.status, location, leads_to_login, is_wall, marked))
+    return Reading(page, Answer(url, response.status, location, leads_to_login, is_wall, marked, page.matches_success))

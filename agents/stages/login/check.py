@@ -1,6 +1,6 @@
 """Decides whether a session is lost, when a page's answer shows a sign of that."""
 
-from crawlstream.agents.policies.login import Sign, is_login_page, sign_of_loss
+from crawlstream.agents.policies.login import Answer, Sign, is_login_page, sign_of_loss
 from crawlstream.agents.stages.login.answers import read_response
 from crawlstream.agents.stages.login.form import RefusedError
 from crawlstream.agents.stages.login.requests import DisallowedError, LoginRequests
@@ -61,7 +61,7 @@ class SessionCheck:
         row = self._row
         is_only_landing = url not in row.known_pages and url != row.private_page
         try:
-            sign, marked = await self._ask(url)
+            sign, answer = await self._ask(url)
         except DisallowedError:
             return None
         if sign is Sign.UNMARKED and self._just_logged_in and not row.marker_seen:
@@ -73,19 +73,28 @@ class SessionCheck:
             return None
         if sign:
             return False
-        if row.has_marker and marked:
-            row.marker_seen = True
+        row.marker_seen |= row.has_marker and bool(answer.marked)
+        return await self._is_private(url, answer) or None
+
+    async def _is_private(self, url: str, answer: Answer) -> bool:
+        """`answer` is what the session has just been given."""
+        row = self._row
+        if url == row.private_page or (row.has_marker and answer.matches_success):
             return True
-        if url == row.private_page or (await self._ask(url, as_stranger=True))[0]:
+        sign, strangers = await self._ask(url, as_stranger=True)
+        if sign:
             return True
         self._session.public_pages.add(url)
-        return None
+        if row.has_marker and strangers.marked:  # the site offers everyone to log out, which proves nothing
+            row.has_marker = False
+            row.accepted = False
+            self._session.save()
+        return False
 
-    async def _ask(self, url: str, *, as_stranger: bool = False) -> tuple[Sign | None, bool]:
-        """The page's sign of a loss, and whether it has the marker."""
+    async def _ask(self, url: str, *, as_stranger: bool = False) -> tuple[Sign | None, Answer]:
         response = await self._requests.get(url, as_stranger=as_stranger)
         _, answer = await read_response(self._session.login, url, response)
-        return sign_of_loss(answer, has_marker=self._row.has_marker, tracked=True), bool(answer.marked)
+        return sign_of_loss(answer, has_marker=self._row.has_marker, tracked=True), answer
 
     def _is_worth_a_login(self, url: str, sign: Sign) -> bool:
         """No page can tell, so only a new login can. Each kind of sign gets one in an hour."""

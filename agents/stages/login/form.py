@@ -92,10 +92,11 @@ class FormLogin:
             raise LoginError(f"{before.page.url} {error}.") from None
         row.has_marker |= not before.answer.marked
         url, response = await self._send(submission, before.page.url)
-        if response.location is None:
+        reading = await read_response(self._login, url, response)
+        if reading.answer.location is None:
             row.landing = ""
-            return await read_response(self._login, url, response)
-        self._note_landing(response.location)
+            return reading
+        self._note_landing(reading.answer.location)
         return await self._follow_answer()
 
     async def _send(self, submission: Submission, form_page: str) -> tuple[str, Response]:
@@ -162,10 +163,10 @@ class FormLogin:
 
     async def _browse(self, url: str) -> Reading:
         for _ in range(MAX_REDIRECTS):
-            response = await self._requests.get(url)
-            if response.location is None:
-                return await read_response(self._login, url, response)
-            url = response.location
+            reading = await read_response(self._login, url, await self._requests.get(url))
+            if reading.answer.location is None:
+                return reading
+            url = reading.answer.location
             if self._row.phase == ANSWERED:
                 self._note_landing(url)
         raise LoginError(f"The login at {self._login.url} is redirected more than {MAX_REDIRECTS} times.")
@@ -174,7 +175,7 @@ class FormLogin:
         row = self._row
         login = self._login
         marked = bool(reading and reading.answer.marked and row.has_marker)
-        if reading and not marked and self._is_refusal(reading):
+        if reading and not (marked and login.success) and self._is_refusal(reading):
             raise RefusedError(f"The login at {login.url} was refused{self._detail(reading)}.")
         if login.success and not (reading and reading.answer.marked):
             # The answer may only say thank you, and move on by a script.

@@ -94,6 +94,24 @@ def test_a_refusal_behind_a_public_front_page_is_not_repeated(sim, members, pass
     assert len(site.posts) == 1 and sim.result().urls == [A + "/"]
 
 
+def test_a_link_to_log_out_that_strangers_get_too_is_no_proof(sim, members, password, stopped):
+    site = members(refusal="home")
+    site.public = {"/"}
+    site.special["/"] = page("/logout", *site.paths)
+    password("not sesame")
+    sim.start(A, login=LOGIN)
+    assert "seems to have been refused" in stopped()
+    assert len(site.posts) == 1 and sim.result().urls == [A + "/"]
+
+
+def test_a_login_may_end_with_a_refresh(sim, members):
+    site = members()
+    thanks = Reply('<meta http-equiv="refresh" content="0; url=/done">Thank you')
+    sim.web.routes[A + "/session"] = lambda sent: site(sent) and thanks
+    sim.web.routes[A + "/done"] = lambda sent: redirect("/", Set_Cookie=f"sid={next(iter(site.sessions))}")
+    assert len(sim.crawl(A, login=LOGIN).pages) == 11 and len(site.posts) == 1
+
+
 def test_the_operator_can_have_the_same_password_sent_once_more(sim, members, stopped):
     site = members()
     site.password = "locked"

@@ -69,7 +69,8 @@ def test_a_site_that_marks_only_its_first_page_is_not_checked_for_ever(sim, memb
     site = members(pages=100)
     site.special = dict.fromkeys(site.paths[1:], page())
     sim.crawl(A, login=LOGIN, concurrency=1)
-    assert sim.web.pages.count(A + "/") <= 7 and len(site.posts) == 1
+    assert sim.web.pages.count(A + "/") == 8  # the landing, the seed, five checks, and once as a stranger
+    assert len(site.posts) == 1
 
 
 def test_a_page_that_ends_the_session_is_given_up_and_takes_no_other_with_it(sim, members):
