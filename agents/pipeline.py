@@ -28,12 +28,14 @@ from crawlstream.agents.stages.duplicates import Duplicates
 from crawlstream.agents.stages.emit import Emitter
 from crawlstream.agents.stages.errors import CrashWatch, InternalErrors
 from crawlstream.agents.stages.fetch_policy import FetchPolicy
+from crawlstream.agents.stages.follow import FollowStage
 from crawlstream.agents.stages.link_counts import LinkCounter
 from crawlstream.agents.stages.login.requests import Network
 from crawlstream.agents.stages.login.stage import LoginStage
 from crawlstream.agents.stages.parse import ParseStage
 from crawlstream.agents.stages.progress import JobTotals
 from crawlstream.agents.stages.recheck import Rechecker
+from crawlstream.agents.stages.record import RecordStage
 from crawlstream.agents.stages.render import RenderStage
 from crawlstream.agents.stages.requests import RuleRequests
 from crawlstream.agents.stages.retry import Requeuer, RetryStage
@@ -161,25 +163,14 @@ class PartitionPipeline:
         traps = Traps(partition.tables[SEEN])
         duplicates = Duplicates(partition.tables[SEEN], worker.redis)
         self._sitemaps = sitemaps = SitemapStage(partition, seen, counters, admitter, completions)
-        self._pages = ParseStage(
-            partition,
-            worker.parser_threads,
-            worker.page_hooks,
-            seen,
-            usage,
-            traps,
-            duplicates,
-            RuleRequests(partition, partitioner, seen, admitter, traces),
-            sitemaps,
-            scopes,
-            LinkCounter(partitioner, counters),
-            documents,
-            ChangeStage(worker.parser_threads.slow_work, tables.documents, documents, emitter),
-            admitter,
-            emitter,
-            completions,
-            traces,
+        requests = RuleRequests(partition, partitioner, seen, admitter, traces)
+        changes = ChangeStage(worker.parser_threads.slow_work, tables.documents, documents, emitter)
+        record = RecordStage(
+            partition, worker.page_hooks, duplicates, requests, documents, changes, emitter, completions, traces
         )
+        link_counter = LinkCounter(partitioner, counters)
+        follow = FollowStage(partition, traps, requests, sitemaps, scopes, link_counter, documents, admitter)
+        self._pages = ParseStage(worker.parser_threads, seen, usage, duplicates, requests, follow, record)
         subrequests = Subrequests(
             partition,
             jobs,
@@ -259,7 +250,7 @@ class PartitionPipeline:
                 self._completions.end_after_error(entry, refusal, slot)
 
     async def _run_stages(self, slot: FetchSlot, entry: Entry, watch: CrashWatch) -> None:
-        """download -> retry -> render -> parse, which hands on to emit."""
+        """download -> retry -> render -> parse, which hands on to follow, record and emit."""
         if self._worker.has_fetch_hooks:
             watch.begin()
         if entry.job.keeps_sessions:  # the login stage then stands around the download and the render

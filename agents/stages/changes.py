@@ -27,6 +27,7 @@ from crawlstream.schemas.messages import LastVisit, Task
 from crawlstream.streams.clock import now
 
 _WHOLE_PAGE_STATUSES = (200, 203)
+_MOVED = 301  # what a refresh at once counts as
 _TROUBLED_VISITS = 3
 
 
@@ -84,8 +85,9 @@ class ChangeStage:
         response = page.response
         document = page.document
         last, changed = page.visit
-        leads_away = _leads_away(job, page.task.url, response.location)
-        reason = deletion_reason(response.status, document.obstacle, document.robots, leads_away=leads_away)
+        status = _MOVED if document.moved_to and response.status == 200 else response.status
+        leads_away = _leads_away(job, page.task.url, response.location or document.moved_to)
+        reason = deletion_reason(status, document.obstacle, document.robots, leads_away=leads_away)
         if reason and not document.is_outage:
             # Without validators, since a 304 could not bring the document back.
             last = last and replace(last, etag=None, modified=None)
@@ -181,7 +183,7 @@ def _content_of(job: Job, page: FetchedPage) -> dict[str, Any] | None:
         return None
     if response.cut and len(response.body) < job.options.max_body:  # by a failure, and so not at the same place again
         return None
-    if document.obstacle or document.is_outage or document.failed or page.is_sitemap:
+    if document.obstacle or document.is_outage or document.failed or document.moved_to or page.is_sitemap:
         return None
     record = page.records.page
     keeps_markdown = "markdown" in job.options.keep

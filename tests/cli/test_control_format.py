@@ -17,6 +17,8 @@ from crawlstream.schemas.control import (
 )
 from crawlstream.schemas.messages import BATCH, Retry
 
+RETRY = Retry(b"j", "u", "s", b"{}", 1, "p", None, 503)
+
 
 @pytest.mark.parametrize(
     ("codec", "value", "stored"),
@@ -34,12 +36,16 @@ from crawlstream.schemas.messages import BATCH, Retry
             "0184a9706172746974696f6e01a6776f726b6572a177a26174cb3fe0000000000000a46a6f62739194c4016a019197a6612e"
             "7465737402cb3ff0000000000000cb4000000000000000cb3fe0000000000000cb3ff0000000000000c090",
         ),
-        (BATCH, [Retry(b"j", "u", "s", b"{}", 1, "p", None, 503)], "01919905c4016aa175a173c4027b7d01a170c0cd01f7"),
+        (BATCH, [RETRY], "01919a05c4016aa175a173c4027b7d01a170c0cd01f7c0"),
     ],
     ids=["order", "block", "cleaned", "report", "retry"],
 )
 def test_rows(codec, value, stored):
     assert codec.to_row(value).hex() == stored and codec.from_row(bytes.fromhex(stored)) == value
+
+
+def test_a_retry_with_no_field_for_its_request():
+    assert BATCH.from_row(bytes.fromhex("01919905c4016aa175a173c4027b7d01a170c0cd01f7")) == [RETRY]
 
 
 def test_keys():

@@ -121,8 +121,14 @@ def test_other_bytes_around_the_same_document_are_no_change(nights):
     assert nights.result.page(A)["changed"] is False
 
 
+def test_a_refresh_for_readers_without_scripts_is_no_move(nights):
+    nights.routes[A] = article("Dues are 5 euros.", head=f"<noscript>{REFRESH.format(B)}</noscript>")
+    assert (A, "created", None) in brief(nights.crawl())
+
+
 NOT_FOUND = Reply("<title>Page not found</title><h1>Page not found</h1><p>It may have moved.</p>")
 NOINDEX = '<meta name="robots" content="noindex">'
+REFRESH = '<meta http-equiv="refresh" content="0; url={}">'
 
 
 @pytest.mark.parametrize(
@@ -132,6 +138,7 @@ NOINDEX = '<meta name="robots" content="noindex">'
         ({A: Reply("", 410)}, "gone"),
         ({A: NOT_FOUND}, "soft_404"),
         ({A: moved(B)}, "moved"),
+        ({A: article("Redirecting.", head=REFRESH.format(B))}, "moved"),
         ({A: moved("http://elsewhere.test/a", 308)}, "moved"),
         ({A: article("Dues are 5 euros.", head=NOINDEX)}, "noindex"),
         ({A: article("Dues are 5 euros.", headers={"X-Robots-Tag": "none"})}, "noindex"),
@@ -169,6 +176,7 @@ SHELL = '<noscript>This application needs JavaScript.</noscript><div id="root"><
         {A: Reply("", 204)},
         {A: moved(B, 302)},
         {A: moved(A)},
+        {A: article("Redirecting.", head=REFRESH.format("/login")), HOME + "login": Reply(LOGIN)},
         {A: moved("/login"), HOME + "login": Reply(LOGIN)},
         {A: moved("http://sso.test/start?return=http%3A%2F%2Fa.test%2Fa")},
         {A: FetchError("timeout", "no answer", True)},

@@ -45,7 +45,7 @@ def break_on_bad_url(monkeypatch, where, error=ZeroDivisionError):
         "tables.hosts:HostTable.keep_cookies",
         "parse.reader:PageReader.read",
         "stages.parse:Duplicates.find_in_domain",
-        "stages.parse:Traps.learn",
+        "stages.traps:Traps.learn",
         "stages.admit:Admitter.offer_links",
         "stages.emit:Emitter.build_page",
         "stages.emit:fit_page",
