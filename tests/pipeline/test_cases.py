@@ -33,7 +33,7 @@ def crawled(_running):
         for case in CASES:
             site = sites[case["id"]]
             site.routes |= {target: reply_of(route, site.origin) for target, route in case["routes"].items()}
-        return sites, _running.crawl(*(sites[case["id"]].origin + case["seed"] for case in CASES))
+        return sites, _running.crawl(*(sites[case["id"]].origin + case["seed"] for case in CASES), sitemaps=True)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
