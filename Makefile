@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo quick quick-tests test tools lint integrations chaos bench constraints
+.PHONY: demo quick quick-tests test test-slow tools lint integrations chaos bench constraints
 
 demo: .venv/installed
 	$(BIN)/crawlstream demo
@@ -21,7 +21,10 @@ quick-tests: .venv/installed-dev
 test: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs 2 tools lint
 	$(BIN)/python -m compileall -q agents crawlstream schemas streams
-	$(BIN)/pytest -q --numprocesses 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -q --numprocesses 3 --dist worksteal -m "not slow" $(ARGS)
+
+test-slow: tools
+	$(BIN)/pytest -q --numprocesses 3 --dist worksteal -m slow $(ARGS)
 
 tools: .venv/installed-dev
 	infra/install-test-tools

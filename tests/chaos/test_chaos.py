@@ -2,18 +2,8 @@ import pytest
 
 from tests.chaos.scenarios import SCENARIOS, play
 
-# One for each kind of fault. The others take too long for every change, and are left to `make chaos`.
-_PLAYED_HERE = (
-    "kill_at_each_step_of_a_commit",
-    "restart_on_each_kind_of_folder",
-    "freeze_past_the_session_timeout",
-    "rebalance_during_recovery",
-    "sigterm_drains",
-    "broker_killed",
-    "oversize_and_garbage",
-    "orders_outlive_workers",
-    "changes_outlive_workers",
-)
+# The others take too long for every change, and are left to `make chaos`.
+_PLAYED_HERE = ("kill_at_each_step_of_a_commit", "freeze_past_the_session_timeout", "oversize_and_garbage")
 
 
 @pytest.mark.parametrize("name", _PLAYED_HERE)

@@ -67,6 +67,7 @@ def test_why_a_crawl_is_idle(delay, trouble, words):
     assert why_idle(JobReport(b"", 1, [host], [host] if trouble else [])) == words
 
 
+@pytest.mark.slow
 def test_a_block_in_a_new_folder_gives_it_a_broker(tmp_path, unused_address, monkeypatch):
     monkeypatch.setattr("crawlstream.connection.DEFAULT_BROKERS", unused_address)
     done = Commands(state=tmp_path)("block", "a.test")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from msgspec.structs import replace
 
 from crawlstream.schemas.jobs import SPEC
@@ -22,6 +23,7 @@ def process_page(page):
 """
 
 
+@pytest.mark.slow
 def test_a_page_that_crashes_the_worker_is_set_aside_and_the_crawl_ends(broker, site, tmp_path):
     web = site({"/": page("before", "bad", "after"), "/before": page(), "/bad": page(), "/after": page()})
     (tmp_path / "crashing.py").write_text(CRASHING_PLUGIN)

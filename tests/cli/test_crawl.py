@@ -10,6 +10,7 @@ import threading
 from collections import Counter
 
 import psutil
+import pytest
 
 from tests.support.jobs import new_name
 from tests.support.processes import CRAWLSTREAM, Process, environment, run, until
@@ -51,6 +52,7 @@ def has_lines(path, count):
     return until(lambda: path.exists() and path.read_bytes().count(b"\n") >= count, f"{count} lines in {path}")
 
 
+@pytest.mark.slow
 def test_the_demo_on_a_terminal_and_its_state_afterwards(tmp_path):
     ours, theirs = pty.openpty()
     variables = environment() | {"TERM": "xterm", "COLUMNS": "120"}
@@ -99,6 +101,7 @@ def test_a_killed_crawl_goes_on_and_other_jobs_stay_still(tmp_path, site):
     assert [target for target, count in Counter(web.targets).items() if count > 1] == ["/20"]
 
 
+@pytest.mark.slow
 def test_a_finished_file_is_replaced_only_by_a_finished_one(tmp_path, site, broker):
     release = threading.Event()
     output = tmp_path / "out.jsonl"
@@ -127,6 +130,7 @@ def test_a_finished_file_is_replaced_only_by_a_finished_one(tmp_path, site, brok
     assert f"1 connect_error: {web / '0'}" in failed.stderr and urls_in(output) == urls
 
 
+@pytest.mark.slow
 def test_a_worker_or_a_broker_that_dies_is_started_again(tmp_path, site):
     release = threading.Event()
     output = tmp_path / "out.jsonl.gz"
@@ -160,6 +164,7 @@ def test_seeds_from_standard_input_and_options_from_a_file(tmp_path, site, broke
     assert web.log[0].headers["user-agent"] == "shop/2"
 
 
+@pytest.mark.slow
 def test_a_full_disk_for_the_file_is_one_message(tmp_path, site, broker):
     web = site({"/": page()})
     done = run("crawl", web / "", "-o", "/dev/full", cwd=tmp_path, brokers=broker.address, prefix=new_name("c"))

@@ -44,6 +44,7 @@ def test_a_login_passes_the_address_guard(site, tmp_path, monkeypatch):
     assert not other.accepted
 
 
+@pytest.mark.slow
 def test_a_refusal_ends_crawl_and_the_same_command_goes_on_once_the_password_is_mended(broker, site, tmp_path):
     members = Members()
     web = site(members)

@@ -3,6 +3,8 @@ import re
 import resource
 from pathlib import Path
 
+import pytest
+
 from tests.support.jobs import Submitter, new_name
 from tests.support.processes import Worker
 from tests.support.sites import Reply, page, text
@@ -18,6 +20,7 @@ def endless(request):
     return Reply(raw=pieces())
 
 
+@pytest.mark.slow
 def test_a_capped_worker_cuts_whatever_is_too_large_and_serves_other_hosts(broker, site, tmp_path):
     """Together these sites would send several times the cap."""
     bomb = Reply(gzip.compress(bytes(2**24)) * 64, headers={"Content-Encoding": "gzip"})

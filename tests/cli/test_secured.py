@@ -23,6 +23,8 @@ from tests.support.kafka import SecuredBroker
 from tests.support.processes import CRAWLSTREAM, ROOT, Process, Worker, run, until
 from tests.support.sites import Reply, page, text
 
+pytestmark = pytest.mark.slow
+
 PROCESSOR = ROOT / "examples" / "domain_counts.py"
 RESOURCES = {
     "topic": ResourceType.TOPIC,

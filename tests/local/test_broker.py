@@ -12,6 +12,7 @@ from tests.local.children import dies, python
 from tests.local.records import create_topic, read, write
 
 
+@pytest.mark.slow
 def test_records_survive_a_killed_command_and_a_clean_stop(tmp_path):
     state = tmp_path / "my state, été \\ #1"
     (state / "kafka" / "data.new").mkdir(parents=True)  # as a kill during formatting leaves it

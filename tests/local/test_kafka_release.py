@@ -1,5 +1,6 @@
 """What we rely on in the Kafka release that the local broker runs."""
 
+import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
 
@@ -8,6 +9,7 @@ from tests.support.kafka import Cluster
 from tests.support.processes import until
 
 
+@pytest.mark.slow
 def test_a_commit_reaches_a_partition_that_had_no_leader_at_the_time(tmp_path):
     """A single broker passes through that state when it starts after a kill, but too briefly to test there."""
     with Cluster(tmp_path) as nodes:

@@ -114,6 +114,7 @@ def test_each_worker_shows_and_steers_the_whole_cluster(pipeline, apart, others)
     assert f"from 127.0.0.1: cancel {stuck}" in pipeline.workers[0].log
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(pipeline, site, others):
     base = address_of(pipeline.workers[1])
     web, slow = site(), site()

@@ -3,6 +3,8 @@ import time
 from collections import Counter
 from email.utils import formatdate
 
+import pytest
+
 from crawlstream.schemas.records import Seed
 from crawlstream.schemas.units import rfc3339
 from tests.support.jobs import Submitter, new_name
@@ -61,6 +63,7 @@ def test_a_domain_can_have_its_own_delay_and_concurrency(pipeline, site):
     assert min(gaps(slow)) >= 0.3 and (most_open(narrow), most_open(usual)) == (1, 3)
 
 
+@pytest.mark.slow
 def test_scarce_slots_go_by_weight_and_starve_nobody(broker, site, tmp_path):
     heavy, *others = sites = [site(lambda request: page(after=0.01)) for _ in range(4)]
     submitter = Submitter(broker.address, new_name("slots"), 1)

@@ -3,6 +3,8 @@
 import itertools
 import time
 
+import pytest
+
 from tests.support.jobs import Submitter, new_name
 from tests.support.processes import Worker, until
 from tests.support.sites import Reply, gaps, in_turn, page, text
@@ -52,6 +54,7 @@ def test_a_url_that_waits_too_long_expires(pipeline, site):
     assert result.reasons == [(web / "1", "expired"), (web / "2", "expired")] and len(web.log) <= 1
 
 
+@pytest.mark.slow
 def test_when_every_host_fails_at_once_no_retry_or_patience_is_spent(broker, site, tmp_path):
     sites = [site(lambda request: page()) for _ in range(10)]
     submitter = Submitter(broker.address, prefix := new_name("outage"), 1)

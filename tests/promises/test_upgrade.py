@@ -185,7 +185,7 @@ def ids(records):
     return sorted(record["id"] for record in records)
 
 
-@pytest.mark.parametrize("source", ["the state folder", "Kafka alone"])
+@pytest.mark.parametrize("source", ["the state folder", pytest.param("Kafka alone", marks=pytest.mark.slow)])
 def test_a_crawl_that_a_release_began_is_finished(release, source, request, site, tmp_path):
     web = Web(site)
     settings = {}  # with no --brokers, Kafka's own data is in the state folder too

@@ -168,6 +168,7 @@ def test_orders_reach_urls_that_wait_to_be_judged(rig, site):
     assert sorted(web.targets) == ["/", "/held", "/robots.txt"]
 
 
+@pytest.mark.slow
 def test_a_kill_loses_no_url_that_waits_to_be_judged(rig, site):
     rig.work(600)
     web = site(lambda request: page())

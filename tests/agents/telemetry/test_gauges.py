@@ -4,6 +4,8 @@ import random
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.agents.telemetry.readers import logged, scrape, scrape_until
 from tests.support.commands import Commands
 from tests.support.jobs import Submitter, new_name
@@ -18,6 +20,7 @@ def backlog(metrics):
     return metrics["frontier_urls:queued"] + metrics["frontier_urls:retry"]
 
 
+@pytest.mark.slow
 def test_gauges_follow_the_worker(broker, site, tmp_path):
     def site_on(partition, routes):
         while submitter.partitioner.partition_of((made := site(routes)).origin) != partition:

@@ -74,6 +74,7 @@ def test_every_series_is_there_from_the_start(crawl):
         ),
         "internal_errors_total",
         "obstacles_total",
+        "changes_total",
         *("frontier_urls", "fetchable_urls", "open_breakers", "open_requests", "input_lag_records"),
         *("recovery_remaining_records", "partitions_owned", "partitions", "ready"),
     }

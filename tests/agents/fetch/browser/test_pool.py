@@ -22,6 +22,8 @@ ASKING = scripted("fetch('/data').then(r => r.text()).then(say)")
 WORKER = """
 import os, signal, sys
 from tests.agents.fetch.browser.harness import RenderHarness
+
+pytestmark = pytest.mark.slow
 signal.signal(signal.SIGINT, lambda *_: os._exit(0))
 RenderHarness().render(sys.argv[1])
 """

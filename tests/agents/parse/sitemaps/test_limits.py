@@ -15,6 +15,8 @@ MIB = 2**20
 READER = """
 import json, resource, sys
 from crawlstream.agents.parse.sitemaps import SitemapError, read_sitemap
+
+pytestmark = pytest.mark.slow
 body = sys.stdin.buffer.read()
 resource.setrlimit(resource.RLIMIT_DATA, (40 * 2**20,) * 2)
 count, error = 0, ""

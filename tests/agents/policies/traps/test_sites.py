@@ -6,6 +6,8 @@ from tests.agents.policies.traps.cases import REAL, TRAPS
 from tests.agents.policies.traps.simulator import crawl, new_job
 from tests.agents.policies.traps.sites import Web, html
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", TRAPS)
 def test_a_trap_ends_and_its_real_pages_are_fetched(name, table):
