@@ -35,7 +35,10 @@ def random_pattern(rng, depth=0):
 
 
 @pytest.mark.parametrize("searches_left_to_re2", [0, 1000], ids=["regex", "re2"])
-def test_both_engines_agree_with_re(searches_left_to_re2):
+def test_both_engines_agree_with_re(searches_left_to_re2, monkeypatch):
+    # A few of these backtrack for about as long as a search may take, so the machine's speed would decide.
+    monkeypatch.setattr(patterns, "_MAX_SECONDS", 60.0)
+    monkeypatch.setattr(patterns, "_BUDGET_SECONDS", 60.0)
     rng = random.Random(searches_left_to_re2)
     for _ in range(1000):
         source = rng.choice(["", "", "(?i)", "(?x)"]) + random_pattern(rng)

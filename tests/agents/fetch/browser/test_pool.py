@@ -18,12 +18,12 @@ from tests.agents.fetch.browser.harness import RenderHarness, is_alive, is_rende
 from tests.support.processes import ROOT, until
 from tests.support.sites import Reply, in_turn, text
 
+pytestmark = pytest.mark.slow
+
 ASKING = scripted("fetch('/data').then(r => r.text()).then(say)")
 WORKER = """
 import os, signal, sys
 from tests.agents.fetch.browser.harness import RenderHarness
-
-pytestmark = pytest.mark.slow
 signal.signal(signal.SIGINT, lambda *_: os._exit(0))
 RenderHarness().render(sys.argv[1])
 """

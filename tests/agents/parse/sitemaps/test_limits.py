@@ -9,14 +9,14 @@ import pytest
 from crawlstream.agents.parse.sitemaps import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, read_sitemap
 from crawlstream.schemas.urls import MAX_URL_LENGTH
 
+pytestmark = pytest.mark.slow
+
 FIRST = b"<urlset><url><loc>http://a.example/</loc></url>"
 MIB = 2**20
 # The cap is below the size of the unpacked document, so only a reader that streams gets through.
 READER = """
 import json, resource, sys
 from crawlstream.agents.parse.sitemaps import SitemapError, read_sitemap
-
-pytestmark = pytest.mark.slow
 body = sys.stdin.buffer.read()
 resource.setrlimit(resource.RLIMIT_DATA, (40 * 2**20,) * 2)
 count, error = 0, ""
